@@ -1,0 +1,125 @@
+"""Find the OpenCL devices that can really run a kernel, and rank them."""
+
+import functools
+import importlib.metadata
+import os
+from dataclasses import dataclass
+
+import pyopencl as cl
+
+from clarray._runtime.pocl_cpu import is_bundled_pocl, name_unknown_cpu
+from clarray._runtime.pocl_linker import find_linker_problem
+
+_INTEL_LIBRARIES = ("libintelocl.so", "intelocl64.dll")
+_SIMULATORS = ("Oclgrind", "FPGA Emulation", "Microsoft Basic Render Driver")
+
+_INTEL_CURE = 'install Intel\'s CPU driver, the `intel` extra (pip install ".[intel]" in a clone)'
+_NO_DRIVER = (
+    "No OpenCL driver offers one. For a GPU, install its vendor's OpenCL driver. For the CPU, "
+    "install PoCL (pip install pocl-binary-distribution==3.0 on Linux x86-64, otherwise your "
+    f"system's package, such as pocl-opencl-icd) or {_INTEL_CURE}. If PoCL is installed, check "
+    "that it can create its cache folder, which POCL_CACHE_DIR moves."
+)
+
+
+@dataclass(frozen=True)
+class _Survey:
+    usable: tuple[cl.Device, ...]
+    problems: tuple[str, ...]
+
+
+def find_devices() -> list[cl.Device]:
+    """Return every usable device once, best first, or raise an error that says what to install."""
+    survey = _survey()
+    if not survey.usable:
+        advice = " ".join(survey.problems) or _NO_DRIVER
+        raise RuntimeError(f"clarray found no usable OpenCL device. {advice}")
+    return list(survey.usable)
+
+
+def device_problems() -> list[str]:
+    """Say, for each device that `find_devices` leaves out, why it does and what cures that."""
+    return list(_survey().problems)
+
+
+def is_pocl(device: cl.Device) -> bool:
+    """Tell whether any build of PoCL drives `device`."""
+    return device.platform.name == "Portable Computing Language"
+
+
+@functools.cache
+def _survey() -> _Survey:
+    # Drivers read their settings once, when the platforms are first listed. PoCL's SIGFPE handler
+    # would make integer division by zero yield garbage everywhere in the process.
+    os.environ.setdefault("POCL_SIGFPE_HANDLER", "0")
+    _register_intel_driver()
+
+    usable, problems = [], []
+    for device in _list_devices():
+        if problem := _find_problem(device):
+            problems.append(f"{device.name.strip()} cannot be used: {problem}.")
+        else:
+            name_unknown_cpu(device)
+            usable.append(device)
+    return _Survey(tuple(sorted(usable, key=_rank)), tuple(problems))
+
+
+def _register_intel_driver() -> None:
+    """Point the loader at the `intel` extra's library, whose own .icd file has a wrong path."""
+    try:
+        files = importlib.metadata.files("intel-opencl-rt") or []
+    except importlib.metadata.PackageNotFoundError:
+        return
+    ours = [os.path.normpath(str(file.locate())) for file in files if file.name in _INTEL_LIBRARIES]
+    theirs = os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)
+    os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(dict.fromkeys(filter(None, theirs + ours)))
+
+
+def _list_devices() -> list[cl.Device]:
+    """List each driver's devices once, even when the driver is registered twice."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # The loader reports "no platform" as an error.
+        return []
+    by_driver: dict[tuple[str, ...], list[cl.Device]] = {}
+    for platform in platforms:
+        try:
+            devices = list(platform.get_devices())
+        except cl.Error:  # A driver left behind without its hardware must not hide the others.
+            continue
+        identities = (f"{device.name} {device.driver_version}" for device in devices)
+        by_driver.setdefault((platform.name, platform.version, *identities), devices)
+    return [device for devices in by_driver.values() for device in devices]
+
+
+def _find_problem(device: cl.Device) -> str | None:
+    if not device.available:
+        return "its driver reports it as unavailable"
+    if not device.compiler_available:
+        return "its driver has no OpenCL C compiler"
+    if is_bundled_pocl(device) and (problem := find_linker_problem()):
+        return (
+            f"PoCL links each kernel with the system's linker, but {problem}. Either install gcc "
+            "with the C library's development files (apt install gcc libc6-dev, or dnf install "
+            f"gcc), or {_INTEL_CURE}, which needs no linker"
+        )
+    return None
+
+
+def _rank(device: cl.Device) -> tuple[int, int]:
+    """Sort key: the class of device, then the better one of its class."""
+    if any(name in device.name for name in _SIMULATORS):
+        return 4, 0
+    if device.type & cl.device_type.GPU:
+        # Whole GiB, so that cards of one model keep the driver's order.
+        return int(_is_integrated(device)), -round(device.global_mem_size / 2**30)
+    if device.type & cl.device_type.CPU:
+        return 3, 0 if is_bundled_pocl(device) else 1
+    return 2, 0
+
+
+def _is_integrated(device: cl.Device) -> bool:
+    try:
+        return bool(device.host_unified_memory)
+    except cl.Error:  # The query is deprecated since OpenCL 2.0.
+        return False

@@ -1,0 +1,52 @@
+"""Make the bundled PoCL compile on CPUs that are newer than its LLVM.
+
+LLVM 14 calls a CPU it does not know (AMD Zen 5, Intel family 19) "generic", and its own front end
+then rejects that name, so every build fails. PoCL 3.0 has no setting for the name. It does keep
+it in the struct behind the device handle and reads it for each build, so we replace it there.
+"""
+
+import ctypes
+from pathlib import Path
+
+import pyopencl as cl
+
+_BUNDLED_VERSION = (
+    "OpenCL 3.0 PoCL 3.0-rc2  Linux, Release, RELOC, LLVM 14.0.6, SLEEF, DISTRO, POCL_DEBUG"
+)
+_TRIPLE = b"x86_64-unknown-linux-gnu"
+# Where `llvm_target_triplet` and `llvm_cpu` lie in that build's device struct, in pointers.
+_TRIPLE_FIELD = 79
+_CPU_FIELD = 80
+
+
+def is_bundled_pocl(device: cl.Device) -> bool:
+    """Tell whether the build of PoCL in pocl-binary-distribution 3.0 drives `device`."""
+    return device.platform.version == _BUNDLED_VERSION
+
+
+def name_unknown_cpu(device: cl.Device) -> None:
+    """Give the bundled PoCL a CPU name that it can compile for, if it has none."""
+    if not is_bundled_pocl(device):
+        return
+    strings = ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.c_char_p))
+    if strings[_TRIPLE_FIELD] != _TRIPLE or strings[_CPU_FIELD] != b"generic":
+        return
+    name = choose_cpu_name(device.native_vector_width_float, Path("/proc/cpuinfo").read_text())
+    # PoCL reads the string until the process ends, so Python must not own it.
+    strdup = ctypes.CDLL(None).strdup
+    strdup.restype = ctypes.c_void_p
+    pointers = ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.c_void_p))
+    pointers[_CPU_FIELD] = strdup(name.encode())
+
+
+def choose_cpu_name(float_lanes: int, cpuinfo: str) -> str:
+    """Name a CPU whose vector registers are those of the builtin library that PoCL will link.
+
+    PoCL picks that library and its native vector width from the same CPU flags. A kernel compiled
+    for narrower registers would pass its vectors to the builtins in the wrong place.
+    """
+    if float_lanes == 16:
+        return "skylake-avx512"
+    if float_lanes == 8:
+        return "haswell" if {"avx2", "fma", "bmi2"} <= set(cpuinfo.split()) else "sandybridge"
+    return "x86-64"
