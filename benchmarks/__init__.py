@@ -1,0 +1,1 @@
+"""clarray's speed, start-up and memory, measured against its targets."""

@@ -1,0 +1,70 @@
+"""Time clarray against its peers. The ratio is the peer's time over ours: above 1, we win."""
+
+import json
+import sys
+import time
+from dataclasses import asdict
+
+import clarray as xp
+from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
+from benchmarks.libraries import count_threads
+from benchmarks.rows import select_rows
+from benchmarks.runner import OURS, Result, Runner
+
+_HEADER = ("work", "ours", "peer", "peer's time", "ratio", "first", "tuned", "of ceiling", "status")
+
+
+def main() -> int:
+    parser = make_parser("python -m benchmarks", __doc__, repeats=9)
+    parser.add_argument(
+        "--neighbours", action="store_true", help="add odd sizes, held to 75%% of each target"
+    )
+    options = parser.parse_args()
+    device = resolve_device(parser, options.device)
+    rows = select_rows(device.kind, options.only, options.neighbours)
+    if not rows:
+        parser.error(f"no row for a {device.kind} has any of {options.only} in its name")
+
+    results: list[Result] = []
+    with xp.use_device(device):
+        runner = Runner(device, options.repeats)
+        runner.inputs.reserve([row.workload for row in rows])
+        setting = {
+            "device": device.name,
+            "driver": device.driver,
+            "host threads": count_threads(),
+            "repeats": options.repeats,
+            **{name: library.version for name, library in runner.peers.items()},
+        }
+        for number, row in enumerate(rows, 1):
+            progress(f"[{number}/{len(rows)}] {row.workload.name}: ", end="")
+            start = time.perf_counter()
+            results.append(result := runner.run(row))
+            outcome = result.error or f"{result.ratio:.2f}x {result.peer}"
+            progress(f"{outcome} (took {time.perf_counter() - start:.1f} s)")
+            if options.json:  # After every row, so that an interrupted run keeps what it has.
+                report = {**setting, "ceilings": runner.ceilings, "rows": [*map(asdict, results)]}
+                options.json.write_text(json.dumps(report, indent=2) + "\n")
+
+    print("; ".join(f"{name}: {value}" for name, value in setting.items()), end="\n\n")
+    print(format_table(_HEADER, [*map(_cells, results)], options.markdown), end="\n\n")
+    for name, rate in runner.ceilings.items():
+        print(f"Ceiling: {rate / 1e9:,.1f} billion {name}")
+    failures = [result for result in results if result.error]
+    for failure in failures:
+        print(f"Failed: {failure.name}: {failure.error}")
+    return 1 if failures else 0
+
+
+def _cells(result: Result) -> list[str]:
+    measured = ["", "", "", ""]
+    if result.peer:
+        ours, theirs = (format_seconds(result.seconds[name]) for name in (OURS, result.peer))
+        measured = [ours, result.peer, theirs, f"{result.ratio:.2f}"]
+    targets = ["" if target is None else f"{target:.3g}" for target in (result.first, result.tuned)]
+    share = "" if result.share is None else f"{result.share:.0%}"
+    return [result.name, *measured, *targets, share, result.status]
+
+
+if __name__ == "__main__":
+    sys.exit(main())

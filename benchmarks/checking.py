@@ -1,0 +1,63 @@
+"""Compare our result with a peer's, computed in the next wider float."""
+
+from typing import Any
+
+import numpy as np
+
+from benchmarks.libraries import Library
+from benchmarks.workloads import Workload
+
+# Each element may be off by this share of its own size plus the result's root mean square.
+# The float32 figure admits a sum of 65,536 products in any order, and rejects TF32.
+_TOLERANCE = {"float16": 2e-3, "float32": 2e-4, "float64": 1e-12, "int64": 0}
+
+
+class WrongResultError(Exception):
+    """clarray's result differs from the reference."""
+
+
+def check(
+    result: np.ndarray, workload: Workload, inputs: list[np.ndarray], peers: dict[str, Library]
+) -> None:
+    """Raise WrongResultError unless every element of `result` is right."""
+    peer = next(p for p in workload.peers if p.library in peers.keys() & {"PyTorch", "NumPy"})
+    load = peers[peer.library].load
+
+    def widen(array: np.ndarray) -> Any:
+        if array.dtype.kind != "f":
+            return load(array)
+        if peer.library == "NumPy":
+            return array.astype(np.float32 if array.dtype == np.float16 else np.float64)
+        return load(array).float() if array.dtype == np.float16 else load(array).double()
+
+    operands = peer.prepare(*map(widen, inputs))
+    if peers[peer.library].on_gpu:
+        expected = _without_cudnn(peer.function, operands)
+    else:
+        expected = peer.function(*operands)
+
+    dtype = "int64" if "int" in str(expected.dtype) else workload.dtype
+    if (result.shape, result.dtype) != (tuple(expected.shape), dtype):
+        raise WrongResultError(
+            f"got {result.dtype} {result.shape}, expected {dtype} {tuple(expected.shape)}"
+        )
+    allowed = 0
+    if tolerance := _TOLERANCE[dtype]:
+        allowed = tolerance * (abs(expected) + (expected * expected).mean() ** 0.5)
+    error = abs(widen(result) - expected)
+    if wrong := result.size - int((error <= allowed).sum()):
+        raise WrongResultError(
+            f"{wrong} of {result.size} elements differ from {peer.library}'s, "
+            f"by up to {float(error.max()):.3g}"
+        )
+
+
+def _without_cudnn(function: Any, operands: Any) -> Any:
+    """Call `function` on PyTorch's plain CUDA kernels: autotuning a reference wastes seconds."""
+    import torch
+
+    torch.backends.cudnn.enabled = False
+    try:
+        return function(*operands)
+    finally:
+        torch.backends.cudnn.enabled = True

@@ -1,0 +1,81 @@
+"""The libraries that compete on a device: how to hand each an array, and how to wait for it."""
+
+import importlib.metadata
+import importlib.util
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import clarray as xp
+
+
+@dataclass(frozen=True)
+class Library:
+    version: str
+    load: Callable[[np.ndarray], Any]
+    wait: Callable[[], object] = lambda: None
+    on_gpu: bool = False
+
+
+def open_clarray() -> Library:
+    return Library("", xp.asarray, xp.synchronize)
+
+
+def open_peers(device: Any) -> dict[str, Library]:
+    """Return the installed libraries that compute on the same hardware as `device`, and NumPy."""
+    peers = {"NumPy": Library(np.__version__, np.array)}
+    if device.kind == "cpu":
+        peers["pyopencl.array"] = _open_pyopencl(device)
+    if importlib.util.find_spec("torch"):
+        import torch
+
+        if device.kind == "cpu":
+            torch.set_num_threads(count_threads())
+            peers["PyTorch"] = Library(torch.__version__, torch.tensor)
+        else:
+            names = map(torch.cuda.get_device_name, range(torch.cuda.device_count()))
+            indices = [index for index, name in enumerate(names) if name in device.name]
+            if indices:
+                peers |= _open_cuda(indices[0])
+    return peers
+
+
+def count_threads() -> int:
+    """Count the hardware threads that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _open_cuda(index: int) -> dict[str, Library]:
+    import torch
+
+    torch.cuda.set_device(index)
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    wait = torch.cuda.synchronize
+    peers = {
+        "PyTorch": Library(torch.__version__, lambda a: torch.from_numpy(a).cuda(), wait, True)
+    }
+    if importlib.util.find_spec("cupy"):
+        import cupy
+
+        cupy.cuda.Device(index).use()
+        peers["CuPy"] = Library(cupy.__version__, cupy.asarray, wait, True)
+    return peers
+
+
+def _open_pyopencl(device: Any) -> Library:
+    import pyopencl as cl
+    from pyopencl.array import to_device
+    from pyopencl.tools import ImmediateAllocator, MemoryPool
+
+    from clarray._runtime.drivers import find_devices
+
+    same = next(candidate for candidate in find_devices() if candidate.name.strip() == device.name)
+    queue = cl.CommandQueue(cl.Context([same]))
+    pool = MemoryPool(ImmediateAllocator(queue))
+    version = importlib.metadata.version("pyopencl")
+    return Library(version, lambda array: to_device(queue, array, pool), queue.finish)

@@ -1,0 +1,97 @@
+"""The speed targets. To add a row, add a line; its operation is defined in workloads.py."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchmarks.workloads import (
+    Workload,
+    add,
+    addmm,
+    col2im,
+    conv3d,
+    exp,
+    matmul,
+    reduction,
+    softmax,
+    tiny_add,
+    transposed_copy,
+)
+
+NEIGHBOUR_SHARE = 0.75  # Odd sizes must stay within 25% of their family's target.
+
+
+@dataclass(frozen=True)
+class Row:
+    """Targets for the peer's time over ours: the floor, the goal, and the odd sizes they cover."""
+
+    first: float | None
+    tuned: float
+    workload: Workload
+    neighbours: tuple[Workload, ...] = ()
+
+    def neighbour_rows(self) -> Iterator["Row"]:
+        first = self.first and NEIGHBOUR_SHARE * self.first
+        for workload in self.neighbours:
+            yield Row(first, NEIGHBOUR_SHARE * self.tuned, workload)
+
+
+def _row(first: float | None, tuned: float, workload: Workload, *neighbours: Workload) -> Row:
+    return Row(first, tuned, workload, neighbours)
+
+
+def _gpu_rows() -> Iterator[Row]:
+    tall, odd, vocabulary = (16384, 4096), (16383, 4095), (1000, 50257)
+    for dtype in ("float32", "float16"):
+        neighbours = [softmax(shape, 1, dtype) for shape in (odd, (65536, 1000), vocabulary)]
+        yield _row(1.0, 1.15, softmax(tall, 1, dtype), *neighbours)
+        yield _row(10, 50, softmax(tall, 0, dtype), softmax(odd, 0, dtype))
+    yield _row(0.5, 1.2, softmax((64, 1_000_000), 1), softmax((63, 999_999), 1))
+    yield _row(0.5, 1.2, softmax((4_000_000, 10), 1), softmax((3_999_999, 11), 1))
+    for function in ("argmax", "argmin"):
+        for axis in (1, 0, None):
+            neighbours = [reduction(function, shape, axis) for shape in (odd, vocabulary)]
+            yield _row(0.8, 1.05, reduction(function, tall, axis), *neighbours)
+    for first, tuned, dtype in ((0.75, 0.95, "float32"), (None, 0.7, "float16")):
+        neighbours = [addmm(4095, 4095, 4095, dtype), addmm(1000, 1000, 50257, dtype)]
+        yield _row(first, tuned, addmm(4096, 4096, 4096, dtype), *neighbours)
+    yield _row(None, 0.8, matmul(1, 8192, 8192), matmul(1, 8191, 8191))
+    yield _row(None, 0.8, matmul(64, 64, 64, batch=(512,)), matmul(63, 63, 63, batch=(511,)))
+    yield _row(None, 0.8, matmul(128, 65536, 128), matmul(127, 50257, 127))
+    yield _row(2, 4, col2im(32, 64, 112, 112), col2im(31, 63, 111, 113))
+    for first, tuned, dtype in ((0.6, 0.95, "float32"), (None, 0.6, "float16")):
+        neighbour = conv3d((4, 31, 55, 57), 60, 60, dtype)
+        yield _row(first, tuned, conv3d((4, 32, 56, 56), 64, 64, dtype), neighbour)
+    square, odd = (8192, 8192), (8191, 8191)
+    yield _row(0.8, 1.0, add(square), add(odd))
+    yield _row(0.8, 1.0, add(square, square[1:]), add(odd, odd[1:]))
+    for axis in (1, 0):
+        yield _row(0.8, 1.0, reduction("sum", square, axis), reduction("sum", odd, axis))
+    yield _row(0.8, 1.0, transposed_copy(square), transposed_copy(odd))
+    yield _row(0.5, 1.0, tiny_add("CuPy"))
+
+
+def _cpu_rows() -> Iterator[Row]:
+    square, odd = (4096, 4096), (4095, 4095)
+    for axis in (1, 0):
+        neighbours = [softmax((4095, 1000), axis), softmax((83, 50257), axis)]
+        yield _row(0.9, 1.3, softmax((4096, 1024), axis), *neighbours)
+    yield _row(0.7, 1.1, reduction("argmax", square, 1), reduction("argmax", odd, 1))
+    yield _row(2, 5, reduction("argmax", square, 0), reduction("argmax", odd, 0))
+    for dtype in ("float32", "float64"):
+        yield _row(0.6, 0.9, addmm(1024, 1024, 1024, dtype), addmm(1000, 1000, 1000, dtype))
+        yield _row(0.6, 0.9, addmm(2048, 2048, 2048, dtype), addmm(2047, 2047, 2047, dtype))
+    yield _row(1.0, 2, col2im(8, 32, 56, 56), col2im(7, 33, 55, 57))
+    yield _row(0.5, 0.9, conv3d((1, 16, 28, 28), 64, 64), conv3d((1, 15, 27, 29), 60, 60))
+    yield _row(0.9, 1.1, add(square), add(odd))
+    yield _row(0.9, 1.1, exp(square), exp(odd))
+    for axis in (1, 0):
+        yield _row(0.9, 1.1, reduction("sum", square, axis), reduction("sum", odd, axis))
+    yield _row(2, 4, tiny_add("pyopencl.array"))
+
+
+def select_rows(kind: str, only: list[str], neighbours: bool) -> list[Row]:
+    """Return the rows for a kind of device whose names contain any of `only` (all, if empty)."""
+    rows = []
+    for row in _cpu_rows() if kind == "cpu" else _gpu_rows():
+        rows += [row, *row.neighbour_rows()] if neighbours else [row]
+    return [row for row in rows if not only or any(part in row.workload.name for part in only)]

@@ -1,0 +1,114 @@
+"""Measure one row on one device: check it, race it, and relate it to the device's ceilings."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import clarray as xp
+from benchmarks.checking import check
+from benchmarks.inputs import Inputs
+from benchmarks.libraries import open_clarray, open_peers
+from benchmarks.rows import Row
+from benchmarks.timing import Contestant, race
+from benchmarks.workloads import Peer, Workload, copy_in_place, matmul
+
+OURS = "clarray"
+
+
+@dataclass
+class Result:
+    name: str
+    first: float | None
+    tuned: float
+    seconds: dict[str, float] = field(default_factory=dict)  # Of every contestant.
+    peer: str | None = None  # The fastest one.
+    ratio: float | None = None
+    share: float | None = None
+    status: str = "failed"
+    error: str | None = None
+
+
+class Runner:
+    def __init__(self, device: Any, repeats: int) -> None:
+        self.peers = open_peers(device)
+        self.inputs = Inputs(use_cuda=any(peer.on_gpu for peer in self.peers.values()))
+        self.ceilings: dict[str, float] = {}
+        self._on_cpu = device.kind == "cpu"
+        self._repeats = repeats
+
+    def run(self, row: Row) -> Result:
+        """Measure `row`. A wrong result or an exception is recorded, not raised."""
+        result = Result(row.workload.name, row.first, row.tuned)
+        try:
+            self._measure(row.workload, result)
+        except Exception as error:
+            result.error = f"{type(error).__name__}: {error}"
+        xp.empty_cache()
+        return result
+
+    def _measure(self, workload: Workload, result: Result) -> None:
+        inputs = self.inputs.of(workload)
+        ours = self._ours(workload, inputs)
+        output = np.asarray(ours.call())
+        check(output, workload, inputs, self.peers)
+
+        seconds = race({OURS: ours, **self._rivals(workload, inputs)}, self._repeats)
+        result.seconds = seconds
+        result.peer = min(seconds.keys() - {OURS}, key=seconds.__getitem__)
+        result.ratio = seconds[result.peer] / seconds[OURS]
+        if not workload.is_tiny:
+            moved = output.nbytes + sum(array.nbytes for array in inputs)
+            result.share = self._shortest_time(workload, moved) / seconds[OURS]
+
+        if workload.peers[0].library not in self.peers:
+            result.status = f"target needs {workload.peers[0].library}"
+        elif result.ratio >= result.tuned:
+            result.status = "tuned"
+        elif result.first is None:
+            result.status = "below tuned"
+        else:
+            result.status = "first" if result.ratio >= result.first else "BELOW FIRST"
+
+    def _ours(self, workload: Workload, inputs: list[np.ndarray]) -> Contestant:
+        library = open_clarray()
+        call = partial(workload.ours, *map(library.load, inputs))
+        return Contestant(call, library.wait, workload.is_tiny or not self._on_cpu, self._on_cpu)
+
+    def _rivals(self, workload: Workload, inputs: list[np.ndarray]) -> dict[str, Contestant]:
+        rivals = {}
+        for peer in self._choose_peers(workload):
+            library = self.peers[peer.library]
+            call = partial(peer.function, *peer.prepare(*map(library.load, inputs)))
+            batched = workload.is_tiny or library.on_gpu
+            rivals[peer.name] = Contestant(call, library.wait, batched, not library.on_gpu)
+        return rivals
+
+    def _choose_peers(self, workload: Workload) -> list[Peer]:
+        """NumPy competes at array work on a CPU; elsewhere it only stands in for a missing peer."""
+        present = [peer for peer in workload.peers if peer.library in self.peers]
+        if self._on_cpu and not workload.is_tiny:
+            return present
+        return [peer for peer in present if peer.library != "NumPy"] or present
+
+    def _shortest_time(self, workload: Workload, moved_bytes: int) -> float:
+        """The time to move the operands once at copy speed, or to multiply at the best rate."""
+        count = 2**24 if self._on_cpu else 2**26
+        seconds = moved_bytes / self._ceiling("copy bytes/s", copy_in_place(count), 8 * count)
+        if workload.flops:
+            n = 2048 if self._on_cpu else 4096
+            product = matmul(n, n, n, workload.dtype)
+            rate = self._ceiling(f"{workload.dtype} product flop/s", product, product.flops)
+            seconds = max(seconds, workload.flops / rate)
+        return seconds
+
+    def _ceiling(self, name: str, workload: Workload, amount: int) -> float:
+        if name not in self.ceilings:
+            inputs = self.inputs.of(workload)
+            if self._on_cpu or "PyTorch" in self.peers:
+                contestants = self._rivals(workload, inputs)
+            else:  # No peer runs on this GPU, so our own best is all that can be measured.
+                contestants = {OURS: self._ours(workload, inputs)}
+            self.ceilings[name] = amount / min(race(contestants, self._repeats).values())
+        return self.ceilings[name]

@@ -1,0 +1,57 @@
+"""Time several contestants fairly: warm, synchronised, in turns, by the median."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+_BATCH_SECONDS = 0.01
+_LONGEST_BATCH = 1000
+
+
+@dataclass(frozen=True)
+class Contestant:
+    call: Callable[[], object]
+    wait: Callable[[], object]
+    batched: bool  # Whether to make many calls and wait once.
+    on_cpu: bool  # Whether it competes for the host's cores.
+
+
+def race(contestants: dict[str, Contestant], repeats: int) -> dict[str, float]:
+    """Return each contestant's median seconds per call."""
+    batch_sizes = {name: _warm_up(contestant) for name, contestant in contestants.items()}
+    samples: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(repeats):
+        for name, contestant in contestants.items():
+            if contestant.on_cpu:
+                _let_threads_settle()
+            _time(contestant, 1)  # Wake its threads and give it the caches.
+            samples[name].append(_time(contestant, batch_sizes[name]))
+    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+
+
+def _warm_up(contestant: Contestant) -> int:
+    """Get building and autotuning over with, and return the number of calls for a batch."""
+    _time(contestant, 1)
+    if not contestant.batched:
+        return 1
+    return max(1, min(_LONGEST_BATCH, round(_BATCH_SECONDS / _time(contestant, 3))))
+
+
+def _time(contestant: Contestant, calls: int) -> float:
+    call = contestant.call
+    start = time.perf_counter()
+    for _ in range(calls):
+        call()
+    contestant.wait()
+    return (time.perf_counter() - start) / calls
+
+
+def _let_threads_settle(interval: float = 0.01, limit: float = 1.0) -> None:
+    """Wait until the process is idle: BLAS and OpenMP workers spin for a while after a call."""
+    deadline = time.perf_counter() + limit
+    while time.perf_counter() < deadline:
+        before = time.process_time()
+        time.sleep(interval)
+        if time.process_time() - before < interval / 10:
+            return

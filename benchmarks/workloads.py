@@ -1,0 +1,217 @@
+"""What is measured: each operation as clarray and as its peers spell it, for any size."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+import clarray as xp
+
+Shape = tuple[int, ...]
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Peer:
+    """One way to do a workload in another library; `prepare` lays out its inputs, untimed."""
+
+    library: str
+    function: Function
+    variant: str = ""
+    prepare: Function = lambda *inputs: inputs
+
+    @property
+    def name(self) -> str:
+        return f"{self.library} {self.variant}".strip()
+
+
+@dataclass(frozen=True)
+class Workload:
+    """An operation on random inputs of the given shapes."""
+
+    name: str
+    shapes: tuple[Shape, ...]
+    dtype: str
+    ours: Function
+    peers: tuple[Peer, ...]
+    flops: int = 0
+    # True when the cost of the call is the subject: there is no ceiling, and calls are batched.
+    is_tiny: bool = False
+
+
+def softmax(shape: Shape, axis: int, dtype: str = "float32", beta: float = 1.0) -> Workload:
+    def scaled(x: Any) -> Any:
+        return x if beta == 1 else beta * x
+
+    def with_numpy(x: np.ndarray) -> np.ndarray:
+        x = scaled(x)
+        result = x - x.max(axis, keepdims=True)
+        np.exp(result, out=result)
+        result /= result.sum(axis, keepdims=True)
+        return result
+
+    return Workload(
+        f"softmax {_size(shape)} {dtype} axis {axis}",
+        (shape,),
+        dtype,
+        lambda x: xp.softmax(x, axis, beta=beta),
+        (Peer("PyTorch", lambda x: scaled(x).softmax(axis)), Peer("NumPy", with_numpy)),
+    )
+
+
+def reduction(function: str, shape: Shape, axis: int | None) -> Workload:
+    """`function` is a name that clarray, NumPy and PyTorch share, such as "argmax" or "sum"."""
+    return Workload(
+        f"{function} {_size(shape)} float32 " + ("all axes" if axis is None else f"axis {axis}"),
+        (shape,),
+        "float32",
+        lambda x: getattr(xp, function)(x, axis=axis),
+        _both(operator.methodcaller(function, axis)),
+    )
+
+
+def addmm(m: int, k: int, n: int, dtype: str = "float32", beta: float = 0.5) -> Workload:
+    alpha = 1.5
+
+    def with_numpy(c: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        result = _numpy_matmul(a, b)
+        result *= alpha
+        result += beta * c
+        return result
+
+    return Workload(
+        f"addmm {_size((m, k, n))} {dtype}",
+        ((m, n), (m, k), (k, n)),
+        dtype,
+        lambda c, a, b: xp.addmm(c, a, b, beta=beta, alpha=alpha),
+        (
+            Peer("PyTorch", lambda c, a, b: c.addmm(a, b, beta=beta, alpha=alpha)),
+            Peer("NumPy", with_numpy),
+        ),
+        flops=2 * m * k * n,
+    )
+
+
+def matmul(m: int, k: int, n: int, dtype: str = "float32", batch: Shape = ()) -> Workload:
+    batches = f"{_size(batch)} batches of " if batch else ""
+    return Workload(
+        f"matmul {batches}{_size((m, k, n))} {dtype}",
+        ((*batch, m, k), (*batch, k, n)),
+        dtype,
+        operator.matmul,
+        (Peer("PyTorch", operator.matmul), Peer("NumPy", _numpy_matmul)),
+        flops=2 * math.prod(batch) * m * k * n,
+    )
+
+
+def col2im(batch: int, channels: int, height: int, width: int) -> Workload:
+    """Overlap-add of 3 x 3 windows with padding 1."""
+
+    def with_torch(columns: Any) -> Any:
+        from torch.nn.functional import fold
+
+        return fold(columns, (height, width), 3, padding=1)
+
+    def with_numpy(columns: np.ndarray) -> np.ndarray:
+        taps = columns.reshape(batch, channels, 3, 3, height, width)
+        padded = np.zeros((batch, channels, height + 2, width + 2), columns.dtype)
+        for i, j in np.ndindex(3, 3):
+            padded[..., i : i + height, j : j + width] += taps[:, :, i, j]
+        return padded[..., 1:-1, 1:-1]
+
+    shape = (batch, channels * 9, height * width)
+    return Workload(
+        f"col2im {_size(shape)} float32",
+        (shape,),
+        "float32",
+        lambda columns: xp.col2im(columns, (height, width), 3, padding=1),
+        (Peer("PyTorch", with_torch), Peer("NumPy", with_numpy)),
+    )
+
+
+def conv3d(volume: Shape, c_in: int, c_out: int, dtype: str = "float32") -> Workload:
+    """A 3 x 3 x 3 convolution with padding 1; `volume` is (N, D, H, W)."""
+
+    def to_torch_order(memory_format: str, x: Any, w: Any) -> list[Any]:
+        import torch
+
+        tensors = x.permute(0, 4, 1, 2, 3), w.permute(4, 3, 0, 1, 2)
+        return [t.contiguous(memory_format=getattr(torch, memory_format)) for t in tensors]
+
+    def with_torch(x: Any, w: Any) -> Any:
+        import torch
+
+        return torch.conv3d(x, w, padding=1).permute(0, 2, 3, 4, 1)  # A view: nothing moves.
+
+    def with_numpy(x: np.ndarray, w: np.ndarray) -> np.ndarray:
+        padded = np.pad(x, [(0, 0), (1, 1), (1, 1), (1, 1), (0, 0)])
+        windows = np.moveaxis(sliding_window_view(padded, (3, 3, 3), (1, 2, 3)), 4, -1)
+        product = _numpy_matmul(windows.reshape(-1, 27 * c_in), w.reshape(-1, c_out))
+        return product.reshape(*volume, c_out)
+
+    return Workload(
+        f"conv3d {_size(volume)}, {c_in} to {c_out} channels, {dtype}",
+        ((*volume, c_in), (3, 3, 3, c_in, c_out)),
+        dtype,
+        lambda x, w: xp.conv3d(x, w, padding=1),
+        (
+            Peer("PyTorch", with_torch, "NCDHW", partial(to_torch_order, "contiguous_format")),
+            Peer("PyTorch", with_torch, "NDHWC", partial(to_torch_order, "channels_last_3d")),
+            Peer("NumPy", with_numpy),
+        ),
+        flops=2 * math.prod(volume) * 27 * c_in * c_out,
+    )
+
+
+def add(shape: Shape, row: Shape | None = None) -> Workload:
+    """Add two arrays of `shape`, or broadcast one of shape `row` over the first."""
+    name = f"{'broadcast ' if row else ''}add {_size(shape)} float32"
+    return Workload(name, (shape, row or shape), "float32", operator.add, _both(operator.add))
+
+
+def tiny_add(library: str) -> Workload:
+    peers = (Peer(library, operator.add), Peer("NumPy", operator.add))
+    return Workload("add 64 float32", ((64,), (64,)), "float32", operator.add, peers, is_tiny=True)
+
+
+def exp(shape: Shape) -> Workload:
+    peers = (Peer("PyTorch", lambda x: x.exp()), Peer("NumPy", np.exp))
+    return Workload(f"exp {_size(shape)} float32", (shape,), "float32", xp.exp, peers)
+
+
+def transposed_copy(shape: Shape) -> Workload:
+    return Workload(
+        f"transposed copy {_size(shape)} float32",
+        (shape,),
+        "float32",
+        lambda x: x.T.copy(),
+        (Peer("PyTorch", lambda x: x.T.contiguous()), Peer("NumPy", lambda x: x.T.copy())),
+    )
+
+
+def copy_in_place(count: int) -> Workload:
+    """Overwrite one array with another: a copy without the cost of fresh memory."""
+
+    def assign(target: Any, source: Any) -> None:
+        target[...] = source
+
+    return Workload(f"copy {count} float32", ((count,), (count,)), "float32", assign, _both(assign))
+
+
+def _both(function: Function) -> tuple[Peer, Peer]:
+    return Peer("PyTorch", function), Peer("NumPy", function)
+
+
+def _numpy_matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    if a.dtype == np.float16:  # BLAS has no float16, and NumPy's own loop would take minutes.
+        return (a.astype(np.float32) @ b.astype(np.float32)).astype(np.float16)
+    return a @ b
+
+
+def _size(shape: Shape) -> str:
+    return "x".join(map(str, shape))
