@@ -1,0 +1,244 @@
+"""Classify a photograph with a pretrained ResNet-18, with clarray doing all the arithmetic.
+
+pip install ".[examples]"
+python examples/resnet18.py [PHOTOGRAPH] [--weights FOLDER] [--check]
+"""
+
+import argparse
+import json
+import math
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+import clarray as xp
+
+MODEL = "timm/resnet18.a1_in1k"
+# That repository has no class names. This one's configuration lists the same 1000 in order.
+CLASS_NAMES = "microsoft/resnet-50"
+BATCH_NORM_EPSILON = 1e-5
+TOLERANCE = 1e-3
+# Each residual block with its stride. One that halves the image also projects its shortcut.
+BLOCKS = tuple(
+    (f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1)
+    for stage in (1, 2, 3, 4)
+    for block in (0, 1)
+)
+
+Weights = dict[str, np.ndarray]
+Layer = Callable[[xp.CLArray], xp.CLArray]
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """A convolution with its batch norm folded in, on channels-last images."""
+
+    filters: xp.CLArray
+    bias: xp.CLArray
+    stride: int
+    activation: str | None
+
+    def __call__(self, x: xp.CLArray) -> xp.CLArray:
+        return xp.conv2d(
+            x,
+            self.filters,
+            self.bias,
+            stride=self.stride,
+            padding=self.filters.shape[0] // 2,
+            activation=self.activation,
+        )
+
+
+def fold_batch_norm(
+    weights: Weights, conv: str, norm: str, stride: int = 1, activation: str | None = None
+) -> Convolution:
+    """Merge a batch norm, which only scales and shifts each channel, into the filters before it."""
+    gain, shift, mean, variance = (
+        xp.asarray(weights[f"{norm}.{part}"])
+        for part in ("weight", "bias", "running_mean", "running_var")
+    )
+    scale = gain / xp.sqrt(variance + BATCH_NORM_EPSILON)
+    filters = xp.permute_dims(xp.asarray(weights[f"{conv}.weight"]), (2, 3, 1, 0)) * scale
+    return Convolution(filters.copy(), shift - mean * scale, stride, activation)
+
+
+class ResNet18:
+    """The network's wiring. `make_layer` decides how each convolution is stored and computed."""
+
+    def __init__(
+        self, weights: Weights, make_layer: Callable[..., Layer] = fold_batch_norm
+    ) -> None:
+        layer = partial(make_layer, weights)
+        self.stem = layer("conv1", "bn1", 2, "relu")
+        self.blocks = [
+            (
+                layer(f"{name}.conv1", f"{name}.bn1", stride, "relu"),
+                layer(f"{name}.conv2", f"{name}.bn2"),
+                layer(f"{name}.downsample.0", f"{name}.downsample.1", 2) if stride == 2 else None,
+            )
+            for name, stride in BLOCKS
+        ]
+        self.classifier = xp.asarray(weights["fc.weight"]).T
+        self.classifier_bias = xp.asarray(weights["fc.bias"])
+
+    def __call__(self, images: xp.CLArray) -> xp.CLArray:
+        """Return the logits for normalised images of shape (N, H, W, 3)."""
+        x = xp.max_pool(self.stem(images), 3, stride=2, padding=1)
+        for first, second, project in self.blocks:
+            x = xp.maximum(second(first(x)) + (project(x) if project else x), 0.0)
+        return xp.addmm(self.classifier_bias, xp.mean(x, axis=(1, 2)), self.classifier)
+
+
+def torch_network(weights: Weights, pixels: np.ndarray, config: dict[str, Any]) -> dict[str, Any]:
+    """Return the same network in PyTorch, batch norm unfolded, as one call per memory format."""
+    import torch
+    from torch.nn import functional
+
+    def forward(tensors: dict[str, Any], images: Any) -> np.ndarray:
+        def layer(x: Any, conv: str, norm: str, stride: int = 1) -> Any:
+            filters = tensors[f"{conv}.weight"]
+            x = functional.conv2d(x, filters, stride=stride, padding=filters.shape[-1] // 2)
+            parts = ("running_mean", "running_var", "weight", "bias")
+            parameters = (tensors[f"{norm}.{part}"] for part in parts)
+            return functional.batch_norm(x, *parameters, eps=BATCH_NORM_EPSILON)
+
+        with torch.inference_mode():
+            x = functional.max_pool2d(layer(images, "conv1", "bn1", 2).relu_(), 3, 2, 1)
+            for name, stride in BLOCKS:
+                y = layer(x, f"{name}.conv1", f"{name}.bn1", stride).relu_()
+                if stride == 2:
+                    x = layer(x, f"{name}.downsample.0", f"{name}.downsample.1", 2)
+                x = layer(y, f"{name}.conv2", f"{name}.bn2").add_(x).relu_()
+            features = x.mean((2, 3))
+            return functional.linear(features, tensors["fc.weight"], tensors["fc.bias"]).numpy()
+
+    def tensor(array: np.ndarray, memory_format: Any) -> Any:
+        value = torch.tensor(array)
+        return value.contiguous(memory_format=memory_format) if value.ndim == 4 else value
+
+    images = ((pixels / 255 - config["mean"]) / config["std"]).astype(np.float32)
+    formats = {"channels first": torch.contiguous_format, "channels last": torch.channels_last}
+    return {
+        f"PyTorch on the CPU, {label}": partial(
+            forward,
+            {name: tensor(array, memory_format) for name, array in weights.items()},
+            tensor(images.transpose(0, 3, 1, 2), memory_format),
+        )
+        for label, memory_format in formats.items()
+    }
+
+
+def download(repository: str, filename: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(repository, filename))
+
+
+def load_model(folder: Path | None) -> tuple[Weights, dict[str, Any], list[str]]:
+    """Return the weights, the preprocessing settings and the class names of a timm checkpoint."""
+    locate = folder.joinpath if folder else partial(download, MODEL)
+    config = json.loads(locate("config.json").read_text())
+    stored = load_file(locate("model.safetensors"))
+    weights = {name: array.astype(np.float32) for name, array in stored.items()}
+    if config["architecture"] != "resnet18":
+        raise ValueError(f"{folder} holds a {config['architecture']}, not a resnet18")
+    names = config.get("label_names")
+    if names is None:
+        labels = json.loads(download(CLASS_NAMES, "config.json").read_text())["id2label"]
+        names = [labels[str(index)] for index in range(len(labels))]
+    if len(names) != len(weights["fc.bias"]):
+        raise ValueError(
+            f"the model has {len(weights['fc.bias'])} classes but there are {len(names)} names; "
+            'list them as "label_names" in config.json'
+        )
+    return weights, config["pretrained_cfg"], names
+
+
+def load_photograph(path: Path | None, config: dict[str, Any]) -> np.ndarray:
+    """Return the middle of the photograph at the model's size, as (1, H, W, 3) bytes."""
+    if path is None:
+        from skimage.data import chelsea
+
+        photograph = Image.fromarray(chelsea())
+    else:
+        with Image.open(path) as stored:
+            photograph = ImageOps.exif_transpose(stored).convert("RGB")
+    side = config["input_size"][-1]
+    scale = math.floor(side / config["crop_pct"]) / min(photograph.size)
+    width, height = (round(length * scale) for length in photograph.size)
+    left, top = (width - side) // 2, (height - side) // 2
+    resized = photograph.resize((width, height), Image.Resampling.BICUBIC)
+    return np.array(resized.crop((left, top, left + side, top + side)))[None]
+
+
+def normalise(pixels: np.ndarray, config: dict[str, Any]) -> xp.CLArray:
+    mean, deviation = (xp.asarray(config[key], dtype=xp.float32) for key in ("mean", "std"))
+    return (xp.asarray(pixels).astype(xp.float32) / 255 - mean) / deviation
+
+
+def median_seconds(runs: dict[str, Callable[[], object]], repeats: int) -> dict[str, float]:
+    """Time the runs in turns."""
+    samples: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(repeats):
+        for name, run in runs.items():
+            if len(runs) > 1:  # Let the last one's worker threads stop spinning, and wake these.
+                time.sleep(0.1)
+                run()
+            start = time.perf_counter()
+            run()
+            samples[name].append(time.perf_counter() - start)
+    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description="Classify a photograph with ResNet-18.")
+    parser.add_argument("photograph", nargs="?", type=Path, help="default: scikit-image's cat")
+    parser.add_argument(
+        "--weights",
+        type=Path,
+        metavar="FOLDER",
+        help=f"a folder with timm's model.safetensors and config.json (default: download {MODEL})",
+    )
+    parser.add_argument("--check", action="store_true", help="compare logits and time with PyTorch")
+    options = parser.parse_args(arguments)
+    try:
+        weights, config, names = load_model(options.weights)
+        pixels = load_photograph(options.photograph, config)
+        network = ResNet18(weights)
+        rivals = torch_network(weights, pixels, config) if options.check else {}
+    except KeyError as error:
+        parser.error(f"the checkpoint in {options.weights or MODEL} has no entry {error}")
+    except (ImportError, OSError, RuntimeError, SafetensorError, ValueError) as error:
+        parser.error(str(error))
+
+    images = normalise(pixels, config)
+    logits = network(images)
+    probabilities = np.asarray(xp.softmax(logits))[0]
+    for index in np.argsort(-probabilities)[:5]:
+        print(f"{probabilities[index]:6.1%}  {names[index]}")
+
+    print()
+    runs = {f"clarray on {images.device.name}": lambda: np.asarray(network(images)), **rivals}
+    for name, seconds in median_seconds(runs, repeats=11).items():
+        print(f"{seconds * 1e3:8.2f} ms  {name}")
+    if rivals:
+        difference = np.max([np.abs(np.asarray(logits) - run()) for run in rivals.values()])
+        print(f"\nThe logits differ from PyTorch's by at most {difference:.2g}.")
+        if not difference <= TOLERANCE:
+            print(f"error: that is more than {TOLERANCE}", file=sys.stderr)
+            return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
