@@ -1,0 +1,1 @@
+"""Devices, queues, memory and programs: the only layer that talks to OpenCL."""

@@ -1,0 +1,61 @@
+"""A device as users see it."""
+
+import threading
+
+import pyopencl as cl
+
+from clarray._runtime.queue import Queue
+from clarray._runtime.traits import Traits, read_traits
+
+
+class Device:
+    """An OpenCL device. Get one from `devices`, `default_device` or an array's `device`."""
+
+    __slots__ = ("_cl_device", "_opened", "_traits")
+    _opening = threading.Lock()
+
+    def __init__(self, cl_device: cl.Device) -> None:
+        self._cl_device = cl_device
+        self._traits = read_traits(cl_device)
+        self._opened: Queue | None = None
+
+    @property
+    def name(self) -> str:
+        """The name that the driver gives the device."""
+        return self._traits.name
+
+    @property
+    def kind(self) -> str:
+        """Either "cpu" or "gpu"; accelerators count as GPUs."""
+        return "cpu" if read_traits(self._cl_device).is_cpu else "gpu"
+
+    @property
+    def driver(self) -> str:
+        """The name and version of the driver."""
+        return f"{self._cl_device.platform.name} {self._cl_device.driver_version}"
+
+    @property
+    def has_float64(self) -> bool:
+        """Whether float64 and complex128 arrays can live on the device."""
+        return self._traits.has_float64
+
+    def __repr__(self) -> str:
+        return f"<Device {self.name!r} ({self.kind}, {self.driver})>"
+
+    def __deepcopy__(self, memo: object) -> "Device":
+        return self
+
+    @property
+    def _queue(self) -> Queue:
+        if self._opened is None:
+            with self._opening:
+                if self._opened is None:
+                    self._opened = Queue(self._cl_device, self.kind == "cpu")
+        return self._opened
+
+    def _posing_as(self, traits: Traits) -> "Device":
+        """Return a device that runs on this one the kernels meant for `traits`, for tests."""
+        twin = Device(self._cl_device)
+        twin._traits = traits
+        twin._opened = self._queue
+        return twin

@@ -1,0 +1,34 @@
+"""The values that planners hand to the runtime."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from struct import Struct
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """One kernel call, complete but for the arrays and scalars that it is run on.
+
+    A kernel takes its buffers, then one struct with their offsets and `params`, then its scalars.
+    """
+
+    source: str
+    kernel: str
+    label: str
+    global_size: tuple[int]
+    group_size: tuple[int]
+    arrays: tuple[str, ...]
+    offsets: Struct
+    params: bytes
+    scalars: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """The launches of one operation, and the bytes of each scratch array that they share."""
+
+    launches: tuple[Launch, ...] = ()
+    scratch: Mapping[str, int] = field(default_factory=dict)
+
+    def __add__(self, later: "Plan") -> "Plan":
+        return Plan(self.launches + later.launches, {**self.scratch, **later.scratch})

@@ -1,0 +1,154 @@
+"""Device memory, recycled through a pool because fresh memory is slow on first touch."""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
+
+_SMALLEST_BLOCK = 256
+_HOST_ALIGNMENT = 128
+# Sizes keep this many leading bits, so that a block wastes at most 1/32 of itself.
+_SIZE_BITS = 6
+_IDLE_SHARE_OF_DEVICE = 8
+
+
+class MemoryInfo(NamedTuple):
+    """Bytes of device memory."""
+
+    used: int
+    """Held by live arrays."""
+    cached: int
+    """Kept for reuse; `empty_cache` gives it back."""
+    peak: int
+    """The most that was held, used and cached together, since the last `empty_cache`."""
+    total: int
+    """The size of the device's memory."""
+
+
+class Block(NamedTuple):
+    """A buffer, and on a CPU the host memory that it lives in."""
+
+    buffer: cl.Buffer
+    host: npt.NDArray[np.uint8] | None
+
+
+class Memory:
+    """The loan of a block to an array and its views, which ends when the last of them goes.
+
+    The queue runs in order, so the next borrower's kernels wait for this one's.
+    """
+
+    __slots__ = ("_shelf", "block")
+
+    def __init__(self, block: Block, shelf: list[Block]) -> None:
+        self.block = block
+        self._shelf = shelf
+
+    def __del__(self) -> None:
+        self._shelf.append(self.block)
+
+
+class Pool:
+    """The blocks of one device, shelved by size."""
+
+    def __init__(
+        self, context: cl.Context, device: cl.Device, on_host: bool, finish: Callable[[], None]
+    ) -> None:
+        self._context = context
+        self._device = device
+        self._on_host = on_host
+        self._finish = finish
+        self._lock = threading.RLock()
+        self._shelves: dict[int, list[Block]] = {}
+        self._held = 0
+        self._peak = 0
+
+    def allocate(self, nbytes: int) -> Memory:
+        """Borrow at least `nbytes` of uninitialised memory."""
+        if nbytes <= _SMALLEST_BLOCK:
+            size = _SMALLEST_BLOCK
+        else:
+            step = max(_SMALLEST_BLOCK, 1 << (nbytes.bit_length() - _SIZE_BITS))
+            size = -(-nbytes // step) * step
+        shelf = self._shelves.get(size)
+        if shelf is None:
+            shelf = self._shelves.setdefault(size, [])
+        try:
+            return Memory(shelf.pop(), shelf)
+        except IndexError:
+            pass
+        return Memory(self._grow(nbytes, size), shelf)
+
+    def release(self) -> None:
+        """Give every idle block back to the driver."""
+        with self._lock:
+            idle = []
+            for size, shelf in list(self._shelves.items()):
+                taken = _drain(shelf)
+                self._held -= size * len(taken)
+                idle.append(taken)
+            # Kernels in flight may still use the host memory that `idle` keeps alive.
+            self._finish()
+
+    def reset_peak(self) -> None:
+        """Start measuring the peak anew."""
+        self._peak = self._held
+
+    def info(self) -> MemoryInfo:
+        """Report how much memory is held."""
+        with self._lock:
+            cached = sum(size * len(shelf) for size, shelf in list(self._shelves.items()))
+            return MemoryInfo(self._held - cached, cached, self._peak, self._device.global_mem_size)
+
+    def exhausted(self, doing: str) -> MemoryError:
+        """Return the error for a device that has no room left."""
+        info = self.info()
+        return MemoryError(
+            f"{self._device.name} ran out of memory {doing}: "
+            f"arrays hold {info.used:,} of its {info.total:,} bytes"
+        )
+
+    def _grow(self, nbytes: int, size: int) -> Block:
+        limit = self._device.max_mem_alloc_size
+        if nbytes > limit:
+            raise MemoryError(
+                f"cannot allocate {nbytes:,} bytes: "
+                f"one array on {self._device.name} can hold at most {limit:,}"
+            )
+        with self._lock:
+            info = self.info()
+            if info.cached > info.total // _IDLE_SHARE_OF_DEVICE:
+                self.release()
+            for _ in range(2):
+                try:
+                    block = self._new_block(min(size, limit))
+                except (MemoryError, cl.MemoryError):
+                    self.release()
+                    continue
+                self._held += size
+                self._peak = max(self._peak, self._held)
+                return block
+        raise self.exhausted(f"allocating {nbytes:,} bytes")
+
+    def _new_block(self, size: int) -> Block:
+        if not self._on_host:
+            return Block(cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size), None)
+        # NumPy asks for huge pages, and fails now where the driver would crash at first use.
+        padded = np.empty(size + _HOST_ALIGNMENT, np.uint8)
+        start = -padded.ctypes.data % _HOST_ALIGNMENT
+        host = padded[start : start + size]
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+        return Block(cl.Buffer(self._context, flags, hostbuf=host), host)
+
+
+def _drain(shelf: list[Block]) -> list[Block]:
+    """Empty a shelf that other threads may be taking from."""
+    taken = []
+    try:
+        while True:
+            taken.append(shelf.pop())
+    except IndexError:
+        return taken

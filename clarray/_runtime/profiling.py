@@ -1,0 +1,62 @@
+"""Timing the kernels that a block of code launches."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from clarray._runtime.queue import Launched
+from clarray._runtime.selection import DeviceLike, to_device
+
+
+class KernelRecord(NamedTuple):
+    """One launch."""
+
+    name: str
+    seconds: float
+    """Time on the device."""
+    bytes: int
+    """The size of the arrays that it was given, each counted once."""
+
+
+class Profile:
+    """The launches of a `with profile()` block, in order. Printing it gives a table."""
+
+    def __init__(self) -> None:
+        self.kernels: list[KernelRecord] = []
+
+    @property
+    def seconds(self) -> float:
+        """The device time of all the launches."""
+        return sum(record.seconds for record in self.kernels)
+
+    def __str__(self) -> str:
+        groups: dict[str, list[KernelRecord]] = {}
+        for record in self.kernels:
+            groups.setdefault(record.name, []).append(record)
+        rows = sorted(groups.items(), key=lambda group: -sum(each.seconds for each in group[1]))
+        width = max(map(len, ["kernel", *groups]))
+        lines = [f"{'kernel':{width}} {'calls':>6} {'ms':>10} {'MB':>10} {'GB/s':>8}"]
+        for name, records in [*rows, ("total", self.kernels)]:
+            seconds = sum(record.seconds for record in records)
+            nbytes = sum(record.bytes for record in records)
+            rate = nbytes / seconds / 1e9 if seconds else 0.0
+            figures = f"{len(records):6} {seconds * 1e3:10.3f} {nbytes / 1e6:10.2f} {rate:8.1f}"
+            lines.append(f"{name:{width}} {figures}")
+        return "\n".join(lines)
+
+
+@contextlib.contextmanager
+def profile(device: DeviceLike = None) -> Iterator[Profile]:
+    """Record the kernels that run on `device`; the figures are there once the block has ended."""
+    queue = to_device("profile", device)._queue
+    result = Profile()
+    log: list[Launched] = []
+    queue.start_log(log)
+    try:
+        yield result
+    finally:
+        queue.stop_log(log)
+        result.kernels.extend(
+            KernelRecord(label, (event.profile.end - event.profile.start) * 1e-9, nbytes)
+            for label, event, nbytes in log
+        )

@@ -1,0 +1,142 @@
+"""The queue that runs the work of one device."""
+
+import atexit
+import threading
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
+
+from clarray._runtime.launch import Launch, Plan
+from clarray._runtime.pool import Memory, Pool
+from clarray._runtime.programs import Programs
+
+# A loop that never reads a result may run at most twice this many launches ahead of the device.
+_LAUNCHES_PER_CHECKPOINT = 2048
+
+
+class Launched(NamedTuple):
+    """What the profiler is told of a launch."""
+
+    label: str
+    event: cl.Event
+    nbytes: int
+
+
+class Queue:
+    """The context, in-order queue, memory and programs of one OpenCL device."""
+
+    def __init__(self, device: cl.Device, shares_host_memory: bool) -> None:
+        self._context = cl.Context([device])
+        self._queue = cl.CommandQueue(self._context, device)
+        self._device = device
+        # Held from a kernel's first argument to its launch: kernel objects are shared by threads.
+        self._lock = threading.RLock()
+        self._logs: list[list[Launched]] = []
+        self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
+        self._checkpoint: cl.Event | None = None
+        self.pool = Pool(self._context, device, shares_host_memory, self.finish)
+        self.programs = Programs(self._context, device)
+        # A driver that is still compiling when the interpreter unloads it can crash.
+        atexit.register(self.finish)
+
+    def finish(self) -> None:
+        """Wait for all work given so far."""
+        self._queue.finish()
+
+    def run(self, plan: Plan, operands: Mapping[str, Any]) -> None:
+        """Start `plan` on the arrays and NumPy scalars that `operands` binds to its names."""
+        scratch = {}
+        for name, nbytes in plan.scratch.items():
+            scratch[name] = self.pool.allocate(nbytes)
+        for launch in plan.launches:
+            try:
+                event = self._enqueue(launch, operands, scratch)
+            except cl.MemoryError:
+                event = self._enqueue_after_release(launch, operands, scratch)
+            for log in self._logs:
+                sizes = (
+                    plan.scratch.get(name) or operands[name]._span for name in {*launch.arrays}
+                )
+                log.append(Launched(launch.label, event, sum(sizes)))
+            self._until_checkpoint -= 1
+            if self._until_checkpoint <= 0:
+                self._pass_checkpoint(event)
+
+    def write(self, memory: Memory, values: npt.NDArray[Any]) -> None:
+        """Fill the start of `memory` with `values` in C order."""
+        buffer, host = memory.block
+        if host is None:
+            cl.enqueue_copy(self._queue, buffer, np.ascontiguousarray(values))
+        else:
+            self.finish()
+            np.ndarray(values.shape, values.dtype, host)[...] = values
+
+    def read(self, memory: Memory, start: int, into: npt.NDArray[Any]) -> None:
+        """Fill the contiguous array `into` with the bytes of `memory` from `start` on."""
+        buffer, host = memory.block
+        if host is None:
+            cl.enqueue_copy(self._queue, into, buffer, src_offset=start)
+        else:
+            self.finish()
+            into[...] = np.ndarray(into.shape, into.dtype, host, start)
+
+    def start_log(self, log: list[Launched]) -> None:
+        """Time every launch and append it to `log`."""
+        self._set_logs([*self._logs, log])
+
+    def stop_log(self, log: list[Launched]) -> None:
+        """Stop appending to `log`, and wait until its times can be read."""
+        self._set_logs([other for other in self._logs if other is not log])
+
+    def _set_logs(self, logs: list[list[Launched]]) -> None:
+        # Timing slows each launch, so only a queue made for the purpose has it.
+        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if logs else 0
+        with self._lock:
+            self._logs = []
+            self.finish()
+            self._queue = cl.CommandQueue(self._context, self._device, properties)
+            self._logs = logs
+
+    def _enqueue(
+        self, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
+    ) -> cl.Event:
+        kernel: Any = self.programs.kernel(launch.source, launch.kernel)
+        offsets = []
+        index = 0
+        with self._lock:
+            for name in launch.arrays:
+                if name in scratch:
+                    kernel.set_arg(index, scratch[name].block[0])
+                    offsets.append(0)
+                else:
+                    array = operands[name]
+                    kernel.set_arg(index, array._memory.block[0])
+                    offsets.append(array._offset)
+                index += 1
+            # The public set_arg takes 60 times as long to find out that a value is plain bytes.
+            kernel._set_arg_buf(index, launch.offsets.pack(*offsets) + launch.params)
+            for name in launch.scalars:
+                index += 1
+                kernel._set_arg_buf(index, operands[name])
+            return cl.enqueue_nd_range_kernel(
+                self._queue, kernel, launch.global_size, launch.group_size
+            )
+
+    def _enqueue_after_release(
+        self, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
+    ) -> cl.Event:
+        """Try again with the pool emptied: GPU drivers claim memory only at its first use."""
+        self.pool.release()
+        try:
+            return self._enqueue(launch, operands, scratch)
+        except cl.MemoryError as error:
+            raise self.pool.exhausted(f"running {launch.label}") from error
+
+    def _pass_checkpoint(self, event: cl.Event) -> None:
+        earlier, self._checkpoint = self._checkpoint, event
+        self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
+        if earlier is not None:
+            earlier.wait()

@@ -1,0 +1,111 @@
+"""Choosing the device that new arrays go to, and the functions that act on whole devices."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import TypeAlias
+
+from clarray._runtime.device import Device
+from clarray._runtime.drivers import device_problems, find_devices
+from clarray._runtime.pool import MemoryInfo
+from clarray._runtime.programs import CacheInfo
+from clarray._runtime.queue import Queue
+
+DeviceLike: TypeAlias = Device | str | int | None
+
+_found: list[Device] = []
+_finding = threading.Lock()
+_chosen: ContextVar[Device | None] = ContextVar("clarray device", default=None)
+
+
+def devices() -> list[Device]:
+    """List the usable devices, best first."""
+    with _finding:
+        if not _found:
+            _found.extend(map(Device, find_devices()))
+    return list(_found)
+
+
+def default_device() -> Device:
+    """Return the device for new arrays.
+
+    That is the one of the innermost `use_device`, else the one that the environment variable
+    CLARRAY_DEVICE names, else the best GPU, else the CPU.
+    """
+    return _chosen.get() or _process_default()
+
+
+@contextlib.contextmanager
+def use_device(device: Device | str | int) -> Iterator[Device]:
+    """Make `device` the default in this thread or task, for the length of a `with` block.
+
+    It is a Device, "gpu", "cpu", an index into `devices()` or part of a device's or driver's name.
+    """
+    chosen = to_device("use_device", device)
+    token = _chosen.set(chosen)
+    try:
+        yield chosen
+    finally:
+        _chosen.reset(token)
+
+
+def synchronize(device: DeviceLike = None) -> None:
+    """Wait until `device` (by default, every device) has done all the work given to it."""
+    queues = _open_queues() if device is None else [to_device("synchronize", device)._queue]
+    for queue in queues:
+        queue.finish()
+
+
+def cache_info() -> CacheInfo:
+    """Count the programs that this process has built and reused."""
+    counts = [queue.programs.info() for queue in _open_queues()]
+    return CacheInfo(*map(sum, zip(CacheInfo(0, 0, 0), *counts, strict=True)))
+
+
+def memory_info(device: DeviceLike = None) -> MemoryInfo:
+    """Report the memory that clarray holds on `device` (by default, the default device)."""
+    return to_device("memory_info", device)._queue.pool.info()
+
+
+def empty_cache() -> None:
+    """Give the memory that no array uses back to the drivers."""
+    for queue in _open_queues():
+        queue.pool.release()
+        queue.pool.reset_peak()
+
+
+def to_device(function: str, device: DeviceLike) -> Device:
+    """Return the device that `device` names; None names the default."""
+    if isinstance(device, Device):
+        return device
+    if device is None:
+        return default_device()
+    if not isinstance(device, str | int) or isinstance(device, bool):
+        raise TypeError(f"{function}: a device is a Device, a name or an index, not {device!r}")
+    wanted = str(device).strip().lower()
+    for index, candidate in enumerate(devices()):
+        if wanted in ("cpu", "gpu"):
+            matches = candidate.kind == wanted
+        elif isinstance(device, int) or (wanted.isdecimal() and int(wanted) < len(_found)):
+            matches = index == int(wanted)
+        else:
+            # A lone digit is an index that is out of range, not part of a name.
+            names = f"{candidate.name} {candidate.driver}".lower()
+            matches = len(wanted) > 1 and wanted in names
+        if matches:
+            return candidate
+    listed = "; ".join(f"{index}: {each.name} ({each.kind})" for index, each in enumerate(_found))
+    message = f"{function}: no device matches {device!r}. The devices are {listed}"
+    raise ValueError("\n".join([message, *device_problems()]))
+
+
+@functools.cache
+def _process_default() -> Device:
+    return to_device("CLARRAY_DEVICE", os.environ.get("CLARRAY_DEVICE") or 0)
+
+
+def _open_queues() -> list[Queue]:
+    return [device._opened for device in _found if device._opened is not None]

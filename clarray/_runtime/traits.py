@@ -1,0 +1,55 @@
+"""What planners may know of a device."""
+
+from typing import NamedTuple
+
+import pyopencl as cl
+
+_NVIDIA = 0x10DE
+_BIGGEST_GROUP = 1024
+
+
+class Traits(NamedTuple):
+    """The properties of a device that decide which kernels it gets."""
+
+    name: str
+    vendor: str
+    # Chunks, explicit vectors and no barriers if true; coalesced tiles if not.
+    is_cpu: bool
+    has_float64: bool
+    compute_units: int
+    vector_bytes: int
+    # A power of two.
+    max_group_size: int
+    local_memory: int
+    # NVIDIA's compute capability, such as 90, where inline PTX can be used; else 0.
+    ptx_capability: int
+    # Kernels index with 64 bits from this many elements on.
+    wide_index_from: int
+
+    @property
+    def group_size(self) -> int:
+        """The work-group size of a GPU kernel that has no reason to use another."""
+        return min(256, self.max_group_size)
+
+
+def read_traits(device: cl.Device) -> Traits:
+    """Ask the driver for the traits of `device`."""
+    is_cpu = bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
+    takes_ptx = device.vendor_id == _NVIDIA and "cl_nv_device_attribute_query" in device.extensions
+    capability = 0
+    if takes_ptx:
+        capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
+    group_limit = min(device.max_work_group_size, device.max_work_item_sizes[0], _BIGGEST_GROUP)
+    return Traits(
+        name=device.name.strip(),
+        vendor="nvidia" if takes_ptx else device.vendor.strip().lower(),
+        is_cpu=is_cpu,
+        has_float64="cl_khr_fp64" in device.extensions,
+        compute_units=device.max_compute_units,
+        vector_bytes=max(32, 4 * device.native_vector_width_float) if is_cpu else 16,
+        max_group_size=1 << (group_limit.bit_length() - 1),
+        local_memory=device.local_mem_size,
+        ptx_capability=capability,
+        # Half the range of an int, so that a loop may step past the end without overflow.
+        wide_index_from=0 if is_cpu else 2**30,
+    )
