@@ -1,0 +1,1 @@
+"""How operations run: for each family, a planner beside its OpenCL C."""

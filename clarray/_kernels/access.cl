@@ -1,0 +1,108 @@
+// The load and store hooks of the array NAME, made once for each array of a kernel. They move
+// WIDTH elements (the lanes) between their stored type and T, the type that they are computed in.
+
+typedef STORED NAME_t;
+typedef LANE NAME_value;
+typedef T NAME_lanes;
+#if ALIGNED
+typedef struct { BLOCK bits; } NAME_block;
+#else
+typedef struct __attribute__((packed)) { BLOCK bits; } NAME_block;
+#endif
+
+INLINE T NAME_widen(BLOCK bits)
+{
+#if HALF
+    return LOADHALF(0, (const half *)&bits);
+#else
+    return bits;
+#endif
+}
+
+INLINE BLOCK NAME_narrow(T values)
+{
+#if HALF
+    BLOCK bits;
+    STOREHALF(values, 0, (half *)&bits);
+    return bits;
+#else
+    return values;
+#endif
+}
+
+// One element.
+INLINE LANE NAME_load(global const STORED *at)
+{
+#if HALF
+    return vload_half(0, (global const half *)at);
+#else
+    return *at;
+#endif
+}
+
+INLINE void NAME_store(global STORED *at, LANE value)
+{
+#if HALF
+    vstore_half(value, 0, (global half *)at);
+#else
+    *at = value;
+#endif
+}
+
+// WIDTH neighbours.
+INLINE T NAME_load_lanes(global const STORED *at)
+{
+#if WIDTH == 1
+    return NAME_load(at);
+#else
+    return NAME_widen(((global const NAME_block *)at)->bits);
+#endif
+}
+
+INLINE void NAME_store_lanes(global STORED *at, T values)
+{
+#if WIDTH == 1
+    NAME_store(at, values);
+#else
+    ((global NAME_block *)at)->bits = NAME_narrow(values);
+#endif
+}
+
+// The next WIDTH of `count` elements that lie `stride` apart. Spare lanes repeat the last element.
+// The planner of an ALIGNED array has made sure of whole vectors, with stride 1 unless REPEATED.
+INLINE T NAME_gather(global const STORED *at, index_t stride, index_t count)
+{
+#if REPEATED
+    return (T)(NAME_load(at));
+#elif WIDTH == 1 || ALIGNED
+    return NAME_load_lanes(at);
+#else
+    if (stride == 1 && count >= WIDTH)
+        return NAME_load_lanes(at);
+    if (stride == 0)
+        return (T)(NAME_load(at));
+    union { BLOCK all; STORED each[WIDTH]; } bits;
+    ROLLED
+    for (int lane = 0; lane < WIDTH; lane++) {
+        bits.each[lane] = *at;
+        at += lane + 1 < count ? stride : 0;
+    }
+    return NAME_widen(bits.all);
+#endif
+}
+
+INLINE void NAME_scatter(global STORED *at, index_t stride, index_t count, T values)
+{
+#if WIDTH == 1 || ALIGNED
+    NAME_store_lanes(at, values);
+#else
+    if (stride == 1 && count >= WIDTH) {
+        NAME_store_lanes(at, values);
+        return;
+    }
+    union { BLOCK all; STORED each[WIDTH]; } bits = {NAME_narrow(values)};
+    ROLLED
+    for (int lane = 0; lane < LESSER(count, WIDTH); lane++)
+        at[lane * stride] = bits.each[lane];
+#endif
+}

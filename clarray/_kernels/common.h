@@ -1,0 +1,10 @@
+// Words that every kernel may use.
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("unroll")
+// For a rarely run loop, whose copies would only slow the build.
+#define ROLLED _Pragma("unroll 1")
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+// For a numerator that is not negative; unsigned division is the quicker.
+#define QUOTIENT(a, b) ((index_t)((count_t)(a) / (count_t)(b)))

@@ -1,0 +1,45 @@
+// A Cursor points at one position of a loop nest in all of a kernel's arrays at once, and carries
+// its scalars. Axis 0 is the innermost. The prelude lists the names in INPUTS, OUTPUTS and SCALARS.
+
+#define INPUT_PARAMETER(name) global const name##_t *name,
+#define OUTPUT_PARAMETER(name) global name##_t *name,
+#define SCALAR_PARAMETER(name) , const name##_value name
+#define INPUT_FIELD(name) global const name##_t *name;
+#define OUTPUT_FIELD(name) global name##_t *name;
+#define SCALAR_FIELD(name) name##_value name;
+#define ARRAY_ORIGIN(name) name + p.name##_offset,
+#define SCALAR_VALUE(name) name,
+#define MOVE(name) at.name += steps * p->name##_strides[axis];
+
+// A kernel's parameter list, and the cursor on its first element.
+#define OPERANDS \
+    INPUTS(INPUT_PARAMETER) OUTPUTS(OUTPUT_PARAMETER) const Params p SCALARS(SCALAR_PARAMETER)
+#define ORIGIN {INPUTS(ARRAY_ORIGIN) OUTPUTS(ARRAY_ORIGIN) SCALARS(SCALAR_VALUE)}
+
+typedef struct {
+    INPUTS(INPUT_FIELD)
+    OUTPUTS(OUTPUT_FIELD)
+    SCALARS(SCALAR_FIELD)
+} Cursor;
+
+// `axis` must be known at build time, or a GPU copies Params to slow memory.
+INLINE Cursor advance(Cursor at, const Params *p, int axis, index_t steps)
+{
+    INPUTS(MOVE)
+    OUTPUTS(MOVE)
+    return at;
+}
+
+// Moves to the position numbered `flat` among the axes from `first_axis` outwards.
+INLINE Cursor locate(Cursor at, const Params *p, int first_axis, index_t flat)
+{
+    UNROLLED
+    for (int axis = first_axis; axis < MAX_RANK; axis++) {
+        if (axis + 1 >= p->rank)
+            return advance(at, p, axis, flat);
+        const index_t outer = QUOTIENT(flat, p->shape[axis]);
+        at = advance(at, p, axis, flat - outer * p->shape[axis]);
+        flat = outer;
+    }
+    return at;
+}

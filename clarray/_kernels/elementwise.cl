@@ -1,0 +1,51 @@
+// out = evaluate(inputs) at each of the p.count positions of a loop nest.
+
+#if CPU
+
+// A work-item takes p.share consecutive positions, a row at a time and a vector at a time.
+kernel void elementwise(OPERANDS)
+{
+    const Cursor origin = ORIGIN;
+    index_t next = get_group_id(0) * p.share;
+    const index_t end = LESSER(next + p.share, p.count);
+    index_t row = QUOTIENT(next, p.shape[0]);
+    for (index_t column = next - row * p.shape[0]; next < end; column = 0) {
+        const index_t length = LESSER(p.shape[0] - column, end - next);
+        Cursor at = advance(locate(origin, &p, 1, row), &p, 0, column);
+        ROLLED
+        for (index_t left = length; left > 0; left -= LANES) {
+            out_scatter(at.out, p.out_strides[0], left, evaluate(at, &p, 0, left));
+            at = advance(at, &p, 0, LANES);
+        }
+        next += length;
+        row++;
+    }
+}
+
+#else
+
+// Neighbouring work-items take neighbouring vectors, TURNS times. All the loads come before the
+// first store, so that they are in flight together.
+kernel void elementwise(OPERANDS)
+{
+    const Cursor origin = ORIGIN;
+    const index_t turn_step = get_local_size(0) * LANES;
+    const index_t first = get_group_id(0) * turn_step * TURNS + get_local_id(0) * LANES;
+    global out_t *targets[TURNS];
+    out_lanes results[TURNS];
+    UNROLLED
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (first + turn * turn_step < p.count) {
+            const Cursor at = locate(origin, &p, 0, first + turn * turn_step);
+            targets[turn] = at.out;
+            results[turn] = evaluate(at, &p, 0, LANES);
+        }
+    }
+    UNROLLED
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (first + turn * turn_step < p.count)
+            out_store_lanes(targets[turn], results[turn]);
+    }
+}
+
+#endif

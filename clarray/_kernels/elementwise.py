@@ -1,0 +1,120 @@
+"""The planner for elementwise work: arithmetic, casts, copies and fills."""
+
+from collections.abc import Mapping
+
+from clarray._dtypes import DType, value_dtype
+from clarray._kernels.cursor import Nest, Operands
+from clarray._kernels.expression import Expression, cast
+from clarray._kernels.planning import cached, cpu_shares, vector_lanes
+from clarray._kernels.source import Source
+from clarray._layout import Layout, ceil_div, memory_order, round_up
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+# The bytes of output that one GPU work-item has in flight, and the most turns it takes for them.
+_BYTES_IN_FLIGHT = 16
+_MOST_TURNS = 4
+_LEAST_TRANSPOSED_SIZE = 4096
+_LEAST_TRANSPOSED_SIDE = 16
+
+
+def plan_elementwise(
+    traits: Traits,
+    expression: Expression,
+    inputs: Mapping[str, Layout],
+    out: Layout,
+    label: str,
+    bind: Mapping[str, str] | None = None,
+) -> Plan:
+    """Plan `out = expression`. Variables that are not among `inputs` are scalars."""
+    if out.size == 0:
+        return Plan()
+    layouts = {name: layout.broadcast(out.shape) for name, layout in inputs.items()}
+    nest = Nest.merged(layouts | {"out": out}, memory_order(out))
+    scalars = {name: dtype for name, dtype in expression.variables().items() if name not in inputs}
+    expression = cast(expression, out.dtype)
+    turned = _turned_axis(nest)
+    if turned:
+        rest = (axis for axis in range(1, len(nest.shape)) if axis != turned)
+        nest = nest.reordered([0, turned, *rest])
+        return _plan_transpose(traits, expression, nest, scalars, label, bind)
+
+    stored = [layout.dtype for layout in nest.layouts.values()]
+    lanes = vector_lanes(traits, stored, expression.dtypes())
+    if traits.is_cpu and nest.length(0) < lanes <= nest.length(1):
+        # Rows too short to fill a vector: go down the columns.
+        nest = nest.reordered([1, 0, *range(2, len(nest.shape))])
+    operands = nest.operands(traits, lanes, scalars=scalars)
+    if traits.is_cpu:
+        turns, group_size = 0, 1
+        share = round_up(cpu_shares(traits, nest.size)[1], lanes)
+    else:
+        widest = max(dtype.itemsize for dtype in stored)
+        turns = max(1, min(_MOST_TURNS, _BYTES_IN_FLIGHT // (operands.lanes * widest)))
+        group_size = traits.group_size
+        share = group_size * turns * operands.lanes
+    return nest.launch(
+        traits,
+        operands,
+        _source("elementwise.cl", expression, operands, CPU=traits.is_cpu, TURNS=turns),
+        "elementwise",
+        groups=ceil_div(nest.size, share),
+        group_size=group_size,
+        params={"count": nest.size, "share": share},
+        bind=bind,
+        label=label,
+    )
+
+
+def _turned_axis(nest: Nest) -> int | None:
+    """Return the axis that the inputs run along, if they all cross the output's rows."""
+    inputs = [name for name in nest.layouts if name != "out"]
+    crossing = [name for name in inputs if abs(nest.stride(name, 0)) > 1]
+    along = [name for name in inputs if abs(nest.stride(name, 0)) == 1]
+    if not crossing or along or nest.size < _LEAST_TRANSPOSED_SIZE:
+        return None
+    for axis in range(1, len(nest.shape)):
+        if all(abs(nest.stride(name, axis)) == 1 for name in crossing):
+            return axis if min(nest.shape[0], nest.shape[axis]) >= _LEAST_TRANSPOSED_SIDE else None
+    return None
+
+
+def _plan_transpose(
+    traits: Traits,
+    expression: Expression,
+    nest: Nest,
+    scalars: Mapping[str, DType],
+    label: str,
+    bind: Mapping[str, str] | None,
+) -> Plan:
+    tile = min(64 if traits.is_cpu else 32, traits.max_group_size)
+    while tile * (tile + 1) * value_dtype(expression.dtype).itemsize > traits.local_memory:
+        tile //= 2
+    tiles = [ceil_div(size, tile) for size in nest.shape[:2]]
+    tasks = tiles[0] * tiles[1] * nest.size // (nest.shape[0] * nest.shape[1])
+    groups, share = cpu_shares(traits, tasks, tile * tile) if traits.is_cpu else (tasks, 1)
+    group_size = 1 if traits.is_cpu else min(traits.group_size, tile * tile // 8)
+    operands = nest.operands(traits, 1, scalars=scalars)
+    return nest.launch(
+        traits,
+        operands,
+        _source(
+            "transpose.cl", expression, operands, CPU=traits.is_cpu, TILE=tile, GROUP=group_size
+        ),
+        "transpose",
+        groups=groups,
+        group_size=group_size,
+        params={"tiles": tiles, "count": tasks, "share": share},
+        bind=bind,
+        label=f"{label} (transposed)",
+    )
+
+
+@cached
+def _source(file: str, expression: Expression, operands: Operands, **macros: int) -> str:
+    source = Source()
+    source.define(**macros)
+    operands.declare(source)
+    operands.declare_reader(source, "evaluate", expression)
+    source.include(file)
+    return source.text()

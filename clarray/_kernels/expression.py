@@ -1,0 +1,54 @@
+"""Trees of scalar operations: what a kernel computes from its loads, or before its stores."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType
+from clarray._kernels.scalar_ops import ScalarOp
+
+
+class Expression(NamedTuple):
+    """An operation, or without one a cast (one operand), a variable (a name) or a constant."""
+
+    dtype: DType
+    op: ScalarOp | None = None
+    operands: tuple["Expression", ...] = ()
+    name: str = ""
+    value: float = 0
+
+    def nodes(self) -> Iterator["Expression"]:
+        """Yield this node and all below it."""
+        yield self
+        for operand in self.operands:
+            yield from operand.nodes()
+
+    def variables(self) -> dict[str, DType]:
+        """Return the dtype of each variable, by name."""
+        return {node.name: node.dtype for node in self.nodes() if node.name}
+
+    def dtypes(self) -> set[DType]:
+        """Return every dtype that occurs."""
+        return {node.dtype for node in self.nodes()}
+
+
+def variable(name: str, dtype: DType) -> Expression:
+    """Stand for the current element of the array `name`, or for the scalar argument `name`."""
+    return Expression(dtype, name=name)
+
+
+def constant(value: float, dtype: DType) -> Expression:
+    """Compile a real number in. Values that come from users are variables, which cost no build."""
+    return Expression(dtype, value=value)
+
+
+def cast(operand: Expression, dtype: DType) -> Expression:
+    """Convert as `astype` does, except that float16 keeps float32's precision until it is stored."""
+    return operand if operand.dtype == dtype else Expression(dtype, operands=(operand,))
+
+
+def apply(op: ScalarOp, *operands: Expression) -> Expression:
+    """Apply `op`. Its conditions are bools, and its other operands share a dtype."""
+    dtype = operands[-1].dtype
+    results = {"same": dtype, "bool": dtypes.BOOL, "part": dtypes.part_dtype(dtype)}
+    return Expression(results[op.result], op, operands)

@@ -1,0 +1,34 @@
+// The fold of one scalar operation, such as a sum or a maximum.
+
+typedef union {
+    acc_lanes all;
+    acc_value each[LANES];
+} State;
+typedef acc_value Result;
+
+INLINE State start(void)
+{
+    const State state = {NEUTRAL};
+    return state;
+}
+
+INLINE State absorb(State state, acc_lanes values, Cursor at, const Params *p, index_t count, int step)
+{
+    state.all = combine_lanes(state.all, values);
+    return state;
+}
+
+INLINE Result lane_result(const State *state, int lane, index_t first)
+{
+    return state->each[lane];
+}
+
+INLINE Result merge(Result a, Result b, Cursor at)
+{
+    return combine(a, b);
+}
+
+INLINE void emit(Cursor line, const Params *p, index_t part, Result result)
+{
+    out_store(advance(line, p, 0, part).out, FINISH(result, line));
+}

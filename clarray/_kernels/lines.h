@@ -1,0 +1,75 @@
+// Finding a work-item's share of the lines of a nest (see lines.py). ACROSS says whether the LANES
+// of a vector are neighbouring lines, on axis 1, or neighbours within one line, on axis 0.
+
+#define LANE_AXIS (ACROSS ? 1 : 0)
+// How far along a line one vector goes.
+#define VECTOR_STEP (ACROSS ? 1 : LANES)
+
+#if CPU
+
+// One part of a strip of neighbouring lines.
+typedef struct {
+    Cursor line;  // the start of the strip's first line
+    index_t lines;
+    index_t part;
+    index_t first;
+    index_t end;
+} Task;
+
+INLINE Task find_task(Cursor origin, const Params *p, index_t number)
+{
+    const index_t sheet = QUOTIENT(number, p->strips);
+    const index_t outer = QUOTIENT(sheet, p->parts);
+    const index_t line = (number - sheet * p->strips) * p->strip_width;
+    const index_t part = sheet - outer * p->parts;
+    const Task task = {
+        advance(locate(origin, p, 2, outer), p, 1, line),
+        LESSER(p->shape[1] - line, p->strip_width),
+        part,
+        part * p->part_length,
+        LESSER((part + 1) * p->part_length, p->shape[0]),
+    };
+    return task;
+}
+
+#define FOR_EACH_TASK(number) \
+    for (index_t number = get_group_id(0) * p.share; \
+         number < LESSER((index_t)(get_group_id(0) + 1) * p.share, p.count); number++)
+
+#else
+
+// A team of p.team work-items shares one part of a slot: a line, or a vector of lines. Neighbouring
+// work-items touch neighbouring memory: members of a team along a line, different teams across.
+typedef struct {
+    Cursor line;
+    bool active;  // false past the last slot, where a work-item only keeps the barriers company
+    int member;
+    int spacing;  // between members, in local ids
+    index_t part;
+    index_t first;
+    index_t end;
+} Seat;
+
+INLINE Seat find_seat(Cursor origin, const Params *p)
+{
+    const int item = get_local_id(0);
+    const int team_bits = 31 - clz((int)p->team);
+    const int teams = get_local_size(0) >> team_bits;
+    const int member = ACROSS ? item >> (31 - clz(teams)) : item & (p->team - 1);
+    const int team = ACROSS ? item & (teams - 1) : item >> team_bits;
+    const index_t part = QUOTIENT(get_group_id(0), p->blocks);
+    const index_t slot = ((index_t)get_group_id(0) - part * p->blocks) * teams + team;
+    const bool active = slot < p->slots;
+    const Seat seat = {
+        locate(origin, p, 1, active ? slot * (ACROSS ? LANES : 1) : 0),
+        active,
+        member,
+        ACROSS ? teams : 1,
+        part,
+        part * p->part_length,
+        active ? LESSER((part + 1) * p->part_length, p->shape[0]) : 0,
+    };
+    return seat;
+}
+
+#endif

@@ -1,0 +1,132 @@
+// Folds each part of each line to one result. The header of the fold supplies:
+//   State    LANES running results      start() and absorb(state, values, at, p, count, step)
+//   Result   one of them                lane_result(state, lane, first) and merge(a, b, at)
+//   emit(line, p, part, result)         and NEUTRAL, a value that changes nothing
+
+#if CPU && ACROSS
+
+// The states of a strip stay in the cache while its rows stream past.
+kernel void reduce(OPERANDS)
+{
+    const Cursor origin = ORIGIN;
+    State states[STRIP];
+    FOR_EACH_TASK(number) {
+        const Task task = find_task(origin, &p, number);
+        const int vectors = (task.lines + LANES - 1) / LANES;
+        ROLLED
+        for (int vector = 0; vector < vectors; vector++)
+            states[vector] = start();
+        for (index_t position = task.first; position < task.end; position++) {
+            Cursor at = advance(task.line, &p, 0, position);
+            ROLLED
+            for (int vector = 0; vector < vectors; vector++) {
+                const index_t left = task.lines - vector * LANES;
+                const acc_lanes values = evaluate(at, &p, 1, left);
+                states[vector] = absorb(states[vector], values, at, &p, left, position - task.first);
+                at = advance(at, &p, 1, LANES);
+            }
+        }
+        ROLLED
+        for (int line = 0; line < task.lines; line++) {
+            const Result result = lane_result(&states[line / LANES], line % LANES, task.first);
+            emit(advance(task.line, &p, 1, line), &p, task.part, result);
+        }
+    }
+}
+
+#elif CPU
+
+kernel void reduce(OPERANDS)
+{
+    const Cursor origin = ORIGIN;
+    FOR_EACH_TASK(number) {
+        const Task task = find_task(origin, &p, number);
+        for (index_t index = 0; index < task.lines; index++) {
+            const Cursor line = advance(task.line, &p, 1, index);
+            Cursor at = advance(line, &p, 0, task.first);
+            State state = start();
+            ROLLED
+            for (index_t position = task.first; position < task.end; position += LANES) {
+                const index_t left = task.end - position;
+                acc_lanes values = evaluate(at, &p, 0, left);
+#if LANES > 1
+                if (left < LANES)
+                    values = LANE_NUMBERS < (acc_mask)(left) ? values : NEUTRAL;
+#endif
+                state = absorb(state, values, at, &p, left, position - task.first);
+                at = advance(at, &p, 0, LANES);
+            }
+            const State lanes = state;
+            Result result = lane_result(&lanes, 0, task.first);
+            for (int lane = 1; lane < LANES; lane++)
+                result = merge(result, lane_result(&lanes, lane, task.first + lane), line);
+            emit(line, &p, task.part, result);
+        }
+    }
+}
+
+#else
+
+// Merges a team's results in a tree; member 0 gets the whole.
+INLINE Result merge_team(Result mine, local Result *shared, const Seat *seat, const Params *p)
+{
+    const int item = get_local_id(0);
+    for (int reach = p->team / 2; reach > 0; reach /= 2) {
+        if (seat->member >= reach && seat->member < 2 * reach)
+            shared[item] = mine;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (seat->member < reach)
+            mine = merge(mine, shared[item + reach * seat->spacing], seat->line);
+    }
+    return mine;
+}
+
+// Each work-item folds every p.team-th vector of the part, TURNS loads at a time.
+kernel void reduce(OPERANDS)
+{
+    local Result shared[GROUP];
+    const Cursor origin = ORIGIN;
+    const Seat seat = find_seat(origin, &p);
+    const index_t stride = p.team * VECTOR_STEP;
+    index_t position = seat.first + seat.member * VECTOR_STEP;
+    State state = start();
+    for (; position + (TURNS - 1) * stride < seat.end; position += TURNS * stride) {
+        acc_lanes values[TURNS];
+        UNROLLED
+        for (int turn = 0; turn < TURNS; turn++) {
+            const Cursor at = advance(seat.line, &p, 0, position + turn * stride);
+            values[turn] = evaluate(at, &p, LANE_AXIS, LANES);
+        }
+        UNROLLED
+        for (int turn = 0; turn < TURNS; turn++) {
+            const index_t here = position + turn * stride;
+            const Cursor at = advance(seat.line, &p, 0, here);
+            state = absorb(state, values[turn], at, &p, LANES, here - seat.first);
+        }
+    }
+    ROLLED
+    for (; position < seat.end; position += stride) {
+        const Cursor at = advance(seat.line, &p, 0, position);
+        const acc_lanes values = evaluate(at, &p, LANE_AXIS, LANES);
+        state = absorb(state, values, at, &p, LANES, position - seat.first);
+    }
+#if ACROSS
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++) {
+        const Result result = merge_team(lane_result(&state, lane, seat.first), shared, &seat, &p);
+        if (seat.active && seat.member == 0)
+            emit(advance(seat.line, &p, 1, lane), &p, seat.part, result);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+#else
+    Result result = lane_result(&state, 0, seat.first);
+    UNROLLED
+    for (int lane = 1; lane < LANES; lane++)
+        result = merge(result, lane_result(&state, lane, seat.first + lane), seat.line);
+    result = merge_team(result, shared, &seat, &p);
+    if (seat.active && seat.member == 0)
+        emit(seat.line, &p, seat.part, result);
+#endif
+}
+
+#endif

@@ -1,0 +1,66 @@
+"""Reading kernel files, and making concrete functions from the generic ones among them."""
+
+import functools
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType
+from clarray._kernels import c_types
+
+_FOLDER = Path(__file__).parent
+_LIBRARIES = {"b": "integer", "i": "integer", "u": "integer", "f": "real", "c": "complex"}
+_COMMENT = re.compile(r" *//.*")
+_FUNCTION = re.compile(r"^\w+ (\w+)\(.*?^}", re.MULTILINE | re.DOTALL)
+_CAPITALS = re.compile(r"(?:\b|(?<=_))[A-Z]+(?:\b|(?=_[a-z]))")
+_SCALAR_CONVERSION = re.compile(r"\bconvert_([a-z]+)\(")
+_REAL_LITERAL = re.compile(r"(?<![\w.])\d+\.\d+(?:e[-+]?\d+)?(?![\w.])")
+
+
+@functools.cache
+def read(name: str) -> str:
+    """Return a kernel file without its comments, whose words could pass for built-ins."""
+    return _COMMENT.sub("", (_FOLDER / name).read_text(encoding="utf-8"))
+
+
+def library(dtype: DType) -> Mapping[str, str]:
+    """Return the text of each generic function for the kind of `dtype`, by name."""
+    return _functions(_LIBRARIES[dtype.kind])
+
+
+@functools.cache
+def _functions(kind: str) -> dict[str, str]:
+    files = sorted((_FOLDER / "scalar").glob(f"{kind}*.cl"))
+    text = "\n".join(read(f"scalar/{file.name}") for file in files)
+    return {match[1]: match[0] for match in _FUNCTION.finditer(text)}
+
+
+def type_words(dtype: DType, lanes: int) -> dict[str, str]:
+    """Return what each placeholder in generic code stands for.
+
+    They also work as the end of a name, as in `convert_T`, `as_MASK` and `vload_WIDTH`.
+    """
+    part = dtypes.value_dtype(dtypes.part_dtype(dtype))
+    return {
+        # All the lanes, and one of them.
+        "T": c_types.value_type(dtype, lanes),
+        "LANE": c_types.value_type(dtype),
+        # The real part of a complex T.
+        "PART": c_types.value_type(part, lanes),
+        # The signed integer that selects among lanes, and the unsigned one that wraps.
+        "MASK": c_types.mask_type(dtype, lanes),
+        "WRAPPING": c_types.wrapping_type(dtype, lanes),
+        "BITS": str(8 * part.itemsize),
+        "WIDTH": str(lanes),
+        # ANY(test) is true if the test holds in any lane.
+        "ANY": "any" if lanes > 1 else "",
+    }
+
+
+def specialise(text: str, dtype: DType, lanes: int, **more_words: str) -> str:
+    """Fill in the placeholders of generic code, and give its literals the precision of `dtype`."""
+    words = type_words(dtype, lanes) | more_words
+    text = _CAPITALS.sub(lambda match: words.get(match[0], match[0]), text)
+    text = _SCALAR_CONVERSION.sub(r"(\1)(", text)
+    return text if dtypes.needs_float64(dtype) else _REAL_LITERAL.sub(r"\g<0>f", text)
