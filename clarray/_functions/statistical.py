@@ -1,0 +1,36 @@
+"""Sums, extremes and other statistics."""
+
+from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
+from clarray._layout import Axes
+from clarray._ops import reductions
+from clarray._ops.host import as_array
+
+
+def max(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
+    """Return the maximum over `axis`, which is NaN if there is a NaN."""
+    return reductions.extreme(as_array("max", CLArray, x), axis, keepdims, largest=True)
+
+
+def mean(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
+    """Return the arithmetic mean over `axis`; integers give the default float."""
+    return reductions.mean(as_array("mean", CLArray, x), axis, keepdims)
+
+
+def min(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
+    """Return the minimum over `axis`, which is NaN if there is a NaN."""
+    return reductions.extreme(as_array("min", CLArray, x), axis, keepdims, largest=False)
+
+
+def prod(
+    x: CLArray, /, axis: Axes = None, dtype: DTypeLike = None, *, keepdims: bool = False
+) -> CLArray:
+    """Return the product over `axis`; integers widen to 64 bits unless `dtype` is given."""
+    return reductions.product(as_array("prod", CLArray, x), axis, dtype, keepdims)
+
+
+def sum(
+    x: CLArray, /, axis: Axes = None, dtype: DTypeLike = None, *, keepdims: bool = False
+) -> CLArray:
+    """Return the sum over `axis`; integers widen to 64 bits unless `dtype` is given."""
+    return reductions.total(as_array("sum", CLArray, x), axis, dtype, keepdims)

@@ -1,0 +1,1 @@
+"""What operations mean: validation, promotion, broadcasting, overlap and allocation."""

@@ -1,0 +1,120 @@
+"""The array that operations work on; `CLArray` adds its operators and methods."""
+
+import math
+from typing import Self, TypeVar
+
+from clarray._dtypes import DType
+from clarray._layout import MAX_ALIGNMENT, Layout, Shape
+from clarray._runtime.device import Device
+from clarray._runtime.pool import Memory
+
+
+class Array:
+    """A strided view of device memory."""
+
+    __slots__ = ("__weakref__", "_device", "_layout", "_memory", "_offset", "_writeable")
+
+    _device: Device
+    _layout: Layout
+    _memory: Memory
+    # In elements, from the start of the memory to the element at index 0.
+    _offset: int
+    _writeable: bool
+
+    @property
+    def shape(self) -> Shape:
+        """The size of each axis."""
+        return self._layout.shape
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self._layout.dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._layout.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self._layout.shape)
+
+    @property
+    def device(self) -> Device:
+        """The device that holds the elements."""
+        return self._device
+
+    @classmethod
+    def _allocate(cls, device: Device, layout: Layout) -> Self:
+        """Return a new, uninitialised array with a layout that has no gaps."""
+        array = object.__new__(cls)
+        array._device = device
+        array._layout = layout
+        array._memory = device._queue.pool.allocate(math.prod(layout.shape) * layout.dtype.itemsize)
+        array._offset = 0
+        array._writeable = True
+        return array
+
+    def _view(
+        self,
+        shape: Shape,
+        strides: Shape,
+        offset: int | None = None,
+        dtype: DType | None = None,
+        writeable: bool = True,
+    ) -> Self:
+        """Return another view of the same memory. Nothing checks that it stays inside."""
+        view = object.__new__(type(self))
+        view._device = self._device
+        view._memory = self._memory
+        view._offset = self._offset if offset is None else offset
+        alignment = math.gcd(view._offset, MAX_ALIGNMENT)
+        view._layout = Layout(shape, strides, self.dtype if dtype is None else dtype, alignment)
+        view._writeable = writeable and self._writeable
+        return view
+
+    @property
+    def _span(self) -> int:
+        """The bytes of the distinct elements."""
+        axes = zip(self.shape, self._layout.strides, strict=True)
+        return self.dtype.itemsize * math.prod(size for size, stride in axes if stride)
+
+
+A = TypeVar("A", bound=Array)
+
+
+def same_device(function: str, *arrays: Array) -> Device:
+    """Return the device that all `arrays` are on."""
+    device = arrays[0]._device
+    for array in arrays:
+        if array._device is not device:
+            raise ValueError(
+                f"{function}: the operands are on two devices, {device} and {array._device}; "
+                "move one with to_device"
+            )
+    return device
+
+
+def may_overlap(a: Array, b: Array) -> bool:
+    """Tell whether the two arrays' elements lie in overlapping stretches of memory."""
+    if a._memory is not b._memory or a.size == 0 or b.size == 0:
+        return False
+    (a_start, a_end), (b_start, b_end) = _byte_range(a), _byte_range(b)
+    return a_start < b_end and b_start < a_end
+
+
+def _byte_range(array: Array) -> tuple[int, int]:
+    low, high = array._layout.extent
+    itemsize = array.dtype.itemsize
+    return (array._offset + low) * itemsize, (array._offset + high + 1) * itemsize
+
+
+def check_writeable(function: str, array: Array) -> None:
+    """Refuse to write to a read-only view."""
+    if not array._writeable:
+        raise ValueError(
+            f"{function}: the array of shape {array.shape} is a read-only view, such as a "
+            "broadcast; write to a copy of it"
+        )

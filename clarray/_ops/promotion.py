@@ -1,0 +1,53 @@
+"""Choosing dtypes, on devices with and without float64."""
+
+from typing import Any
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType, DTypeLike
+from clarray._runtime.device import Device
+
+
+def requested_dtype(function: str, dtype: DTypeLike, device: Device) -> DType:
+    """Return the dtype that the caller named, which `device` must be able to hold."""
+    if dtype is float or dtype is complex:
+        return on_device(np.dtype(dtype), device)
+    named = dtypes.to_dtype(function, dtype)
+    if dtypes.needs_float64(named) and not device.has_float64:
+        raise TypeError(
+            f"{function}: {named} was asked for, but {device.name} has no float64; "
+            f"use {dtypes.single_precision(named)} or another device"
+        )
+    return named
+
+
+def on_device(dtype: DType, device: Device) -> DType:
+    """Return what `device` uses for a dtype that clarray chose itself."""
+    return dtype if device.has_float64 else dtypes.single_precision(dtype)
+
+
+def default_float(device: Device) -> DType:
+    """Return the dtype of a Python float on `device`."""
+    return on_device(dtypes.FLOAT64, device)
+
+
+def promote(device: Device, *kinds: Any) -> DType:
+    """Return the common dtype of some dtypes and Python scalars."""
+    return on_device(dtypes.to_dtype("result_type", np.result_type(*kinds)), device)
+
+
+def floating(dtype: DType, device: Device) -> DType:
+    """Return `dtype`, or the default float in place of an integer or bool."""
+    return dtype if dtype.kind in "fc" else default_float(device)
+
+
+def kernel_scalar(function: str, value: Any, dtype: DType) -> np.generic:
+    """Return a host scalar as the kernel argument for a value of `dtype`."""
+    try:
+        scalar = dtype.type(value)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise type(error)(
+            f"{function}: {value!r} cannot be converted to {dtype}: {error}"
+        ) from None
+    return np.float32(scalar) if dtype.char == "e" else scalar

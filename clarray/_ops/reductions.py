@@ -1,0 +1,143 @@
+"""Reducing arrays over some of their axes."""
+
+import math
+from typing import Any
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType, DTypeLike
+from clarray._kernels import scalar_ops
+from clarray._kernels.expression import Expression, apply, cast, variable
+from clarray._kernels.planning import cached
+from clarray._kernels.reduce import Fold, arg_fold, plain_fold, plan_reduce
+from clarray._layout import Axes, Layout, Shape, dense, to_axes, to_axis
+from clarray._ops.base import A, Array
+from clarray._ops.promotion import floating, kernel_scalar, requested_dtype
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+
+def reduce(
+    label: str,
+    fold: Fold,
+    load: Expression,
+    axes: Shape,
+    keepdims: bool,
+    dtype: DType,
+    finish: Expression | None = None,
+    **operands: Any,
+) -> Any:
+    """Fold `load` over `axes`, into a new array of `dtype` in C order.
+
+    `operands` are the variables of `load` and `finish` (see `plan_reduce`): kernel scalars, and
+    arrays on one device that broadcast to the first, `x0`.
+    """
+    x = operands["x0"]
+    inputs = tuple((name, y._layout) for name, y in operands.items() if isinstance(y, Array))
+    traits = x._device._traits
+    plan, layout = _plan(traits, fold, load, finish, inputs, axes, bool(keepdims), dtype, label)
+    operands["result"] = result = x._allocate(x._device, layout)
+    x._device._queue.run(plan, operands)
+    return result
+
+
+@cached
+def _plan(
+    traits: Traits,
+    fold: Fold,
+    load: Expression,
+    finish: Expression | None,
+    inputs: tuple[tuple[str, Layout], ...],
+    axes: Shape,
+    keepdims: bool,
+    dtype: DType,
+    label: str,
+) -> tuple[Plan, Layout]:
+    shape = dict(inputs)["x0"].shape
+    layouts = {name: layout.broadcast(shape) for name, layout in inputs}
+    kept = dense(tuple(1 if axis in axes else size for axis, size in enumerate(shape)), dtype)
+    name = "out" if fold.partner is None else "partner"
+    plan = plan_reduce(
+        traits, fold, load, layouts, axes, {name: kept}, label, finish=finish, bind={name: "result"}
+    )
+    return plan, kept if keepdims else kept.select(a for a in range(len(shape)) if a not in axes)
+
+
+def accumulated_dtype(function: str, x: Array, dtype: DTypeLike) -> DType:
+    """Return the dtype of a sum or product: `dtype` if given; integers widen to 64 bits."""
+    if dtype is not None:
+        return requested_dtype(function, dtype, x._device)
+    return {"b": dtypes.INT64, "i": dtypes.INT64, "u": dtypes.UINT64}.get(x.dtype.kind, x.dtype)
+
+
+def total(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
+    """Return the sum."""
+    return _accumulate("sum", scalar_ops.ADD, 0, x, axis, dtype, keepdims)
+
+
+def product(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
+    """Return the product."""
+    return _accumulate("prod", scalar_ops.MULTIPLY, 1, x, axis, dtype, keepdims)
+
+
+def _accumulate(
+    function: str,
+    op: scalar_ops.ScalarOp,
+    neutral: int,
+    x: A,
+    axis: Axes,
+    dtype: DTypeLike,
+    keepdims: bool,
+) -> A:
+    result = accumulated_dtype(function, x, dtype)
+    fold = plain_fold(op, dtypes.value_dtype(result), neutral)
+    load = cast(variable("x0", x.dtype), result)
+    return reduce(function, fold, load, to_axes(function, axis, x.ndim), keepdims, result, x0=x)
+
+
+def mean(x: A, axis: Axes, keepdims: bool) -> A:
+    """Return the arithmetic mean; that of no elements is NaN."""
+    axes = to_axes("mean", axis, x.ndim)
+    result = floating(x.dtype, x._device)
+    held = dtypes.value_dtype(result)
+    count = kernel_scalar("mean", math.prod(x.shape[each] for each in axes), held)
+    finish = apply(scalar_ops.DIVIDE, variable("total", held), variable("divisor", held))
+    fold = plain_fold(scalar_ops.ADD, held, 0)
+    load = variable("x0", x.dtype)
+    return reduce("mean", fold, load, axes, keepdims, result, finish, x0=x, divisor=count)
+
+
+def extreme(x: A, axis: Axes, keepdims: bool, largest: bool) -> A:
+    """Return the maximum or the minimum, which is NaN if there is a NaN."""
+    function = "max" if largest else "min"
+    axes = to_axes(function, axis, x.ndim)
+    _check_has_extreme(function, x, axes)
+    held = dtypes.value_dtype(x.dtype)
+    if largest:
+        fold = plain_fold(scalar_ops.MAXIMUM, held, dtypes.lowest(held))
+    else:
+        fold = plain_fold(scalar_ops.MINIMUM, held, dtypes.highest(held))
+    return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, x.dtype, x0=x)
+
+
+def arg_extreme(x: A, axis: int | None, keepdims: bool, largest: bool) -> A:
+    """Return the index of the first maximum or minimum, or of the first NaN."""
+    function = "argmax" if largest else "argmin"
+    axes = tuple(range(x.ndim)) if axis is None else (to_axis(function, axis, x.ndim),)
+    _check_has_extreme(function, x, axes)
+    fold = arg_fold(x.dtype, largest)
+    return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, dtypes.INT64, x0=x)
+
+
+def truth(x: A, axis: Axes, keepdims: bool, every: bool) -> A:
+    """Tell whether every element, or any element, is not zero."""
+    function = "all" if every else "any"
+    fold = plain_fold(scalar_ops.MINIMUM if every else scalar_ops.MAXIMUM, dtypes.BOOL, every)
+    axes = to_axes(function, axis, x.ndim)
+    return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, dtypes.BOOL, x0=x)
+
+
+def _check_has_extreme(function: str, x: Array, axes: Shape) -> None:
+    if x.dtype.kind == "c":
+        raise TypeError(f"{function} is not defined for {x.dtype}")
+    if any(x.shape[axis] == 0 for axis in axes):
+        raise ValueError(f"{function}: shape {x.shape} has no elements along axes {axes}")

@@ -1,0 +1,63 @@
+"""Fixtures and Hypothesis settings for tests/ and conformance/."""
+
+import functools
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import clarray as xp
+
+# Seeded and quick by default. CLARRAY_EXAMPLES=1000 searches longer, from a new seed each run.
+_examples = os.environ.get("CLARRAY_EXAMPLES")
+settings.register_profile(
+    "clarray",
+    max_examples=int(_examples or 25),
+    derandomize=not _examples,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("clarray")
+
+pytest.register_assert_rewrite("tests.support")
+
+_GPU_SHAPES = {"is_cpu": False, "vector_bytes": 16, "wide_index_from": 2**30}
+_SMALL_GPU = {
+    **_GPU_SHAPES,
+    "has_float64": False,
+    "max_group_size": 64,
+    "local_memory": 16 * 1024,
+    "ptx_capability": 0,
+    "vendor": "unknown",
+}
+
+
+@functools.cache
+def _device_with(shapes):
+    """Return the default device, or another one, that runs the given loop shapes."""
+    real = xp.default_device()
+    if shapes == real.kind:
+        return real
+    if shapes == "cpu":
+        # A GPU has no room for the CPU kernels' private arrays.
+        real = next((each for each in xp.devices() if each.kind == "cpu"), None)
+        if real is None:
+            pytest.skip("the CPU loop shapes need a CPU device")
+        return real
+    overrides = _SMALL_GPU if shapes == "small gpu" else _GPU_SHAPES
+    return real._posing_as(real._traits._replace(**overrides))
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    """Run the test once with the CPU loop shapes and once with the GPU ones."""
+    with xp.use_device(_device_with(request.param)) as chosen:
+        yield chosen
+
+
+@pytest.fixture
+def small_gpu():
+    """Run the test as a GPU with no float64, groups of 64 and 16 KB of local memory would."""
+    with xp.use_device(_device_with("small gpu")) as chosen:
+        yield chosen
