@@ -5,7 +5,7 @@ must hold for scalars and vectors alike. It may call the functions in `scalar/`,
 names that `templates.type_words` lists.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -28,6 +28,8 @@ class ScalarOp:
     # For unsigned integers, where `integer` does not serve.
     unsigned: str | None = None
     real: str | None = None
+    # For float16, whose values are held as float32, where `real` does not serve.
+    half: str | None = None
     complex: str | None = None
     # The operands' dtype; bool, from a C test; or the dtype of their real part.
     result: Literal["same", "bool", "part"] = "same"
@@ -40,7 +42,7 @@ class ScalarOp:
             "b": self.boolean,
             "i": self.integer,
             "u": self.unsigned or self.integer,
-            "f": self.real,
+            "f": (dtype.itemsize == 2 and self.half) or self.real,
             "c": self.complex,
         }
         return by_kind[dtype.kind] or self.generic
@@ -129,10 +131,85 @@ MINIMUM = ScalarOp(
     integer="x < y ? x : y",
     real="(x < y) | (x != x) ? x : y",
 )
+CLIP = ScalarOp(
+    "clip",
+    ("x", "low", "high"),
+    boolean="(x | low) & high",
+    integer="min(max(x, low), high)",
+    real="real_clip(x, low, high)",
+)
+CLIP_BELOW = replace(MAXIMUM, name="clip_below")
+CLIP_ABOVE = replace(MINIMUM, name="clip_above")
+SQUARE = ScalarOp(
+    "square",
+    X,
+    np.square,
+    integer="wrapping_multiply(x, x)",
+    real="x * x",
+    complex="complex_square(x)",
+)
+# Unlike NumPy's, it gives floats for integers, as `1 / x` does.
+RECIPROCAL = ScalarOp(
+    "reciprocal", X, np.sqrt, real="1.0 / x", complex="complex_divide((T)(1.0, 0.0), x)"
+)
+SIGN = ScalarOp(
+    "sign",
+    X,
+    np.sign,
+    integer="clamp(x, (T)-1, (T)1)",
+    unsigned="min(x, (T)1)",
+    real="x == 0.0 ? (T)0.0 : x != x ? x : copysign((T)1.0, x)",
+    complex="complex_sign(x)",
+)
+CONJ = ScalarOp("conj", X, np.conjugate, generic="x", complex="(T)(x.x, -x.y)")
+COPYSIGN = ScalarOp("copysign", XY, np.copysign, real="copysign(x, y)")
+NEXTAFTER = ScalarOp(
+    "nextafter", XY, np.nextafter, real="nextafter(x, y)", half="next_float16(x, y)"
+)
 
-EXP = ScalarOp("exp", X, np.exp, real="exp(x)")
-LOG = ScalarOp("log", X, np.log, real="log(x)")
+CEIL = ScalarOp("ceil", X, boolean="x", integer="x", real="ceil(x)")
+FLOOR = ScalarOp("floor", X, boolean="x", integer="x", real="floor(x)")
+TRUNC = ScalarOp("trunc", X, boolean="x", integer="x", real="trunc(x)")
+ROUND = ScalarOp("round", X, boolean="x", integer="x", generic="rint(x)")
+
 SQRT = ScalarOp("sqrt", X, np.sqrt, real="sqrt(x)")
+EXP = ScalarOp("exp", X, np.exp, real="exp(x)")
+EXPM1 = ScalarOp("expm1", X, np.expm1, real="expm1(x)")
+LOG = ScalarOp("log", X, np.log, real="log(x)")
+LOG1P = ScalarOp("log1p", X, np.log1p, real="log1p(x)")
+LOG2 = ScalarOp("log2", X, np.log2, real="log2(x)")
+LOG10 = ScalarOp("log10", X, np.log10, real="log10(x)")
+HYPOT = ScalarOp("hypot", XY, np.hypot, real="hypot(x, y)")
+LOGADDEXP = ScalarOp("logaddexp", XY, np.logaddexp, real="real_logaddexp(x, y)")
+
+SIN = ScalarOp("sin", X, np.sin, real="real_sin(x)")
+COS = ScalarOp("cos", X, np.cos, real="real_cos(x)")
+TAN = ScalarOp("tan", X, np.tan, real="real_tan(x)")
+ASIN = ScalarOp("asin", X, np.arcsin, real="asin(x)")
+ACOS = ScalarOp("acos", X, np.arccos, real="acos(x)")
+ATAN = ScalarOp("atan", X, np.arctan, real="atan(x)")
+SINH = ScalarOp("sinh", X, np.sinh, real="sinh(x)")
+COSH = ScalarOp("cosh", X, np.cosh, real="cosh(x)")
+TANH = ScalarOp("tanh", X, np.tanh, real="tanh(x)")
+ASINH = ScalarOp("asinh", X, np.arcsinh, real="asinh(x)")
+ACOSH = ScalarOp("acosh", X, np.arccosh, real="acosh(x)")
+ATANH = ScalarOp("atanh", X, np.arctanh, real="atanh(x)")
+ATAN2 = ScalarOp("atan2", XY, np.arctan2, real="atan2(x, y)")
+
+ISNAN = ScalarOp("isnan", X, np.isnan, "x != x", complex="any(x != x)", result="bool")
+ISINF = ScalarOp(
+    "isinf", X, np.isinf, "x != x", real="isinf(x)", complex="any(isinf(x))", result="bool"
+)
+ISFINITE = ScalarOp(
+    "isfinite",
+    X,
+    np.isfinite,
+    "x == x",
+    real="isfinite(x)",
+    complex="all(isfinite(x))",
+    result="bool",
+)
+SIGNBIT = ScalarOp("signbit", X, np.signbit, real="as_MASK(x) < (MASK)0", result="bool")
 
 EQUAL = ScalarOp("equal", XY, np.equal, "x == y", complex="all(x == y)", result="bool")
 NOT_EQUAL = ScalarOp("not_equal", XY, np.not_equal, "x != y", complex="any(x != y)", result="bool")
@@ -159,3 +236,8 @@ BITWISE_LEFT_SHIFT = ScalarOp("bitwise_left_shift", XY, np.left_shift, integer="
 BITWISE_RIGHT_SHIFT = ScalarOp(
     "bitwise_right_shift", XY, np.right_shift, integer="shift_right(x, y)"
 )
+
+LOGICAL_AND = ScalarOp("logical_and", XY, boolean="x & y", conditions=2)
+LOGICAL_OR = ScalarOp("logical_or", XY, boolean="x | y", conditions=2)
+LOGICAL_XOR = ScalarOp("logical_xor", XY, boolean="x ^ y", conditions=2)
+LOGICAL_NOT = ScalarOp("logical_not", X, boolean="x ^ (T)1", conditions=1)

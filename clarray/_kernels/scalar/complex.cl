@@ -47,3 +47,13 @@ int complex_less_equal(T x, T y)
 {
     return complex_less(x, y) || all(x == y);
 }
+
+T complex_square(T x)
+{
+    return complex_multiply(x, x);
+}
+
+T complex_sign(T x)
+{
+    return all(x == 0.0) ? (T)0.0 : x / hypot(x.x, x.y);
+}

@@ -20,3 +20,66 @@ T real_floor_divide(T x, T y)
     const T signed_whole = quotient == 0.0 ? copysign((T)0.0, plain) : whole;
     return (y == 0.0) | (fabs(x) == INFINITY) | (fabs(y) == INFINITY) ? floor(plain) : signed_whole;
 }
+
+T real_clip(T x, T low, T high)
+{
+    const T raised = (x < low) | (low != low) ? low : x;
+    return (raised > high) | (high != high) ? high : raised;
+}
+
+T real_logaddexp(T x, T y)
+{
+    // Equal infinities have no difference.
+    const T gap = x == y ? (T)0.0 : fabs(x - y);
+    return fmax(x, y) + log1p(exp(-gap));
+}
+
+// The neighbour of x among float16 values, found in float32.
+T next_float16(T x, T y)
+{
+    const T size = fmin(fabs(x), (T)65536.0);
+    const MASK grows = (x == 0.0) | ((y > x) == (x > 0.0));
+    // Just below a power of two, the values lie twice as close as above it.
+    const T inside = grows ? size : size * 0.9999;
+    const T binade = as_T(as_MASK(inside) & as_MASK((T)INFINITY));
+    const T step = fmax(binade / 1024.0, (T)(1.0 / 16777216.0));
+    const T next = copysign(grows ? size + step : size - step, x == 0.0 ? y : x);
+    return (x != x) | (y != y) ? x + y : x == y ? y : next;
+}
+
+// PoCL's float vectors get the small lanes of sin, cos and tan wrong if another lane is 2^23 or
+// more. So the lanes that are that large get a call of their own.
+MASK is_large_angle(T x)
+{
+    return (fabs(x) < 4194304.0) == (MASK)0;
+}
+
+T real_sin(T x)
+{
+#if WIDTH > 1 && BITS == 32
+    const MASK large = is_large_angle(x);
+    if (any(large))
+        return large ? sin(large ? x : (T)4194304.0) : sin(large ? (T)0.0 : x);
+#endif
+    return sin(x);
+}
+
+T real_cos(T x)
+{
+#if WIDTH > 1 && BITS == 32
+    const MASK large = is_large_angle(x);
+    if (any(large))
+        return large ? cos(large ? x : (T)4194304.0) : cos(large ? (T)0.0 : x);
+#endif
+    return cos(x);
+}
+
+T real_tan(T x)
+{
+#if WIDTH > 1 && BITS == 32
+    const MASK large = is_large_angle(x);
+    if (any(large))
+        return large ? tan(large ? x : (T)4194304.0) : tan(large ? (T)0.0 : x);
+#endif
+    return tan(x);
+}
