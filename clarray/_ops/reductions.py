@@ -94,10 +94,10 @@ def _accumulate(
     return reduce(function, fold, load, to_axes(function, axis, x.ndim), keepdims, result, x0=x)
 
 
-def mean(x: A, axis: Axes, keepdims: bool) -> A:
+def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
     """Return the arithmetic mean; that of no elements is NaN."""
     axes = to_axes("mean", axis, x.ndim)
-    result = floating(x.dtype, x._device)
+    result = floating(x.dtype, x._device) if dtype is None else dtype
     held = dtypes.value_dtype(result)
     count = kernel_scalar("mean", math.prod(x.shape[each] for each in axes), held)
     finish = apply(scalar_ops.DIVIDE, variable("total", held), variable("divisor", held))
