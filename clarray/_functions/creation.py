@@ -1,15 +1,18 @@
 """Making arrays."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike, to_dtype
-from clarray._layout import to_shape
-from clarray._ops import copying, host
+from clarray._layout import dense_like, to_integer, to_shape
+from clarray._ops import copying, host, ranges, triangles, views
 from clarray._ops.promotion import on_device, requested_dtype
+from clarray._runtime.device import Device
 from clarray._runtime.selection import DeviceLike, to_device
+
+_SCALARS = (int, float, complex, np.generic)
 
 
 def asarray(
@@ -29,34 +32,147 @@ def asarray(
     return host.upload("asarray", CLArray, obj, wanted, target)
 
 
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike = None,
+    *,
+    device: DeviceLike = None,
+) -> CLArray:
+    """Return the values `step` apart from `start` up to `stop`; `arange(n)` starts at 0."""
+    return ranges.arange(CLArray, start, stop, step, dtype, to_device("arange", device))
+
+
+def linspace(
+    start: complex,
+    stop: complex,
+    /,
+    num: int = 50,
+    endpoint: bool = True,
+    *,
+    dtype: DTypeLike = None,
+    device: DeviceLike = None,
+) -> CLArray:
+    """Return `num` evenly spaced values from `start` to `stop`, which `endpoint` includes."""
+    target = to_device("linspace", device)
+    return ranges.linspace(CLArray, start, stop, num, dtype, target, endpoint)
+
+
 def empty(shape: Any, dtype: DTypeLike = None, *, device: DeviceLike = None) -> CLArray:
     """Return an array whose elements are not set."""
-    target = to_device("empty", device)
-    held = requested_dtype("empty", float if dtype is None else dtype, target)
-    return copying.empty(CLArray, to_shape("empty", shape), held, target)
+    return _new("empty", shape, dtype, device)
+
+
+def zeros(shape: Any, dtype: DTypeLike = None, *, device: DeviceLike = None) -> CLArray:
+    """Return an array of zeros."""
+    return _filled("zeros", _new("zeros", shape, dtype, device), 0)
+
+
+def ones(shape: Any, dtype: DTypeLike = None, *, device: DeviceLike = None) -> CLArray:
+    """Return an array of ones."""
+    return _filled("ones", _new("ones", shape, dtype, device), 1)
 
 
 def full(
     shape: Any, fill_value: Any, dtype: DTypeLike = None, *, device: DeviceLike = None
 ) -> CLArray:
     """Return an array with `fill_value` in every element."""
-    return _filled("full", shape, fill_value, dtype, device)
-
-
-def zeros(shape: Any, dtype: DTypeLike = None, *, device: DeviceLike = None) -> CLArray:
-    """Return an array of zeros."""
-    return _filled("zeros", shape, 0.0, dtype, device)
-
-
-def ones(shape: Any, dtype: DTypeLike = None, *, device: DeviceLike = None) -> CLArray:
-    """Return an array of ones."""
-    return _filled("ones", shape, 1.0, dtype, device)
-
-
-def _filled(function: str, shape: Any, value: Any, dtype: DTypeLike, device: DeviceLike) -> CLArray:
-    target = to_device(function, device)
+    target = _device_near("full", fill_value, device)
     if dtype is None:
-        held = on_device(to_dtype(function, np.result_type(value)), target)
+        if not isinstance(fill_value, _SCALARS):
+            fill_value = host.as_array("full", CLArray, fill_value, target)
+        given = fill_value.dtype if isinstance(fill_value, CLArray) else np.result_type(fill_value)
+        dtype = on_device(to_dtype("full", given), target)
+    return _filled("full", _new("full", shape, dtype, target), fill_value)
+
+
+def empty_like(x: CLArray, /, dtype: DTypeLike = None, *, device: DeviceLike = None) -> CLArray:
+    """Return an array whose elements are not set, with the shape, dtype and device of `x`."""
+    return _new_like("empty_like", x, dtype, device)
+
+
+def zeros_like(x: CLArray, /, dtype: DTypeLike = None, *, device: DeviceLike = None) -> CLArray:
+    """Return an array of zeros with the shape, dtype and device of `x`."""
+    return _filled("zeros_like", _new_like("zeros_like", x, dtype, device), 0)
+
+
+def ones_like(x: CLArray, /, dtype: DTypeLike = None, *, device: DeviceLike = None) -> CLArray:
+    """Return an array of ones with the shape, dtype and device of `x`."""
+    return _filled("ones_like", _new_like("ones_like", x, dtype, device), 1)
+
+
+def full_like(
+    x: CLArray, /, fill_value: Any, dtype: DTypeLike = None, *, device: DeviceLike = None
+) -> CLArray:
+    """Return an array of `fill_value` with the shape, dtype and device of `x`."""
+    return _filled("full_like", _new_like("full_like", x, dtype, device), fill_value)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    k: int = 0,
+    dtype: DTypeLike = None,
+    *,
+    device: DeviceLike = None,
+) -> CLArray:
+    """Return a matrix of zeros with ones on diagonal `k`; those above the main one count up."""
+    target = to_device("eye", device)
+    rows, columns = to_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
+    held = requested_dtype("eye", float if dtype is None else dtype, target)
+    return triangles.eye(CLArray, rows, columns, to_integer("eye", "k", k), held, target)
+
+
+def tril(x: CLArray, /, k: int = 0) -> CLArray:
+    """Return a copy of the matrices `x` with zeros above diagonal `k`."""
+    x = host.as_array("tril", CLArray, x)
+    return triangles.triangle(x, to_integer("tril", "k", k), lower=True)
+
+
+def triu(x: CLArray, /, k: int = 0) -> CLArray:
+    """Return a copy of the matrices `x` with zeros below diagonal `k`."""
+    x = host.as_array("triu", CLArray, x)
+    return triangles.triangle(x, to_integer("triu", "k", k), lower=False)
+
+
+def meshgrid(*arrays: CLArray, indexing: Literal["xy", "ij"] = "xy") -> tuple[CLArray, ...]:
+    """Return each vector repeated over the grid that they span; "xy" swaps the first two axes."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f'meshgrid: indexing must be "xy" or "ij", not {indexing!r}')
+    axes = list(range(len(arrays)))
+    if indexing == "xy":
+        axes[:2] = reversed(axes[:2])
+    lines = [
+        views.reshape("meshgrid", x, [x.size if each == axis else 1 for each in range(len(axes))])
+        for x, axis in zip(host.as_arrays("meshgrid", CLArray, *arrays), axes, strict=True)
+    ]
+    return tuple(map(copying.copy, views.broadcast_arrays("meshgrid", lines)))
+
+
+def _device_near(function: str, x: Any, device: DeviceLike) -> Device:
+    """Return the device that was named, else that of the array `x`, else the default."""
+    return x.device if device is None and isinstance(x, CLArray) else to_device(function, device)
+
+
+def _new(function: str, shape: Any, dtype: DTypeLike, device: DeviceLike) -> CLArray:
+    target = to_device(function, device)
+    held = requested_dtype(function, float if dtype is None else dtype, target)
+    return copying.empty(CLArray, to_shape(function, shape), held, target)
+
+
+def _new_like(function: str, x: Any, dtype: DTypeLike, device: DeviceLike) -> CLArray:
+    target = _device_near(function, x, device)
+    x = host.as_array(function, CLArray, x, target)
+    held = on_device(x.dtype, target) if dtype is None else requested_dtype(function, dtype, target)
+    return CLArray._allocate(target, dense_like([x._layout], x.shape, held))
+
+
+def _filled(function: str, out: CLArray, value: Any) -> CLArray:
+    if isinstance(value, _SCALARS):
+        copying.fill(function, out, value)
     else:
-        held = requested_dtype(function, dtype, target)
-    return copying.full(function, CLArray, to_shape(function, shape), value, held, target)
+        copying.assign(function, out, asarray(value, out.dtype, device=out.device))
+    return out

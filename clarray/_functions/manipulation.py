@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from clarray import _layout
 from clarray._array import CLArray
-from clarray._layout import to_shape
-from clarray._ops import views
-from clarray._ops.host import as_array
+from clarray._layout import Axes, Shape, to_shape
+from clarray._ops import joining, views
+from clarray._ops.host import as_array, as_arrays
 
 
 def reshape(x: CLArray, /, shape: Any, *, copy: bool | None = None) -> CLArray:
@@ -23,3 +24,62 @@ def broadcast_to(x: CLArray, /, shape: Any) -> CLArray:
     """Return a read-only view of `x` stretched to `shape`."""
     x = as_array("broadcast_to", CLArray, x)
     return views.broadcast_to("broadcast_to", x, to_shape("broadcast_to", shape))
+
+
+def broadcast_arrays(*arrays: CLArray) -> tuple[CLArray, ...]:
+    """Return the arrays with one shape; those that had to be stretched are read-only views."""
+    operands = as_arrays("broadcast_arrays", CLArray, *arrays)
+    return views.broadcast_arrays("broadcast_arrays", operands)
+
+
+def broadcast_shapes(*shapes: Any) -> Shape:
+    """Return the shape that all `shapes` broadcast to."""
+    checked = (to_shape("broadcast_shapes", shape) for shape in shapes)
+    return _layout.broadcast_shapes("broadcast_shapes", *checked)
+
+
+def expand_dims(x: CLArray, /, axis: int | Sequence[int] = 0) -> CLArray:
+    """Return a view with axes of size 1 at the positions `axis` of the result."""
+    return views.expand_dims("expand_dims", as_array("expand_dims", CLArray, x), axis)
+
+
+def squeeze(x: CLArray, /, axis: Axes = None) -> CLArray:
+    """Return a view without `axis`, which must have size 1; None names all such axes."""
+    return views.squeeze("squeeze", as_array("squeeze", CLArray, x), axis)
+
+
+def flip(x: CLArray, /, axis: Axes = None) -> CLArray:
+    """Return a view that runs backwards along `axis`, or along every axis."""
+    return views.flip("flip", as_array("flip", CLArray, x), axis)
+
+
+def moveaxis(
+    x: CLArray, source: int | Sequence[int], destination: int | Sequence[int], /
+) -> CLArray:
+    """Return a view with the axes `source` at `destination`, and the others in their order."""
+    return views.moveaxis("moveaxis", as_array("moveaxis", CLArray, x), source, destination)
+
+
+def unstack(x: CLArray, /, axis: int = 0) -> tuple[CLArray, ...]:
+    """Return the view at each index of `axis`."""
+    return views.unstack("unstack", as_array("unstack", CLArray, x), axis)
+
+
+def concat(arrays: Sequence[CLArray], /, axis: int | None = 0) -> CLArray:
+    """Join arrays along `axis`; None flattens them first."""
+    return joining.concat("concat", as_arrays("concat", CLArray, *arrays), axis)
+
+
+def stack(arrays: Sequence[CLArray], /, axis: int = 0) -> CLArray:
+    """Join arrays of one shape along a new axis."""
+    return joining.stack("stack", as_arrays("stack", CLArray, *arrays), axis)
+
+
+def roll(x: CLArray, /, shift: int | Sequence[int], axis: Axes = None) -> CLArray:
+    """Shift elements along `axis`, or in the flattened array; those that fall off come round."""
+    return joining.roll(as_array("roll", CLArray, x), shift, axis)
+
+
+def tile(x: CLArray, repetitions: int | Sequence[int], /) -> CLArray:
+    """Repeat the whole of `x` the given number of times along each axis."""
+    return joining.tile(as_array("tile", CLArray, x), repetitions)

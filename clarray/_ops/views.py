@@ -1,15 +1,20 @@
 """Operations that rearrange an array without moving its elements."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from clarray._dtypes import DType
 from clarray._layout import (
+    MAX_RANK,
+    Axes,
     Shape,
+    broadcast_shapes,
     broadcasts_to,
     dense_strides,
     reshaped_strides,
     to_axes,
+    to_axis,
     to_integers,
     to_shape,
 )
@@ -40,6 +45,38 @@ def matrix_transpose(function: str, x: A) -> A:
     return permute(x, (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
 
+def moveaxis(function: str, x: A, source: Any, destination: Any) -> A:
+    """Return a view with the axes `source` at `destination`, and the others in their order."""
+    moved, places = (
+        to_axes(function, to_integers(function, "axis", axes), x.ndim)
+        for axes in (source, destination)
+    )
+    if len(moved) != len(places):
+        raise ValueError(
+            f"{function}: source {source} and destination {destination} have different lengths"
+        )
+    placed = dict(zip(places, moved, strict=True))
+    others = (axis for axis in range(x.ndim) if axis not in moved)
+    return permute(x, tuple(placed[at] if at in placed else next(others) for at in range(x.ndim)))
+
+
+def flip(function: str, x: A, axis: Axes) -> A:
+    """Return a view that runs backwards along `axis`."""
+    view = x._view(x.shape, x._layout.strides)
+    for each in to_axes(function, axis, x.ndim):
+        view = narrow(view, each, x.shape[each] - 1, x.shape[each], -1)
+    return view
+
+
+def diagonal(x: A, k: int = 0) -> A:
+    """Return a view of diagonal `k` of the last two axes; those above the main one count up."""
+    *batch, rows, columns = x.shape
+    *outer, down, across = x._layout.strides
+    length = max(0, min(rows + min(k, 0), columns - max(k, 0)))
+    start = (k * across if k > 0 else -k * down) if length else 0
+    return x._view((*batch, length), (*outer, down + across), x._offset + start)
+
+
 def reshape(function: str, x: A, shape: Any, copy: bool | None = None) -> A:
     """Give `x` a new shape, in which one size may be -1. It is a view where that is possible."""
     asked = to_integers(function, "shape", shape)
@@ -62,6 +99,36 @@ def broadcast_to(function: str, x: A, shape: Shape) -> A:
     if not broadcasts_to(x.shape, shape):
         raise ValueError(f"{function}: shape {x.shape} does not broadcast to {shape}")
     return x._view(shape, x._layout.broadcast(shape).strides, writeable=False)
+
+
+def broadcast_arrays(function: str, arrays: Sequence[A]) -> tuple[A, ...]:
+    """Return the arrays with one shape; those that had to be stretched are read-only views."""
+    shape = to_shape(function, broadcast_shapes(function, *(x.shape for x in arrays)))
+    return tuple(x if x.shape == shape else broadcast_to(function, x, shape) for x in arrays)
+
+
+def expand_dims(function: str, x: A, axis: Any) -> A:
+    """Return a view with axes of size 1 at the positions `axis` of the result."""
+    axes = to_integers(function, "axis", axis)
+    rank = x.ndim + len(axes)
+    if rank > MAX_RANK:
+        raise ValueError(f"{function}: {rank} dimensions are more than the limit, {MAX_RANK}")
+    return insert_axes(x, to_axes(function, axes, rank))
+
+
+def squeeze(function: str, x: A, axis: Axes) -> A:
+    """Return a view without `axis`, which must have size 1; None names all such axes."""
+    ones = tuple(each for each, size in enumerate(x.shape) if size == 1)
+    axes = ones if axis is None else to_axes(function, axis, x.ndim)
+    if not set(axes) <= set(ones):
+        raise ValueError(f"{function}: axis {axis} of shape {x.shape} does not have size 1")
+    return remove_axes(x, axes)
+
+
+def unstack(function: str, x: A, axis: Any) -> tuple[A, ...]:
+    """Return the view at each index of `axis`."""
+    axis = to_axis(function, axis, x.ndim)
+    return tuple(remove_axes(narrow(x, axis, at, 1), (axis,)) for at in range(x.shape[axis]))
 
 
 def insert_axes(x: A, axes: Shape) -> A:

@@ -1,0 +1,115 @@
+"""Evenly spaced values."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType, DTypeLike
+from clarray._kernels import scalar_ops
+from clarray._kernels.expression import Expression, apply, cast, constant, variable
+from clarray._kernels.ramp import POSITION, plan_ramp
+from clarray._layout import ceil_div, to_integer, to_shape
+from clarray._ops import copying
+from clarray._ops.base import A, Array
+from clarray._ops.promotion import default_float, kernel_scalar, promote, requested_dtype
+from clarray._runtime.device import Device
+
+
+def iota(
+    cls: type[A],
+    count: int,
+    device: Device,
+    dtype: DType = dtypes.INT64,
+    start: int = 0,
+    step: int = 1,
+) -> A:
+    """Return `count` integers from `start` on, which wrap around at the ends of `dtype`."""
+    bits = dtypes.bits_dtype(dtype)
+    modulus = 1 << 8 * bits.itemsize
+    scalars = {"start": bits.type(start % modulus), "stride": bits.type(step % modulus)}
+    return _ramp("arange", copying.empty(cls, (count,), dtype, device), _line(bits), scalars)
+
+
+def arange(cls: type[A], start: Any, stop: Any, step: Any, dtype: DTypeLike, device: Device) -> A:
+    """Return the values `step` apart from `start` up to, but not including, `stop`."""
+    given = (0, start, step) if stop is None else (start, stop, step)
+    start, stop, step = numbers = [_to_number("arange", each) for each in given]
+    if any(isinstance(each, complex) for each in numbers):
+        raise TypeError(f"arange: start, stop and step must be real, not {given}")
+    whole = all(isinstance(each, int) for each in numbers)
+    inferred = int if whole else float
+    held = requested_dtype("arange", inferred if dtype is None else dtype, device)
+    if held == dtypes.BOOL:
+        raise TypeError("arange is not defined for bool")
+    count = _count_steps(start, stop, step, whole)
+    if held.kind in "iu":
+        if count:
+            kernel_scalar("arange", int(start), held)
+        stride = int(start + step) - int(start) if count > 1 else 0
+        return iota(cls, count, device, held, int(start), stride)
+    if dtypes.needs_float64(held):
+        # NumPy repeats the first step as it was rounded.
+        step = float(start + step) - float(start)
+    wide = default_float(device)
+    scalars = {"start": start, "stride": step if count > 1 else 0}
+    scalars = {name: kernel_scalar("arange", value, wide) for name, value in scalars.items()}
+    out = copying.empty(cls, (count,), held, device)
+    return _ramp("arange", out, cast(_line(wide), held), scalars)
+
+
+def linspace(
+    cls: type[A], start: Any, stop: Any, num: Any, dtype: DTypeLike, device: Device, endpoint: bool
+) -> A:
+    """Return `num` evenly spaced values from `start` to `stop`, or to one step short of it."""
+    start, stop = _to_number("linspace", start), _to_number("linspace", stop)
+    (count,) = to_shape("linspace", to_integer("linspace", "num", num))
+    wide = promote(device, dtypes.FLOAT64, start * 0, stop * 0)
+    held = wide if dtype is None else requested_dtype("linspace", dtype, device)
+    if wide.kind == "c" and held.kind != "c":
+        raise TypeError(f"linspace: values from {start} to {stop} cannot be held as {held}")
+    steps = count - 1 if endpoint else count
+    step = (stop * 1.0 - start * 1.0) / steps if steps > 0 else 0
+    values = {"start": start, "stride": step, "stop": stop}
+    scalars = {name: kernel_scalar("linspace", value, wide) for name, value in values.items()}
+    scalars["last"] = np.int64(max(steps, 1))
+    is_last = apply(scalar_ops.EQUAL, POSITION, variable("last", POSITION.dtype))
+    value = apply(scalar_ops.WHERE, is_last, variable("stop", wide), _line(wide))
+    if held.kind in "iu":
+        value = apply(scalar_ops.FLOOR_DIVIDE, value, constant(1, wide))
+    out = copying.empty(cls, (count,), held, device)
+    return _ramp("linspace", out, cast(value, held), scalars)
+
+
+def _line(dtype: DType) -> Expression:
+    stride, start = variable("stride", dtype), variable("start", dtype)
+    return apply(scalar_ops.MULTIPLY_ADD, cast(POSITION, dtype), stride, start)
+
+
+def _ramp(label: str, out: A, expression: Expression, scalars: dict[str, Any]) -> A:
+    plan = plan_ramp(out._device._traits, expression, out.size, label)
+    out._device._queue.run(plan, scalars | {"out": out})
+    return out
+
+
+def _count_steps(start: Any, stop: Any, step: Any, whole: bool) -> int:
+    if step == 0:
+        raise ValueError("arange: step must not be 0")
+    if whole:
+        count = ceil_div(stop - start, step)
+    elif math.isfinite(steps := (stop - start) / step):
+        # The quotient may underflow to 0, though there is room for the first value.
+        count = max(math.ceil(steps), int(start < stop if step > 0 else start > stop))
+    else:
+        raise ValueError(f"arange: cannot count the steps of {step} from {start} to {stop}")
+    return to_shape("arange", max(count, 0))[0]
+
+
+def _to_number(function: str, value: Any) -> Any:
+    """Return a scalar or a 0-d array as a Python number."""
+    if isinstance(value, Array | np.ndarray | np.generic) and value.ndim == 0:
+        value = np.asarray(value).item()
+    if not isinstance(value, int | float | complex):
+        raise TypeError(f"{function}: needs a number or a 0-d array, not {value!r}")
+    return value
