@@ -3,7 +3,7 @@
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._layout import Axes
-from clarray._ops import reductions
+from clarray._ops import reductions, statistics
 from clarray._ops.host import as_array
 
 
@@ -29,8 +29,25 @@ def prod(
     return reductions.product(as_array("prod", CLArray, x), axis, dtype, keepdims)
 
 
+def std(
+    x: CLArray, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False
+) -> CLArray:
+    """Return the standard deviation over `axis`: the square root of `var`."""
+    return statistics.variance(as_array("std", CLArray, x), axis, correction, keepdims, root=True)
+
+
 def sum(
     x: CLArray, /, axis: Axes = None, dtype: DTypeLike = None, *, keepdims: bool = False
 ) -> CLArray:
     """Return the sum over `axis`; integers widen to 64 bits unless `dtype` is given."""
     return reductions.total(as_array("sum", CLArray, x), axis, dtype, keepdims)
+
+
+def var(
+    x: CLArray, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False
+) -> CLArray:
+    """Return the variance over `axis`: the squared deviations' sum over `count - correction`.
+
+    It is NaN unless that divisor is positive. Integers give the default float.
+    """
+    return statistics.variance(as_array("var", CLArray, x), axis, correction, keepdims, root=False)
