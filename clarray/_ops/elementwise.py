@@ -73,6 +73,11 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
         if op not in scalar_ops.COMPARISONS:
             raise
         return elementwise(cls, op, *map(_beyond_every_integer, operands), out=out)
+    if op is scalar_ops.POW and isinstance(bound["x1"], np.signedinteger) and bound["x1"] < 0:
+        raise ValueError(
+            f"pow: integers cannot be raised to the negative integer power {bound['x1']}; "
+            "make the base or the exponent a float"
+        )
     for name, dtype in call.conversions:
         bound[name] = copying.cast(bound[name], dtype)
     bound["out"] = result = cls._allocate(device, call.result) if out is None else out
