@@ -5,7 +5,7 @@ must hold for scalars and vectors alike. It may call the functions in `scalar/`,
 names that `templates.type_words` lists.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -100,7 +100,7 @@ POW = ScalarOp(
     XY,
     np.power,
     integer="integer_power(x, y)",
-    real="pow(x, y)",
+    real="real_power(x, y)",
     complex="complex_power(x, y)",
 )
 POSITIVE = ScalarOp("positive", X, np.positive, generic="x")
@@ -138,19 +138,22 @@ CLIP = ScalarOp(
     integer="min(max(x, low), high)",
     real="real_clip(x, low, high)",
 )
-CLIP_BELOW = replace(MAXIMUM, name="clip_below")
-CLIP_ABOVE = replace(MINIMUM, name="clip_above")
 SQUARE = ScalarOp(
     "square",
     X,
     np.square,
     integer="wrapping_multiply(x, x)",
     real="x * x",
-    complex="complex_square(x)",
+    complex="complex_multiply(x, x)",
 )
-# Unlike NumPy's, it gives floats for integers, as `1 / x` does.
 RECIPROCAL = ScalarOp(
-    "reciprocal", X, np.sqrt, real="1.0 / x", complex="complex_divide((T)(1.0, 0.0), x)"
+    "reciprocal",
+    X,
+    np.reciprocal,
+    integer="(x == (T)1) | (x == (T)-1) ? x : (T)0",
+    unsigned="x == (T)1 ? x : (T)0",
+    real="1.0 / x",
+    complex="complex_divide((T)(1.0, 0.0), x)",
 )
 SIGN = ScalarOp(
     "sign",
@@ -172,28 +175,31 @@ FLOOR = ScalarOp("floor", X, boolean="x", integer="x", real="floor(x)")
 TRUNC = ScalarOp("trunc", X, boolean="x", integer="x", real="trunc(x)")
 ROUND = ScalarOp("round", X, boolean="x", integer="x", generic="rint(x)")
 
-SQRT = ScalarOp("sqrt", X, np.sqrt, real="sqrt(x)")
-EXP = ScalarOp("exp", X, np.exp, real="exp(x)")
-EXPM1 = ScalarOp("expm1", X, np.expm1, real="expm1(x)")
-LOG = ScalarOp("log", X, np.log, real="log(x)")
-LOG1P = ScalarOp("log1p", X, np.log1p, real="log1p(x)")
-LOG2 = ScalarOp("log2", X, np.log2, real="log2(x)")
-LOG10 = ScalarOp("log10", X, np.log10, real="log10(x)")
+SQRT = ScalarOp("sqrt", X, np.sqrt, real="sqrt(x)", complex="complex_sqrt(x)")
+EXP = ScalarOp("exp", X, np.exp, real="exp(x)", complex="complex_exp(x)")
+EXPM1 = ScalarOp("expm1", X, np.expm1, real="expm1(x)", complex="complex_expm1(x)")
+LOG = ScalarOp("log", X, np.log, real="log(x)", complex="complex_log(x)")
+LOG1P = ScalarOp("log1p", X, np.log1p, real="log1p(x)", complex="complex_log1p(x)")
+LOG2 = ScalarOp("log2", X, np.log2, real="log2(x)", complex="complex_log(x) / 0.6931471805599453")
+LOG10 = ScalarOp(
+    "log10", X, np.log10, real="log10(x)", complex="complex_log(x) / 2.302585092994046"
+)
 HYPOT = ScalarOp("hypot", XY, np.hypot, real="hypot(x, y)")
 LOGADDEXP = ScalarOp("logaddexp", XY, np.logaddexp, real="real_logaddexp(x, y)")
 
-SIN = ScalarOp("sin", X, np.sin, real="real_sin(x)")
-COS = ScalarOp("cos", X, np.cos, real="real_cos(x)")
-TAN = ScalarOp("tan", X, np.tan, real="real_tan(x)")
-ASIN = ScalarOp("asin", X, np.arcsin, real="asin(x)")
-ACOS = ScalarOp("acos", X, np.arccos, real="acos(x)")
-ATAN = ScalarOp("atan", X, np.arctan, real="atan(x)")
-SINH = ScalarOp("sinh", X, np.sinh, real="sinh(x)")
-COSH = ScalarOp("cosh", X, np.cosh, real="cosh(x)")
-TANH = ScalarOp("tanh", X, np.tanh, real="tanh(x)")
-ASINH = ScalarOp("asinh", X, np.arcsinh, real="asinh(x)")
-ACOSH = ScalarOp("acosh", X, np.arccosh, real="acosh(x)")
-ATANH = ScalarOp("atanh", X, np.arctanh, real="atanh(x)")
+# Swapping the parts of argument and result turns an odd function into its hyperbolic twin.
+SIN = ScalarOp("sin", X, np.sin, real="real_sin(x)", complex="complex_sinh(x.yx).yx")
+COS = ScalarOp("cos", X, np.cos, real="real_cos(x)", complex="complex_cosh((T)(-x.y, x.x))")
+TAN = ScalarOp("tan", X, np.tan, real="real_tan(x)", complex="complex_tanh(x.yx).yx")
+ASIN = ScalarOp("asin", X, np.arcsin, real="asin(x)", complex="complex_asin(x)")
+ACOS = ScalarOp("acos", X, np.arccos, real="acos(x)", complex="complex_acos(x)")
+ATAN = ScalarOp("atan", X, np.arctan, real="atan(x)", complex="complex_atanh(x.yx).yx")
+SINH = ScalarOp("sinh", X, np.sinh, real="sinh(x)", complex="complex_sinh(x)")
+COSH = ScalarOp("cosh", X, np.cosh, real="cosh(x)", complex="complex_cosh(x)")
+TANH = ScalarOp("tanh", X, np.tanh, real="tanh(x)", complex="complex_tanh(x)")
+ASINH = ScalarOp("asinh", X, np.arcsinh, real="asinh(x)", complex="complex_asin(x.yx).yx")
+ACOSH = ScalarOp("acosh", X, np.arccosh, real="acosh(x)", complex="complex_acosh(x)")
+ATANH = ScalarOp("atanh", X, np.arctanh, real="atanh(x)", complex="complex_atanh(x)")
 ATAN2 = ScalarOp("atan2", XY, np.arctan2, real="atan2(x, y)")
 
 ISNAN = ScalarOp("isnan", X, np.isnan, "x != x", complex="any(x != x)", result="bool")

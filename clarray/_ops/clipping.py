@@ -2,28 +2,37 @@
 
 from typing import Any
 
+import numpy as np
+
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
 from clarray._ops import host
 from clarray._ops.base import A, Array
 from clarray._ops.elementwise import elementwise
+from clarray._ops.promotion import promote
 
 
 def clip(cls: type[A], x: Any, low: Any, high: Any) -> A:
-    """Limit `x` to a range. A bound that is None, or an int past the dtype's own, limits nothing."""
+    """Limit `x` to a range. None, or an int past the dtype's own limit, leaves that side open."""
     device = next((each._device for each in (low, high) if isinstance(each, Array)), None)
     x = host.as_array("clip", cls, x, device)
-    if x.dtype.kind == "c":
-        raise TypeError(f"clip is not defined for {x.dtype}")
     if x.dtype.kind in "iu":
         if type(low) is int and low <= dtypes.lowest(x.dtype):
             low = None
         if type(high) is int and high >= dtypes.highest(x.dtype):
             high = None
-    if low is None and high is None:
-        return elementwise(cls, scalar_ops.COPY, x)
-    if high is None:
-        return elementwise(cls, scalar_ops.CLIP_BELOW, x, low)
-    if low is None:
-        return elementwise(cls, scalar_ops.CLIP_ABOVE, x, high)
+    if low is None or high is None:
+        # An open side gets the extreme of the result's dtype, so that one kernel serves all cases.
+        given = (_promoted_as(cls, bound, x) for bound in (low, high) if bound is not None)
+        dtype = promote(x._device, x.dtype, *given)
+        if dtype.kind == "c":
+            raise TypeError(f"clip is not defined for {dtype}")
+        low = dtype.type(dtypes.lowest(dtype)) if low is None else low
+        high = dtype.type(dtypes.highest(dtype)) if high is None else high
     return elementwise(cls, scalar_ops.CLIP, x, low, high)
+
+
+def _promoted_as(cls: type[Array], bound: Any, x: Array) -> Any:
+    if isinstance(bound, int | float | complex | np.generic):
+        return bound
+    return host.as_array("clip", cls, bound, x._device).dtype

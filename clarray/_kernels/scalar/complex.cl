@@ -5,36 +5,79 @@ T complex_multiply(T x, T y)
     return (T)(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
 }
 
-// Smith's method: scaling by the larger part of the divisor avoids overflow in its square.
+// An even power of two that brings x away from overflow and from the subnormal numbers.
+PART safe_scale(T x)
+{
+    const PART size = fmax(fabs(x.x), fabs(x.y));
+    return size > 0x1p64f ? 0.25f : size < 0x1p-64f ? 0x1p64f : 1.0f;
+}
+
+// Smith's method: dividing through by the larger part of the divisor avoids its square.
 T complex_divide(T x, T y)
 {
     if (y.x == 0.0 && y.y == 0.0)
         return x / fabs(y.x);
-    if (fabs(y.x) >= fabs(y.y)) {
-        const PART ratio = y.y / y.x;
-        return (T)(x.x + x.y * ratio, x.y - x.x * ratio) / (y.x + y.y * ratio);
+    const PART x_scale = safe_scale(x);
+    const PART y_scale = safe_scale(y);
+    // Turning both by a right angle puts the divisor's larger part first.
+    const int turned = fabs(y.x) < fabs(y.y);
+    const T above = (turned ? (T)(x.y, -x.x) : x) * x_scale;
+    const T below = (turned ? (T)(y.y, -y.x) : y) * y_scale;
+    const PART ratio = below.y / below.x;
+    const T product = (T)(above.x + above.y * ratio, above.y - above.x * ratio);
+    return product / (below.x + below.y * ratio) * (y_scale / x_scale);
+}
+
+T complex_sign(T x)
+{
+    if (any(isnan(x)) || all(isinf(x)))
+        return (T)NAN;
+    if (all(x == 0.0))
+        return (T)0.0;
+    if (any(isinf(x)))
+        return isinf(x) ? copysign((T)1.0, x) : (T)0.0;
+    const T scaled = x * safe_scale(x);
+    return scaled / hypot(scaled.x, scaled.y);
+}
+
+// The larger part of the root comes from a sum of like signs, and the smaller from the larger.
+T complex_sqrt(T x)
+{
+    if (isinf(x.y))
+        return (T)(INFINITY, x.y);
+    if (x.x == 0.0 && x.y == 0.0)
+        return (T)(0.0, x.y);
+    const PART scale = safe_scale(x);
+    const T scaled = fabs(x) * scale;
+    const PART larger = sqrt(0.5 * (scaled.x + hypot(scaled.x, scaled.y))) / sqrt(scale);
+    const PART smaller = fabs(x.y) / (2.0 * larger);
+    return x.x < 0.0 ? (T)(smaller, copysign(larger, x.y)) : (T)(larger, copysign(smaller, x.y));
+}
+
+// For an exponent of at least 1. Starting from x, not from 1, keeps an infinite x ** 1 as it is.
+T whole_power(T x, int exponent)
+{
+    T power = x;
+    for (int bit = 30 - clz(exponent); bit >= 0; bit--) {
+        power = complex_multiply(power, power);
+        if ((exponent >> bit) & 1)
+            power = complex_multiply(power, x);
     }
-    const PART ratio = y.x / y.y;
-    return (T)(x.x * ratio + x.y, x.y * ratio - x.x) / (y.y + y.x * ratio);
+    return power;
 }
 
 // Small whole exponents go by squaring, which keeps 1j ** 2 exact.
 T complex_power(T x, T y)
 {
-    if (y.y == 0.0 && y.x == trunc(y.x) && fabs(y.x) < 100.0) {
-        T power = (T)(1.0, 0.0);
-        T square = x;
-        for (int bits = (int)fabs(y.x); bits; bits >>= 1) {
-            if (bits & 1)
-                power = complex_multiply(power, square);
-            square = complex_multiply(square, square);
-        }
-        return y.x < 0.0 ? complex_divide((T)(1.0, 0.0), power) : power;
-    }
+    if (y.x == 0.0 && y.y == 0.0)
+        return (T)(1.0, 0.0);
     if (x.x == 0.0 && x.y == 0.0)
         return y.x > 0.0 ? (T)0.0 : (T)NAN;
-    const T exponent = complex_multiply(y, (T)(log(hypot(x.x, x.y)), atan2(x.y, x.x)));
-    return exp(exponent.x) * (T)(cos(exponent.y), sin(exponent.y));
+    if (y.y == 0.0 && y.x == trunc(y.x) && fabs(y.x) < 100.0) {
+        const T power = whole_power(x, (int)fabs(y.x));
+        return y.x < 0.0 ? complex_divide((T)(1.0, 0.0), power) : power;
+    }
+    return complex_exp(complex_multiply(y, complex_log(x)));
 }
 
 // NumPy orders by real part, then by imaginary part.
@@ -46,14 +89,4 @@ int complex_less(T x, T y)
 int complex_less_equal(T x, T y)
 {
     return complex_less(x, y) || all(x == y);
-}
-
-T complex_square(T x)
-{
-    return complex_multiply(x, x);
-}
-
-T complex_sign(T x)
-{
-    return all(x == 0.0) ? (T)0.0 : x / hypot(x.x, x.y);
 }

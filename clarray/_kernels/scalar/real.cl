@@ -21,6 +21,18 @@ T real_floor_divide(T x, T y)
     return (y == 0.0) | (fabs(x) == INFINITY) | (fabs(y) == INFINITY) ? floor(plain) : signed_whole;
 }
 
+// Squares and square roots are common, and are quicker and more exact than pow makes them.
+T real_power(T x, T y)
+{
+    if (!ANY(y != 2.0))
+        return x * x;
+    // Unlike sqrt, pow takes -0 to +0 and minus infinity to infinity.
+    const T root = x == -INFINITY ? -x : sqrt(x + 0.0);
+    if (!ANY(y != 0.5))
+        return root;
+    return y == 2.0 ? x * x : y == 0.5 ? root : pow(x, y);
+}
+
 T real_clip(T x, T low, T high)
 {
     const T raised = (x < low) | (low != low) ? low : x;
@@ -58,28 +70,31 @@ T real_sin(T x)
 {
 #if WIDTH > 1 && BITS == 32
     const MASK large = is_large_angle(x);
-    if (any(large))
-        return large ? sin(large ? x : (T)4194304.0) : sin(large ? (T)0.0 : x);
-#endif
+    const T small = sin(large ? (T)0.0 : x);
+    return any(large) ? (large ? sin(x) : small) : small;
+#else
     return sin(x);
+#endif
 }
 
 T real_cos(T x)
 {
 #if WIDTH > 1 && BITS == 32
     const MASK large = is_large_angle(x);
-    if (any(large))
-        return large ? cos(large ? x : (T)4194304.0) : cos(large ? (T)0.0 : x);
-#endif
+    const T small = cos(large ? (T)0.0 : x);
+    return any(large) ? (large ? cos(x) : small) : small;
+#else
     return cos(x);
+#endif
 }
 
 T real_tan(T x)
 {
 #if WIDTH > 1 && BITS == 32
     const MASK large = is_large_angle(x);
-    if (any(large))
-        return large ? tan(large ? x : (T)4194304.0) : tan(large ? (T)0.0 : x);
-#endif
+    const T small = tan(large ? (T)0.0 : x);
+    return any(large) ? (large ? tan(x) : small) : small;
+#else
     return tan(x);
+#endif
 }
