@@ -99,7 +99,8 @@ def same_device(function: str, *arrays: Array) -> Device:
 
 def may_overlap(a: Array, b: Array) -> bool:
     """Tell whether the two arrays' elements lie in overlapping stretches of memory."""
-    if a._memory is not b._memory or a.size == 0 or b.size == 0:
+    related = a._memory is b._memory or (a._memory.shared and b._memory.shared)
+    if not related or a.size == 0 or b.size == 0:
         return False
     (a_start, a_end), (b_start, b_end) = _byte_range(a), _byte_range(b)
     return a_start < b_end and b_start < a_end
@@ -108,7 +109,10 @@ def may_overlap(a: Array, b: Array) -> bool:
 def _byte_range(array: Array) -> tuple[int, int]:
     low, high = array._layout.extent
     itemsize = array.dtype.itemsize
-    return (array._offset + low) * itemsize, (array._offset + high + 1) * itemsize
+    # Two imports of one host array are two memories, so shared ones go by their addresses.
+    host = array._memory.block.host if array._memory.shared else None
+    first = array._offset * itemsize + (0 if host is None else host.ctypes.data)
+    return first + low * itemsize, first + (high + 1) * itemsize
 
 
 def check_writeable(function: str, array: Array) -> None:

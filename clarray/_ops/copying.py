@@ -88,9 +88,7 @@ def is_same_view(a: Array, b: Array) -> bool:
 
 def safe_to_read(x: A, out: Array) -> A:
     """Return `x`, or a copy if an elementwise kernel could overwrite it through `out` too soon."""
-    if x._memory is not out._memory or is_same_view(x, out) or not may_overlap(x, out):
-        return x
-    return copy(x)
+    return copy(x) if not is_same_view(x, out) and may_overlap(x, out) else x
 
 
 def _as_bits(layout: Layout) -> Layout:

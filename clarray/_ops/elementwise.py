@@ -61,7 +61,9 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
     if out is not None:
         check_writeable(op.name, out)
         for index, operand in enumerate(operands):
-            if isinstance(operand, Array) and operand._memory is out._memory:
+            if isinstance(operand, Array) and (
+                operand._memory is out._memory or out._memory.shared
+            ):
                 bound[_NAMES[index]] = safe = copying.safe_to_read(operand, out)
                 kinds[index] = safe._layout
 

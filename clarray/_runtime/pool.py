@@ -8,8 +8,9 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
+HOST_ALIGNMENT = 128
+
 _SMALLEST_BLOCK = 256
-_HOST_ALIGNMENT = 128
 # Sizes keep this many leading bits, so that a block wastes at most 1/32 of itself.
 _SIZE_BITS = 6
 _IDLE_SHARE_OF_DEVICE = 8
@@ -41,10 +42,12 @@ class Memory:
     The queue runs in order, so the next borrower's kernels wait for this one's.
     """
 
-    __slots__ = ("_shelf", "block")
+    __slots__ = ("_shelf", "block", "shared")
 
     def __init__(self, block: Block, shelf: list[Block]) -> None:
         self.block = block
+        # Whether another library has been shown it, and so may use or free it between our calls.
+        self.shared = False
         self._shelf = shelf
 
     def __del__(self) -> None:
@@ -59,7 +62,7 @@ class Pool:
     ) -> None:
         self._context = context
         self._device = device
-        self._on_host = on_host
+        self.on_host = on_host
         self._finish = finish
         self._lock = threading.RLock()
         self._shelves: dict[int, list[Block]] = {}
@@ -81,6 +84,12 @@ class Pool:
         except IndexError:
             pass
         return Memory(self._grow(nbytes, size), shelf)
+
+    def adopt(self, host: npt.NDArray[np.uint8]) -> Memory:
+        """Wrap aligned host memory that is another library's. It is never counted or shelved."""
+        memory = Memory(self._block_in(host), [])
+        memory.shared = True
+        return memory
 
     def release(self) -> None:
         """Give every idle block back to the driver."""
@@ -134,12 +143,14 @@ class Pool:
         raise self.exhausted(f"allocating {nbytes:,} bytes")
 
     def _new_block(self, size: int) -> Block:
-        if not self._on_host:
+        if not self.on_host:
             return Block(cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size), None)
         # NumPy asks for huge pages, and fails now where the driver would crash at first use.
-        padded = np.empty(size + _HOST_ALIGNMENT, np.uint8)
-        start = -padded.ctypes.data % _HOST_ALIGNMENT
-        host = padded[start : start + size]
+        padded = np.empty(size + HOST_ALIGNMENT, np.uint8)
+        start = -padded.ctypes.data % HOST_ALIGNMENT
+        return self._block_in(padded[start : start + size])
+
+    def _block_in(self, host: npt.NDArray[np.uint8]) -> Block:
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
         return Block(cl.Buffer(self._context, flags, hostbuf=host), host)
 

@@ -106,6 +106,7 @@ class Queue:
         kernel: Any = self.programs.kernel(launch.source, launch.kernel)
         offsets = []
         index = 0
+        shared = False
         with self._lock:
             for name in launch.arrays:
                 if name in scratch:
@@ -115,15 +116,20 @@ class Queue:
                     array = operands[name]
                     kernel.set_arg(index, array._memory.block[0])
                     offsets.append(array._offset)
+                    shared |= array._memory.shared
                 index += 1
             # The public set_arg takes 60 times as long to find out that a value is plain bytes.
             kernel._set_arg_buf(index, launch.offsets.pack(*offsets) + launch.params)
             for name in launch.scalars:
                 index += 1
                 kernel._set_arg_buf(index, operands[name])
-            return cl.enqueue_nd_range_kernel(
+            event = cl.enqueue_nd_range_kernel(
                 self._queue, kernel, launch.global_size, launch.group_size
             )
+        if shared:
+            # Other libraries know nothing of this queue.
+            event.wait()
+        return event
 
     def _enqueue_after_release(
         self, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
