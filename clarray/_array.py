@@ -12,13 +12,14 @@ from clarray._dtypes import DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, Shape
-from clarray._ops import copying, host, indexing, printing, reductions, views
+from clarray._ops import copying, dlpack, host, indexing, printing, reductions, views
 from clarray._ops.base import Array
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import requested_dtype
 from clarray._runtime.selection import DeviceLike, to_device
 
 _Operator = Callable[["CLArray", Any], "CLArray"]
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _OPERAND_TYPES = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, range)
 
 
@@ -257,7 +258,29 @@ class CLArray(Array):
         return np.asarray(host.download(self), dtype)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in _API_VERSIONS:
+            raise ValueError(
+                f"__array_namespace__: api_version {api_version!r} is not one of {_API_VERSIONS}"
+            )
         return sys.modules["clarray"]
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Export the array. A CPU device shares its memory; others copy to the host if asked.
+
+        Unless `copy` is False, a view with a negative stride is exported as a copy.
+        """
+        return dlpack.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[int, int]:
+        return dlpack.identify(self)
 
     def _element(self, function: str, error: type[Exception]) -> Any:
         if self.size != 1:

@@ -7,7 +7,7 @@ import numpy as np
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike, to_dtype
 from clarray._layout import dense_like, to_integer, to_shape
-from clarray._ops import copying, host, ranges, triangles, views
+from clarray._ops import copying, dlpack, host, ranges, triangles, views
 from clarray._ops.promotion import on_device, requested_dtype
 from clarray._runtime.device import Device
 from clarray._runtime.selection import DeviceLike, to_device
@@ -18,18 +18,31 @@ _SCALARS = (int, float, complex, np.generic)
 def asarray(
     obj: Any, /, dtype: DTypeLike = None, *, device: DeviceLike = None, copy: bool | None = None
 ) -> CLArray:
-    """Return `obj` as an array. `copy=True` always copies; `copy=False` raises if it must."""
-    is_array = isinstance(obj, CLArray)
-    target = obj.device if is_array and device is None else to_device("asarray", device)
+    """Return `obj` as an array: a scalar, nested lists, a buffer or any library's array.
+
+    `copy=True` always copies, and `copy=False` raises if it would have to. Host memory is copied
+    unless `copy` is False, which shares it with a CPU device.
+    """
+    target = _device_near("asarray", obj, device)
     wanted = None if dtype is None else requested_dtype("asarray", dtype, target)
-    stays = is_array and obj.device is target
+    stays = isinstance(obj, CLArray) and obj.device is target
     if stays and (wanted is None or wanted == obj.dtype):
         return obj.copy() if copy else obj
     if copy is not None and not copy:
-        raise ValueError(f"asarray: this {type(obj).__name__} needs a copy, but copy is False")
+        return dlpack.share("asarray", CLArray, obj, wanted, target)
     if stays and wanted is not None:
         return copying.cast(obj, wanted)
     return host.upload("asarray", CLArray, obj, wanted, target)
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> CLArray:
+    """Return another library's array, in the same memory if `copy` and the device allow it.
+
+    Host memory goes to a CPU device if there is one, unless `device` names another. Operations on
+    shared memory return only once they are done.
+    """
+    target = None if device is None else to_device("from_dlpack", device)
+    return dlpack.from_dlpack(CLArray, x, target, copy if copy is None else bool(copy))
 
 
 def arange(
@@ -153,8 +166,8 @@ def meshgrid(*arrays: CLArray, indexing: Literal["xy", "ij"] = "xy") -> tuple[CL
 
 
 def _device_near(function: str, x: Any, device: DeviceLike) -> Device:
-    """Return the device that was named, else that of the array `x`, else the default."""
-    return x.device if device is None and isinstance(x, CLArray) else to_device(function, device)
+    """Return the device that was named, else that of the arrays in `x`, else the default."""
+    return host.device_near(function, x) if device is None else to_device(function, device)
 
 
 def _new(function: str, shape: Any, dtype: DTypeLike, device: DeviceLike) -> CLArray:

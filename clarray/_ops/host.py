@@ -9,17 +9,30 @@ import numpy.typing as npt
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._layout import dense_strides, memory_order
-from clarray._ops import copying
+from clarray._ops import copying, joining
 from clarray._ops.base import A, Array, same_device
 from clarray._ops.promotion import on_device
 from clarray._runtime.device import Device
 from clarray._runtime.selection import default_device
 
+_READ_BY_NUMPY = (np.ndarray, np.generic, int, float, complex, str, list, tuple, range)
+# DLPack's numbers for ordinary memory, and for that which CUDA or ROCm has pinned.
+_HOST_DEVICE_TYPES = (1, 3, 11)
+
 _warned_of_float64: set[Device] = set()
 
 
 def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device: Device) -> A:
-    """Return a new array on `device` with anything that NumPy can read."""
+    """Return a new array on `device` with host values, another library's array, or lists."""
+    if isinstance(values, list | tuple) and _arrays_in(values):
+        parts = [
+            to_device(each, device)
+            if isinstance(each, cls)
+            else upload(function, cls, each, dtype, device)
+            for each in values
+        ]
+        return joining.stack(function, parts, 0, dtype)
+    values = to_host(values)
     try:
         host = np.asarray(values, dtype)
     except (OverflowError, TypeError, ValueError) as error:
@@ -34,6 +47,30 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
     if host.size:
         device._queue.write(out._memory, host.astype(held, copy=False))
     return out
+
+
+def to_host(values: Any) -> Any:
+    """Return `values` in a form that NumPy reads, fetching them from another library's device."""
+    if isinstance(values, _READ_BY_NUMPY):
+        return values
+    if isinstance(values, bytes):
+        return np.frombuffer(values, np.uint8)
+    import array_api_compat
+
+    if array_api_compat.is_torch_array(values) or array_api_compat.is_cupy_array(values):
+        return array_api_compat.to_device(values, "cpu")
+    exports_only = hasattr(values, "__dlpack__") and not hasattr(values, "__array__")
+    return read_dlpack(values) if exports_only else values
+
+
+def is_on_host(x: Any) -> bool:
+    """Tell whether `x` lies in host memory, as all does that names no DLPack device."""
+    return not hasattr(x, "__dlpack_device__") or x.__dlpack_device__()[0] in _HOST_DEVICE_TYPES
+
+
+def read_dlpack(x: Any) -> npt.NDArray[Any]:
+    """Return a NumPy view of what `x` exports, or a copy if it is on another device."""
+    return np.from_dlpack(x) if is_on_host(x) else np.from_dlpack(x, device="cpu")
 
 
 def download(x: Array) -> npt.NDArray[Any]:
@@ -54,12 +91,29 @@ def to_device(x: A, device: Device) -> A:
 
 
 def as_array(function: str, cls: type[A], x: Any, device: Device | None = None) -> A:
-    """Return an array as it is; upload anything else to `device`, or to the default device."""
-    return x if isinstance(x, cls) else upload(function, cls, x, None, device or default_device())
+    """Return an array as it is; upload anything else to `device`, or to `device_near` it."""
+    if isinstance(x, cls):
+        return x
+    return upload(function, cls, x, None, device or device_near(function, x))
 
 
 def as_arrays(function: str, cls: type[A], *operands: Any) -> list[A]:
     """Return the operands as arrays on one device, uploading those that are on the host."""
-    arrays = [operand for operand in operands if isinstance(operand, Array)]
-    device = same_device(function, *arrays) if arrays else default_device()
+    device = device_near(function, operands)
     return [as_array(function, cls, operand, device) for operand in operands]
+
+
+def device_near(function: str, values: Any) -> Device:
+    """Return the device of an array, or of those in nested lists, or else the default device."""
+    arrays = _arrays_in(values)
+    return same_device(function, *arrays) if arrays else default_device()
+
+
+def _arrays_in(values: Any) -> list[Array]:
+    if isinstance(values, Array):
+        return [values]
+    # Looking at the types first passes quickly over long lists of numbers.
+    nests = isinstance(values, list | tuple) and any(
+        issubclass(kind, Array | list | tuple) for kind in set(map(type, values))
+    )
+    return [array for each in values for array in _arrays_in(each)] if nests else []

@@ -4,17 +4,18 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from clarray._dtypes import DType
 from clarray._layout import Axes, dense_strides, to_axis, to_integers, to_shape
 from clarray._ops import copying, views
 from clarray._ops.base import A
 from clarray._ops.promotion import promote
 
 
-def concat(function: str, arrays: Sequence[A], axis: int | None) -> A:
+def concat(function: str, arrays: Sequence[A], axis: int | None, dtype: DType | None = None) -> A:
     """Join arrays of one device along `axis`, or end to end if that is None."""
     _check_some(function, arrays)
     if axis is None:
-        out = _common(function, arrays, [sum(x.size for x in arrays)])
+        out = _common(function, arrays, [sum(x.size for x in arrays)], dtype)
         starts = itertools.accumulate((x.size for x in arrays), initial=0)
         for x, start in zip(arrays, starts, strict=False):
             copying.transfer(out._view(x.shape, dense_strides(x.shape), start), x)
@@ -28,13 +29,13 @@ def concat(function: str, arrays: Sequence[A], axis: int | None) -> A:
         if (x.ndim, x.shape[:axis], x.shape[axis + 1 :]) != (len(first), before, after):
             raise ValueError(f"{function}: shapes {first} and {x.shape} differ outside axis {axis}")
     lengths = [x.shape[axis] for x in arrays]
-    out = _common(function, arrays, [*before, sum(lengths), *after])
+    out = _common(function, arrays, [*before, sum(lengths), *after], dtype)
     for x, start in zip(arrays, itertools.accumulate(lengths, initial=0), strict=False):
         copying.transfer(views.narrow(out, axis, start, x.shape[axis]), x)
     return out
 
 
-def stack(function: str, arrays: Sequence[A], axis: int) -> A:
+def stack(function: str, arrays: Sequence[A], axis: int, dtype: DType | None = None) -> A:
     """Join arrays of one device and one shape along a new axis."""
     _check_some(function, arrays)
     first = arrays[0].shape
@@ -42,7 +43,7 @@ def stack(function: str, arrays: Sequence[A], axis: int) -> A:
         if x.shape != first:
             raise ValueError(f"{function}: shapes {first} and {x.shape} are not the same")
     axis = to_axis(function, axis, len(first) + 1)
-    return concat(function, [views.insert_axes(x, (axis,)) for x in arrays], axis)
+    return concat(function, [views.insert_axes(x, (axis,)) for x in arrays], axis, dtype)
 
 
 def roll(x: A, shift: Any, axis: Axes) -> A:
@@ -95,8 +96,9 @@ def _check_some(function: str, arrays: Sequence[A]) -> None:
         raise ValueError(f"{function}: needs at least one array")
 
 
-def _common(function: str, arrays: Sequence[A], shape: Sequence[int]) -> A:
-    """Return an uninitialised array of the dtype that `arrays` promote to."""
+def _common(function: str, arrays: Sequence[A], shape: Sequence[int], dtype: DType | None) -> A:
+    """Return an uninitialised array of `dtype`, or else of the one that `arrays` promote to."""
     device = arrays[0]._device
-    dtype = promote(device, *dict.fromkeys(x.dtype for x in arrays))
+    if dtype is None:
+        dtype = promote(device, *dict.fromkeys(x.dtype for x in arrays))
     return copying.empty(type(arrays[0]), to_shape(function, shape), dtype, device)
