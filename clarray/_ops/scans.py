@@ -1,0 +1,62 @@
+"""Running sums and products."""
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DTypeLike
+from clarray._kernels import scalar_ops
+from clarray._kernels.scalar_ops import ScalarOp
+from clarray._kernels.scan import plan_scan
+from clarray._layout import to_axis
+from clarray._ops import copying, views
+from clarray._ops.base import A
+from clarray._ops.reductions import accumulated_dtype
+
+# Below this size, converting the input first is cheaper than building a kernel for its dtype.
+_LEAST_MIXED_SIZE = 1 << 16
+
+
+def running_sum(
+    x: A, axis: int | None = None, dtype: DTypeLike = None, include_initial: bool = False
+) -> A:
+    """Return the sum up to each element along `axis`."""
+    return _scan("cumulative_sum", scalar_ops.ADD, 0, x, axis, dtype, include_initial)
+
+
+def running_product(x: A, axis: int | None, dtype: DTypeLike, include_initial: bool) -> A:
+    """Return the product up to each element along `axis`."""
+    return _scan("cumulative_prod", scalar_ops.MULTIPLY, 1, x, axis, dtype, include_initial)
+
+
+def _scan(
+    function: str,
+    op: ScalarOp,
+    initial: int,
+    x: A,
+    axis: int | None,
+    dtype: DTypeLike,
+    include_initial: bool,
+) -> A:
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"{function}: an array of shape {x.shape} needs an axis")
+    if x.ndim == 0:
+        x = views.insert_axes(x, (0,))
+    axis = to_axis(function, 0 if axis is None else axis, x.ndim)
+    dtype = accumulated_dtype(function, x, dtype)
+    length, start = x.shape[axis], int(bool(include_initial))
+    shape = (*x.shape[:axis], start + length, *x.shape[axis + 1 :])
+    result = copying.empty(type(x), shape, dtype, x._device)
+    if start:
+        copying.fill(function, views.narrow(result, axis, 0, 1), initial)
+    out = views.narrow(result, axis, start, length)
+    if x.size < _LEAST_MIXED_SIZE or x.dtype.kind in "fc":
+        x = copying.cast(x, dtype)
+    x_layout, out_layout = x._layout, out._layout
+    if dtype.kind == "i":
+        # Signed integers wrap as unsigned ones do, and so can share their programs.
+        out_layout = out_layout._replace(dtype=dtypes.bits_dtype(dtype))
+        if x.dtype == dtype:
+            x_layout = x_layout._replace(dtype=out_layout.dtype)
+    # Adding +0 would turn a -0 into +0.
+    neutral = -0.0 if initial == 0 and dtype.kind == "f" else initial
+    plan = plan_scan(x._device._traits, op, neutral, x_layout, out_layout, axis, function)
+    x._device._queue.run(plan, {"x0": x, "out": out})
+    return result
