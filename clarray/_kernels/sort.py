@@ -1,0 +1,175 @@
+"""The planner for stable sorts of dense rows.
+
+Short rows are sorted whole, in one launch. Longer ones get a radix sort, a byte at a time.
+"""
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType
+from clarray._kernels import c_types
+from clarray._kernels.planning import Params, cached, cpu_shares, launch
+from clarray._kernels.scalar_ops import ADD
+from clarray._kernels.scan import declare_combine, plan_scan
+from clarray._kernels.source import Source
+from clarray._layout import ceil_div, dense
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+_DIGITS = 256
+_LONGEST_SHORT_CPU_ROW = 1024
+_LONGEST_SHORT_GPU_ROW = 2048
+_MOST_ITEMS = 15
+# The local memory of `distribute`: the bytes for each work-item that do not depend on ITEMS, and
+# those for the whole group.
+_COUNTER_BYTES = 40
+_DIGIT_TABLE_BYTES = 8 * _DIGITS
+_INFINITY_BITS = {
+    dtype.itemsize: int(np.array(np.inf, dtype).view(dtypes.bits_dtype(dtype)))
+    for dtype in dtypes.REAL
+}
+
+
+@cached
+def plan_sort(
+    traits: Traits,
+    dtype: DType,
+    rows: int,
+    length: int,
+    descending: bool,
+    ranks: bool,
+    key_bytes: int,
+) -> Plan:
+    """Plan the sort of each row of `x0`, of a real dtype, into `out`.
+
+    With `ranks`, the int64 array `order` gets the position that each element came from. Bytes
+    above the lowest `key_bytes` may be ignored.
+    """
+    if rows * length == 0:
+        return Plan()
+    params = {
+        "length": length,
+        "is_real": dtype.kind == "f",
+        "is_signed": dtype.kind in "if",
+        "descending": descending,
+        "ranks": ranks,
+    }
+    bits = dtypes.bits_dtype(dtype)
+    if length <= _short_tile(traits, bits):
+        return _plan_short(traits, bits, rows, length, ranks, params)
+    return _plan_radix(traits, bits, rows, length, ranks, key_bytes, params)
+
+
+def _short_tile(traits: Traits, bits: DType) -> int:
+    if traits.is_cpu:
+        return _LONGEST_SHORT_CPU_ROW
+    tile = _LONGEST_SHORT_GPU_ROW
+    while tile * (bits.itemsize + 2) >= traits.local_memory:
+        tile //= 2
+    return tile
+
+
+def _plan_short(
+    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, params: Params
+) -> Plan:
+    tile = _short_tile(traits, bits)
+    levels = (length - 1).bit_length()
+    if traits.is_cpu:
+        group_size, share = 1, cpu_shares(traits, rows, length * (levels + 1))[1]
+    else:
+        group_size, share = traits.group_size, tile >> levels
+    return launch(
+        traits,
+        _source("sort_short.cl", bits, CPU=traits.is_cpu, GROUP=group_size, TILE=tile),
+        "sort_short",
+        groups=ceil_div(rows, share),
+        group_size=group_size,
+        arrays=("x0", "out", "order"),
+        params={**params, "rows": rows, "share": share, "levels": levels},
+        reach=rows * length,
+        bind=None if ranks else {"order": "out"},
+        label="sort",
+    )
+
+
+def _radix_group(traits: Traits, bits: DType) -> tuple[int, int]:
+    """Return the group size, and the odd number of elements for each work-item, that fit."""
+    group_size = traits.group_size
+    while True:
+        room = (traits.local_memory - _DIGIT_TABLE_BYTES - 1) // group_size - _COUNTER_BYTES
+        items = min(_MOST_ITEMS, room // (bits.itemsize + 4))
+        if items > _MOST_ITEMS // 3 or group_size == 1:
+            return group_size, (items - 1) | 1
+        group_size //= 2
+
+
+def _plan_radix(
+    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, passes: int, params: Params
+) -> Plan:
+    size = rows * length
+    if traits.is_cpu:
+        group_size, items = 1, 0
+        tile_length = ceil_div(length, ceil_div(length, cpu_shares(traits, size)[1]))
+    else:
+        group_size, items = _radix_group(traits, bits)
+        tile_length = group_size * items
+    tiles = ceil_div(length, tile_length)
+    count = rows * tiles
+    groups, share = cpu_shares(traits, count, tile_length) if traits.is_cpu else (count, 1)
+    tiling = {"tiles": tiles, "tile_length": tile_length, "count": count, "share": share}
+    ends = dense((rows, _DIGITS * tiles), dtypes.UINT32 if length < 2**32 else dtypes.UINT64)
+    source = _source(
+        "sort_radix.cl", bits, ends.dtype, CPU=traits.is_cpu, GROUP=group_size, ITEMS=items
+    )
+    scratch = {"ends": ends.size * ends.dtype.itemsize}
+    if passes > 1:
+        scratch["spare out"] = size * bits.itemsize
+        if ranks:
+            scratch["spare order"] = size * dtypes.INT64.itemsize
+    summing = plan_scan(traits, ADD, 0, ends, ends, 1, "sort (sums)", "ends", "ends")
+
+    plan = Plan(scratch=scratch)
+    # Arrays that a pass will not touch get stand-ins.
+    bind = {"out": "x0", "order": "x0"}
+    for done in range(passes):
+        # The passes go back and forth, and the last one must land in the results.
+        side = "" if (passes - done) % 2 else "spare "
+        bind = {
+            "x0": bind["out"],
+            "earlier": bind["order"],
+            "out": f"{side}out",
+            "order": f"{side}order" if ranks else f"{side}out",
+        }
+        counting, distributing = (
+            launch(
+                traits,
+                source,
+                kernel,
+                groups=groups,
+                group_size=group_size,
+                arrays=("x0", "earlier", "ends", "out", "order"),
+                params={**params, **tiling, "shift": 8 * done},
+                reach=max(size, ends.size),
+                bind=bind,
+                label=label,
+            )
+            for kernel, label in (("count_digits", "sort (counts)"), ("distribute", "sort"))
+        )
+        plan += counting + summing + distributing
+    return plan
+
+
+@cached
+def _source(file: str, bits: DType, tally: DType | None = None, **macros: int) -> str:
+    source = Source()
+    infinity = c_types.literal(_INFINITY_BITS.get(bits.itemsize, 0), bits)
+    source.define(WIDTH=8 * bits.itemsize, INFINITY_BITS=infinity, **macros)
+    source.add(f"typedef {c_types.value_type(bits)} Bits;")
+    source.include("sort_key.h")
+    if tally is not None:
+        source.add(f"typedef {c_types.value_type(tally)} Tally;")
+        if not macros["CPU"]:
+            declare_combine(source, ADD, dtypes.UINT32, 0)
+            source.include("team_scan.h")
+    source.include(file)
+    return source.text()

@@ -1,0 +1,203 @@
+// One pass of a radix sort of dense rows, by the byte of the key at p.shift. Rows are cut into tiles.
+// count_digits fills `ends`, which is laid out as (row, digit, tile). After a running sum over each
+// row, an entry tells where that tile's elements with that digit end, and distribute moves them.
+// With p.ranks, their first positions go along from `earlier` to `order`.
+
+#define DIGITS 256
+#define PARAMETERS \
+    global const Bits *x0, global const long *earlier, global Tally *ends, global Bits *out, \
+    global long *order, const Params p
+
+typedef struct {
+    index_t row_start;
+    index_t first;  // within the row
+    index_t size;
+    index_t entry;  // of `ends` for digit 0; those of the other digits follow p.tiles apart
+} Tile;
+
+INLINE Tile find_tile(const Params *p, index_t number)
+{
+    const index_t row = QUOTIENT(number, p->tiles);
+    const index_t column = number - row * p->tiles;
+    const Tile tile = {
+        row * p->length,
+        column * p->tile_length,
+        LESSER(p->length - column * p->tile_length, p->tile_length),
+        row * DIGITS * p->tiles + column,
+    };
+    return tile;
+}
+
+INLINE uint digit_of(Bits bits, const Params *p)
+{
+    return (key_of(bits, p) >> (int)p->shift) & (DIGITS - 1);
+}
+
+INLINE long first_position(global const long *earlier, const Params *p, Tile tile, index_t place)
+{
+    const index_t position = tile.first + place;
+    return p->shift == 0 ? position : earlier[p->earlier_offset + tile.row_start + position];
+}
+
+#if CPU
+
+// A work-item takes p.share tiles.
+#define FOR_EACH_TILE(number) \
+    for (index_t number = get_group_id(0) * p.share; \
+         number < LESSER((index_t)(get_group_id(0) + 1) * p.share, p.count); number++)
+
+kernel void count_digits(PARAMETERS)
+{
+    FOR_EACH_TILE(number) {
+        const Tile tile = find_tile(&p, number);
+        global const Bits *values = x0 + p.x0_offset + tile.row_start + tile.first;
+        Tally counts[DIGITS] = {0};
+        for (index_t place = 0; place < tile.size; place++)
+            counts[digit_of(values[place], &p)]++;
+        for (int digit = 0; digit < DIGITS; digit++)
+            ends[p.ends_offset + tile.entry + digit * p.tiles] = counts[digit];
+    }
+}
+
+// Going backwards from the ends keeps equal digits in their order.
+kernel void distribute(PARAMETERS)
+{
+    FOR_EACH_TILE(number) {
+        const Tile tile = find_tile(&p, number);
+        global const Bits *values = x0 + p.x0_offset + tile.row_start + tile.first;
+        index_t targets[DIGITS];
+        for (int digit = 0; digit < DIGITS; digit++)
+            targets[digit] = tile.row_start + ends[p.ends_offset + tile.entry + digit * p.tiles];
+        for (index_t place = tile.size - 1; place >= 0; place--) {
+            const Bits bits = values[place];
+            const index_t target = --targets[digit_of(bits, &p)];
+            out[p.out_offset + target] = bits;
+            if (p.ranks)
+                order[p.order_offset + target] = first_position(earlier, &p, tile, place);
+        }
+    }
+}
+
+#else
+
+// A group takes one tile of GROUP * ITEMS elements. ITEMS is odd, which puts the work-items' runs on
+// different memory banks, and at most 15, so that a count of them fits in four bits.
+
+#define NIBBLES 16
+// Where counter `number` is kept; the gaps serve the same purpose.
+#define COUNTER(number) ((number) + (uint)(number) / NIBBLES * 2)
+// A tag is an element's digit above its place in the tile.
+#define PLACE_BITS 16
+#define PLACE_OF(tag) ((tag) & ((1 << PLACE_BITS) - 1))
+
+INLINE void read_tile(Bits *mine, global const Bits *x0, const Params *p, Tile tile)
+{
+    global const Bits *values = x0 + p->x0_offset + tile.row_start + tile.first;
+    UNROLLED
+    for (int turn = 0; turn < ITEMS; turn++)
+        mine[turn] = values[LESSER(turn * GROUP + (int)get_local_id(0), (int)tile.size - 1)];
+}
+
+kernel void count_digits(PARAMETERS)
+{
+    local uint counts[DIGITS];
+    const int item = get_local_id(0);
+    const Tile tile = find_tile(&p, get_group_id(0));
+    Bits mine[ITEMS];
+    read_tile(mine, x0, &p, tile);
+    for (int digit = item; digit < DIGITS; digit += GROUP)
+        counts[digit] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLLED
+    for (int turn = 0; turn < ITEMS; turn++) {
+        if (turn * GROUP + item < tile.size)
+            atomic_inc(&counts[digit_of(mine[turn], &p)]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int digit = item; digit < DIGITS; digit += GROUP)
+        ends[p.ends_offset + tile.entry + digit * p.tiles] = counts[digit];
+}
+
+// Sorts the tags, stably, by their four bits at `shift`. Each work-item counts the nibbles of ITEMS
+// consecutive tags, and a running sum of the counters, in the order (nibble, item), places them.
+INLINE void sort_by_nibble(local uint *tags, local ushort *counters, local uint *shared, int shift)
+{
+    const int item = get_local_id(0);
+    uint mine[ITEMS];
+    ulong counts = 0;
+    UNROLLED
+    for (int turn = 0; turn < ITEMS; turn++) {
+        mine[turn] = tags[item * ITEMS + turn];
+        counts += 1UL << 4 * (mine[turn] >> shift & 15);
+    }
+    UNROLLED
+    for (int nibble = 0; nibble < NIBBLES; nibble++)
+        counters[COUNTER(nibble * GROUP + item)] = counts >> 4 * nibble & 15;
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    const int own = COUNTER(item * NIBBLES);
+    uint total = 0;
+    UNROLLED
+    for (int turn = 0; turn < NIBBLES; turn++)
+        total += counters[own + turn];
+    uint before = scan_team(total, shared, item, 1);
+    UNROLLED
+    for (int turn = 0; turn < NIBBLES; turn++) {
+        const uint counted = counters[own + turn];
+        counters[own + turn] = before;
+        before += counted;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    ulong seen = 0;
+    UNROLLED
+    for (int turn = 0; turn < ITEMS; turn++) {
+        const uint nibble = mine[turn] >> shift & 15;
+        tags[counters[COUNTER(nibble * GROUP + item)] + (uint)(seen >> 4 * nibble & 15)] = mine[turn];
+        seen += 1UL << 4 * nibble;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+// The tile is first sorted in local memory, so that neighbouring work-items write neighbours.
+kernel void distribute(PARAMETERS)
+{
+    local Bits values[GROUP * ITEMS];
+    local uint tags[GROUP * ITEMS];
+    local ushort counters[GROUP * (NIBBLES + 2)];
+    local uint shared[GROUP];
+    // For each digit, what turns a slot of the sorted tile into a position in the row.
+    local index_t moves[DIGITS];
+    const int item = get_local_id(0);
+    const Tile tile = find_tile(&p, get_group_id(0));
+    const int size = tile.size;
+    Bits mine[ITEMS];
+    read_tile(mine, x0, &p, tile);
+    for (int digit = item; digit < DIGITS; digit += GROUP)
+        moves[digit] = ends[p.ends_offset + tile.entry + digit * p.tiles];
+    UNROLLED
+    for (int turn = 0; turn < ITEMS; turn++) {
+        const int place = turn * GROUP + item;
+        const uint digit = place < size ? digit_of(mine[turn], &p) : DIGITS - 1;
+        values[place] = mine[turn];
+        tags[place] = digit << PLACE_BITS | place;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    sort_by_nibble(tags, counters, shared, PLACE_BITS);
+    sort_by_nibble(tags, counters, shared, PLACE_BITS + 4);
+    for (int slot = item; slot < size; slot += GROUP) {
+        const uint digit = tags[slot] >> PLACE_BITS;
+        if (slot + 1 == size || tags[slot + 1] >> PLACE_BITS != digit)
+            moves[digit] -= slot + 1;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int slot = item; slot < size; slot += GROUP) {
+        const uint tag = tags[slot];
+        const index_t target = tile.row_start + moves[tag >> PLACE_BITS] + slot;
+        out[p.out_offset + target] = values[PLACE_OF(tag)];
+        if (p.ranks)
+            order[p.order_offset + target] = first_position(earlier, &p, tile, PLACE_OF(tag));
+    }
+}
+
+#endif

@@ -1,0 +1,147 @@
+"""The planners for work whose addresses depend on data: gathers, scatters, searches, compaction.
+
+Each has a header that says what happens at one position of a nest; visit.cl supplies the loops.
+An array that the header indexes by itself has stride 0 in the nest.
+"""
+
+from collections.abc import Mapping
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType
+from clarray._kernels.cursor import Nest, Operands
+from clarray._kernels.expression import apply, variable
+from clarray._kernels.planning import Params, cached, cpu_shares
+from clarray._kernels.scalar_ops import ADD, XY, ScalarOp
+from clarray._kernels.scan import plan_scan
+from clarray._kernels.source import Source
+from clarray._layout import Layout, Shape, ceil_div, dense, memory_order
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+# The index with which a scatter writes nothing.
+NOWHERE = -(2**63)
+
+# The order of a sorted array, in which NaN comes last.
+_SORTS_BEFORE = ScalarOp(
+    "sorts_before",
+    XY,
+    generic="x < y",
+    real="(x < y) | ((y != y) & (x == x))",
+    complex="complex_sorts_before(x, y)",
+    result="bool",
+)
+_CPU_CHUNK = 1024
+_GPU_CHUNK = 16
+
+
+@cached
+def plan_move(
+    traits: Traits,
+    scatters: bool,
+    x: Layout,
+    picks: Layout,
+    out: Layout,
+    wrap: int,
+    pitch: int,
+    reach: int,
+) -> Plan:
+    """Plan `out = x`, with `out` (if `scatters`) or else `x` displaced by `picks * pitch`.
+
+    `picks` are int64, and `wrap` is added to negative ones. `reach` bounds the displacement.
+    """
+    bits = dtypes.bits_dtype(out.dtype)
+    layouts = {
+        "x0": x.broadcast(out.shape)._replace(dtype=bits),
+        "picks": picks.broadcast(out.shape),
+        "out": out._replace(dtype=bits),
+    }
+    params = {"wrap": wrap, "pitch": pitch, "reach": reach}
+    return _plan_visit(traits, "scatter" if scatters else "gather", layouts, params)
+
+
+@cached
+def plan_search(traits: Traits, table: Layout, x: Layout, right: bool) -> Plan:
+    """Plan `out`, dense int64: where `x0` belongs in the sorted `table`, which is not empty."""
+    layouts = {
+        "table": _stationary(x.shape, table.dtype),
+        "x0": x,
+        "out": dense(x.shape, dtypes.INT64),
+    }
+    (entries,), (pitch,) = table[:2]
+    params = {"entries": entries, "pitch": pitch, "right": right, "reach": table.reach}
+    return _plan_visit(traits, "search", layouts, params, cost=entries.bit_length())
+
+
+@cached
+def plan_compact(traits: Traits, elements: int) -> tuple[Layout, Plan, Plan]:
+    """Return the layout of `ends`, and two plans that list the true elements of a dense `mask`.
+
+    After the first, the last of `ends` is their number. The second puts their positions in `out`.
+    """
+    chunk = _chunk(traits.is_cpu)
+    ends = dense((ceil_div(elements, chunk),), dtypes.UINT64)
+    layouts = {
+        "mask": Layout(ends.shape, (chunk,), dtypes.BOOL),
+        "ends": ends,
+        "out": _stationary(ends.shape, dtypes.INT64),
+    }
+    counting, listing = (
+        _plan_visit(
+            traits, "compact", layouts, {"elements": elements, "listing": lists}, chunk, bind
+        )
+        for lists, bind in ((False, {"out": "ends"}), (True, None))
+    )
+    summing = plan_scan(traits, ADD, 0, ends, ends, 0, "compact (sums)", "ends", "ends")
+    return ends, counting + summing, listing
+
+
+def _chunk(is_cpu: bool) -> int:
+    return _CPU_CHUNK if is_cpu else _GPU_CHUNK
+
+
+def _stationary(shape: Shape, dtype: DType) -> Layout:
+    return Layout(shape, (0,) * len(shape), dtype)
+
+
+def _plan_visit(
+    traits: Traits,
+    name: str,
+    layouts: Mapping[str, Layout],
+    params: Params,
+    cost: int = 1,
+    bind: Mapping[str, str] | None = None,
+) -> Plan:
+    """Plan the header `name`, one call of which takes as long as `cost` elements of a copy."""
+    if layouts["out"].size == 0:
+        return Plan()
+    nest = Nest.merged(layouts, memory_order(layouts["out"]))
+    operands = nest.operands(traits, 1, outputs=("out", "ends"))
+    if traits.is_cpu:
+        group_size, (groups, share) = 1, cpu_shares(traits, nest.size, cost)
+    else:
+        group_size, groups, share = traits.group_size, ceil_div(nest.size, traits.group_size), 1
+    return nest.launch(
+        traits,
+        operands,
+        _source(name, operands, traits.is_cpu),
+        "visit_each",
+        groups=groups,
+        group_size=group_size,
+        params={"count": nest.size, "share": share, **params},
+        bind=bind,
+        label=name,
+    )
+
+
+@cached
+def _source(name: str, operands: Operands, is_cpu: bool) -> str:
+    source = Source()
+    source.define(CPU=is_cpu, CHUNK=_chunk(is_cpu))
+    operands.declare(source)
+    if name == "search":
+        dtype = operands.inputs[0][1]
+        a, b = variable("a", dtype), variable("b", dtype)
+        source.function("sorts_before", apply(_SORTS_BEFORE, a, b), 1, a, b)
+    source.include(f"visit_{name}.h")
+    source.include("visit.cl")
+    return source.text()

@@ -1,0 +1,154 @@
+"""Reading and writing through indices that are arrays of integers or bools."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._kernels import scalar_ops
+from clarray._kernels.expression import apply, constant, variable
+from clarray._kernels.visit import NOWHERE
+from clarray._layout import MAX_RANK, Shape, broadcast_shapes, broadcasts_to, ceil_div, merge_axes
+from clarray._ops import copying, gathering, searching, sorting, views
+from clarray._ops.base import A, may_overlap
+from clarray._ops.elementwise import elementwise, evaluate
+from clarray._ops.gathering import Selection
+
+_PICK, _WRAP, _PITCH, _EARLIER = (
+    variable(name, dtypes.INT64) for name in ("x0", "wrap", "pitch", "x1")
+)
+_FROM_FRONT = apply(
+    scalar_ops.WHERE,
+    apply(scalar_ops.LESS, _PICK, constant(0, dtypes.INT64)),
+    apply(scalar_ops.ADD, _PICK, _WRAP),
+    _PICK,
+)
+_ADD_OFFSET = apply(scalar_ops.MULTIPLY_ADD, _FROM_FRONT, _PITCH, _EARLIER)
+
+
+class ArrayIndex(NamedTuple, Generic[A]):
+    """An array in an index, and the axes of a view that it applies to."""
+
+    array: A
+    axes: Shape
+    # The first of them as the user counts, for errors.
+    named_axis: int
+
+
+class _Picks(NamedTuple, Generic[A]):
+    """Valid int64 indices along one evenly strided run of axes."""
+
+    array: A
+    size: int
+    stride: int
+
+
+def select(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> Selection[A]:
+    """Select from `view`. The axes that the indices broadcast to go at `place` among the rest."""
+    listed = [
+        index._replace(array=searching.flat_nonzero(index.array)) if _is_mask(index) else index
+        for index in indices
+    ]
+    try:
+        block = broadcast_shapes("indexing", *(index.array.shape for index in listed))
+    except ValueError as error:
+        raise IndexError(str(error)) from None
+    indexed = [axis for index in indices for axis in index.axes]
+    sizes, steps = views.remove_axes(view, tuple(indexed))._layout[:2]
+    shape = (*sizes[:place], *block, *sizes[place:])
+    if len(shape) > MAX_RANK:
+        raise IndexError(f"the index makes {len(shape)} dimensions; the limit is {MAX_RANK}")
+    base = view._view(shape, (*steps[:place], *(0,) * len(block), *steps[place:]))
+
+    picks: list[_Picks[A]] = []
+    if 0 in block:
+        picks.append(_Picks(copying.empty(type(view), block, dtypes.INT64, view._device), 0, 0))
+    else:
+        for index, positions in zip(indices, listed, strict=True):
+            picks += _picks(view, index, positions.array)
+    array, wrap, pitch = picks[0] if len(picks) == 1 else (_offsets(picks, block), 0, 1)
+    array = views.insert_axes(array, tuple(range(array.ndim, len(shape) - place)))
+    return Selection(base, array, wrap, pitch, view._layout.select(indexed).reach)
+
+
+def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> None:
+    """Set a selection to `values` of its dtype, as if in order and after reading everything."""
+    if may_overlap(values, view):
+        values = copying.copy(values)
+    if len(indices) == 1 and _is_mask(indices[0]) and values.size == 1:
+        _fill_where(view, indices[0], views.reshape("assignment", values, ()))
+        return
+    selection = select(view, indices, place)
+    shape = selection.base.shape
+    extra = values.ndim - len(shape)
+    if extra > 0 and all(size == 1 for size in values.shape[:extra]):
+        values = views.remove_axes(values, tuple(range(extra)))
+    if not broadcasts_to(values.shape, shape):
+        raise ValueError(
+            f"assignment: cannot put values of shape {values.shape} into shape {shape}"
+        )
+    if selection.base.size == 0:
+        return
+    if not all(map(_is_mask, indices)) and _values_differ(selection, values):
+        selection = _without_repeats(selection)
+    elif may_overlap(selection.picks, view):
+        selection = selection._replace(picks=copying.copy(selection.picks))
+    selection.write(values)
+
+
+def _is_mask(index: ArrayIndex[A]) -> bool:
+    return index.array.dtype == dtypes.BOOL
+
+
+def _picks(view: A, index: ArrayIndex[A], positions: A) -> list[_Picks[A]]:
+    layout = view._layout.select(index.axes)
+    if not _is_mask(index):
+        (size,), (stride,) = layout[:2]
+        return [_Picks(gathering.checked_picks(positions, index.named_axis, size), size, stride)]
+    (runs,) = merge_axes([layout])
+    sizes, strides = runs.shape or (1,), runs.strides or (0,)
+    return list(map(_Picks, searching.unravel(positions, sizes), sizes, strides))
+
+
+def _offsets(picks: Sequence[_Picks[A]], shape: Shape) -> A:
+    """Return the offset of the element that all of `picks` choose together."""
+    like = picks[0].array
+    offsets = copying.empty(type(like), shape, dtypes.INT64, like._device)
+    earlier: A | np.int64 = np.int64(0)
+    for array, size, stride in picks:
+        scalars = {"wrap": np.int64(size), "pitch": np.int64(stride)}
+        evaluate("offsets", _ADD_OFFSET, offsets, x0=array, x1=earlier, **scalars)
+        earlier = offsets
+    return offsets
+
+
+def _fill_where(view: A, mask: ArrayIndex[A], value: A) -> None:
+    """Set the masked elements to one value, with no wait for their number."""
+    if mask.array.size == 0:
+        return
+    bits = dtypes.bits_dtype(view.dtype)
+    target, value = (views.reinterpret("assignment", x, bits) for x in (view, value))
+    others = tuple(axis for axis in range(view.ndim) if axis not in mask.axes)
+    condition = views.insert_axes(mask.array, others)
+    elementwise(type(view), scalar_ops.WHERE, condition, value, target, out=target)
+
+
+def _values_differ(selection: Selection[A], values: A) -> bool:
+    """Tell whether an element that is picked twice could be given two values."""
+    base = selection.base._layout
+    steps = zip(base.shape, base.strides, values._layout.broadcast(base.shape).strides, strict=True)
+    return any(size > 1 and stride == 0 and step != 0 for size, stride, step in steps)
+
+
+def _without_repeats(selection: Selection[A]) -> Selection[A]:
+    """Cancel all but the last pick of each element; a stable sort brings those together."""
+    picks = selection.picks
+    offsets = _offsets([_Picks(picks, selection.wrap, selection.pitch)], picks.shape)
+    flat = views.reshape("assignment", offsets, offsets.size)
+    key_bytes = ceil_div(selection.reach.bit_length(), 8)
+    ordered, order = sorting.sort_with_order(flat, key_bytes=key_bytes)
+    is_last = views.narrow(sorting.starts_of_runs(ordered), 0, 1, flat.size)
+    kept = elementwise(type(flat), scalar_ops.WHERE, is_last, ordered, NOWHERE)
+    gathering.select(flat, order).write(kept)
+    return selection._replace(picks=offsets, wrap=0, pitch=1)

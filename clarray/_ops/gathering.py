@@ -1,0 +1,143 @@
+"""Reading and writing the elements that arrays of indices pick."""
+
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._kernels import scalar_ops
+from clarray._kernels.expression import apply, constant, variable
+from clarray._kernels.reduce import plain_fold
+from clarray._kernels.visit import plan_move
+from clarray._layout import broadcast_shapes, to_axis, to_shape
+from clarray._ops import copying, host, reductions, views
+from clarray._ops.base import A, Array, same_device
+
+_INDEX = variable("x0", dtypes.INT64)
+# How far an index is from the end of the axis that it counts from.
+_DEPTH = apply(
+    scalar_ops.WHERE,
+    apply(scalar_ops.LESS, _INDEX, constant(0, dtypes.INT64)),
+    apply(scalar_ops.BITWISE_INVERT, _INDEX),
+    _INDEX,
+)
+
+
+class Selection(NamedTuple, Generic[A]):
+    """The elements that lie `picks * pitch` past those of `base`. Nothing checks the picks."""
+
+    # A view with the shape of the selection, which stays put along the axes that are indexed.
+    base: A
+    # int64, and they broadcast to `base`.
+    picks: A
+    # What is added to a negative pick.
+    wrap: int
+    pitch: int
+    # A bound on `picks * pitch`.
+    reach: int
+
+    def read(self) -> A:
+        """Return a copy of the elements, in C order."""
+        base = self.base
+        out = copying.empty(type(base), base.shape, base.dtype, base._device)
+        self._move(False, base, out)
+        return out
+
+    def write(self, values: Array) -> None:
+        """Set the elements to `values`, which have their dtype and broadcast to them.
+
+        An element that is picked twice must get the same value both times.
+        """
+        self._move(True, values, self.base)
+
+    def _move(self, scatters: bool, x: Array, out: Array) -> None:
+        layouts = x._layout, self.picks._layout, out._layout
+        plan = plan_move(x._device._traits, scatters, *layouts, self.wrap, self.pitch, self.reach)
+        x._device._queue.run(plan, {"x0": x, "picks": self.picks, "out": out})
+
+
+def select(x: A, picks: A, axis: int = 0) -> Selection[A]:
+    """Select `x[..., picks, ...]`, with valid int64 `picks` in the place of `axis`."""
+    sizes, steps = x._layout[:2]
+    shape = (*sizes[:axis], *picks.shape, *sizes[axis + 1 :])
+    base = x._view(shape, (*steps[:axis], *(0,) * picks.ndim, *steps[axis + 1 :]))
+    picks = views.insert_axes(picks, tuple(range(picks.ndim, len(shape) - axis)))
+    return Selection(base, picks, sizes[axis], steps[axis], x._layout.reach)
+
+
+def select_along(x: A, picks: A, axis: int) -> Selection[A]:
+    """Select valid int64 `picks` from each line along `axis`; `x` broadcasts on the others."""
+    line_starts = x._layout._replace(shape=(*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+    base = x._view(picks.shape, line_starts.broadcast(picks.shape).strides)
+    return Selection(base, picks, x.shape[axis], x._layout.strides[axis], x._layout.reach)
+
+
+def take(x: A, indices: Any, axis: int | None) -> A:
+    """Return the slices at `indices` along `axis`, or those elements of the flattened array."""
+    picks = as_integers("take", "indices", x, indices)
+    x, axis = along_axis("take", x, axis)
+    to_shape("take", (*x.shape[:axis], *picks.shape, *x.shape[axis + 1 :]))
+    return select(x, checked_picks(picks, axis, x.shape[axis], "take: "), axis).read()
+
+
+def take_along_axis(x: A, indices: Any, axis: int | None) -> A:
+    """Return the elements at `indices` in each line along `axis`."""
+    function = "take_along_axis"
+    picks = as_integers(function, "indices", x, indices)
+    x, axis = along_axis(function, x, axis)
+    mismatch = ValueError(
+        f"{function}: indices of shape {picks.shape} do not suit shape {x.shape}; they need as "
+        f"many axes, and all but axis {axis} must broadcast"
+    )
+    if picks.ndim != x.ndim:
+        raise mismatch
+    try:
+        shape = broadcast_shapes(function, (*x.shape[:axis], 1, *x.shape[axis + 1 :]), picks.shape)
+    except ValueError:
+        raise mismatch from None
+    picks = checked_picks(picks, axis, x.shape[axis], f"{function}: ")
+    return select_along(x, views.broadcast_to(function, picks, shape), axis).read()
+
+
+def along_axis(function: str, x: A, axis: int | None) -> tuple[A, int]:
+    """Return `x` and `axis` counted from the front, or for None the flattened array and 0."""
+    if axis is None or x.ndim == 0:
+        x = views.reshape(function, x, x.size)
+    return x, to_axis(function, 0 if axis is None else axis, x.ndim)
+
+
+def as_integers(function: str, what: str, x: A, values: Any, kinds: str = "iu") -> A:
+    """Return `values` as an array on the device of `x`, with a dtype of one of `kinds`."""
+    array = host.as_array(function, type(x), values, x._device)
+    same_device(function, x, array)
+    if array.size == 0 and not hasattr(values, "dtype"):
+        return copying.empty(type(x), array.shape, dtypes.INT64, x._device)
+    if array.dtype.kind not in kinds:
+        raise TypeError(f"{function}: {what} must be integers, not {array.dtype}")
+    return array
+
+
+def checked_picks(indices: A, axis: int, size: int, prefix: str = "") -> A:
+    """Return integer `indices` as int64, having waited to see that they suit an axis of `size`."""
+    if indices.dtype == dtypes.UINT64:
+        picks = views.reinterpret("indexing", indices, dtypes.INT64)
+        checked, depth = indices, variable("x0", dtypes.UINT64)
+    else:
+        picks = copying.cast(indices, dtypes.INT64)
+        checked, depth = picks, _DEPTH
+    if picks.size == 0:
+        return picks
+    fold = plain_fold(scalar_ops.MAXIMUM, depth.dtype, 0)
+    axes = tuple(range(picks.ndim))
+    deepest = reductions.reduce("check indices", fold, depth, axes, False, depth.dtype, x0=checked)
+    if host.download(deepest).item() >= size:
+        given = np.ravel(host.download(checked))
+        raise out_of_range(given[(given < -size) | (given >= size)][0], axis, size, prefix)
+    return picks
+
+
+def out_of_range(index: int, axis: int, size: int, prefix: str = "") -> IndexError:
+    """Return the error for an index that an axis does not have."""
+    return IndexError(
+        f"{prefix}index {index} is out of range for axis {axis}, which has size {size}"
+    )

@@ -1,0 +1,108 @@
+"""Finding the elements that are not zero, and places in sorted arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType
+from clarray._kernels import scalar_ops
+from clarray._kernels.expression import cast, variable
+from clarray._kernels.reduce import plain_fold
+from clarray._kernels.visit import plan_compact, plan_search
+from clarray._layout import Axes, Shape, to_axes
+from clarray._ops import copying, gathering, host, reductions, views
+from clarray._ops.base import A
+from clarray._ops.elementwise import elementwise
+from clarray._ops.promotion import promote
+
+# Below this size, converting the input first is cheaper than building a kernel for its dtype.
+_LEAST_MIXED_SIZE = 1 << 16
+
+
+def count_nonzero(x: A, axis: Axes, keepdims: bool) -> A:
+    """Count the elements that are not zero."""
+    axes = to_axes("count_nonzero", axis, x.ndim)
+    if x.size < _LEAST_MIXED_SIZE:
+        x = copying.cast(x, dtypes.BOOL)
+    fold = plain_fold(scalar_ops.ADD, dtypes.INT64, 0)
+    load = cast(variable("x0", x.dtype), dtypes.BOOL)
+    return reductions.reduce("count_nonzero", fold, load, axes, keepdims, dtypes.INT64, x0=x)
+
+
+def nonzero(x: A) -> tuple[A, ...]:
+    """Return the indices, along each axis, of the elements that are not zero."""
+    if x.ndim == 0:
+        raise ValueError("nonzero: a 0-d array has no indices; reshape it to (1,) first")
+    return unravel(flat_nonzero(x), x.shape)
+
+
+def flat_nonzero(x: A) -> A:
+    """Wait for `x`, and return the positions in C order of the elements that are not zero."""
+    cls, device = type(x), x._device
+    if x.size == 0:
+        return copying.empty(cls, (0,), dtypes.INT64, device)
+    mask = copying.contiguous(x) if x.dtype == dtypes.BOOL else copying.copy(x, dtypes.BOOL)
+    layout, counting, listing = plan_compact(device._traits, x.size)
+    ends = cls._allocate(device, layout)
+    device._queue.run(counting, {"mask": mask, "ends": ends})
+    out = copying.empty(cls, (last_value(ends),), dtypes.INT64, device)
+    if out.size:
+        device._queue.run(listing, {"mask": mask, "ends": ends, "out": out})
+    return out
+
+
+def last_value(x: A) -> Any:
+    """Wait for the vector `x` and return its last element."""
+    return host.download(views.narrow(x, 0, x.size - 1, 1)).item()
+
+
+def unravel(positions: A, shape: Shape) -> tuple[A, ...]:
+    """Turn positions in C order into indices along each axis of `shape`."""
+    cls = type(positions)
+    indices = []
+    for size in reversed(shape[1:]):
+        indices.append(elementwise(cls, scalar_ops.REMAINDER, positions, size))
+        positions = elementwise(cls, scalar_ops.FLOOR_DIVIDE, positions, size)
+    return (positions, *reversed(indices))
+
+
+def searchsorted(cls: type[A], table: Any, values: Any, side: str, sorter: Any) -> A:
+    """Return where `values` would go in the sorted vector `table`."""
+    function = "searchsorted"
+    if side not in ("left", "right"):
+        raise ValueError(f"{function}: side must be 'left' or 'right', not {side!r}")
+    is_scalar = type(values) in (bool, int, float, complex)
+    table, *arrays = host.as_arrays(function, cls, table, *([] if is_scalar else [values]))
+    device = table._device
+    if table.ndim != 1:
+        raise ValueError(
+            f"{function}: the sorted array must have one axis, not shape {table.shape}"
+        )
+    if sorter is not None:
+        order = gathering.as_integers(function, "sorter", table, sorter)
+        if order.shape != table.shape:
+            raise ValueError(
+                f"{function}: a sorter of shape {order.shape} does not match shape {table.shape}"
+            )
+        order = gathering.checked_picks(order, 0, table.size, f"{function}: sorter ")
+        table = gathering.select(table, order).read()
+    dtype = promote(device, table.dtype, values if is_scalar else arrays[0].dtype)
+    if is_scalar and not _holds(dtype, values):
+        return copying.full(function, cls, (), table.size * (values > 0), dtypes.INT64, device)
+    x = copying.full(function, cls, (), values, dtype, device) if is_scalar else arrays[0]
+    return search(copying.cast(table, dtype), copying.cast(x, dtype), side == "right")
+
+
+def search(table: A, x: A, right: bool = False) -> A:
+    """Count the entries of a sorted vector before each of `x`; with `right`, equal ones too."""
+    if table.size == 0:
+        return copying.full("searchsorted", type(x), x.shape, 0, dtypes.INT64, x._device)
+    out = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
+    plan = plan_search(x._device._traits, table._layout, x._layout, right)
+    x._device._queue.run(plan, {"table": table, "x0": x, "out": out})
+    return out
+
+
+def _holds(dtype: DType, value: Any) -> bool:
+    return dtype.kind not in "iu" or np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
