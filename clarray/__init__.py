@@ -37,6 +37,7 @@ from clarray._functions.creation import (
     zeros,
     zeros_like,
 )
+from clarray._functions.cumulative import cumulative_prod, cumulative_sum
 from clarray._functions.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from clarray._functions.elementwise import (
     abs,
@@ -107,6 +108,7 @@ from clarray._functions.elementwise import (
     tanh,
     trunc,
 )
+from clarray._functions.indexing import repeat, take, take_along_axis
 from clarray._functions.inspection import __array_namespace_info__
 from clarray._functions.manipulation import (
     broadcast_arrays,
@@ -124,7 +126,9 @@ from clarray._functions.manipulation import (
     tile,
     unstack,
 )
-from clarray._functions.searching import argmax, argmin, where
+from clarray._functions.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
+from clarray._functions.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from clarray._functions.sorting import argsort, sort
 from clarray._functions.statistical import max, mean, min, prod, std, sum, var
 from clarray._functions.utility import all, any, diff
 from clarray._runtime.device import Device
@@ -155,6 +159,7 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argsort",
     "asarray",
     "asin",
     "asinh",
@@ -183,6 +188,9 @@ __all__ = [
     "copysign",
     "cos",
     "cosh",
+    "count_nonzero",
+    "cumulative_prod",
+    "cumulative_sum",
     "default_device",
     "devices",
     "diff",
@@ -218,6 +226,7 @@ __all__ = [
     "int64",
     "isdtype",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "less",
@@ -245,6 +254,7 @@ __all__ = [
     "negative",
     "newaxis",
     "nextafter",
+    "nonzero",
     "not_equal",
     "ones",
     "ones_like",
@@ -257,14 +267,17 @@ __all__ = [
     "real",
     "reciprocal",
     "remainder",
+    "repeat",
     "reshape",
     "result_type",
     "roll",
     "round",
+    "searchsorted",
     "sign",
     "signbit",
     "sin",
     "sinh",
+    "sort",
     "sqrt",
     "square",
     "squeeze",
@@ -273,6 +286,8 @@ __all__ = [
     "subtract",
     "sum",
     "synchronize",
+    "take",
+    "take_along_axis",
     "tan",
     "tanh",
     "tile",
@@ -283,6 +298,10 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
     "unstack",
     "use_device",
     "var",
