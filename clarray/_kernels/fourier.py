@@ -91,7 +91,7 @@ def root_table(order: int) -> npt.NDArray[Any]:
 
 
 def stage_table(radix: int) -> npt.NDArray[Any]:
-    """Return the twiddles within a team's butterfly, at `point * span + frequency` in each stage."""
+    """Return the twiddles of a team's butterfly, at `point * span + frequency` in each stage."""
     table = np.ones(radix, complex)
     span = POINTS
     while span < radix:
@@ -207,7 +207,7 @@ def _fine_bits(order: int) -> int:
 
 
 def _roots(exponents: npt.NDArray[Any], order: int) -> npt.NDArray[Any]:
-    """Return exp(-2 pi i exponents / order). Whole quarter turns are taken out, and so are exact."""
+    """Return exp(-2 pi i exponents / order). Quarter turns are taken out, and so are exact."""
     quarters = (8 * exponents + order) // (2 * order)
     rest = (4 * exponents - quarters * order) / order
     return np.array([1, -1j, -1, 1j])[quarters % 4] * np.exp(-0.5j * np.pi * rest)
