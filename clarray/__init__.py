@@ -17,6 +17,7 @@ from numpy import (
     uint64,
 )
 
+from clarray import fft
 from clarray._array import CLArray
 from clarray._functions.constants import __array_api_version__, e, inf, nan, newaxis, pi
 from clarray._functions.creation import (
@@ -204,6 +205,7 @@ __all__ = [
     "expand_dims",
     "expm1",
     "eye",
+    "fft",
     "finfo",
     "flip",
     "float16",
