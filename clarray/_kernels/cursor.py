@@ -26,6 +26,14 @@ class Operands(NamedTuple):
     lanes: int
     max_rank: int
 
+    def aligned(self, *names: str) -> "Operands":
+        """Return the same operands, with whole, aligned vectors for the arrays `names`."""
+        inputs, outputs = (
+            tuple((name, dtype, "aligned" if name in names else how) for name, dtype, how in arrays)
+            for arrays in (self.inputs, self.outputs)
+        )
+        return self._replace(inputs=inputs, outputs=outputs)  # type: ignore[arg-type]
+
     def declare(self, source: Source) -> None:
         """Append LANES, the hooks of every array, and the Cursor."""
         source.define(LANES=self.lanes, MAX_RANK=self.max_rank)
@@ -39,18 +47,23 @@ class Operands(NamedTuple):
             source.add(f"#define {macro}(EACH) {uses}")
         source.include("cursor.h")
 
-    def declare_reader(self, source: Source, name: str, expression: Expression) -> None:
-        """Append the load hook `name(at, p, axis, count)`.
+    def declare_reader(
+        self, source: Source, name: str, expression: Expression, given: Expression | None = None
+    ) -> None:
+        """Append the hook `name(at, p, axis, count)`, with one more parameter if one is `given`.
 
         It returns `expression` for the next LANES of the `count` positions left along `axis`.
         """
+        extra = f", {c_types.value_type(given.dtype, self.lanes)} {given.name}" if given else ""
         value = source.render(expression, self.lanes)
         scalars = dict(self.scalars)
         lines = [
             f"INLINE {c_types.value_type(expression.dtype, self.lanes)} "
-            f"{name}(Cursor at, const Params *p, int axis, index_t count)\n{{"
+            f"{name}(Cursor at, const Params *p, int axis, index_t count{extra})\n{{"
         ]
         for each in expression.variables():
+            if given and each == given.name:
+                continue
             gather = f"{each}_gather(at.{each}, p->{each}_strides[axis], count)"
             splat = f"({each}_lanes)(at.{each})"
             lines.append(f"    const {each}_lanes {each} = {splat if each in scalars else gather};")
@@ -106,7 +119,11 @@ class Nest:
             return None
         if self.stride(name, axis) == 0:
             return "repeated"
-        others = (stride for index, stride in enumerate(layout.strides) if index != axis)
+        others = (
+            stride
+            for index, stride in enumerate(layout.strides)
+            if index != axis and self.shape[index] > 1
+        )
         on_grid = layout.alignment % lanes == 0 and all(stride % lanes == 0 for stride in others)
         return "aligned" if on_grid and layout.strides[axis] == 1 else None
 
@@ -153,6 +170,8 @@ class Nest:
         params: Params,
         bind: Mapping[str, str] | None = None,
         label: str = "",
+        reach: int | None = None,
+        options: str = "",
     ) -> Plan:
         """Plan a kernel whose parameters are OPERANDS; `p` gains rank, shape and the strides."""
         axes = range(operands.max_rank)
@@ -170,7 +189,8 @@ class Nest:
                 **{f"{name}_strides": [self.stride(name, axis) for axis in axes] for name in names},
                 **params,
             },
-            reach=max(layout.reach for layout in self.layouts.values()),
+            reach=reach or max(layout.reach for layout in self.layouts.values()),
+            options=options,
             scalars=[name for name, _ in operands.scalars],
             bind=bind,
             label=label,

@@ -14,7 +14,7 @@ INLINE State start(void)
 
 INLINE State absorb(State state, acc_lanes values, Cursor at, const Params *p, index_t count, int step)
 {
-    state.all = combine_lanes(state.all, values);
+    state.all = combine_lanes(state.all, WITHIN_LINE(values, count));
     return state;
 }
 

@@ -5,6 +5,14 @@
 // How far along a line one vector goes.
 #define VECTOR_STEP (ACROSS ? 1 : LANES)
 
+// Puts NEUTRAL, the value that changes nothing, in the lanes past the end of a line.
+#if CPU && !ACROSS && LANES > 1
+#define WITHIN_LINE(values, count) \
+    ((count) >= LANES ? (values) : LANE_NUMBERS < (acc_mask)(count) ? (values) : NEUTRAL)
+#else
+#define WITHIN_LINE(values, count) (values)
+#endif
+
 #if CPU
 
 // One part of a strip of neighbouring lines.

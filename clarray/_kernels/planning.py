@@ -63,6 +63,7 @@ def launch(
     scalars: Sequence[str] = (),
     bind: Mapping[str, str] | None = None,
     label: str = "",
+    options: str = "",
 ) -> Plan:
     """Return the plan of one launch of `kernel`, in a one-dimensional grid.
 
@@ -85,6 +86,7 @@ def launch(
     wide = wide or any(abs(value) >= traits.wide_index_from for value in values)
     launched = Launch(
         source=_with_params(source, tuple(arrays), tuple(fields), wide),
+        options=options,
         kernel=kernel,
         label=label or kernel,
         global_size=(groups * group_size,),

@@ -1,7 +1,7 @@
 // Folds each part of each line to one result. The header of the fold supplies:
 //   State    LANES running results      start() and absorb(state, values, at, p, count, step)
 //   Result   one of them                lane_result(state, lane, first) and merge(a, b, at)
-//   emit(line, p, part, result)         and NEUTRAL, a value that changes nothing
+// and emit(line, p, part, result), which stores it.
 
 #if CPU && ACROSS
 
@@ -48,11 +48,7 @@ kernel void reduce(OPERANDS)
             ROLLED
             for (index_t position = task.first; position < task.end; position += LANES) {
                 const index_t left = task.end - position;
-                acc_lanes values = evaluate(at, &p, 0, left);
-#if LANES > 1
-                if (left < LANES)
-                    values = LANE_NUMBERS < (acc_mask)(left) ? values : NEUTRAL;
-#endif
+                const acc_lanes values = evaluate(at, &p, 0, left);
                 state = absorb(state, values, at, &p, left, position - task.first);
                 at = advance(at, &p, 0, LANES);
             }

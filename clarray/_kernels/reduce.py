@@ -32,13 +32,15 @@ class Fold(NamedTuple):
     dtype: DType
     neutral: float
     op: ScalarOp | None = None
-    macros: tuple[tuple[str, int], ...] = ()
+    macros: tuple[tuple[str, int | str], ...] = ()
     # Scalars that the header itself reads.
     scalars: tuple[tuple[str, DType], ...] = ()
     # The dtype of a second result, which the next pass gets as `carried`.
     partner: DType | None = None
     # Whether the result depends on the order of the axes, so that passes must follow it.
     ordered: bool = False
+    # Functions of `scalar/` that the header calls as `<name>` and `<name>_lanes`.
+    functions: tuple[str, ...] = ()
 
 
 def plain_fold(op: ScalarOp, dtype: DType, neutral: float) -> Fold:
@@ -243,6 +245,9 @@ def _source(
     declare_accumulator(source, fold.dtype, lanes, fold.neutral)
     operands.declare(source)
     operands.declare_reader(source, "evaluate", load)
+    for name in fold.functions:
+        scalar, vector = (source.generic(name, fold.dtype, width) for width in (1, lanes))
+        source.define(**{name: scalar, f"{name}_lanes": vector})
     if fold.op is not None:
         a, b = variable("a", fold.dtype), variable("b", fold.dtype)
         source.function("combine", apply(fold.op, a, b), 1, a, b)

@@ -58,9 +58,13 @@ def type_words(dtype: DType, lanes: int) -> dict[str, str]:
     }
 
 
+def fill_in(text: str, words: Mapping[str, str]) -> str:
+    """Replace placeholders, which are in capitals and may begin or end a lower-case name."""
+    return _CAPITALS.sub(lambda match: words.get(match[0], match[0]), text)
+
+
 def specialise(text: str, dtype: DType, lanes: int, **more_words: str) -> str:
     """Fill in the placeholders of generic code, and give its literals the precision of `dtype`."""
-    words = type_words(dtype, lanes) | more_words
-    text = _CAPITALS.sub(lambda match: words.get(match[0], match[0]), text)
+    text = fill_in(text, type_words(dtype, lanes) | more_words)
     text = _SCALAR_CONVERSION.sub(r"(\1)(", text)
     return text if dtypes.needs_float64(dtype) else _REAL_LITERAL.sub(r"\g<0>f", text)

@@ -13,6 +13,8 @@ class Launch:
     """
 
     source: str
+    # For the compiler. One source always comes with the same options.
+    options: str
     kernel: str
     label: str
     global_size: tuple[int]

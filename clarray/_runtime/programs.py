@@ -40,9 +40,9 @@ class Programs:
         self._lock = threading.Lock()
         self._programs: dict[str, _Program] = {}
         self._kernels: dict[tuple[str, str], cl.Kernel] = {}
-        self._options = ["-w"]
+        self._options = "-w"
         if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
-            self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+            self._options += " -cl-fp32-correctly-rounded-divide-sqrt"
         self._builds = 0
         self._hits = 0
 
@@ -50,7 +50,7 @@ class Programs:
         """Report the counts of this device."""
         return CacheInfo(self._builds, self._hits, len(self._programs))
 
-    def kernel(self, source: str, name: str) -> cl.Kernel:
+    def kernel(self, source: str, name: str, options: str = "") -> cl.Kernel:
         """Return the kernel `name` of the program `source`, building it at first use."""
         kernel = self._kernels.get((source, name))
         if kernel is not None:
@@ -58,27 +58,29 @@ class Programs:
             return kernel
         with self._lock:
             if source not in self._programs:
-                self._programs[source] = self._obtain(source)
+                self._programs[source] = self._obtain(source, f"{self._options} {options}")
                 self._builds += 1
             return self._kernels.setdefault((source, name), cl.Kernel(self._programs[source], name))
 
-    def _obtain(self, source: str) -> _Program:
+    def _obtain(self, source: str, options: str) -> _Program:
         if is_pocl(self._device):
             # PoCL caches machine code itself, and exporting a binary costs it four builds.
-            return self._compile(declare_builtins(source) + source, SKIP_HEADER_OPTION)
-        return self._obtain_through_disk(source)
+            return self._compile(
+                declare_builtins(source) + source, f"{options} {SKIP_HEADER_OPTION}"
+            )
+        return self._obtain_through_disk(source, options)
 
-    def _obtain_through_disk(self, source: str) -> _Program:
+    def _obtain_through_disk(self, source: str, options: str) -> _Program:
         """Load the saved binary of `source`; build and save it if there is no sound one."""
-        path = self._binary_path(source)
+        path = self._binary_path(source, options)
         with contextlib.suppress(OSError, cl.Error):
             saved = path.read_bytes()
             binary = saved[_DIGEST_BYTES:]
             if hashlib.sha256(binary).digest() == saved[:_DIGEST_BYTES]:
                 program = _Program(self._context, [self._device], [binary])
-                program._build(" ".join(self._options).encode())
+                program._build(options.encode())
                 return program
-        program = self._compile(source)
+        program = self._compile(source, options)
         with contextlib.suppress(OSError, cl.Error):
             (binary,) = program.get_info(cl.program_info.BINARIES)  # type: ignore[misc]
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -87,16 +89,16 @@ class Programs:
             unfinished.replace(path)
         return program
 
-    def _binary_path(self, source: str) -> Path:
+    def _binary_path(self, source: str, options: str) -> Path:
         device = self._device
-        identity = [device.platform.version, device.name, device.driver_version, *self._options]
+        identity = [device.platform.version, device.name, device.driver_version, options]
         name = hashlib.sha256("\n".join([*identity, source]).encode()).hexdigest()
         return platformdirs.user_cache_path("clarray") / _CACHE_FORMAT / name
 
-    def _compile(self, source: str, *options: str) -> _Program:
+    def _compile(self, source: str, options: str) -> _Program:
         program = _Program(self._context, source)
         try:
-            program._build(" ".join([*self._options, *options]).encode())
+            program._build(options.encode())
         except cl.Error as error:
             log = program.get_build_info(self._device, cl.program_build_info.LOG)
             lines = enumerate(source.splitlines(), 1)

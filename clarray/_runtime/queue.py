@@ -103,7 +103,7 @@ class Queue:
     def _enqueue(
         self, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
     ) -> cl.Event:
-        kernel: Any = self.programs.kernel(launch.source, launch.kernel)
+        kernel: Any = self.programs.kernel(launch.source, launch.kernel, launch.options)
         offsets = []
         index = 0
         shared = False

@@ -1,0 +1,189 @@
+"""The operations of neural networks."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
+from clarray._layout import Axes
+from clarray._ops import patches
+from clarray._ops.convolution import convolve
+from clarray._ops.host import as_array
+from clarray._ops.pooling import pool
+from clarray._ops.softmax import normalised_exp
+from clarray._ops.windows import WindowOptions
+
+PerAxis: TypeAlias = int | Sequence[int]
+Padding: TypeAlias = int | Sequence[int | Sequence[int]]
+Activation: TypeAlias = str | tuple[float | None, float | None] | None
+
+
+def softmax(x: CLArray, /, axis: Axes = -1, *, beta: float = 1.0) -> CLArray:
+    """Return `exp(beta * x)` divided by its sum over `axis`, which may be a tuple, or None for all.
+
+    With a positive `beta`, -inf gives 0; a NaN, a +inf or nothing but -inf makes a line all NaN.
+    """
+    return normalised_exp("softmax", as_array("softmax", CLArray, x), axis, beta, log=False)
+
+
+def log_softmax(x: CLArray, /, axis: Axes = -1, *, beta: float = 1.0) -> CLArray:
+    """Return the logarithm of `softmax`, without its underflow."""
+    return normalised_exp("log_softmax", as_array("log_softmax", CLArray, x), axis, beta, log=True)
+
+
+def col2im(
+    cols: CLArray,
+    /,
+    output_size: PerAxis,
+    kernel_size: PerAxis = 1,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    patches_first: bool = False,
+) -> CLArray:
+    """Add patches into their places in images (N, C, *output_size), dropping what is in the padding.
+
+    `cols` is (N, C * taps, windows), or (N, windows, C * taps) if `patches_first`. With the default
+    kernel size nothing overlaps, and the elements are only moved.
+    """
+    cols = as_array("col2im", CLArray, cols)
+    return patches.col2im(cols, output_size, kernel_size, stride, padding, dilation, patches_first)
+
+
+def im2col(
+    x: CLArray,
+    /,
+    kernel_size: PerAxis,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    patches_first: bool = False,
+) -> CLArray:
+    """Copy each patch of the images `x` (N, C, *size) into a column, laid out as `col2im` takes."""
+    x = as_array("im2col", CLArray, x)
+    return patches.im2col(x, kernel_size, stride, padding, dilation, patches_first)
+
+
+def conv3d(
+    x: CLArray,
+    w: CLArray,
+    /,
+    bias: CLArray | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding | str = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    rounding: str = "floor",
+    activation: Activation = None,
+    layout: str = "NDHWC",
+    out_dtype: DTypeLike = None,
+    channel_scales: CLArray | None = None,
+) -> CLArray:
+    """Slide the filters `w` over the volumes `x`; the filters are not flipped.
+
+    In layout "NDHWC", `w` is (kD, kH, kW, Cin / groups, Cout). In "NCDHW" it is (Cout, Cin / groups,
+    kD, kH, kW), and the result has that layout too. `padding` is an integer, one integer or
+    (before, after) pair for each axis, "same" or "valid". `rounding="ceil"` keeps a last window that
+    overhangs the padding. Each filter's sums are multiplied by its entry of `channel_scales`, then
+    `bias` is added, then `activation` clamps them: "relu", or bounds (lo, hi).
+    """
+    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    return convolve(
+        "conv3d", 3, CLArray, (x, w, bias, channel_scales), options, groups, activation, out_dtype
+    )
+
+
+def conv2d(
+    x: CLArray,
+    w: CLArray,
+    /,
+    bias: CLArray | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding | str = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    rounding: str = "floor",
+    activation: Activation = None,
+    layout: str = "NHWC",
+    out_dtype: DTypeLike = None,
+    channel_scales: CLArray | None = None,
+) -> CLArray:
+    """Like `conv3d` on images, in layout "NHWC" with `w` (kH, kW, Cin / groups, Cout), or "NCHW"."""
+    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    return convolve(
+        "conv2d", 2, CLArray, (x, w, bias, channel_scales), options, groups, activation, out_dtype
+    )
+
+
+def conv1d(
+    x: CLArray,
+    w: CLArray,
+    /,
+    bias: CLArray | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding | str = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    rounding: str = "floor",
+    activation: Activation = None,
+    layout: str = "NWC",
+    out_dtype: DTypeLike = None,
+    channel_scales: CLArray | None = None,
+) -> CLArray:
+    """Like `conv3d` on sequences, in layout "NWC" with `w` (kW, Cin / groups, Cout), or "NCW"."""
+    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    return convolve(
+        "conv1d", 1, CLArray, (x, w, bias, channel_scales), options, groups, activation, out_dtype
+    )
+
+
+def max_pool(
+    x: CLArray,
+    /,
+    kernel_size: PerAxis,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding | str = 0,
+    dilation: PerAxis = 1,
+    rounding: str = "floor",
+    layout: str | None = None,
+) -> CLArray:
+    """Return the maximum of each window of each channel, over 1 to 3 spatial axes.
+
+    `stride` defaults to `kernel_size`, and `layout` to channels last. Padding is left out, so a
+    window that has nothing else gives -inf, or the lowest integer.
+    """
+    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    return pool("max_pool", as_array("max_pool", CLArray, x), kernel_size, options, averages=False)
+
+
+def avg_pool(
+    x: CLArray,
+    /,
+    kernel_size: PerAxis,
+    *,
+    stride: PerAxis | None = None,
+    padding: Padding | str = 0,
+    dilation: PerAxis = 1,
+    rounding: str = "floor",
+    layout: str | None = None,
+    count_padding: bool = True,
+) -> CLArray:
+    """Return the mean of each window of each channel, with the arguments of `max_pool`.
+
+    Padding counts as zeros, or with `count_padding=False` is left out.
+    """
+    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    return pool(
+        "avg_pool",
+        as_array("avg_pool", CLArray, x),
+        kernel_size,
+        options,
+        averages=True,
+        count_padding=count_padding,
+    )

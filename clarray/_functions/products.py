@@ -1,0 +1,42 @@
+"""Matrix products."""
+
+from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
+from clarray._ops import products
+from clarray._ops.host import as_arrays
+
+
+def matmul(
+    x1: CLArray, x2: CLArray, /, *, out: CLArray | None = None, out_dtype: DTypeLike = None
+) -> CLArray:
+    """Return the matrix product `x1 @ x2`. Leading axes are batches, and they broadcast.
+
+    float16 is summed in float32. With an `out_dtype` wider than the operands, the sums are as wide.
+    """
+    a, b = as_arrays("matmul", CLArray, x1, x2)
+    return products.matmul("matmul", a, b, _checked_out("matmul", out), out_dtype)
+
+
+def addmm(
+    c: CLArray,
+    a: CLArray,
+    b: CLArray,
+    /,
+    *,
+    beta: complex = 1.0,
+    alpha: complex = 1.0,
+    out: CLArray | None = None,
+    out_dtype: DTypeLike = None,
+) -> CLArray:
+    """Return `alpha * (a @ b) + beta * c`, from one kernel; `c` broadcasts to the product.
+
+    If `beta` is 0, `c` is not read, so its NaNs do not spread. `out` may be `c`.
+    """
+    c, a, b = as_arrays("addmm", CLArray, c, a, b)
+    return products.addmm(c, a, b, beta, alpha, _checked_out("addmm", out), out_dtype)
+
+
+def _checked_out(function: str, out: CLArray | None) -> CLArray | None:
+    if out is not None and not isinstance(out, CLArray):
+        raise TypeError(f"{function}: out must be a CLArray, not {type(out).__name__}")
+    return out

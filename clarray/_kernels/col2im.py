@@ -1,0 +1,63 @@
+"""The planner for the overlap-add form of col2im."""
+
+import math
+
+from clarray._dtypes import DType
+from clarray._kernels import scalar_ops
+from clarray._kernels.expression import apply, variable
+from clarray._kernels.planning import cached, cpu_shares, launch, vector_lanes
+from clarray._kernels.source import Source
+from clarray._kernels.windows import Windows
+from clarray._layout import Layout, ceil_div
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+_VECTORS_PER_STRETCH = 128
+_PLANES_PER_ITEM = 8
+
+
+@cached
+def plan_col2im(traits: Traits, cols: Layout, windows: Windows) -> Plan:
+    """Plan the sum of `cols` (images, channels * taps, windows) into a C-ordered `out`."""
+    channels = cols.shape[1] // windows.taps
+    planes, pixels = cols.shape[0] * channels, math.prod(windows.image)
+    if planes * pixels == 0:
+        return Plan()
+    if traits.is_cpu:
+        lanes, stretch, group_size = vector_lanes(traits, [cols.dtype]), _VECTORS_PER_STRETCH, 1
+        count = planes * pixels // windows.image[2]
+        groups, share = cpu_shares(traits, count, windows.image[2] * windows.taps)
+    else:
+        lanes, stretch, group_size = 1, _PLANES_PER_ITEM, traits.group_size
+        count, share = planes, 0
+        groups = ceil_div(ceil_div(planes, stretch) * pixels, group_size)
+    image_step, tap_step, window_step = cols.strides
+    return launch(
+        traits,
+        _source(cols.dtype, lanes, stretch, windows.stride == (1, 1, 1), traits.is_cpu),
+        "col2im",
+        groups=groups,
+        group_size=group_size,
+        arrays=("cols", "out"),
+        params={
+            **windows.params(),
+            "kernel_size": windows.kernel,
+            "cols_strides": (image_step, windows.taps * tap_step, tap_step, window_step),
+            "channels": channels,
+            "count": count,
+            "share": share,
+        },
+        reach=max(cols.reach, planes * pixels, *windows.covered),
+    )
+
+
+@cached
+def _source(dtype: DType, lanes: int, stretch: int, unit_stride: bool, is_cpu: bool) -> str:
+    source = Source()
+    source.define(CPU=is_cpu, LANES=lanes, STRETCH=stretch, UNIT_STRIDE=unit_stride)
+    source.array("cols", dtype, lanes)
+    source.array("out", dtype, lanes)
+    x, y = variable("x", dtype), variable("y", dtype)
+    source.function("add", apply(scalar_ops.ADD, x, y), lanes, x, y)
+    source.include("col2im.cl")
+    return source.text()

@@ -1,0 +1,91 @@
+// A work-item computes whole tiles of at most TILE_ROWS x TILE_COLUMNS. For each TILE_DEPTH of the
+// sum it packs both operands into private blocks, then sweeps a STRIP_ROWS x PANEL_VECTORS block of
+// registers over them. A panel of b stays in the first-level cache while the strips of a pass by.
+// `pack_rows`, which fills a's block, comes from a loader: gemm_cpu_matrix.h or conv_cpu.h.
+
+#define PANEL_COLUMNS (PANEL_VECTORS * LANES)
+
+typedef acc_lanes Panel[TILE_DEPTH][PANEL_VECTORS];
+typedef acc_lanes PanelSums[TILE_ROWS][PANEL_VECTORS];
+
+// Follows whichever of b's axes is the nearer in memory. Columns past the edge repeat the last.
+INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int columns, int depth)
+{
+    const int vectors = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * PANEL_VECTORS;
+    const bool by_rows = abs(p->b_strides[COLUMNS]) <= abs(p->b_strides[DEPTH]);
+    for (int outer = 0; outer < (by_rows ? depth : vectors); outer++) {
+        ROLLED
+        for (int inner = 0; inner < (by_rows ? vectors : depth); inner++) {
+            const uint k = by_rows ? outer : inner;
+            const uint vector = by_rows ? inner : outer;
+            const int column = LESSER((int)vector * LANES, columns - 1);
+            const Cursor at = advance(advance(corner, p, DEPTH, k), p, COLUMNS, column);
+            panels[vector / PANEL_VECTORS][k][vector % PANEL_VECTORS] =
+                b_convert(b_gather(at.b, p->b_strides[COLUMNS], columns - column));
+        }
+    }
+}
+
+#define FOR_EACH_REGISTER(row, vector) \
+    UNROLLED \
+    for (int row = 0; row < STRIP_ROWS; row++) \
+        UNROLLED \
+        for (int vector = 0; vector < PANEL_VECTORS; vector++)
+
+INLINE void multiply_strip(const PackedRow *strip, const Panel panel, int depth, bool is_first,
+                           acc_lanes (*sums)[PANEL_VECTORS])
+{
+    acc_lanes block[STRIP_ROWS][PANEL_VECTORS];
+    FOR_EACH_REGISTER(row, vector)
+        block[row][vector] = 0;
+    _Pragma("unroll 4")
+    for (index_t k = 0; k < depth; k++) {
+        FOR_EACH_REGISTER(row, vector) {
+            const acc_lanes factor = (acc_lanes)(strip[row][k]);
+            block[row][vector] = multiply_add(factor, panel[k][vector], block[row][vector]);
+        }
+    }
+    if (is_first) {
+        FOR_EACH_REGISTER(row, vector)
+            sums[row][vector] = block[row][vector];
+    } else {
+        FOR_EACH_REGISTER(row, vector)
+            sums[row][vector] = add(sums[row][vector], block[row][vector]);
+    }
+}
+
+kernel void gemm(OPERANDS)
+{
+    PackedRow packed[TILE_ROWS] __attribute__((aligned(64)));
+    Panel panels[TILE_COLUMNS / PANEL_COLUMNS] __attribute__((aligned(64)));
+    PanelSums sums[TILE_COLUMNS / PANEL_COLUMNS] __attribute__((aligned(64)));
+    const Cursor origin = ORIGIN;
+    const index_t first = get_group_id(0) * p.share;
+    for (index_t number = first; number < LESSER(first + p.share, p.count); number++) {
+        const Tile tile = find_tile(origin, &p, number);
+        const int rows = LESSER(p.shape[ROWS] - tile.row, p.tile_size[ROWS]);
+        const int columns = LESSER(p.shape[COLUMNS] - tile.column, p.tile_size[COLUMNS]);
+        // A product with no depth still takes one turn, which zeroes the sums.
+        for (index_t k = 0; k == 0 || k < p.shape[DEPTH]; k += p.tile_size[DEPTH]) {
+            const int depth = LESSER(p.shape[DEPTH] - k, p.tile_size[DEPTH]);
+            const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
+            pack_rows(packed, tile.matrix, &p, tile.row, rows, k, depth);
+            for (int row = rows; row % STRIP_ROWS; row++) {
+                for (int index = 0; index < depth; index++)
+                    packed[row][index] = 0;
+            }
+            pack_columns(panels, corner, &p, columns, depth);
+            for (int panel = 0; panel * PANEL_COLUMNS < columns; panel++) {
+                for (int row = 0; row < rows; row += STRIP_ROWS)
+                    multiply_strip(packed + row, panels[panel], depth, k == 0, sums[panel] + row);
+            }
+        }
+        for (int row = 0; row < rows; row++) {
+            ROLLED
+            for (uint vector = 0; vector * LANES < columns; vector++) {
+                const acc_lanes done = sums[vector / PANEL_VECTORS][row][vector % PANEL_VECTORS];
+                store_sums(tile.matrix, &p, tile.row + row, tile.column + vector * LANES, done);
+            }
+        }
+    }
+}

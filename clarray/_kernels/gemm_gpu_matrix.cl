@@ -1,0 +1,43 @@
+// The GPU loader of the strided matrix NAME, whose side is the nest's axis AXIS. Past the edge of
+// that side it reads the last valid elements again; past the end of the depth it gives zeros.
+
+typedef struct {
+    global const NAME_t *next[NAME_share];
+    int side_left;
+} NAME_loader;
+
+INLINE NAME_loader NAME_open(Cursor matrix, const Params *p, index_t first)
+{
+    NAME_loader loader;
+    const index_t last = p->shape[AXIS] - (WHOLE_VECTORS && !DEEP ? LANES : 1);
+    UNROLLED
+    for (int turn = 0; turn < NAME_share; turn++) {
+        const index_t side = LESSER(first + NAME_side(turn), last);
+        loader.next[turn] = advance(advance(matrix, p, AXIS, side), p, DEPTH, NAME_depth(turn)).NAME;
+        loader.side_left = LESSER(p->shape[AXIS] - side, LANES);
+    }
+    return loader;
+}
+
+INLINE void NAME_fetch(NAME_loader *loader, const Params *p, index_t depth_left, acc_lanes *carried)
+{
+    UNROLLED
+    for (int turn = 0; turn < NAME_share; turn++) {
+        const index_t deep_left = NAME_carries(turn) ? depth_left - NAME_depth(turn) : 0;
+#if WHOLE_VECTORS
+        carried[turn] = 0;
+        if (deep_left > 0)
+            carried[turn] = NAME_convert(NAME_load_lanes(loader->next[turn]));
+#else
+        union { NAME_lanes all; NAME_value each[LANES]; } lanes;
+        UNROLLED
+        for (int lane = 0; lane < LANES; lane++) {
+            lanes.each[lane] = 0;
+            if (DEEP ? lane < deep_left : deep_left > 0 && lane < loader->side_left)
+                lanes.each[lane] = NAME_load(loader->next[turn] + lane * p->NAME_strides[DEEP ? DEPTH : AXIS]);
+        }
+        carried[turn] = NAME_convert(lanes.all);
+#endif
+        loader->next[turn] += (long)TILE_DEPTH * p->NAME_strides[DEPTH];
+    }
+}

@@ -1,0 +1,47 @@
+// How a work-group moves one TILE_DEPTH x SIDE slab of the operand NAME into local memory; made
+// once for a and once for b. Each work-item carries NAME_share vectors, which run along the depth
+// if DEEP and otherwise along the side, whichever is contiguous in memory.
+
+#define NAME_line (DEEP ? TILE_DEPTH / LANES : SIDE / LANES)
+#define NAME_vectors (SIDE * TILE_DEPTH / LANES)
+#define NAME_share ((NAME_vectors + GROUP - 1) / GROUP)
+
+// The margin spreads the scattered stores of a DEEP operand over the banks.
+typedef union {
+    acc_lanes vectors[TILE_DEPTH][SIDE / LANES + 1];
+    acc_value each[TILE_DEPTH][SIDE + LANES];
+} NAME_slab;
+
+INLINE bool NAME_carries(int turn)
+{
+    return NAME_vectors % GROUP == 0 || (int)get_local_id(0) + turn * GROUP < NAME_vectors;
+}
+
+INLINE int NAME_depth(int turn)
+{
+    const uint item = get_local_id(0);
+    return DEEP ? item % NAME_line * LANES : item / NAME_line + turn * (GROUP / NAME_line);
+}
+
+INLINE int NAME_side(int turn)
+{
+    const uint item = get_local_id(0);
+    return DEEP ? item / NAME_line + turn * (GROUP / NAME_line) : item % NAME_line * LANES;
+}
+
+INLINE void NAME_stash(local NAME_slab *slab, const acc_lanes *carried)
+{
+    UNROLLED
+    for (int turn = 0; turn < NAME_share; turn++) {
+        if (!NAME_carries(turn))
+            continue;
+#if DEEP
+        const Lanes lanes = {carried[turn]};
+        UNROLLED
+        for (int lane = 0; lane < LANES; lane++)
+            slab->each[NAME_depth(turn) + lane][NAME_side(turn)] = lanes.each[lane];
+#else
+        slab->vectors[NAME_depth(turn)][NAME_side(turn) / LANES] = carried[turn];
+#endif
+    }
+}

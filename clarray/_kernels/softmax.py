@@ -1,0 +1,156 @@
+"""The planner for softmax and log_softmax.
+
+A line that fits a CPU's cache or a GPU's registers is finished in one launch. Any other goes
+through the reduction engine for its peak and sum, and then through the elementwise engine.
+"""
+
+import math
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType
+from clarray._kernels import c_types, lines
+from clarray._kernels.cursor import Nest, Operands
+from clarray._kernels.elementwise import plan_elementwise
+from clarray._kernels.expression import apply, cast, variable
+from clarray._kernels.planning import cached, vector_lanes
+from clarray._kernels.reduce import Fold, declare_accumulator, plan_reduce
+from clarray._kernels.scalar_ops import ScalarOp
+from clarray._kernels.source import Source
+from clarray._layout import Layout, Shape, ceil_div, ceil_power_of_two, dense, memory_order
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+_TERMS = ("x", "sign", "peak", "rate", "norm")
+_SOFTMAX = ScalarOp("softmax", _TERMS, real="exp_nonpositive((x * sign - peak) * rate) * norm")
+_LOG_SOFTMAX = ScalarOp("log_softmax", _TERMS, real="(x * sign - peak) * rate - norm")
+
+_LONGEST_CACHED_LINE = 1 << 16
+# Across lines, a sweep has this many streams going, all of which the CPU must keep in its cache.
+_LONGEST_CACHED_COLUMN = 64
+_CPU_TASK_ELEMENTS = 1 << 14
+_HELD_PER_ITEM = 16
+_LEAST_TURNS = 4
+_WARP = 32
+
+
+def split_beta(beta: float, dtype: DType) -> dict[str, np.generic]:
+    """Return the kernels' scalars: they compute (x * sign - peak) * rate, with rate > 0."""
+    # Halving keeps the difference finite where a small beta would bring it back into range.
+    scale = 0.5 if abs(beta) < 1 else 1.0
+    sign, rate = (math.copysign(scale, beta), abs(beta) / scale) if beta else (0.0, 1.0)
+    scalar = dtypes.value_dtype(dtype).type
+    return {"sign": scalar(sign), "rate": scalar(rate)}
+
+
+@cached
+def plan_softmax(traits: Traits, x: Layout, out: Layout, axes: Shape, log: bool) -> Plan:
+    """Plan the softmax of `x` over `axes`, with the scalars of `split_beta`."""
+    if x.size == 0:
+        return Plan()
+    layouts = {"x": x, "out": out}
+    order = memory_order(out)
+    line = Nest.merged(layouts, [axis for axis in order if axis in axes])
+    if len(line.shape) <= 1:
+        nest = Nest.merged(layouts, [axis for axis in order if axis not in axes])
+        nest = nest.around(line.size, {name: line.stride(name, 0) for name in layouts})
+        plan = _plan_whole_lines(traits, nest, log)
+        if plan is not None:
+            return plan
+    return _plan_two_readings(traits, x, out, axes, log)
+
+
+def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
+    dtype = nest.layouts["x"].dtype
+    held = dtypes.value_dtype(dtype)
+    scalars = {"sign": held, "rate": held}
+    lanes = vector_lanes(traits, [dtype], registers=2)
+    across = lines.runs_across(traits, nest, ["x", "out"], lanes)
+    length = nest.length(0)
+    if traits.is_cpu:
+        if length > (_LONGEST_CACHED_COLUMN if across else _LONGEST_CACHED_LINE):
+            return None
+        operands = nest.operands(traits, lanes, scalars=scalars)
+        strip = max(1, _CPU_TASK_ELEMENTS // (length * lanes)) * lanes if across else None
+        split = lines.split_among_cores(
+            traits, nest, strip or max(1, _CPU_TASK_ELEMENTS // length), length
+        )
+        turns, params = 0, split.params
+    else:
+        operands = nest.operands(traits, 1 if across else lanes, scalars=scalars)
+        turns = max(_LEAST_TURNS, _HELD_PER_ITEM // operands.lanes)
+        vectors = length // operands.lanes
+        team = ceil_power_of_two(ceil_div(vectors, turns))
+        if not across:
+            # Members read neighbours, so short lines need larger teams than their registers do.
+            team = max(team, min(_WARP, ceil_power_of_two(ceil_div(vectors, _LEAST_TURNS))))
+        # Only NVIDIA's compiler is known to fit this kernel to the device's largest group.
+        widens = team > traits.group_size and traits.ptx_capability and held == dtypes.FLOAT32
+        group_size = traits.max_group_size if widens else traits.group_size
+        slots = lines.count_slots(nest, across, 1)
+        if team > lines.largest_team(group_size, slots, across):
+            return None
+        split = lines.split_among_teams(nest, slots, group_size, team, length)
+        params = {**split.params, "turns": ceil_div(vectors, team)}
+    shuffles = traits.ptx_capability >= 30 and held == dtypes.FLOAT32 and not across
+    source = _source(
+        operands,
+        dtype,
+        CPU=traits.is_cpu,
+        ACROSS=across,
+        LOG=log,
+        KEEPS_TERMS=dtype == held and not log,
+        GROUP=split.group_size,
+        TURNS=turns,
+        SHUFFLES=shuffles,
+    )
+    return nest.launch(
+        traits,
+        operands,
+        source,
+        "softmax",
+        groups=split.groups,
+        group_size=split.group_size,
+        params=params,
+        label="log_softmax" if log else "softmax",
+    )
+
+
+def _plan_two_readings(traits: Traits, x: Layout, out: Layout, axes: Shape, log: bool) -> Plan:
+    held = dtypes.value_dtype(x.dtype)
+    op = _LOG_SOFTMAX if log else _SOFTMAX
+    shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+    stats = dense(shape, held, memory_order(out))
+    fold = Fold(
+        "fold_softmax.h",
+        held,
+        -math.inf,
+        macros=(("LOG", log), ("LEAST_FINITE", c_types.literal(float(np.finfo(held).min), held))),
+        scalars=(("sign", held), ("rate", held)),
+        partner=held,
+        functions=("exp_nonpositive",),
+    )
+    element = variable("x0", x.dtype)
+    outputs = {"out": stats, "partner": stats}
+    bind = {"x0": "x", "out": "peak", "partner": "norm"}
+    measure = plan_reduce(
+        traits, fold, element, {"x0": x}, axes, outputs, f"{op.name} sums", bind=bind
+    )
+    result = apply(op, cast(element, held), *(variable(name, held) for name in _TERMS[1:]))
+    inputs = {"x0": x, "peak": stats, "norm": stats}
+    normalise = plan_elementwise(traits, result, inputs, out, op.name, {"x0": "x"})
+    scratch = dict.fromkeys(("peak", "norm"), stats.size * held.itemsize)
+    return Plan(scratch=scratch) + measure + normalise
+
+
+@cached
+def _source(operands: Operands, dtype: DType, **macros: int) -> str:
+    source = Source()
+    source.define(**macros)
+    declare_accumulator(source, dtype, operands.lanes, -math.inf)
+    source.define(exp_nonpositive=source.generic("exp_nonpositive", dtype, operands.lanes))
+    operands.declare(source)
+    source.include("lines.h")
+    source.include("softmax.cl")
+    return source.text()

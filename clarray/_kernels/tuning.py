@@ -1,0 +1,56 @@
+"""Tile sizes for the product kernels, looked up in tuning.json by device, vendor, then default."""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from clarray._runtime.traits import Traits
+
+
+class Tiling(NamedTuple):
+    """One way to cut up a product."""
+
+    # The widest accumulator that it is meant for.
+    bytes: int
+    rows: int
+    columns: int
+    depth: int
+    # The block that a work-item keeps in registers. On a CPU, its columns count vectors.
+    item_rows: int
+    item_columns: int
+    # Its rate on a large product, relative to the other tilings of the device.
+    speed: float = 1.0
+    # A cap for NVIDIA's compiler, so that several work-groups fit on a multiprocessor.
+    registers: int = 0
+
+    @property
+    def group_size(self) -> int:
+        """The work-items of a GPU work-group."""
+        return self.rows * self.columns // (self.item_rows * self.item_columns)
+
+
+def tilings(traits: Traits, itemsize: int) -> list[Tiling]:
+    """Return the tilings that the device can run with accumulators of `itemsize` bytes."""
+    kind = "cpu" if traits.is_cpu else "gpu"
+    for key in (traits.name, traits.vendor, "default"):
+        listed = (Tiling(**entry) for entry in _table().get(key, {}).get(kind, ()))
+        usable = [each for each in listed if _fits(traits, each, itemsize)]
+        if usable:
+            return usable
+    raise RuntimeError(
+        f"{traits.name} is too small for matrix products: its work-groups have "
+        f"{traits.max_group_size} items and {traits.local_memory} bytes of local memory"
+    )
+
+
+def _fits(traits: Traits, tiling: Tiling, itemsize: int) -> bool:
+    # Two stages of both operands, each with a margin of one vector.
+    local_memory = 2 * tiling.depth * (tiling.rows + tiling.columns + 8) * itemsize
+    runs = tiling.group_size <= traits.max_group_size and local_memory <= traits.local_memory
+    return itemsize <= tiling.bytes and (traits.is_cpu or runs)
+
+
+@functools.cache
+def _table() -> dict[str, Any]:
+    return json.loads(Path(__file__).with_name("tuning.json").read_text(encoding="utf-8"))

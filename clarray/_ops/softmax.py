@@ -1,0 +1,35 @@
+"""softmax and log_softmax."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from clarray._kernels.softmax import plan_softmax, split_beta
+from clarray._layout import Axes, dense_like, to_axes
+from clarray._ops import copying
+from clarray._ops.base import A
+from clarray._ops.promotion import floating
+
+_LARGEST_BETA = float(np.finfo(np.float32).max)
+_SMALLEST_BETA = float(np.finfo(np.float32).smallest_normal)
+
+
+def normalised_exp(function: str, x: A, axis: Axes, beta: Any, log: bool) -> A:
+    """Return exp(beta * x) over its sum along `axis`, or the logarithm of that."""
+    if x.dtype.kind == "c":
+        raise TypeError(f"{function} is not defined for {x.dtype}")
+    axes = () if x.ndim == 0 and axis in (0, -1) else to_axes(function, axis, x.ndim)
+    try:
+        factor = float(beta) if not isinstance(beta, str) else math.nan
+    except TypeError:
+        raise TypeError(f"{function}: beta must be a real number, not {beta!r}") from None
+    if not (factor == 0 or _SMALLEST_BETA <= abs(factor) <= _LARGEST_BETA):
+        raise ValueError(
+            f"{function}: beta must be a finite number in float32's range, not {beta!r}"
+        )
+    x = copying.cast(x, floating(x.dtype, x._device))
+    out = x._allocate(x._device, dense_like([x._layout], x.shape, x.dtype))
+    plan = plan_softmax(x._device._traits, x._layout, out._layout, axes, log)
+    x._device._queue.run(plan, {"x": x, "out": out, **split_beta(factor, x.dtype)})
+    return out
