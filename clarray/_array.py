@@ -12,7 +12,7 @@ from clarray._dtypes import DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, Shape
-from clarray._ops import copying, dlpack, host, indexing, printing, reductions, views
+from clarray._ops import copying, dlpack, host, indexing, printing, products, reductions, views
 from clarray._ops.base import Array
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import requested_dtype
@@ -197,6 +197,23 @@ class CLArray(Array):
 
     def __invert__(self) -> "CLArray":
         return elementwise(CLArray, scalar_ops.BITWISE_INVERT, self)
+
+    def __matmul__(self, other: Any, /) -> "CLArray":
+        if not isinstance(other, _OPERAND_TYPES):
+            return NotImplemented
+        return products.matmul("matmul", *host.as_arrays("matmul", CLArray, self, other))
+
+    def __rmatmul__(self, other: Any, /) -> "CLArray":
+        if not isinstance(other, _OPERAND_TYPES):
+            return NotImplemented
+        return products.matmul("matmul", *host.as_arrays("matmul", CLArray, other, self))
+
+    def __imatmul__(self, other: Any, /) -> "CLArray":
+        if not isinstance(other, _OPERAND_TYPES):
+            return NotImplemented
+        return products.matmul(
+            "matmul", self, host.as_array("matmul", CLArray, other, self._device), self
+        )
 
     def __getitem__(self, key: Any, /) -> "CLArray":
         return indexing.get_item(self, key)

@@ -243,7 +243,7 @@ def test_col2im_as_a_change_of_layout(device):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda x, w: xp.conv3d(x, w), ValueError, r"conv3d: .* 5 axes .*\(1, 4, 4, 2\)"),
+        (xp.conv3d, ValueError, r"conv3d: .* 5 axes .*\(1, 4, 4, 2\)"),
         (
             lambda x, w: xp.conv2d(x, w, groups=2),
             ValueError,

@@ -42,7 +42,7 @@ def col2im(
     dilation: PerAxis = 1,
     patches_first: bool = False,
 ) -> CLArray:
-    """Add patches into their places in images (N, C, *output_size), dropping what is in the padding.
+    """Add patches into their places in images (N, C, *output_size), dropping the padding.
 
     `cols` is (N, C * taps, windows), or (N, windows, C * taps) if `patches_first`. With the default
     kernel size nothing overlaps, and the elements are only moved.
@@ -84,11 +84,11 @@ def conv3d(
 ) -> CLArray:
     """Slide the filters `w` over the volumes `x`; the filters are not flipped.
 
-    In layout "NDHWC", `w` is (kD, kH, kW, Cin / groups, Cout). In "NCDHW" it is (Cout, Cin / groups,
-    kD, kH, kW), and the result has that layout too. `padding` is an integer, one integer or
-    (before, after) pair for each axis, "same" or "valid". `rounding="ceil"` keeps a last window that
-    overhangs the padding. Each filter's sums are multiplied by its entry of `channel_scales`, then
-    `bias` is added, then `activation` clamps them: "relu", or bounds (lo, hi).
+    In layout "NDHWC", `w` is (kD, kH, kW, Cin / groups, Cout). In "NCDHW" it is
+    (Cout, Cin / groups, kD, kH, kW), and the result has that layout too. `padding` is an integer,
+    one integer or (before, after) pair for each axis, "same" or "valid". `rounding="ceil"` keeps a
+    last window that overhangs the padding. Each filter's sums are multiplied by its entry of
+    `channel_scales`, then `bias` is added, then `activation` clamps them: "relu", or (lo, hi).
     """
     options = WindowOptions(stride, padding, dilation, rounding, layout)
     return convolve(
@@ -112,7 +112,7 @@ def conv2d(
     out_dtype: DTypeLike = None,
     channel_scales: CLArray | None = None,
 ) -> CLArray:
-    """Like `conv3d` on images, in layout "NHWC" with `w` (kH, kW, Cin / groups, Cout), or "NCHW"."""
+    """Like `conv3d` on images: layout "NHWC" with `w` (kH, kW, Cin / groups, Cout), or "NCHW"."""
     options = WindowOptions(stride, padding, dilation, rounding, layout)
     return convolve(
         "conv2d", 2, CLArray, (x, w, bias, channel_scales), options, groups, activation, out_dtype
@@ -135,7 +135,7 @@ def conv1d(
     out_dtype: DTypeLike = None,
     channel_scales: CLArray | None = None,
 ) -> CLArray:
-    """Like `conv3d` on sequences, in layout "NWC" with `w` (kW, Cin / groups, Cout), or "NCW"."""
+    """Like `conv3d` on sequences: layout "NWC" with `w` (kW, Cin / groups, Cout), or "NCW"."""
     options = WindowOptions(stride, padding, dilation, rounding, layout)
     return convolve(
         "conv1d", 1, CLArray, (x, w, bias, channel_scales), options, groups, activation, out_dtype

@@ -32,7 +32,7 @@ class Operands(NamedTuple):
             tuple((name, dtype, "aligned" if name in names else how) for name, dtype, how in arrays)
             for arrays in (self.inputs, self.outputs)
         )
-        return self._replace(inputs=inputs, outputs=outputs)  # type: ignore[arg-type]
+        return self._replace(inputs=inputs, outputs=outputs)
 
     def declare(self, source: Source) -> None:
         """Append LANES, the hooks of every array, and the Cursor."""
@@ -58,8 +58,10 @@ class Operands(NamedTuple):
         value = source.render(expression, self.lanes)
         scalars = dict(self.scalars)
         lines = [
-            f"INLINE {c_types.value_type(expression.dtype, self.lanes)} "
-            f"{name}(Cursor at, const Params *p, int axis, index_t count{extra})\n{{"
+            (
+                f"INLINE {c_types.value_type(expression.dtype, self.lanes)} "
+                f"{name}(Cursor at, const Params *p, int axis, index_t count{extra})\n{{"
+            )
         ]
         for each in expression.variables():
             if given and each == given.name:

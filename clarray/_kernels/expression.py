@@ -43,7 +43,7 @@ def constant(value: float, dtype: DType) -> Expression:
 
 
 def cast(operand: Expression, dtype: DType) -> Expression:
-    """Convert as `astype` does, except that float16 keeps float32's precision until it is stored."""
+    """Convert as `astype` does, but float16 keeps float32's precision until it is stored."""
     return operand if operand.dtype == dtype else Expression(dtype, operands=(operand,))
 
 

@@ -165,7 +165,7 @@ def _plan(
         groups, share = cpu_shares(traits, count, work // _MULTIPLY_ADDS_PER_MOVE)
     epilogue = cast(epilogue, nest.layouts["out"].dtype)
     spec = _Spec(operands, epilogue, accumulator, tiling, traits.is_cpu, convolves, deep, whole)
-    params = {"tiles": tiles, "tile_size": sizes, "count": count, "share": share}
+    params: Params = {"tiles": tiles, "tile_size": sizes, "count": count, "share": share}
     return nest.launch(
         traits,
         operands,

@@ -53,6 +53,7 @@ typedef struct {
     bool active;  // false past the last slot, where a work-item only keeps the barriers company
     int member;
     int spacing;  // between members, in local ids
+    int fan;      // a team joins its results in runs of this many members, then joins the runs
     index_t part;
     index_t first;
     index_t end;
@@ -73,6 +74,7 @@ INLINE Seat find_seat(Cursor origin, const Params *p)
         active,
         member,
         ACROSS ? teams : 1,
+        1 << (team_bits + 1) / 2,
         part,
         part * p->part_length,
         active ? LESSER((part + 1) * p->part_length, p->shape[0]) : 0,

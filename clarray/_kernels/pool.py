@@ -33,7 +33,7 @@ def plan_pool(
     label: str,
     counts_padding: bool = False,
 ) -> Plan:
-    """Plan `fold`, on layouts like those of `plan_convolution`; the weights are (taps, channels)."""
+    """Plan `fold` on layouts like `plan_convolution`'s; the weights are (taps, channels)."""
     image, out = layouts["a"], layouts["out"]
     if out.size == 0:
         return Plan()

@@ -63,17 +63,22 @@ kernel void reduce(OPERANDS)
 
 #else
 
-// Merges a team's results in a tree; member 0 gets the whole.
+// Merges a team's results in two levels; member 0 gets the whole.
 INLINE Result merge_team(Result mine, local Result *shared, const Seat *seat, const Params *p)
 {
     const int item = get_local_id(0);
-    for (int reach = p->team / 2; reach > 0; reach /= 2) {
-        if (seat->member >= reach && seat->member < 2 * reach)
-            shared[item] = mine;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (seat->member < reach)
-            mine = merge(mine, shared[item + reach * seat->spacing], seat->line);
-    }
+    shared[item] = mine;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const int run = (seat->member & (seat->fan - 1)) == 0 ? seat->fan : 0;
+    ROLLED
+    for (int next = 1; next < run; next++)
+        mine = merge(mine, shared[item + next * seat->spacing], seat->line);
+    if (run)
+        shared[item] = mine;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ROLLED
+    for (int next = seat->fan; next < (seat->member == 0 ? p->team : 0); next += seat->fan)
+        mine = merge(mine, shared[item + next * seat->spacing], seat->line);
     return mine;
 }
 

@@ -121,12 +121,11 @@ INLINE acc_value fold_team(acc_lanes values, bool largest, local acc_value *shar
     }
     return mine;
 #else
-    // Two levels: each run of `fan` members is joined by its first, then everyone joins the runs.
-    const int fan = 1 << (32 - clz((int)p->team)) / 2;
+    const int fan = seat->fan;
     local acc_value *members = shared + item - seat->member * seat->spacing;
     shared[item] = mine;
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (seat->member % fan == 0) {
+    if ((seat->member & (fan - 1)) == 0) {
         for (int next = 1; next < fan; next++)
             mine = JOIN(mine, shared[item + next * seat->spacing]);
         shared[item] = mine;

@@ -34,7 +34,7 @@ def convolve(
     activation: Any,
     out_dtype: DTypeLike,
 ) -> A:
-    """Return the cross-correlation of the `operands` x and w, with their bias and channel scales."""
+    """Return the cross-correlation; `operands` are x, w, the bias and the channel scales."""
     stride, padding, dilation, rounding, layout = options
     optional = zip(("bias", "channel_scales"), operands[2:], strict=True)
     given = {name: each for name, each in optional if each is not None}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import platformdirs
 import pyopencl as cl
 
-# pyopencl's public Program adds a cache and per-kernel code generation that cost more than a launch.
+# pyopencl's public Program adds a cache and per-kernel code generation that slow every first use.
 from pyopencl._cl import _Program
 
 from clarray._runtime.drivers import is_pocl
