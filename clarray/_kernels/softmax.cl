@@ -41,6 +41,7 @@ INLINE void add_term(acc_lanes exponent, acc_lanes term, acc_lanes *sum, acc_lan
     ROLLED \
     for (at = line, position = 0; left = ACROSS ? lines : p.shape[0] - position, position < p.shape[0]; \
          at = advance(at, &p, 0, VECTOR_STEP), position += VECTOR_STEP)
+#define BLOCK_LENGTH (64 * LANES)
 #define READ(at, left) x_gather(at.x, p.x_strides[LANE_AXIS], left)
 #define WRITE(at, left, values) out_scatter(at.out, p.out_strides[LANE_AXIS], left, values)
 
@@ -65,17 +66,23 @@ kernel void softmax(OPERANDS)
             }
             peak = fold_lanes(peak, true);
 
+            // Terms are added in blocks, or small ones would vanish against a long line's sum.
             acc_lanes sum = 0;
+            acc_lanes block = 0;
             acc_lanes peaks = 0;
             FOR_EACH_VECTOR(at, left) {
                 const acc_lanes raw = EXPONENT(READ(at, left) * sign, peak);
                 const acc_lanes exponent = WITHIN_LINE(raw, left);
                 const acc_lanes term = exp_nonpositive(exponent);
-                add_term(exponent, term, &sum, &peaks);
+                add_term(exponent, term, &block, &peaks);
                 if (KEEPS_TERMS)
                     WRITE(at, left, term);
+                if ((position & (BLOCK_LENGTH - 1)) == 0) {
+                    sum += block;
+                    block = 0;
+                }
             }
-            sum = fold_lanes(sum, false);
+            sum = fold_lanes(sum + block, false);
 
 #if LOG
             const acc_lanes log_sum = log1p(sum + (fold_lanes(peaks, false) - 1));
