@@ -110,7 +110,8 @@ ABS = ScalarOp(
     X,
     np.absolute,
     generic="x",
-    integer="convert_T(abs(x))",
+    integer="x < (T)0 ? wrapping_subtract((T)0, x) : x",
+    unsigned="x",
     real="fabs(x)",
     complex="hypot(x.x, x.y)",
     result="part",
@@ -179,7 +180,7 @@ SQRT = ScalarOp("sqrt", X, np.sqrt, real="sqrt(x)", complex="complex_sqrt(x)")
 EXP = ScalarOp("exp", X, np.exp, real="exp(x)", complex="complex_exp(x)")
 EXPM1 = ScalarOp("expm1", X, np.expm1, real="expm1(x)", complex="complex_expm1(x)")
 LOG = ScalarOp("log", X, np.log, real="log(x)", complex="complex_log(x)")
-LOG1P = ScalarOp("log1p", X, np.log1p, real="log1p(x)", complex="complex_log1p(x)")
+LOG1P = ScalarOp("log1p", X, np.log1p, real="real_log1p(x)", complex="complex_log1p(x)")
 LOG2 = ScalarOp("log2", X, np.log2, real="log2(x)", complex="complex_log(x) / 0.6931471805599453")
 LOG10 = ScalarOp(
     "log10", X, np.log10, real="log10(x)", complex="complex_log(x) / 2.302585092994046"

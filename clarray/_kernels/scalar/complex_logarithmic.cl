@@ -95,6 +95,6 @@ T complex_atanh(T x)
         real = 0.5 * (0.6931471805599453 - log(sizes.y));
     else if (x.x != 0.0)
         real = 0.25 * log1p(4.0 * sizes.x / (gap * gap + sizes.y * sizes.y));
-    const PART imaginary = 0.5 * atan2(2.0 * sizes.y, 0.0 - norm_plus(x, -1.0));
-    return copysign((T)(real, imaginary), x);
+    const PART angle = 0.5 * atan2(2.0 * sizes.y, 0.0 - norm_plus(x, -1.0));
+    return copysign((T)(real, angle), x);
 }

@@ -39,6 +39,12 @@ T real_clip(T x, T low, T high)
     return (raised > high) | (high != high) ? high : raised;
 }
 
+// PoCL's own loses the smallest numbers, and their sign.
+T real_log1p(T x)
+{
+    return fabs(x) < 1.0e-20 ? x : log1p(x);
+}
+
 T real_logaddexp(T x, T y)
 {
     // Equal infinities have no difference.
