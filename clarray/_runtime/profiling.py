@@ -15,7 +15,7 @@ class KernelRecord(NamedTuple):
     seconds: float
     """Time on the device."""
     bytes: int
-    """The size of the arrays that it was given, each counted once."""
+    """The sizes of its inputs and outputs added up, less the repeats of a broadcast."""
 
 
 class Profile:
