@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import clarray as xp
+from clarray._runtime.queue import Queue
 
 # Seeded and quick by default. CLARRAY_EXAMPLES=1000 searches longer, from a new seed each run.
 _examples = os.environ.get("CLARRAY_EXAMPLES")
@@ -60,4 +61,21 @@ def device(request):
 def small_gpu():
     """Run the test as a GPU with no float64, groups of 64 and 16 KB of local memory would."""
     with xp.use_device(_device_with("small gpu")) as chosen:
+        yield chosen
+
+
+@functools.cache
+def _device_with_separate_memory():
+    real = xp.default_device()
+    if real.kind == "gpu":
+        return real
+    twin = real._posing_as(real._traits)
+    twin._opened = Queue(real._cl_device, shares_host_memory=False)
+    return twin
+
+
+@pytest.fixture
+def separate_memory():
+    """Run the test on a device whose memory the host reaches only by copying, as a GPU's."""
+    with xp.use_device(_device_with_separate_memory()) as chosen:
         yield chosen

@@ -1,0 +1,244 @@
+"""Devices, the memory pool, the program cache, the profiler and threads."""
+
+import gc
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import clarray as xp
+from clarray._runtime import programs
+from clarray._runtime.pool import Pool
+from tests.support import assert_equal
+
+SOURCE = "kernel void answer(global int *out) { *out = 42; }"
+
+
+def run_python(code, **variables):
+    return subprocess.run(
+        [sys.executable, "-c", f"import clarray as xp\n{code}"],
+        env=os.environ | variables,
+        cwd=Path(__file__).parents[1],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def test_a_device_is_chosen_by_kind_index_or_name():
+    first = xp.devices()[0]
+    for choice in (first, 0, "0", first.kind, first.name.upper(), first.name[1:], first.driver):
+        with xp.use_device(choice) as chosen:
+            assert chosen is xp.default_device() is first
+        assert xp.empty(1, device=choice).device is first
+
+
+@pytest.mark.parametrize("choice", ["no such device", "", -1, 99])
+def test_an_unknown_device_lists_the_known_ones(choice):
+    with pytest.raises(ValueError, match=r"empty: no device matches .* The devices are 0: "):
+        xp.empty(1, device=choice)
+
+
+def test_a_device_is_not_any_object():
+    with pytest.raises(TypeError, match="a Device, a name or an index"):
+        xp.empty(1, device=True)
+
+
+def test_use_device_nests_and_stays_in_its_thread(small_gpu):
+    with pytest.raises(KeyError), xp.use_device(0):
+        raise KeyError
+    assert xp.default_device() is small_gpu
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(xp.default_device).result() in xp.devices()
+
+
+def test_the_environment_names_the_default_device():
+    last = len(xp.devices()) - 1
+    code = "print(xp.devices().index(xp.empty(1).device))"
+    assert run_python(code, CLARRAY_DEVICE=str(last)).stdout == f"{last}\n"
+    refused = run_python(code, CLARRAY_DEVICE="abacus")
+    assert "CLARRAY_DEVICE: no device matches 'abacus'" in refused.stderr
+
+
+def test_importing_opens_no_device_and_loads_no_other_library():
+    code = """
+import sys
+from clarray._runtime import selection
+xp.synchronize(), xp.empty_cache()
+print(selection._found, tuple(xp.cache_info()), "array_api_compat" in sys.modules)
+"""
+    assert run_python(code).stdout == "[] (0, 0, 0) False\n"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        xp.add,
+        xp.CLArray.__iadd__,
+        lambda a, b: a.__setitem__(..., b),
+        lambda a, b: xp.concat([a, b]),
+        lambda a, b: xp.diff(a, append=b),
+        xp.meshgrid,
+    ],
+)
+def test_operands_on_two_devices_raise(small_gpu, call):
+    with pytest.raises(ValueError, match=r"two devices.*to_device"):
+        call(xp.arange(2), xp.arange(2, device=0))
+
+
+def test_results_and_host_operands_follow_the_array(small_gpu):
+    x = xp.arange(2, device=0)
+    for result in (x + np.arange(2), xp.concat([[1], x]), xp.ones_like(x), xp.full(2, x[0])):
+        assert result.device is x.device
+
+
+@pytest.fixture
+def start():
+    """Empty the pool, and return what is still held."""
+    gc.collect()
+    xp.empty_cache()
+    return xp.memory_info()
+
+
+def test_memory_is_counted_reused_and_given_back(start):
+    size = 1 << 20
+    assert (start.cached, start.peak) == (0, start.used)
+    view = xp.empty(size, xp.uint8)[:1]
+    held = start._replace(used=start.used + size, peak=start.peak + size)
+    assert xp.memory_info() == held
+    del view
+    assert xp.memory_info() == held._replace(used=start.used, cached=size)
+    nearly = xp.empty(size - 100, xp.uint8)
+    assert xp.memory_info() == held
+    del nearly
+    xp.empty_cache()
+    assert xp.memory_info() == start
+
+
+def test_a_loop_settles_on_a_few_blocks(start):
+    x = xp.zeros(1 << 16, xp.int32)
+    for _ in range(5000):
+        x = x + 1
+    assert xp.memory_info().peak - start.peak == 2 * x.nbytes
+    assert_equal(x, np.full(1 << 16, 5000, np.int32))
+
+
+def test_a_block_is_not_refilled_while_a_kernel_reads_it():
+    results = [xp.asarray(np.full(1 << 20, value, np.int32)) + 1 for value in range(8)]
+    xp.empty_cache()
+    for value, result in enumerate(results):
+        assert_equal(result, np.full(1 << 20, value + 1, np.int32))
+
+
+def test_too_large_an_array_is_a_memory_error(start):
+    with pytest.raises(MemoryError, match=r"cannot allocate .* at most"):
+        xp.zeros(start.total + 1, xp.uint8)
+    assert xp.memory_info() == start
+
+
+def test_a_full_device_gives_up_its_cache_before_it_fails(start, monkeypatch):
+    original = Pool._new_block
+
+    def within_three_megabytes(self, size):
+        if self._held + size > start.used + 3_000_000:
+            raise MemoryError
+        return original(self, size)
+
+    monkeypatch.setattr(Pool, "_new_block", within_three_megabytes)
+    xp.empty(2_000_000, xp.uint8)
+    kept = xp.empty(2_500_000, xp.uint8)
+    with pytest.raises(MemoryError, match="ran out of memory allocating 2,500,000 bytes"):
+        xp.empty_like(kept)
+
+
+def test_cache_info_counts_builds_and_hits():
+    code = """
+x = xp.asarray([1, 2, 3])
+for value in range(4):
+    x + value
+print(tuple(xp.cache_info()))
+"""
+    assert run_python(code).stdout == "(1, 3, 1)\n"
+
+
+def test_binaries_are_saved_and_damaged_ones_replaced(tmp_path, monkeypatch):
+    device = xp.default_device()._cl_device
+    context, compiled, original = cl.Context([device]), [], programs.Programs._compile
+    queue = cl.CommandQueue(context)
+
+    def counting(self, source):
+        compiled.append(source)
+        return original(self, source)
+
+    def run_as_a_new_process():
+        kernel = programs.Programs(context, device).kernel(SOURCE, "answer")
+        buffer, out = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4), np.zeros(1, np.int32)
+        kernel.set_arg(0, buffer)
+        cl.enqueue_nd_range_kernel(queue, kernel, (1,), (1,))
+        cl.enqueue_copy(queue, out, buffer)
+        return out[0], len(compiled)
+
+    monkeypatch.setattr(programs, "is_pocl", lambda device: False)
+    monkeypatch.setattr(programs.Programs, "_compile", counting)
+    monkeypatch.setattr(programs.platformdirs, "user_cache_path", lambda name: tmp_path)
+    assert run_as_a_new_process() == run_as_a_new_process() == (42, 1)
+    (saved,) = tmp_path.glob("*/*")
+    saved.write_bytes(saved.read_bytes()[:-100])
+    assert run_as_a_new_process() == run_as_a_new_process() == (42, 2)
+    # No folder can be made under a file.
+    monkeypatch.setattr(programs.platformdirs, "user_cache_path", lambda name: saved)
+    assert run_as_a_new_process() == (42, 3)
+
+
+def test_a_failed_build_shows_numbered_source_and_the_log():
+    before = xp.cache_info().programs
+    source = "kernel void broken(global int *out)\n{\n    *out = missing;\n}"
+    with pytest.raises(RuntimeError, match=r"(?s)could not build.* 3 +\*out = missing;.*error"):
+        xp.default_device()._queue.programs.kernel(source, "broken")
+    assert xp.cache_info().programs == before
+
+
+def test_profile_records_the_launches_of_its_block():
+    x = xp.ones(100_000, xp.float32)
+    with xp.profile() as outer:
+        x + xp.broadcast_to(x[:1], x.shape)
+        with xp.profile() as inner:
+            x += 1
+    x + x
+    assert [(each.name, each.bytes) for each in outer.kernels] == [
+        ("add", 2 * x.nbytes + x.itemsize),
+        ("add", 2 * x.nbytes),
+    ]
+    assert inner.kernels == outer.kernels[1:]
+    assert outer.seconds > inner.seconds > 0
+    rows = [line.split()[:2] for line in str(outer).splitlines()]
+    assert rows == [["kernel", "calls"], ["add", "2"], ["total", "2"]]
+
+
+def test_eight_threads_share_kernels_and_the_pool(device):
+    barrier = threading.Barrier(8)
+
+    def work(number):
+        barrier.wait()
+        x = xp.asarray(np.full(1001, number, np.int32), device=device)
+        for turn in range(200):
+            x = x + number
+            if turn % 50 == number:
+                xp.empty_cache()
+        return x
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            results = list(pool.map(work, range(8)))
+    finally:
+        sys.setswitchinterval(interval)
+    for number, result in enumerate(results):
+        assert_equal(result, np.full(1001, 201 * number, np.int32))
