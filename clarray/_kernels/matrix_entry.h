@@ -1,0 +1,52 @@
+// Arithmetic on the entries of a matrix, which have the type T and are real or COMPLEX.
+// The prelude has `product` and `quotient`.
+
+#if COMPLEX
+
+INLINE PART real_part(T a)
+{
+    return a.x;
+}
+
+INLINE T from_real(PART a)
+{
+    return (T)(a, 0.0);
+}
+
+INLINE T conjugate(T a)
+{
+    return (T)(a.x, -a.y);
+}
+
+INLINE PART modulus(T a)
+{
+    return hypot(a.x, a.y);
+}
+
+INLINE T direction(T a)
+{
+    return a / modulus(a);
+}
+
+// A cheap stand-in for the modulus, which cannot overflow.
+INLINE PART largest_part(T a)
+{
+    return fabs(a.x) > fabs(a.y) || a.x != a.x ? fabs(a.x) : fabs(a.y);
+}
+
+INLINE T shifted(T a, int exponent)
+{
+    return (T)(ldexp(a.x, exponent), ldexp(a.y, exponent));
+}
+
+#else
+
+#define real_part(a) (a)
+#define from_real(a) (a)
+#define conjugate(a) (a)
+#define modulus(a) fabs(a)
+#define direction(a) ((a) != (a) ? (a) : copysign(1.0, a))
+#define largest_part(a) fabs(a)
+#define shifted(a, exponent) ldexp(a, exponent)
+
+#endif
