@@ -17,7 +17,7 @@ from numpy import (
     uint64,
 )
 
-from clarray import fft
+from clarray import fft, linalg
 from clarray._array import CLArray
 from clarray._functions.constants import __array_api_version__, e, inf, nan, newaxis, pi
 from clarray._functions.creation import (
@@ -111,6 +111,7 @@ from clarray._functions.elementwise import (
 )
 from clarray._functions.indexing import repeat, take, take_along_axis
 from clarray._functions.inspection import __array_namespace_info__
+from clarray._functions.linear_algebra import matrix_transpose, tensordot, vecdot
 from clarray._functions.manipulation import (
     broadcast_arrays,
     broadcast_shapes,
@@ -252,6 +253,7 @@ __all__ = [
     "isnan",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
     "log",
     "log1p",
@@ -264,6 +266,7 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "matmul",
+    "matrix_transpose",
     "max",
     "max_pool",
     "maximum",
@@ -315,6 +318,7 @@ __all__ = [
     "take_along_axis",
     "tan",
     "tanh",
+    "tensordot",
     "tile",
     "tril",
     "triu",
@@ -330,6 +334,7 @@ __all__ = [
     "unstack",
     "use_device",
     "var",
+    "vecdot",
     "where",
     "zeros",
     "zeros_like",
