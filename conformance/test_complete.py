@@ -1,0 +1,48 @@
+"""Nothing in the standard is missing from clarray, or from this folder's tests."""
+
+import importlib
+import operator
+from pathlib import Path
+
+import array_api_strict as strict
+
+import clarray as xp
+
+NOT_IN_THE_STANDARD = {
+    "ArrayAPIStrictFlags",
+    "Device",
+    "__version__",
+    "get_array_api_strict_flags",
+    "reset_array_api_strict_flags",
+    "set_array_api_strict_flags",
+}
+EXTENSIONS = ("fft", "linalg")
+NAMES = {
+    *(set(strict.__all__) - NOT_IN_THE_STANDARD),
+    *(f"{each}.{name}" for each in EXTENSIONS for name in getattr(strict, each).__all__),
+    # array-api-strict has these two, but leaves them out of its __all__.
+    "linalg.eig",
+    "linalg.eigvals",
+}
+FUNCTIONS = {name for name in NAMES if callable(operator.attrgetter(name)(strict))}
+
+
+def has(name):
+    extension, _, member = name.rpartition(".")
+    return hasattr(getattr(xp, extension, None) if extension else xp, member)
+
+
+def test_the_list_is_of_the_version_that_clarray_claims():
+    assert strict.__array_api_version__ == xp.__array_api_version__
+
+
+def test_every_name_exists():
+    assert sorted(name for name in NAMES if not has(name)) == []
+
+
+def test_every_function_is_covered():
+    modules = (
+        importlib.import_module(path.stem) for path in Path(__file__).parent.glob("test_*.py")
+    )
+    covered = {name for module in modules for name in getattr(module, "COVERS", ())}
+    assert sorted(FUNCTIONS - covered) == []
