@@ -213,9 +213,9 @@ def no_double(small_gpu, monkeypatch):
     """Refuse `double`, as the driver of a device without float64 would."""
     original = Programs.kernel
 
-    def kernel(self, source, name):
+    def kernel(self, source, *arguments):
         assert "double" not in source
-        return original(self, source, name)
+        return original(self, source, *arguments)
 
     monkeypatch.setattr(Programs, "kernel", kernel)
 

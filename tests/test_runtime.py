@@ -172,9 +172,9 @@ def test_binaries_are_saved_and_damaged_ones_replaced(tmp_path, monkeypatch):
     context, compiled, original = cl.Context([device]), [], programs.Programs._compile
     queue = cl.CommandQueue(context)
 
-    def counting(self, source):
+    def counting(self, source, *options):
         compiled.append(source)
-        return original(self, source)
+        return original(self, source, *options)
 
     def run_as_a_new_process():
         kernel = programs.Programs(context, device).kernel(SOURCE, "answer")
