@@ -45,4 +45,5 @@ def test_every_function_is_covered():
         importlib.import_module(path.stem) for path in Path(__file__).parent.glob("test_*.py")
     )
     covered = {name for module in modules for name in getattr(module, "COVERS", ())}
-    assert sorted(FUNCTIONS - covered) == []
+    missing = sorted(FUNCTIONS - covered)
+    assert not missing, f"in no module's COVERS: {', '.join(missing)}"
