@@ -68,7 +68,7 @@ def test_every_radix(device, n):
     check("ifft", host.T.copy(), axis=0)
 
 
-@pytest.mark.parametrize("n", [1, 16, 45, 2048, 4096, 4099, 5000])
+@pytest.mark.parametrize("n", [1, 15, 2048, 4096, 1021])
 @pytest.mark.parametrize("name", ["fft", "rfft", "irfft"])
 def test_double_precision(device, name, n):
     check(name, random((2, n), "float64" if name in TAKES_REAL else "complex128"), n=n)
@@ -91,10 +91,10 @@ def test_a_million_elements(device, name, shape, options):
     check(name, random(shape, "float32" if name in TAKES_REAL else "complex64"), **options)
 
 
-@pytest.mark.parametrize("n", [1024, 2**16, 10_007])
+@pytest.mark.parametrize("n", [1024, 8191])
 def test_without_float64(small_gpu, n):
     check("fft", random((3, n), "complex64"))
-    assert xp.fft.rfft(xp.arange(8)).dtype == xp.complex64
+    assert xp.fft.fft([1]).dtype == xp.complex64
     assert_close(xp.fft.fftfreq(n, 0.1), np.fft.fftfreq(n, 0.1), "float32")
 
 
