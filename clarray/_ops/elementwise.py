@@ -27,7 +27,7 @@ _Kind: TypeAlias = Layout | type
 _NAMES = ("x0", "x1", "x2", "x3")
 _WEAK_SCALARS: dict[type, Any] = {int: 0, float: 0.0, complex: 0j}
 # Below this size, converting an operand first is cheaper than building a kernel for its dtype.
-_LEAST_MIXED_SIZE = 1 << 16
+LEAST_MIXED_SIZE = 1 << 16
 
 
 class _Call(NamedTuple):
@@ -139,7 +139,7 @@ def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) ->
         held = dtype
         if not isinstance(kind, Layout):
             scalars.append((name, dtype))
-        elif kind.dtype != dtype and kind.size < _LEAST_MIXED_SIZE:
+        elif kind.dtype != dtype and kind.size < LEAST_MIXED_SIZE:
             conversions.append((name, dtype))
             inputs[name] = dense_like([kind], kind.shape, dtype)
         else:

@@ -8,10 +8,8 @@ from clarray._kernels.scan import plan_scan
 from clarray._layout import to_axis
 from clarray._ops import copying, views
 from clarray._ops.base import A
+from clarray._ops.elementwise import LEAST_MIXED_SIZE
 from clarray._ops.reductions import accumulated_dtype
-
-# Below this size, converting the input first is cheaper than building a kernel for its dtype.
-_LEAST_MIXED_SIZE = 1 << 16
 
 
 def running_sum(
@@ -47,7 +45,7 @@ def _scan(
     if start:
         copying.fill(function, views.narrow(result, axis, 0, 1), initial)
     out = views.narrow(result, axis, start, length)
-    if x.size < _LEAST_MIXED_SIZE or x.dtype.kind in "fc":
+    if x.size < LEAST_MIXED_SIZE or x.dtype.kind in "fc":
         x = copying.cast(x, dtype)
     x_layout, out_layout = x._layout, out._layout
     if dtype.kind == "i":

@@ -13,17 +13,14 @@ from clarray._kernels.visit import plan_compact, plan_search
 from clarray._layout import Axes, Shape, to_axes
 from clarray._ops import copying, gathering, host, reductions, views
 from clarray._ops.base import A
-from clarray._ops.elementwise import elementwise
+from clarray._ops.elementwise import LEAST_MIXED_SIZE, elementwise
 from clarray._ops.promotion import promote
-
-# Below this size, converting the input first is cheaper than building a kernel for its dtype.
-_LEAST_MIXED_SIZE = 1 << 16
 
 
 def count_nonzero(x: A, axis: Axes, keepdims: bool) -> A:
     """Count the elements that are not zero."""
     axes = to_axes("count_nonzero", axis, x.ndim)
-    if x.size < _LEAST_MIXED_SIZE:
+    if x.size < LEAST_MIXED_SIZE:
         x = copying.cast(x, dtypes.BOOL)
     fold = plain_fold(scalar_ops.ADD, dtypes.INT64, 0)
     load = cast(variable("x0", x.dtype), dtypes.BOOL)
