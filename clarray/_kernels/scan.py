@@ -17,6 +17,8 @@ from clarray._layout import Layout, ceil_div, ceil_power_of_two, dense, memory_o
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
+# No accumulator on a CPU takes more values than this in a row.
+_CHAIN = 64
 # How many lines a CPU task carries side by side, and the fewest for which that pays.
 _STRIP = 512
 _LEAST_STRIP = 4
@@ -55,7 +57,7 @@ def plan_scan(
     across = lines.runs_across(traits, nest, ("x0", "out"), 1)
     if traits.is_cpu:
         across = across and nest.length(1) >= _LEAST_STRIP
-        items, split = 0, _split_on_cpu(traits, nest, across)
+        items, split = 0, _split_on_cpu(traits, nest, across, rounds=held.kind in "fc")
     else:
         items = _items(traits, held)
         split = _split_on_gpu(traits, nest, across, items)
@@ -88,14 +90,16 @@ def plan_scan(
     return room + launch(True) + carries + launch(False)
 
 
-def _split_on_cpu(traits: Traits, nest: Nest, across: bool) -> lines.Split:
+def _split_on_cpu(traits: Traits, nest: Nest, across: bool, rounds: bool) -> lines.Split:
     length = nest.length(0)
     share = cpu_shares(traits, nest.size)[1]
     width = min(nest.length(1), _STRIP if across else max(1, share // length))
     # Parts are read twice, so lines stay whole if there are enough of them for every core.
     enough = nest.size >= length * width * traits.compute_units
-    part_length = round_up(length if enough else ceil_div(share, width), lines.CHAIN)
-    return lines.split_among_cores(traits, nest, width, min(part_length, lines.CHAIN**2))
+    part_length = round_up(length if enough else ceil_div(share, width), _CHAIN)
+    if rounds:
+        part_length = min(part_length, _CHAIN**2)
+    return lines.split_among_cores(traits, nest, width, part_length)
 
 
 def _split_on_gpu(traits: Traits, nest: Nest, across: bool, items: int) -> lines.Split:
@@ -132,7 +136,7 @@ def _source(
 ) -> str:
     source = Source()
     source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, ITEMS=items)
-    source.define(STRIP=_STRIP, CHAIN=lines.CHAIN)
+    source.define(STRIP=_STRIP, CHAIN=_CHAIN)
     declare_combine(source, op, load.dtype, neutral)
     operands.declare(source)
     operands.declare_reader(source, "evaluate", load)
