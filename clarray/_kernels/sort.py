@@ -17,7 +17,7 @@ from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
 _DIGITS = 256
-_LONGEST_SHORT_CPU_ROW = 1024
+_LONGEST_SHORT_CPU_ROW = 256
 _LONGEST_SHORT_GPU_ROW = 2048
 _MOST_ITEMS = 15
 # The local memory of `distribute`: the bytes for each work-item that do not depend on ITEMS, and

@@ -6,7 +6,7 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._layout import to_shape
-from clarray._ops import copying, gathering, host, reductions, scans, searching, views
+from clarray._ops import copying, gathering, host, ranges, reductions, scans, searching, views
 from clarray._ops.base import A
 
 
@@ -27,9 +27,8 @@ def repeat(x: A, repeats: Any, axis: int | None) -> A:
     ends = _ends(counts)
     total = searching.last_value(ends)
     to_shape("repeat", (*x.shape[:axis], total, *x.shape[axis + 1 :]))
-    one = copying.full("repeat", type(x), (), 1, ends.dtype, x._device)
-    numbers = scans.running_sum(views.broadcast_to("repeat", one, (total,)))
-    return gathering.select(x, searching.search(ends, numbers), axis).read()
+    places = ranges.iota(type(x), total, x._device, ends.dtype)
+    return gathering.select(x, searching.search(ends, places, right=True), axis).read()
 
 
 def _repeat_evenly(x: A, count: int, axis: int) -> A:
