@@ -60,6 +60,24 @@ def plan_move(
 
 
 @cached
+def plan_claim(traits: Traits, picks: Layout, span: int) -> Plan:
+    """Plan `out`, a dense copy of `picks` in which all but the last pick of an element are NOWHERE.
+
+    `claims` holds `span` uint32 zeros, one for each element. There are fewer than 2**32 picks.
+    """
+    layouts = {
+        "picks": picks,
+        "claims": _stationary(picks.shape, dtypes.UINT32),
+        "out": dense(picks.shape, dtypes.INT64),
+    }
+    claiming, judging = (
+        _plan_visit(traits, "claim", layouts, {"span": span, "judging": judges})
+        for judges in (False, True)
+    )
+    return claiming + judging
+
+
+@cached
 def plan_search(traits: Traits, table: Layout, x: Layout, right: bool) -> Plan:
     """Plan `out`, dense int64: where `x0` belongs in the sorted `table`, which is not empty."""
     layouts = {
@@ -115,7 +133,7 @@ def _plan_visit(
     if layouts["out"].size == 0:
         return Plan()
     nest = Nest.merged(layouts, memory_order(layouts["out"]))
-    operands = nest.operands(traits, 1, outputs=("out", "ends"))
+    operands = nest.operands(traits, 1, outputs=("out", "ends", "claims"))
     if traits.is_cpu:
         group_size, (groups, share) = 1, cpu_shares(traits, nest.size, cost)
     else:

@@ -8,12 +8,16 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import apply, constant, variable
-from clarray._kernels.visit import NOWHERE
+from clarray._kernels.visit import NOWHERE, plan_claim
 from clarray._layout import MAX_RANK, Shape, broadcast_shapes, broadcasts_to, ceil_div, merge_axes
 from clarray._ops import copying, gathering, searching, sorting, views
 from clarray._ops.base import A, may_overlap
 from clarray._ops.elementwise import elementwise, evaluate
 from clarray._ops.gathering import Selection
+
+# The largest table, with an entry for each element, that is worth making to find repeated picks.
+_MOST_CLAIMS_PER_PICK = 16
+_FREE_CLAIMS = 1 << 16
 
 _PICK, _WRAP, _PITCH, _EARLIER = (
     variable(name, dtypes.INT64) for name in ("x0", "wrap", "pitch", "x1")
@@ -142,7 +146,22 @@ def _values_differ(selection: Selection[A], values: A) -> bool:
 
 
 def _without_repeats(selection: Selection[A]) -> Selection[A]:
-    """Cancel all but the last pick of each element; a stable sort brings those together."""
+    """Cancel all but the last pick of each element, in a new array of picks."""
+    picks = selection.picks
+    cls, device = type(picks), picks._device
+    # Picks lie in a range of this length, so adding it to negative ones keeps them apart.
+    span = selection.wrap or selection.reach + 1
+    if span > _MOST_CLAIMS_PER_PICK * picks.size + _FREE_CLAIMS or picks.size >= 2**32:
+        return _without_repeats_by_sorting(selection)
+    claims = copying.full("assignment", cls, (span,), 0, dtypes.UINT32, device)
+    kept = copying.empty(cls, picks.shape, dtypes.INT64, device)
+    plan = plan_claim(device._traits, picks._layout, span)
+    device._queue.run(plan, {"picks": picks, "claims": claims, "out": kept})
+    return selection._replace(picks=kept)
+
+
+def _without_repeats_by_sorting(selection: Selection[A]) -> Selection[A]:
+    """Do the same with no table of the elements: a stable sort brings equal picks together."""
     picks = selection.picks
     offsets = _offsets([_Picks(picks, selection.wrap, selection.pitch)], picks.shape)
     flat = views.reshape("assignment", offsets, offsets.size)
