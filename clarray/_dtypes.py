@@ -4,6 +4,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from clarray._quantized import QuantizedDType, is_family, unsupported
+
 DType: TypeAlias = np.dtype[Any]
 DTypeLike: TypeAlias = Any
 
@@ -34,12 +36,41 @@ _UNSIGNED_OF_SIZE = {dtype.itemsize: dtype for dtype in UNSIGNED}
 
 
 def to_dtype(function: str, dtype: DTypeLike) -> DType:
-    """Return the supported dtype, in native byte order, that `dtype` names."""
+    """Return the supported NumPy dtype, in native byte order, that `dtype` names."""
     try:
         return _CANONICAL[np.dtype(dtype).newbyteorder("=")]
     except (KeyError, TypeError):
+        if isinstance(dtype, QuantizedDType):
+            raise unsupported(function, dtype) from None
+        if is_family(dtype):
+            raise TypeError(
+                f"{function}: {dtype.name} needs its parameters to be a dtype; give them, or let "
+                f"quantize(x, {dtype.name}) choose them"
+            ) from None
         supported = ", ".join(known.name for known in ALL)
         raise TypeError(f"{function}: dtype {dtype!r} is not one of {supported}") from None
+
+
+def to_any_dtype(function: str, dtype: DTypeLike) -> DType:
+    """Return a quantized dtype as it is, and `to_dtype` of anything else."""
+    return dtype if isinstance(dtype, QuantizedDType) else to_dtype(function, dtype)
+
+
+def storage_dtype(dtype: DType) -> DType:
+    """Return the dtype of the codes of a quantized dtype, and any other as it is."""
+    return dtype.storage if isinstance(dtype, QuantizedDType) else dtype
+
+
+def common_dtype(function: str, *kinds: Any) -> DType:
+    """Return the dtype that some dtypes and scalars promote to on a device with float64."""
+    quantized = [kind for kind in kinds if isinstance(kind, QuantizedDType)]
+    if not quantized:
+        return to_dtype(function, np.result_type(*kinds))
+    others = [kind for kind in kinds if type(kind) not in (bool, int, float, *map(type, quantized))]
+    for other in map(np.result_type, others):
+        if other.kind not in "fc":
+            raise unsupported(function, f"{quantized[0]} with {other}")
+    return np.result_type(FLOAT32, *others) if others or len(set(quantized)) > 1 else quantized[0]
 
 
 def needs_float64(dtype: DType) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from clarray._dtypes import DType
+from clarray._dtypes import DType, storage_dtype
 
 Shape: TypeAlias = tuple[int, ...]
 Axes: TypeAlias = int | Sequence[int] | None
@@ -51,6 +51,11 @@ class Layout(NamedTuple):
             size == 1 or stride == wanted
             for size, stride, wanted in zip(self.shape, self.strides, expected, strict=True)
         )
+
+    @property
+    def stored(self) -> "Layout":
+        """The layout of the codes, if the dtype is quantized: all that a kernel may see of it."""
+        return self._replace(dtype=storage_dtype(self.dtype))
 
     def select(self, axes: Iterable[int]) -> "Layout":
         """Return the layout of the given axes alone, in the given order."""

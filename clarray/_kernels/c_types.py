@@ -4,6 +4,7 @@ import math
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
+from clarray._quantized import QuantizedDType, unsupported
 
 _INTEGER_NAMES = {1: "char", 2: "short", 4: "int", 8: "long"}
 _REAL_NAMES = {4: "float", 8: "double"}
@@ -14,6 +15,8 @@ def value_type(dtype: DType, lanes: int = 1) -> str:
 
     A bool is a uchar that is 0 or 1. A complex number is a pair, so it has one lane only.
     """
+    if isinstance(dtype, QuantizedDType):
+        raise unsupported("this operation", dtype)
     if dtype.kind == "c":
         return value_type(dtypes.part_dtype(dtype), 2)
     if dtype.kind == "f":

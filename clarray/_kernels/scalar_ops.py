@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from clarray._dtypes import DType
+from clarray._quantized import QuantizedDType, unsupported
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,8 @@ class ScalarOp:
 
     def expression(self, dtype: DType) -> str | None:
         """Return the C expression for operands of `dtype`, if there is one."""
+        if isinstance(dtype, QuantizedDType):
+            raise unsupported(self.name, dtype)
         by_kind = {
             "b": self.boolean,
             "i": self.integer,

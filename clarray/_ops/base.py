@@ -5,6 +5,7 @@ from typing import Self, TypeVar
 
 from clarray._dtypes import DType
 from clarray._layout import MAX_ALIGNMENT, Layout, Shape
+from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
 from clarray._runtime.pool import Memory
 
@@ -74,6 +75,15 @@ class Array:
         view._layout = Layout(shape, strides, self.dtype if dtype is None else dtype, alignment)
         view._writeable = writeable and self._writeable
         return view
+
+    def _as(self, dtype: DType) -> Self:
+        """Return a view of the same elements as another dtype of their size."""
+        return self._view(self.shape, self._layout.strides, dtype=dtype)
+
+    @property
+    def _codes(self) -> Self:
+        """A view of the stored integers, if the dtype is quantized, or else the array itself."""
+        return self._as(self.dtype.storage) if isinstance(self.dtype, QuantizedDType) else self
 
     @property
     def _span(self) -> int:

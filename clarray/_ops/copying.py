@@ -7,6 +7,7 @@ from clarray._dtypes import DType
 from clarray._kernels.elementwise import plan_elementwise
 from clarray._kernels.expression import variable
 from clarray._kernels.planning import cached
+from clarray._kernels.quantized import Scalars, convert
 from clarray._layout import Layout, Shape, broadcasts_to, dense, dense_like
 from clarray._ops.base import A, Array, check_writeable, may_overlap, same_device
 from clarray._ops.promotion import kernel_scalar
@@ -72,8 +73,8 @@ def assign(function: str, out: Array, x: Array) -> None:
 
 def transfer(out: Array, x: Array) -> None:
     """Copy `x` into `out` with no checks."""
-    plan = _plan_copy(out._device._traits, x._layout, out._layout)
-    out._device._queue.run(plan, {"x0": x, "out": out})
+    plan, scalars = _plan_copy(out._device._traits, x._layout, out._layout)
+    out._device._queue.run(plan, {"x0": x, "out": out, **scalars})
 
 
 def is_same_view(a: Array, b: Array) -> bool:
@@ -96,12 +97,14 @@ def _as_bits(layout: Layout) -> Layout:
 
 
 @cached
-def _plan_copy(traits: Traits, x: Layout, out: Layout) -> Plan:
+def _plan_copy(traits: Traits, x: Layout, out: Layout) -> tuple[Plan, Scalars]:
     converts = x.dtype != out.dtype
     if not converts:
         x, out = _as_bits(x), _as_bits(out)
     label = "astype" if converts else "copy"
-    return plan_elementwise(traits, variable("x0", x.dtype), {"x0": x}, out, label)
+    scalars = Scalars()
+    value = convert(label, scalars, variable("x0", x.stored.dtype), x.dtype, out.dtype)
+    return plan_elementwise(traits, value, {"x0": x.stored}, out.stored, label), scalars
 
 
 @cached

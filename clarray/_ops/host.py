@@ -12,6 +12,7 @@ from clarray._layout import dense_strides, memory_order
 from clarray._ops import copying, joining
 from clarray._ops.base import A, Array, same_device
 from clarray._ops.promotion import on_device
+from clarray._quantized import QuantizedDType, decode, encode
 from clarray._runtime.device import Device
 from clarray._runtime.selection import default_device
 
@@ -32,7 +33,11 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
             for each in values
         ]
         return joining.stack(function, parts, 0, dtype)
+    if isinstance(values, cls) and isinstance(values.dtype, QuantizedDType):
+        return copying.cast(to_device(values, device), values.dtype if dtype is None else dtype)
     values = to_host(values)
+    if isinstance(dtype, QuantizedDType):
+        return upload(function, cls, encode(function, values, dtype), None, device)._as(dtype)
     try:
         host = np.asarray(values, dtype)
     except (OverflowError, TypeError, ValueError) as error:
@@ -74,7 +79,9 @@ def read_dlpack(x: Any) -> npt.NDArray[Any]:
 
 
 def download(x: Array) -> npt.NDArray[Any]:
-    """Wait for `x` and return a NumPy copy of it."""
+    """Wait for `x` and return a NumPy copy of it; if it is quantized, of its float32 values."""
+    if isinstance(x.dtype, QuantizedDType):
+        return decode(download(x._codes), x.dtype)
     order = memory_order(x._layout)
     if not x._layout.select(order).is_contiguous:
         x, order = copying.copy(x), list(range(x.ndim))
@@ -87,7 +94,10 @@ def download(x: Array) -> npt.NDArray[Any]:
 
 def to_device(x: A, device: Device) -> A:
     """Return `x` if it is on `device`, and otherwise a copy there."""
-    return x if x._device is device else upload("to_device", type(x), download(x), None, device)
+    if x._device is device:
+        return x
+    moved = upload("to_device", type(x), download(x._codes), None, device)
+    return moved._as(x.dtype) if isinstance(x.dtype, QuantizedDType) else moved
 
 
 def as_array(function: str, cls: type[A], x: Any, device: Device | None = None) -> A:

@@ -6,6 +6,7 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType, DTypeLike
+from clarray._quantized import QuantizedDType, encode
 from clarray._runtime.device import Device
 
 
@@ -13,7 +14,7 @@ def requested_dtype(function: str, dtype: DTypeLike, device: Device) -> DType:
     """Return the dtype that the caller named, which `device` must be able to hold."""
     if dtype is float or dtype is complex:
         return on_device(np.dtype(dtype), device)
-    named = dtypes.to_dtype(function, dtype)
+    named = dtypes.to_any_dtype(function, dtype)
     if dtypes.needs_float64(named) and not device.has_float64:
         raise TypeError(
             f"{function}: {named} was asked for, but {device.name} has no float64; "
@@ -34,16 +35,20 @@ def default_float(device: Device) -> DType:
 
 def promote(device: Device, *kinds: Any) -> DType:
     """Return the common dtype of some dtypes and Python scalars."""
-    return on_device(dtypes.to_dtype("result_type", np.result_type(*kinds)), device)
+    return on_device(dtypes.common_dtype("promotion", *kinds), device)
 
 
 def floating(dtype: DType, device: Device) -> DType:
-    """Return `dtype`, or the default float in place of an integer or bool."""
+    """Return `dtype`; the default float for an integer or bool; float32 if it is quantized."""
+    if isinstance(dtype, QuantizedDType):
+        return dtypes.FLOAT32
     return dtype if dtype.kind in "fc" else default_float(device)
 
 
 def kernel_scalar(function: str, value: Any, dtype: DType) -> np.generic:
     """Return a host scalar as the kernel argument for a value of `dtype`."""
+    if isinstance(dtype, QuantizedDType):
+        return dtype.storage.type(encode(function, value, dtype))
     try:
         scalar = dtype.type(value)
     except (OverflowError, TypeError, ValueError) as error:
