@@ -140,6 +140,7 @@ from clarray._functions.nn import (
     softmax,
 )
 from clarray._functions.products import addmm, matmul
+from clarray._functions.quantization import dequantize, qasymm8, qasymm8_signed, qs8, qs16, quantize
 from clarray._functions.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
 from clarray._functions.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from clarray._functions.sorting import argsort, sort
@@ -212,6 +213,7 @@ __all__ = [
     "cumulative_prod",
     "cumulative_sum",
     "default_device",
+    "dequantize",
     "devices",
     "diff",
     "divide",
@@ -291,6 +293,11 @@ __all__ = [
     "pow",
     "prod",
     "profile",
+    "qasymm8",
+    "qasymm8_signed",
+    "qs8",
+    "qs16",
+    "quantize",
     "real",
     "reciprocal",
     "remainder",
