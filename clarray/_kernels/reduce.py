@@ -83,7 +83,7 @@ def plan_reduce(
     shape = next(iter(inputs.values())).shape
     weights = {axis: math.prod(shape[later] for later in axes if later > axis) for axis in axes}
     while True:
-        run = _next_run(fold, sources, axes)
+        run = _next_run(fold, sources, axes, weights)
         step = _Pass(traits, fold, load, sources, run, first=not plan.launches)
         weight = weights[run[-1]] if run else 0
         if step.is_last(axes):
@@ -100,14 +100,21 @@ def plan_reduce(
         binding = {renamed[name]: scratch for name, scratch in names.items()}
 
 
-def _next_run(fold: Fold, sources: Mapping[str, Layout], axes: Shape) -> list[int]:
+def _next_run(
+    fold: Fold, sources: Mapping[str, Layout], axes: Shape, weights: Mapping[int, int]
+) -> list[int]:
     """Return the innermost reduced axes that one stride can cover, outermost first."""
     leader = _leader(sources)
-    order = range(len(leader.shape)) if fold.ordered else memory_order(leader)
+    every = range(len(leader.shape))
+    order = every if fold.ordered else memory_order(leader)
     left = [axis for axis in order if axis in axes and leader.shape[axis] != 1]
     if leader.size == 0:
         return left
-    while len(merge_axes([layout.select(left) for layout in sources.values()])[0].shape) > 1:
+    layouts = list(sources.values())
+    if fold.ordered:
+        # The flat index must advance evenly along the run as well.
+        layouts.append(leader._replace(strides=tuple(weights.get(axis, 0) for axis in every)))
+    while len(merge_axes([layout.select(left) for layout in layouts])[0].shape) > 1:
         del left[0]
     return left
 
