@@ -24,27 +24,36 @@ kernel void elementwise(OPERANDS)
 
 #else
 
-// Neighbouring work-items take neighbouring vectors, TURNS times. All the loads come before the
-// first store, so that they are in flight together.
+// Neighbouring work-items take neighbouring vectors, TURNS times. No branch separates the loads, so
+// that they are in flight together: turns past the end read the last vector again.
 kernel void elementwise(OPERANDS)
 {
     const Cursor origin = ORIGIN;
     const index_t turn_step = get_local_size(0) * LANES;
-    const index_t first = get_group_id(0) * turn_step * TURNS + get_local_id(0) * LANES;
-    global out_t *targets[TURNS];
+    const index_t first = (index_t)get_group_id(0) * turn_step * TURNS + get_local_id(0) * LANES;
+    if (first >= p.count)
+        return;
+    const index_t row = p.rank > 1 ? QUOTIENT(first, p.shape[0]) : 0;
+    const index_t column = first - row * p.shape[0];
+    Cursor at[TURNS];
+    at[0] = advance(locate(origin, &p, 1, row), &p, 0, column);
+    if (column + (TURNS - 1) * turn_step < p.shape[0]) {
+        UNROLLED
+        for (int turn = 1; turn < TURNS; turn++)
+            at[turn] = advance(at[0], &p, 0, turn * turn_step);
+    } else {
+        UNROLLED
+        for (int turn = 1; turn < TURNS; turn++)
+            at[turn] = locate(origin, &p, 0, LESSER(first + turn * turn_step, p.count - LANES));
+    }
     out_lanes results[TURNS];
     UNROLLED
-    for (int turn = 0; turn < TURNS; turn++) {
-        if (first + turn * turn_step < p.count) {
-            const Cursor at = locate(origin, &p, 0, first + turn * turn_step);
-            targets[turn] = at.out;
-            results[turn] = evaluate(at, &p, 0, LANES);
-        }
-    }
+    for (int turn = 0; turn < TURNS; turn++)
+        results[turn] = evaluate(at[turn], &p, 0, LANES);
     UNROLLED
     for (int turn = 0; turn < TURNS; turn++) {
         if (first + turn * turn_step < p.count)
-            out_store_lanes(targets[turn], results[turn]);
+            out_store_lanes(at[turn].out, results[turn]);
     }
 }
 

@@ -149,8 +149,7 @@ INLINE acc_value fold_team(acc_lanes values, bool largest, local acc_value *shar
 // and written once. Lines are taken one lane at a time when ACROSS.
 #define FOR_EACH_TURN(turn) \
     UNROLLED \
-    for (int turn = 0; turn < TURNS; turn++) \
-        if (turn < p.turns)
+    for (int turn = 0; turn < TURNS; turn++)
 
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void softmax(OPERANDS)
@@ -158,20 +157,21 @@ kernel void softmax(OPERANDS)
     local acc_value shared[LOG ? 3 : 2][SHUFFLES ? 32 : GROUP];
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
-    const Cursor first = advance(seat.line, &p, 0, seat.member * LANES);
+    const index_t start = seat.member * LANES;
     const index_t stride = p.team * LANES;
-    const index_t left = seat.end - seat.member * LANES;
+    const index_t left = seat.end - start;
     acc_lanes held[TURNS];
 
-    UNROLLED
-    for (int turn = 0; turn < TURNS; turn++) {
-        held[turn] = NEUTRAL;
-        if (turn * stride < left)
-            held[turn] = x_gather(advance(first, &p, 0, turn * stride).x, 1, LANES) * sign;
+    // Turns past the end read the line's start, so that no branch keeps the loads apart.
+    FOR_EACH_TURN(turn) {
+        const index_t position = turn * stride < left ? start + turn * stride : 0;
+        held[turn] = x_gather(advance(seat.line, &p, 0, position).x, 1, LANES);
     }
     acc_lanes peaks = NEUTRAL;
-    FOR_EACH_TURN(turn)
+    FOR_EACH_TURN(turn) {
+        held[turn] = turn * stride < left ? held[turn] * sign : NEUTRAL;
         peaks = fmax(peaks, held[turn]);
+    }
     const acc_value peak = fold_team(peaks, true, shared[0], &seat, &p);
 
     acc_lanes sums = 0;
@@ -193,7 +193,7 @@ kernel void softmax(OPERANDS)
 
     FOR_EACH_TURN(turn) {
         if (turn * stride < left)
-            out_store_lanes(advance(first, &p, 0, turn * stride).out, RESULT(held[turn]));
+            out_store_lanes(advance(seat.line, &p, 0, start + turn * stride).out, RESULT(held[turn]));
     }
 }
 

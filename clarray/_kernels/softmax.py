@@ -72,19 +72,17 @@ def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
         if length > (_LONGEST_CACHED_COLUMN if across else _LONGEST_CACHED_LINE):
             return None
         operands = nest.operands(traits, lanes, scalars=scalars)
-        strip = max(1, _CPU_TASK_ELEMENTS // (length * lanes)) * lanes if across else None
-        split = lines.split_among_cores(
-            traits, nest, strip or max(1, _CPU_TASK_ELEMENTS // length), length
-        )
-        turns, params = 0, split.params
+        step = lanes if across else 1
+        strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
+        split = lines.split_among_cores(traits, nest, strip, length)
+        turns = 0
     else:
         operands = nest.operands(traits, 1 if across else lanes, scalars=scalars)
-        turns = max(_LEAST_TURNS, _HELD_PER_ITEM // operands.lanes)
         vectors = length // operands.lanes
+        # Members read neighbours, so a short line is better spread thinly over a larger team.
+        is_short = not across and vectors <= _WARP * _LEAST_TURNS
+        turns = _LEAST_TURNS if is_short else max(_LEAST_TURNS, _HELD_PER_ITEM // operands.lanes)
         team = ceil_power_of_two(ceil_div(vectors, turns))
-        if not across:
-            # Members read neighbours, so short lines need larger teams than their registers do.
-            team = max(team, min(_WARP, ceil_power_of_two(ceil_div(vectors, _LEAST_TURNS))))
         # Only NVIDIA's compiler is known to fit this kernel to the device's largest group.
         widens = team > traits.group_size and traits.ptx_capability and held == dtypes.FLOAT32
         group_size = traits.max_group_size if widens else traits.group_size
@@ -92,7 +90,6 @@ def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
         if team > lines.largest_team(group_size, slots, across):
             return None
         split = lines.split_among_teams(nest, slots, group_size, team, length)
-        params = {**split.params, "turns": ceil_div(vectors, team)}
     shuffles = traits.ptx_capability >= 30 and held == dtypes.FLOAT32 and not across
     source = _source(
         operands,
@@ -112,7 +109,7 @@ def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
         "softmax",
         groups=split.groups,
         group_size=split.group_size,
-        params=params,
+        params=split.params,
         label="log_softmax" if log else "softmax",
     )
 
