@@ -1,8 +1,11 @@
 // Each output pixel gathers the column entries that fall on it, in the order of their taps, so no
 // atomics are needed and the sum is the same on every run. A plane is one channel of one image.
-// p.cols_strides has the steps to the next image, channel, tap and window.
+// p.cols_strides has the steps to the next image, channel, tap and window. Entries count from
+// p.zero, the zero point of codes, and `finish` saturates their sums.
 
 #define PARAMETERS global const cols_t *cols, global out_t *out, const Params p
+#define ADD(sum, entry) add(sum, entry, (acc_lanes)((acc_value)(p.zero)))
+#define FINISH(sum) finish(sum, (acc_lanes)((acc_value)(p.zero)))
 
 INLINE index_t plane_offset(const Params *p, index_t plane)
 {
@@ -37,7 +40,7 @@ INLINE cols_lanes entries(global const cols_t *tap, const Params *p, index_t sta
 {
     if (UNIT_STRIDE && p->cols_strides[3] == 1 && start >= 0 && start + LANES <= p->windows[2])
         return cols_load_lanes(tap + start);
-    union { cols_lanes all; cols_value each[LANES]; } lanes = {(cols_lanes)(0)};
+    union { cols_lanes all; cols_value each[LANES]; } lanes = {(cols_lanes)((cols_value)(p->zero))};
     const index_t stride = UNIT_STRIDE ? 1 : p->stride[2];
     index_t window = QUOTIENT(GREATER(start, 0) + stride - 1, stride);
     ROLLED
@@ -49,7 +52,7 @@ INLINE cols_lanes entries(global const cols_t *tap, const Params *p, index_t sta
 // A work-item takes p.share rows of the output, and sums a stretch of a row at a time.
 kernel void col2im(PARAMETERS)
 {
-    cols_lanes sums[STRETCH];
+    acc_lanes sums[STRETCH];
     const index_t first = get_group_id(0) * p.share;
     for (index_t row = first; row < LESSER(first + p.share, p.count); row++) {
         const index_t sheet = QUOTIENT(row, p.image[1]);
@@ -66,13 +69,13 @@ kernel void col2im(PARAMETERS)
                     const index_t start = x + p.before[2] - tap * p.dilation[2];
                     ROLLED
                     for (int vector = 0; vector < vectors; vector++)
-                        sums[vector] = add(sums[vector], entries(source, &p, start + vector * LANES));
+                        sums[vector] = ADD(sums[vector], entries(source, &p, start + vector * LANES));
                 }
             }
             ROLLED
             for (int vector = 0; vector < vectors; vector++) {
                 const index_t at = x + vector * LANES;
-                out_scatter(to + at, 1, p.image[2] - at, sums[vector]);
+                out_scatter(to + at, 1, p.image[2] - at, FINISH(sums[vector]));
             }
         }
     }
@@ -92,7 +95,7 @@ kernel void col2im(PARAMETERS)
     if (first_plane >= p.count)
         return;
     global const cols_t *from[STRETCH];
-    cols_lanes sums[STRETCH];
+    acc_lanes sums[STRETCH];
     UNROLLED
     for (int plane = 0; plane < STRETCH; plane++) {
         from[plane] = cols + p.cols_offset + plane_offset(&p, LESSER(first_plane + plane, p.count - 1));
@@ -107,7 +110,7 @@ kernel void col2im(PARAMETERS)
             const index_t offset = line + tap * p.cols_strides[2] + window * p.cols_strides[3];
             UNROLLED
             for (int plane = 0; plane < STRETCH; plane++)
-                sums[plane] = add(sums[plane], cols_load(from[plane] + offset));
+                sums[plane] = ADD(sums[plane], cols_load(from[plane] + offset));
         }
     }
     const index_t pixels = p.image[0] * p.image[1] * p.image[2];
@@ -115,7 +118,7 @@ kernel void col2im(PARAMETERS)
     UNROLLED
     for (int plane = 0; plane < STRETCH; plane++) {
         if (first_plane + plane < p.count)
-            out_store(to + plane * pixels, sums[plane]);
+            out_store(to + plane * pixels, FINISH(sums[plane]));
     }
 }
 

@@ -2,9 +2,10 @@
 
 import math
 
+from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels import scalar_ops
-from clarray._kernels.expression import apply, variable
+from clarray._kernels.expression import apply, cast, constant, variable
 from clarray._kernels.planning import cached, cpu_shares, launch, vector_lanes
 from clarray._kernels.source import Source
 from clarray._kernels.windows import Windows
@@ -17,14 +18,22 @@ _PLANES_PER_ITEM = 8
 
 
 @cached
-def plan_col2im(traits: Traits, cols: Layout, windows: Windows) -> Plan:
-    """Plan the sum of `cols` (images, channels * taps, windows) into a C-ordered `out`."""
+def plan_col2im(
+    traits: Traits, cols: Layout, windows: Windows, zero_point: int | None = None
+) -> Plan:
+    """Plan the sum of `cols` (images, channels * taps, windows) into a C-ordered `out`.
+
+    With a `zero_point` the entries are codes, whose exact sums are saturated.
+    """
     channels = cols.shape[1] // windows.taps
     planes, pixels = cols.shape[0] * channels, math.prod(windows.image)
     if planes * pixels == 0:
         return Plan()
+    held = cols.dtype
+    if zero_point is not None:
+        held = dtypes.INT32 if windows.taps * 256**held.itemsize < 2**31 else dtypes.INT64
     if traits.is_cpu:
-        lanes, stretch, group_size = vector_lanes(traits, [cols.dtype]), _VECTORS_PER_STRETCH, 1
+        lanes, stretch, group_size = vector_lanes(traits, [held]), _VECTORS_PER_STRETCH, 1
         count = planes * pixels // windows.image[2]
         groups, share = cpu_shares(traits, count, windows.image[2] * windows.taps)
     else:
@@ -34,7 +43,7 @@ def plan_col2im(traits: Traits, cols: Layout, windows: Windows) -> Plan:
     image_step, tap_step, window_step = cols.strides
     return launch(
         traits,
-        _source(cols.dtype, lanes, stretch, windows.stride == (1, 1, 1), traits.is_cpu),
+        _source(cols.dtype, held, lanes, stretch, windows.stride == (1, 1, 1), traits.is_cpu),
         "col2im",
         groups=groups,
         group_size=group_size,
@@ -46,18 +55,28 @@ def plan_col2im(traits: Traits, cols: Layout, windows: Windows) -> Plan:
             "channels": channels,
             "count": count,
             "share": share,
+            "zero": zero_point or 0,
         },
         reach=max(cols.reach, planes * pixels, *windows.covered),
     )
 
 
 @cached
-def _source(dtype: DType, lanes: int, stretch: int, unit_stride: bool, is_cpu: bool) -> str:
+def _source(
+    dtype: DType, held: DType, lanes: int, stretch: int, unit_stride: bool, is_cpu: bool
+) -> str:
     source = Source()
     source.define(CPU=is_cpu, LANES=lanes, STRETCH=stretch, UNIT_STRIDE=unit_stride)
     source.array("cols", dtype, lanes)
     source.array("out", dtype, lanes)
-    x, y = variable("x", dtype), variable("y", dtype)
-    source.function("add", apply(scalar_ops.ADD, x, y), lanes, x, y)
+    source.typedef("acc", held, lanes)
+    total, entry, zero = variable("total", held), variable("entry", dtype), variable("zero", held)
+    term, result = entry, total
+    if held != dtype:
+        term = apply(scalar_ops.SUBTRACT, cast(entry, held), zero)
+        limits = (constant(limit(dtype), held) for limit in (dtypes.lowest, dtypes.highest))
+        result = cast(apply(scalar_ops.CLIP, apply(scalar_ops.ADD, total, zero), *limits), dtype)
+    source.function("add", apply(scalar_ops.ADD, total, term), lanes, total, entry, zero)
+    source.function("finish", result, lanes, total, zero)
     source.include("col2im.cl")
     return source.text()

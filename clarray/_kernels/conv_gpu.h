@@ -33,9 +33,9 @@ INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, acc_l
             const bool exists = (a_depth(0) + lane < depth_left) & is_inside(p, window, loader->tap);
             global const a_t *from = loader->image + (window.offset + offset);
 #if WHOLE_VECTORS
-            lanes[turn].all = exists ? a_load_lanes(from) : (a_lanes)(0);
+            lanes[turn].all = exists ? a_load_lanes(from) : (a_lanes)(a_blank);
 #else
-            lanes[turn].each[lane] = exists ? a_load(from) : (a_value)(0);
+            lanes[turn].each[lane] = exists ? a_load(from) : a_blank;
 #endif
         }
     }

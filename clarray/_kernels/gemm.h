@@ -1,6 +1,7 @@
 // What the product kernels share. Their nest has columns on axis 0, rows on axis 1, the summed
 // depth on axis 2, and batches from axis 3 on. The prelude supplies the hooks:
-//   a_convert, b_convert   from an operand's lanes to the accumulators' type
+//   a_convert, b_convert   from an operand's lanes to the accumulators' type; macros that may read `p`
+//   a_blank, b_blank       the element that converts to 0, for padding; macros likewise
 //   multiply_add           the step of the sum
 //   epilogue               from the finished sums to what is stored
 

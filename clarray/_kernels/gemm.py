@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
@@ -16,6 +16,9 @@ from clarray._kernels.windows import Windows
 from clarray._layout import Layout, Shape, ceil_div, round_up
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
+
+# What to subtract from the elements of a and of b, if they are codes.
+ZeroPoints: TypeAlias = tuple[int, int] | None
 
 _COLUMNS, _ROWS, _DEPTH = range(3)
 _GPU_LANES = 4
@@ -35,6 +38,8 @@ class _Spec(NamedTuple):
     # For a GPU: whether the vectors of a and of b run along the depth, and are whole and aligned.
     deep: tuple[bool, bool]
     whole: bool
+    # Whether the operands have zero points to subtract.
+    centres: bool
 
 
 def accumulator_dtype(dtype: DType) -> DType:
@@ -51,7 +56,11 @@ def product_of(dtype: DType) -> Expression:
 
 
 def plan_product(
-    traits: Traits, epilogue: Expression, layouts: Mapping[str, Layout], label: str
+    traits: Traits,
+    epilogue: Expression,
+    layouts: Mapping[str, Layout],
+    label: str,
+    zero_points: ZeroPoints = None,
 ) -> Plan:
     """Plan `out = epilogue` of `product_of` a @ b.
 
@@ -78,7 +87,7 @@ def plan_product(
         .around(out.shape[-1], columns)
     )
     reach = max(layout.reach for layout in layouts.values())
-    return _plan(traits, nest, epilogue, label, reach)
+    return _plan(traits, nest, epilogue, label, reach, zero_points)
 
 
 def plan_convolution(
@@ -88,6 +97,7 @@ def plan_convolution(
     windows: Windows,
     groups: int,
     label: str,
+    zero_points: ZeroPoints = None,
 ) -> Plan:
     """Plan `out = epilogue` of a convolution, with no unfolded copy of the image.
 
@@ -122,7 +132,7 @@ def plan_convolution(
     pixels = Nest({"a": image._replace(shape=(*image.shape[:4], channels))})
     whole_pixels = pixels.aligned_access("a", 4, _GPU_LANES) == "aligned"
     reach = max(windows.reach(image), weights.reach, out.reach)
-    return _plan(traits, nest, epilogue, label, reach, params, whole_pixels)
+    return _plan(traits, nest, epilogue, label, reach, zero_points, params, whole_pixels)
 
 
 def _plan(
@@ -131,6 +141,7 @@ def _plan(
     epilogue: Expression,
     label: str,
     reach: int,
+    zero_points: ZeroPoints,
     window_params: Params | None = None,
     whole_pixels: bool = False,
 ) -> Plan:
@@ -138,7 +149,8 @@ def _plan(
     accumulator = variables.pop("product")
     scalars = {name: dtype for name, dtype in variables.items() if name not in nest.layouts}
     convolves = window_params is not None
-    lanes = vector_lanes(traits, [accumulator], epilogue.dtypes())
+    # The 64-bit rescale of codes must not halve the vectors of their sums.
+    lanes = vector_lanes(traits, [accumulator], () if zero_points else epilogue.dtypes())
     deep, whole = (False, False), False
     if not traits.is_cpu:
         lanes = 1 if any(dtype.kind == "c" for dtype in epilogue.dtypes()) else _GPU_LANES
@@ -164,8 +176,20 @@ def _plan(
         work = sizes[_COLUMNS] * sizes[_ROWS] * max(nest.shape[_DEPTH], _MULTIPLY_ADDS_PER_MOVE)
         groups, share = cpu_shares(traits, count, work // _MULTIPLY_ADDS_PER_MOVE)
     epilogue = cast(epilogue, nest.layouts["out"].dtype)
-    spec = _Spec(operands, epilogue, accumulator, tiling, traits.is_cpu, convolves, deep, whole)
+    spec = _Spec(
+        operands,
+        epilogue,
+        accumulator,
+        tiling,
+        traits.is_cpu,
+        convolves,
+        deep,
+        whole,
+        bool(zero_points),
+    )
     params: Params = {"tiles": tiles, "tile_size": sizes, "count": count, "share": share}
+    if zero_points:
+        params = {**params, "a_zero": zero_points[0], "b_zero": zero_points[1]}
     return nest.launch(
         traits,
         operands,
@@ -238,7 +262,11 @@ def _source(spec: _Spec) -> str:
     for name, dtype, _ in operands.inputs:
         if name in ("a", "b"):
             element = variable("element", dtype)
-            source.function(f"{name}_convert", cast(element, accumulator), operands.lanes, element)
+            source.function(f"{name}_cast", cast(element, accumulator), operands.lanes, element)
+            centring = f" - (acc_lanes)((acc_value)p->{name}_zero)" if spec.centres else ""
+            source.add(f"#define {name}_convert(lanes) ({name}_cast(lanes){centring})")
+            blank = f"p->{name}_zero" if spec.centres else "0"
+            source.add(f"#define {name}_blank (({name}_value)({blank}))")
     x, y, z = (variable(name, accumulator) for name in "xyz")
     source.function(
         "multiply_add", apply(scalar_ops.MULTIPLY_ADD, x, y, z), operands.lanes, x, y, z

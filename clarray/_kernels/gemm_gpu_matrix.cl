@@ -32,7 +32,7 @@ INLINE void NAME_fetch(NAME_loader *loader, const Params *p, index_t depth_left,
         union { NAME_lanes all; NAME_value each[LANES]; } lanes;
         UNROLLED
         for (int lane = 0; lane < LANES; lane++) {
-            lanes.each[lane] = 0;
+            lanes.each[lane] = NAME_blank;
             if (DEEP ? lane < deep_left : deep_left > 0 && lane < loader->side_left)
                 lanes.each[lane] = NAME_load(loader->next[turn] + lane * p->NAME_strides[DEEP ? DEPTH : AXIS]);
         }

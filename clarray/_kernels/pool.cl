@@ -1,6 +1,7 @@
 // Folds each window of each channel on its own: pooling, and convolution with one filter for each
 // channel. The nest has channels on axis 0 and windows on axis 1; taps are on the weights' axis 2.
-// Vectors run over channels. `take_pixel` adds a pixel to the total, and `epilogue` finishes it.
+// Vectors run over channels. `take_pixel` adds a pixel to the total, `summary` divides that by
+// the count if it is to be a mean, and `epilogue` finishes it.
 
 INLINE void fold_window(Cursor origin, const Params *p, index_t number, Window window, index_t channel)
 {
@@ -23,10 +24,8 @@ INLINE void fold_window(Cursor origin, const Params *p, index_t number, Window w
             }
         }
     }
-#if AVERAGES
-    total /= (acc_value)(p->counts_padding ? taps : pixels);
-#endif
-    out_scatter(at.out, p->out_strides[0], left, epilogue(at, p, 0, left, total));
+    const index_t count = p->counts_padding ? taps : pixels;
+    out_scatter(at.out, p->out_strides[0], left, epilogue(at, p, 0, left, summary(total, count)));
 }
 
 kernel void pool(OPERANDS)

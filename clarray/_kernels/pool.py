@@ -22,7 +22,8 @@ class WindowFold(NamedTuple):
     neutral: float
     # What is stored, from `product`.
     epilogue: Expression
-    averages: bool = False
+    # What the epilogue gets in place of the total, from `product` and the pixels' `count`.
+    summary: Expression | None = None
 
 
 def plan_pool(
@@ -56,7 +57,7 @@ def plan_pool(
         traits.is_cpu or Nest({"a": image}).aligned_access("a", 4, lanes)
     ):
         lanes = 1
-    variables = fold.epilogue.variables().items()
+    variables = (fold.step.variables() | fold.epilogue.variables()).items()
     scalars = {name: dtype for name, dtype in variables if name not in (*layouts, "product")}
     operands = nest.operands(traits, lanes, scalars=scalars)
     if traits.is_cpu:
@@ -87,11 +88,14 @@ def plan_pool(
 def _source(fold: WindowFold, operands: Operands, is_cpu: bool) -> str:
     total = variable("product", fold.step.dtype)
     source = Source(contract=True)
-    source.define(CPU=is_cpu, AVERAGES=fold.averages)
+    source.define(CPU=is_cpu)
     declare_accumulator(source, total.dtype, operands.lanes, fold.neutral)
     operands.declare(source)
     operands.declare_reader(source, "take_pixel", fold.step, total)
-    operands.declare_reader(source, "epilogue", fold.epilogue, total)
+    summary = fold.summary or total
+    count = variable("count", summary.dtype)
+    source.function("summary", summary, operands.lanes, total, count)
+    operands.declare_reader(source, "epilogue", fold.epilogue, variable("product", summary.dtype))
     source.include("windows.h")
     source.include("pool.cl")
     return source.text()

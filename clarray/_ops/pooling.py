@@ -72,5 +72,6 @@ def _plan(
     held = dtypes.value_dtype(out.dtype)
     total, pixel = variable("product", held), cast(variable("a", image.dtype), held)
     step = apply(scalar_ops.ADD if averages else scalar_ops.MAXIMUM, total, pixel)
-    fold = WindowFold(step, 0 if averages else dtypes.lowest(held), total, averages)
+    mean = apply(scalar_ops.DIVIDE, total, variable("count", held)) if averages else None
+    fold = WindowFold(step, 0 if averages else dtypes.lowest(held), total, mean)
     return plan_pool(traits, fold, {"a": image, "out": out}, windows, label, count_padding)
