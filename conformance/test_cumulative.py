@@ -90,6 +90,17 @@ def test_special_values(device):
     assert np.signbit(np.asarray(found)[:2]).all()
 
 
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_a_product_on_a_cpu_stays_zero_before_large_factors(device):
+    found = xp.cumulative_prod(np.arange(1000, dtype=np.float32))
+    assert_equal(found, np.zeros(1000, np.float32))
+
+
+def test_products_of_a_million_elements(device):
+    host = factors((1_000_003,), "int64", 0)
+    assert_equal(xp.cumulative_prod(xp.asarray(host)), np.cumprod(host))
+
+
 def test_dtype_and_lenient_arguments(device):
     assert_equal(xp.cumulative_sum([100, 100, 100], 0, "int8"), np.int8([100, -56, 44]))
     assert_equal(xp.cumulative_sum([0.9, 1.9], dtype=xp.int64), [0, 1])

@@ -11,7 +11,10 @@ INLINE acc_value carry_into(Cursor line, const Params *p, index_t part)
 
 #if CPU
 
-// Runs of CHAIN values start afresh and join the carry as one, which keeps rounding errors small.
+// With RESTARTS, runs of CHAIN values start afresh and join the carry as one, which keeps the
+// rounding errors of a sum small. A product would gain nothing, and could overflow after a zero.
+#define START_RUN(carry) (RESTARTS ? NEUTRAL : (carry))
+#define JOINED(carry, run) (RESTARTS ? combine(carry, run) : (run))
 
 #if ACROSS
 
@@ -23,7 +26,7 @@ INLINE void scan_task(const Task *task, const Params *p)
     ROLLED
     for (int line = 0; line < task->lines; line++) {
         carries[line] = carry_into(advance(task->line, p, 1, line), p, task->part);
-        runs[line] = NEUTRAL;
+        runs[line] = START_RUN(carries[line]);
     }
     for (index_t position = task->first; position < task->end; position++) {
         const Cursor row = advance(task->line, p, 0, position);
@@ -32,13 +35,13 @@ INLINE void scan_task(const Task *task, const Params *p)
             const Cursor at = advance(row, p, 1, line);
             runs[line] = combine(runs[line], evaluate(at, p, 1, 1));
             if (!p->totals_only)
-                out_store(at.out, combine(carries[line], runs[line]));
+                out_store(at.out, JOINED(carries[line], runs[line]));
         }
         if ((position + 1) % CHAIN == 0) {
             ROLLED
             for (int line = 0; line < task->lines; line++) {
-                carries[line] = combine(carries[line], runs[line]);
-                runs[line] = NEUTRAL;
+                carries[line] = JOINED(carries[line], runs[line]);
+                runs[line] = START_RUN(carries[line]);
             }
         }
     }
@@ -46,7 +49,7 @@ INLINE void scan_task(const Task *task, const Params *p)
         const Cursor row = advance(task->line, p, 0, task->part);
         ROLLED
         for (int line = 0; line < task->lines; line++)
-            *advance(row, p, 1, line).totals = combine(carries[line], runs[line]);
+            *advance(row, p, 1, line).totals = JOINED(carries[line], runs[line]);
     }
 }
 
@@ -59,15 +62,15 @@ INLINE void scan_task(const Task *task, const Params *p)
         acc_value carry = carry_into(line, p, task->part);
         for (index_t first = task->first; first < task->end; first += CHAIN) {
             const index_t end = LESSER(first + CHAIN, task->end);
-            acc_value run = NEUTRAL;
+            acc_value run = START_RUN(carry);
             ROLLED
             for (index_t position = first; position < end; position++) {
                 const Cursor at = advance(line, p, 0, position);
                 run = combine(run, evaluate(at, p, 0, 1));
                 if (!p->totals_only)
-                    out_store(at.out, combine(carry, run));
+                    out_store(at.out, JOINED(carry, run));
             }
-            carry = combine(carry, run);
+            carry = JOINED(carry, run);
         }
         if (p->totals_only)
             *advance(line, p, 0, task->part).totals = carry;

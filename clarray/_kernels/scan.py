@@ -11,13 +11,13 @@ from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, apply, cast, variable
 from clarray._kernels.planning import cached, cpu_shares
 from clarray._kernels.reduce import declare_accumulator
-from clarray._kernels.scalar_ops import ScalarOp
+from clarray._kernels.scalar_ops import ADD, ScalarOp
 from clarray._kernels.source import Source
 from clarray._layout import Layout, ceil_div, ceil_power_of_two, dense, memory_order, round_up
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
-# No accumulator on a CPU takes more values than this in a row.
+# No sum of floats on a CPU takes more values than this in a row.
 _CHAIN = 64
 # How many lines a CPU task carries side by side, and the fewest for which that pays.
 _STRIP = 512
@@ -57,7 +57,7 @@ def plan_scan(
     across = lines.runs_across(traits, nest, ("x0", "out"), 1)
     if traits.is_cpu:
         across = across and nest.length(1) >= _LEAST_STRIP
-        items, split = 0, _split_on_cpu(traits, nest, across, rounds=held.kind in "fc")
+        items, split = 0, _split_on_cpu(traits, nest, across, _restarts(op, held))
     else:
         items = _items(traits, held)
         split = _split_on_gpu(traits, nest, across, items)
@@ -90,14 +90,19 @@ def plan_scan(
     return room + launch(True) + carries + launch(False)
 
 
-def _split_on_cpu(traits: Traits, nest: Nest, across: bool, rounds: bool) -> lines.Split:
+def _restarts(op: ScalarOp, dtype: DType) -> bool:
+    """Tell whether short chains make the results more accurate."""
+    return op is ADD and dtype.kind in "fc"
+
+
+def _split_on_cpu(traits: Traits, nest: Nest, across: bool, restarts: bool) -> lines.Split:
     length = nest.length(0)
     share = cpu_shares(traits, nest.size)[1]
     width = min(nest.length(1), _STRIP if across else max(1, share // length))
     # Parts are read twice, so lines stay whole if there are enough of them for every core.
     enough = nest.size >= length * width * traits.compute_units
     part_length = round_up(length if enough else ceil_div(share, width), _CHAIN)
-    if rounds:
+    if restarts:
         part_length = min(part_length, _CHAIN**2)
     return lines.split_among_cores(traits, nest, width, part_length)
 
@@ -136,7 +141,7 @@ def _source(
 ) -> str:
     source = Source()
     source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, ITEMS=items)
-    source.define(STRIP=_STRIP, CHAIN=_CHAIN)
+    source.define(STRIP=_STRIP, CHAIN=_CHAIN, RESTARTS=_restarts(op, load.dtype))
     declare_combine(source, op, load.dtype, neutral)
     operands.declare(source)
     operands.declare_reader(source, "evaluate", load)
