@@ -71,5 +71,6 @@ def test_isin_takes_scalars_and_lists(device):
     assert_equal(xp.isin(x, [7, 1], invert=True), [False, True, False])
     assert_equal(xp.isin(x, []), [False, False, False])
     assert_equal(xp.isin(5, x), True)
+    assert_equal(xp.isin(5, 5), True)
     assert_equal(xp.isin(5, x, invert=True), False)
     assert_equal(xp.isin(2**70, x), False)

@@ -59,7 +59,7 @@ def isin(cls: type[A], x: Any, members: Any, invert: bool) -> A:
     """Tell for each element of `x` whether it equals one of `members`, or with `invert` none."""
     test = scalar_ops.NOT_EQUAL if invert else scalar_ops.EQUAL
     if type(members) in _SCALARS:
-        return elementwise(cls, test, x, members)
+        return elementwise(cls, test, host.as_array("isin", cls, x), members)
     if type(x) in _SCALARS:
         return reductions.truth(elementwise(cls, test, x, members), None, False, bool(invert))
     x, members = host.as_arrays("isin", cls, x, members)
