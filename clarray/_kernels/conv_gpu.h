@@ -1,24 +1,4 @@
-// The GPU loader of a convolution: a row is one window. A work-item keeps its windows for the whole
-// sum and moves one tap through them. If WHOLE_VECTORS, no vector straddles two pixels.
-
-typedef struct {
-    global const a_t *image;
-    Window windows[a_share];
-    Tap tap;
-} a_loader;
-
-INLINE a_loader a_open(Cursor matrix, const Params *p, index_t first)
-{
-    a_loader loader;
-    const Tap corner = {0, 0, 0, 0};
-    loader.image = matrix.a;
-    loader.tap = skip(p, corner, a_depth(0));
-    UNROLLED
-    for (int turn = 0; turn < a_share; turn++)
-        loader.windows[turn] = find_window(p, LESSER(first + a_side(turn), p->shape[ROWS] - 1));
-    return loader;
-}
-
+// The portable GPU loader of a convolution. If WHOLE_VECTORS, no vector straddles two pixels.
 INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, acc_lanes *carried)
 {
     union { a_lanes all; a_value each[LANES]; } lanes[a_share];

@@ -1,45 +1,23 @@
 """The planner for matrix products, and for convolutions, which are products with another loader."""
 
-import math
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
-from clarray._kernels import scalar_ops, templates
-from clarray._kernels.cursor import Nest, Operands
-from clarray._kernels.expression import Expression, apply, cast, variable
-from clarray._kernels.planning import Params, cached, cpu_shares, vector_lanes
-from clarray._kernels.source import Source
-from clarray._kernels.tuning import Tiling, tilings
+from clarray._kernels.cursor import Nest
+from clarray._kernels.expression import Expression, variable
+from clarray._kernels.gemm_cpu import plan_on_cpu
+from clarray._kernels.gemm_gpu import plan_on_gpu
+from clarray._kernels.gemm_problem import Problem
+from clarray._kernels.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
 from clarray._kernels.windows import Windows
-from clarray._layout import Layout, Shape, ceil_div, round_up
+from clarray._layout import Layout, Shape
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
 # What to subtract from the elements of a and of b, if they are codes.
 ZeroPoints: TypeAlias = tuple[int, int] | None
-
-_COLUMNS, _ROWS, _DEPTH = range(3)
-_GPU_LANES = 4
-_GPU_BAND = 8
-# A CPU does about this many multiply-adds in the time that it takes to move one element.
-_MULTIPLY_ADDS_PER_MOVE = 16
-_LEAST_CPU_TASK = 1 << 19
-
-
-class _Spec(NamedTuple):
-    operands: Operands
-    epilogue: Expression
-    accumulator: DType
-    tiling: Tiling
-    is_cpu: bool
-    convolves: bool
-    # For a GPU: whether the vectors of a and of b run along the depth, and are whole and aligned.
-    deep: tuple[bool, bool]
-    whole: bool
-    # Whether the operands have zero points to subtract.
-    centres: bool
 
 
 def accumulator_dtype(dtype: DType) -> DType:
@@ -87,7 +65,7 @@ def plan_product(
         .around(out.shape[-1], columns)
     )
     reach = max(layout.reach for layout in layouts.values())
-    return _plan(traits, nest, epilogue, label, reach, zero_points)
+    return _plan(traits, Problem(nest, epilogue, label, reach, {}), zero_points)
 
 
 def plan_convolution(
@@ -129,170 +107,17 @@ def plan_convolution(
         "channels": max(channels, 1),
         "pixels_adjoin": windows.dilation[2] == 1 and pixel_step == channels * channel_step,
     }
-    pixels = Nest({"a": image._replace(shape=(*image.shape[:4], channels))})
-    whole_pixels = pixels.aligned_access("a", 4, _GPU_LANES) == "aligned"
     reach = max(windows.reach(image), weights.reach, out.reach)
-    return _plan(traits, nest, epilogue, label, reach, zero_points, params, whole_pixels)
+    group = image._replace(shape=(*image.shape[:4], channels))
+    return _plan(traits, Problem(nest, epilogue, label, reach, params, group), zero_points)
 
 
-def _plan(
-    traits: Traits,
-    nest: Nest,
-    epilogue: Expression,
-    label: str,
-    reach: int,
-    zero_points: ZeroPoints,
-    window_params: Params | None = None,
-    whole_pixels: bool = False,
-) -> Plan:
-    variables = epilogue.variables()
-    accumulator = variables.pop("product")
-    scalars = {name: dtype for name, dtype in variables.items() if name not in nest.layouts}
-    convolves = window_params is not None
-    # The 64-bit rescale of codes must not halve the vectors of their sums.
-    lanes = vector_lanes(traits, [accumulator], () if zero_points else epilogue.dtypes())
-    deep, whole = (False, False), False
-    if not traits.is_cpu:
-        lanes = 1 if any(dtype.kind == "c" for dtype in epilogue.dtypes()) else _GPU_LANES
-        deep = (convolves or _runs_deep(nest, "a", _ROWS), _runs_deep(nest, "b", _COLUMNS))
-        vectors = {"b": _DEPTH if deep[1] else _COLUMNS, "out": _COLUMNS}
-        if not convolves:
-            vectors["a"] = _DEPTH if deep[0] else _ROWS
-        accesses = (nest.aligned_access(name, axis, lanes) for name, axis in vectors.items())
-        whole = all(access == "aligned" for access in accesses) and whole_pixels == convolves
-    # Each array gets the general hooks, and then the three main ones get the aligned ones.
-    operands = nest.operands(traits, lanes, scalars=scalars, one_at_a_time=tuple(nest.layouts))
-    if whole:
-        operands = operands.aligned("a", "b", "out")
-
-    tiling = _choose_tiling(traits, nest, accumulator)
-    sizes = [tiling.columns, tiling.rows, tiling.depth]
-    if traits.is_cpu:
-        sizes = _cpu_tile_size(traits, nest, tiling, lanes)
-    tiles = [ceil_div(nest.shape[axis], sizes[axis]) for axis in (_COLUMNS, _ROWS)]
-    count = math.prod(tiles) * math.prod(nest.shape[3:])
-    groups, share = count, 1
-    if traits.is_cpu:
-        work = sizes[_COLUMNS] * sizes[_ROWS] * max(nest.shape[_DEPTH], _MULTIPLY_ADDS_PER_MOVE)
-        groups, share = cpu_shares(traits, count, work // _MULTIPLY_ADDS_PER_MOVE)
-    epilogue = cast(epilogue, nest.layouts["out"].dtype)
-    spec = _Spec(
-        operands,
-        epilogue,
-        accumulator,
-        tiling,
-        traits.is_cpu,
-        convolves,
-        deep,
-        whole,
-        bool(zero_points),
-    )
-    params: Params = {"tiles": tiles, "tile_size": sizes, "count": count, "share": share}
+def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
     if zero_points:
-        params = {**params, "a_zero": zero_points[0], "b_zero": zero_points[1]}
-    return nest.launch(
-        traits,
-        operands,
-        _source(spec),
-        "gemm",
-        groups=groups,
-        group_size=1 if traits.is_cpu else tiling.group_size,
-        params={**params, **(window_params or {})},
-        label=label,
-        reach=reach,
-        options=f"-cl-nv-maxrregcount={tiling.registers}" if tiling.registers else "",
-    )
-
-
-def _runs_deep(nest: Nest, name: str, side: int) -> bool:
-    """Tell whether a matrix is nearer to contiguous along the depth than along its side."""
-    if nest.shape[side] == 1 or nest.shape[_DEPTH] == 1:
-        return name == "a"
-    return abs(nest.stride(name, _DEPTH)) <= abs(nest.stride(name, side))
-
-
-def _choose_tiling(traits: Traits, nest: Nest, accumulator: DType) -> Tiling:
-    candidates = tilings(traits, accumulator.itemsize)
+        a_zero, b_zero = zero_points
+        problem = problem._replace(params={**problem.params, "a_zero": a_zero, "b_zero": b_zero})
     if traits.is_cpu:
-        return candidates[0]
-
-    def time(tiling: Tiling) -> float:
-        tiles = ceil_div(nest.shape[_ROWS], tiling.rows) * ceil_div(
-            nest.shape[_COLUMNS], tiling.columns
-        )
-        rounds = ceil_div(tiles * math.prod(nest.shape[3:]), traits.compute_units)
-        return rounds * tiling.rows * tiling.columns / tiling.speed
-
-    return min(candidates, key=time)
-
-
-def _cpu_tile_size(traits: Traits, nest: Nest, tiling: Tiling, lanes: int) -> list[int]:
-    """Return even tiles, no larger than the tiling's, that keep every core equally busy."""
-    columns, rows, depth = nest.shape[:3]
-    batches = math.prod(nest.shape[3:])
-    cores = min(traits.compute_units, max(1, nest.size // _LEAST_CPU_TASK))
-    least_across, least_down = ceil_div(columns, tiling.columns), ceil_div(rows, tiling.rows)
-
-    def time(size: list[int]) -> int:
-        width, height = size
-        rounds = ceil_div(ceil_div(columns, width) * ceil_div(rows, height) * batches, cores)
-        return rounds * (width * height + _MULTIPLY_ADDS_PER_MOVE * (width + height) // 2)
-
-    more = [count for count in (0, 1, 2, 3, 5, 7, 11, 15, 31, 63) if count < cores]
-    sizes = (
-        [
-            round_up(ceil_div(columns, least_across + across), tiling.item_columns * lanes),
-            round_up(ceil_div(rows, least_down + down), tiling.item_rows),
-        ]
-        for across in more
-        for down in more
-    )
-    even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), lanes) if depth else lanes
-    return [*min(sizes, key=time), even_depth]
-
-
-@cached
-def _source(spec: _Spec) -> str:
-    operands, tiling, accumulator = spec.operands, spec.tiling, spec.accumulator
-    source = Source(contract=True)
-    source.define(TILE_ROWS=tiling.rows, TILE_COLUMNS=tiling.columns, TILE_DEPTH=tiling.depth)
-    source.define(BAND=1 if spec.is_cpu else _GPU_BAND)
-    source.typedef("acc", accumulator, operands.lanes)
-    operands.declare(source)
-    for name, dtype, _ in operands.inputs:
-        if name in ("a", "b"):
-            element = variable("element", dtype)
-            source.function(f"{name}_cast", cast(element, accumulator), operands.lanes, element)
-            centring = f" - (acc_lanes)((acc_value)p->{name}_zero)" if spec.centres else ""
-            source.add(f"#define {name}_convert(lanes) ({name}_cast(lanes){centring})")
-            blank = f"p->{name}_zero" if spec.centres else "0"
-            source.add(f"#define {name}_blank (({name}_value)({blank}))")
-    x, y, z = (variable(name, accumulator) for name in "xyz")
-    source.function(
-        "multiply_add", apply(scalar_ops.MULTIPLY_ADD, x, y, z), operands.lanes, x, y, z
-    )
-    source.function("add", apply(scalar_ops.ADD, x, y), operands.lanes, x, y)
-    operands.declare_reader(source, "epilogue", spec.epilogue, variable("product", accumulator))
-    source.include("gemm.h")
-    if spec.convolves:
-        source.include("windows.h")
-    if spec.is_cpu:
-        source.define(STRIP_ROWS=tiling.item_rows, PANEL_VECTORS=tiling.item_columns)
-        source.include("gemm_cpu_rows.h")
-        source.include("conv_cpu.h" if spec.convolves else "gemm_cpu_matrix.h")
-        source.include("gemm_cpu.cl")
-    else:
-        _add_gpu_kernel(source, spec)
-    return source.text()
-
-
-def _add_gpu_kernel(source: Source, spec: _Spec) -> None:
-    tiling = spec.tiling
-    source.define(ITEM_ROWS=tiling.item_rows, ITEM_COLUMNS=tiling.item_columns)
-    source.define(GROUP=tiling.group_size, WHOLE_VECTORS=spec.whole)
-    for name, axis, deep in zip("ab", ("ROWS", "COLUMNS"), spec.deep, strict=True):
-        words = {"NAME": name, "AXIS": axis, "SIDE": f"TILE_{axis}", "DEEP": str(int(deep))}
-        loader = "conv_gpu.h" if spec.convolves and name == "a" else "gemm_gpu_matrix.cl"
-        for file in ("gemm_gpu_tile.cl", loader):
-            source.add(templates.fill_in(templates.read(file), words))
-    source.include("gemm_gpu.cl")
+        return plan_on_cpu(traits, problem)
+    if suits_tensor_cores(traits, problem):
+        return plan_on_tensor_cores(traits, problem)
+    return plan_on_gpu(traits, problem)

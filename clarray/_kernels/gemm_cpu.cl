@@ -1,17 +1,17 @@
 // A work-item computes whole tiles of at most TILE_ROWS x TILE_COLUMNS. For each TILE_DEPTH of the
-// sum it packs both operands into private blocks, then sweeps a STRIP_ROWS x PANEL_VECTORS block of
+// sum it packs both operands into private blocks, then sweeps a ITEM_ROWS x ITEM_COLUMNS block of
 // registers over them. A panel of b stays in the first-level cache while the strips of a pass by.
 // `pack_rows`, which fills a's block, comes from a loader: gemm_cpu_matrix.h or conv_cpu.h.
 
-#define PANEL_COLUMNS (PANEL_VECTORS * LANES)
+#define PANEL_COLUMNS (ITEM_COLUMNS * LANES)
 
-typedef acc_lanes Panel[TILE_DEPTH][PANEL_VECTORS];
-typedef acc_lanes PanelSums[TILE_ROWS][PANEL_VECTORS];
+typedef acc_lanes Panel[TILE_DEPTH][ITEM_COLUMNS];
+typedef acc_lanes PanelSums[TILE_ROWS][ITEM_COLUMNS];
 
 // Follows whichever of b's axes is the nearer in memory. Columns past the edge repeat the last.
 INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int columns, int depth)
 {
-    const int vectors = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * PANEL_VECTORS;
+    const int vectors = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * ITEM_COLUMNS;
     const bool by_rows = abs(p->b_strides[COLUMNS]) <= abs(p->b_strides[DEPTH]);
     for (int outer = 0; outer < (by_rows ? depth : vectors); outer++) {
         ROLLED
@@ -20,7 +20,7 @@ INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int colu
             const uint vector = by_rows ? inner : outer;
             const int column = LESSER((int)vector * LANES, columns - 1);
             const Cursor at = advance(advance(corner, p, DEPTH, k), p, COLUMNS, column);
-            panels[vector / PANEL_VECTORS][k][vector % PANEL_VECTORS] =
+            panels[vector / ITEM_COLUMNS][k][vector % ITEM_COLUMNS] =
                 b_convert(b_gather(at.b, p->b_strides[COLUMNS], columns - column));
         }
     }
@@ -28,14 +28,14 @@ INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int colu
 
 #define FOR_EACH_REGISTER(row, vector) \
     UNROLLED \
-    for (int row = 0; row < STRIP_ROWS; row++) \
+    for (int row = 0; row < ITEM_ROWS; row++) \
         UNROLLED \
-        for (int vector = 0; vector < PANEL_VECTORS; vector++)
+        for (int vector = 0; vector < ITEM_COLUMNS; vector++)
 
 INLINE void multiply_strip(const PackedRow *strip, const Panel panel, int depth, bool is_first,
-                           acc_lanes (*sums)[PANEL_VECTORS])
+                           acc_lanes (*sums)[ITEM_COLUMNS])
 {
-    acc_lanes block[STRIP_ROWS][PANEL_VECTORS];
+    acc_lanes block[ITEM_ROWS][ITEM_COLUMNS];
     FOR_EACH_REGISTER(row, vector)
         block[row][vector] = 0;
     _Pragma("unroll 4")
@@ -70,20 +70,20 @@ kernel void gemm(OPERANDS)
             const int depth = LESSER(p.shape[DEPTH] - k, p.tile_size[DEPTH]);
             const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
             pack_rows(packed, tile.matrix, &p, tile.row, rows, k, depth);
-            for (int row = rows; row % STRIP_ROWS; row++) {
+            for (int row = rows; row % ITEM_ROWS; row++) {
                 for (int index = 0; index < depth; index++)
                     packed[row][index] = 0;
             }
             pack_columns(panels, corner, &p, columns, depth);
             for (int panel = 0; panel * PANEL_COLUMNS < columns; panel++) {
-                for (int row = 0; row < rows; row += STRIP_ROWS)
+                for (int row = 0; row < rows; row += ITEM_ROWS)
                     multiply_strip(packed + row, panels[panel], depth, k == 0, sums[panel] + row);
             }
         }
         for (int row = 0; row < rows; row++) {
             ROLLED
             for (uint vector = 0; vector * LANES < columns; vector++) {
-                const acc_lanes done = sums[vector / PANEL_VECTORS][row][vector % PANEL_VECTORS];
+                const acc_lanes done = sums[vector / ITEM_COLUMNS][row][vector % ITEM_COLUMNS];
                 store_sums(tile.matrix, &p, tile.row + row, tile.column + vector * LANES, done);
             }
         }

@@ -39,25 +39,25 @@ kernel void gemm(OPERANDS)
     local a_slab a_slabs[2];
     local b_slab b_slabs[2];
     const Cursor origin = ORIGIN;
-    const Tile tile = find_tile(origin, &p, get_group_id(0));
+    const Share tile = find_share(origin, &p);
     // Each 32 work-items form a patch 4 down and 8 across, which reads the fewest distinct vectors.
     const uint item = get_local_id(0);
     const int across = item / 32 % (ITEMS_ACROSS / 8) * 8 + item % 8;
     const int down = item / 32 / (ITEMS_ACROSS / 8) * 4 + item % 32 / 8;
 
-    a_loader a_source = a_open(tile.matrix, &p, tile.row);
-    b_loader b_source = b_open(tile.matrix, &p, tile.column);
+    a_loader a_source = a_open(&tile, &p, tile.row);
+    b_loader b_source = b_open(&tile, &p, tile.column);
     acc_lanes a_carried[a_share];
     acc_lanes b_carried[b_share];
     acc_lanes sums[ITEM_ROWS][COLUMN_VECTORS];
     FOR_EACH_REGISTER(row, vector)
         sums[row][vector] = 0;
 
-    a_fetch(&a_source, &p, p.shape[DEPTH], a_carried);
-    b_fetch(&b_source, &p, p.shape[DEPTH], b_carried);
+    a_fetch(&a_source, &p, tile.depth, a_carried);
+    b_fetch(&b_source, &p, tile.depth, b_carried);
     int stage = 0;
     ROLLED
-    for (index_t left = p.shape[DEPTH]; left > 0; left -= TILE_DEPTH) {
+    for (index_t left = tile.depth; left > 0; left -= TILE_DEPTH) {
         a_stash(&a_slabs[stage], a_carried);
         b_stash(&b_slabs[stage], b_carried);
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -70,7 +70,11 @@ kernel void gemm(OPERANDS)
     FOR_EACH_REGISTER(index, vector) {
         const index_t row = tile.row + (down + index / LANES * ITEMS_DOWN) * LANES + index % LANES;
         const index_t column = tile.column + (across + vector * ITEMS_ACROSS) * LANES;
-        if (row < p.shape[ROWS] && column < p.shape[COLUMNS])
+        if (row >= p.shape[ROWS] || column >= p.shape[COLUMNS])
+            continue;
+        if (p.parts > 1)
+            store_part(&tile, &p, row, column, sums[index][vector]);
+        else
             store_sums(tile.matrix, &p, row, column, sums[index][vector]);
     }
 }

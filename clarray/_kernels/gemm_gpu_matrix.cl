@@ -6,14 +6,15 @@ typedef struct {
     int side_left;
 } NAME_loader;
 
-INLINE NAME_loader NAME_open(Cursor matrix, const Params *p, index_t first)
+INLINE NAME_loader NAME_open(const Share *share, const Params *p, index_t first)
 {
     NAME_loader loader;
     const index_t last = p->shape[AXIS] - (WHOLE_VECTORS && !DEEP ? LANES : 1);
     UNROLLED
     for (int turn = 0; turn < NAME_share; turn++) {
         const index_t side = LESSER(first + NAME_side(turn), last);
-        loader.next[turn] = advance(advance(matrix, p, AXIS, side), p, DEPTH, NAME_depth(turn)).NAME;
+        const Cursor line = advance(share->matrix, p, AXIS, side);
+        loader.next[turn] = advance(line, p, DEPTH, share->first_k + NAME_depth(turn)).NAME;
         loader.side_left = LESSER(p->shape[AXIS] - side, LANES);
     }
     return loader;

@@ -23,9 +23,9 @@ _FAMILIES: list[tuple[tuple[str, ...], str, str]] = [
         _REALS,
         "T @(T)",
         (
-            "acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc exp exp2 exp10 expm1 "
-            "fabs floor lgamma log log2 log10 log1p logb rint round rsqrt sign sin sinh sinpi sqrt tan "
-            "tanh tanpi tgamma trunc"
+            "acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc exp exp2 exp10 "
+            "expm1 fabs floor lgamma log log2 log10 log1p logb rint round rsqrt sign sin sinh "
+            "sinpi sqrt tan tanh tanpi tgamma trunc"
         ),
     ),
     (_REALS, "T @(T, T)", "atan2 copysign fdim fmax fmin fmod hypot nextafter pow powr remainder"),

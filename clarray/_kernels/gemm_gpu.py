@@ -1,0 +1,130 @@
+"""The planner for products on any GPU.
+
+When the result has too few tiles to fill the device, the depth is cut into parts as well. Their
+sums go to the scratch array `partials`, and a second kernel adds them up and applies the epilogue.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from clarray._kernels import templates
+from clarray._kernels.cursor import Nest, Operands
+from clarray._kernels.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
+from clarray._kernels.planning import cached
+from clarray._kernels.source import Source
+from clarray._kernels.tuning import Tiling, tilings
+from clarray._layout import ceil_div, dense, round_up
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+LANES = 4
+BAND = 8
+
+# Parts are whole slabs of every kernel.
+_PART_STEP = 128
+# Costs in multiply-adds of one compute unit: a second launch, and storing one element of a tile.
+_JOIN_COST = 1_500_000
+_STORE_COST = 32
+
+
+def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
+    """Plan the portable kernel."""
+    lanes = 1 if any(dtype.kind == "c" for dtype in problem.epilogue.dtypes()) else LANES
+    deep = (problem.runs_deep("a"), problem.runs_deep("b"))
+    axes = {"a": DEPTH if deep[0] else ROWS, "b": DEPTH if deep[1] else COLUMNS, "out": COLUMNS}
+    whole = all(
+        problem.has_whole_pixels(lanes)
+        if name == "a" and problem.image
+        else problem.nest.aligned_access(name, axis, lanes) == "aligned"
+        for name, axis in axes.items()
+    )
+
+    def describe(nest: Nest) -> Operands:
+        operands = nest.operands(
+            traits,
+            lanes,
+            outputs=("out", "partials"),
+            scalars=problem.scalars,
+            one_at_a_time=tuple(nest.layouts),
+        )
+        return operands.aligned("partials", *(axes if whole else ()))
+
+    candidates = tilings(traits, "gpu", problem.accumulator.itemsize)
+    return plan_tiles(
+        traits, problem, candidates, describe, lambda spec: _source(spec, deep, whole)
+    )
+
+
+def plan_tiles(
+    traits: Traits,
+    problem: Problem,
+    candidates: Sequence[Tiling],
+    describe: Callable[[Nest], Operands],
+    write_source: Callable[[Spec], str],
+    bind: Mapping[str, str] | None = None,
+) -> Plan:
+    """Choose a tiling and the parts of the depth, and plan their launches."""
+    _, tiling, part_depth = min(_choices(traits, problem, candidates))
+    columns, rows, depth, *batch = problem.nest.shape
+    parts = max(1, ceil_div(depth, part_depth))
+    # The nest's depth axis steps from one part's sums to the next.
+    shape = (round_up(columns, LANES), rows, parts, *batch)
+    partials = dense(shape, problem.accumulator, range(len(shape) - 1, -1, -1))
+    nest = Nest({**problem.nest.layouts, "partials": partials._replace(shape=problem.nest.shape)})
+    problem = problem._replace(nest=nest, reach=max(problem.reach, partials.size))
+    spec = problem.spec(describe(nest), tiling)
+    size = (tiling.columns, tiling.rows, tiling.depth)
+    params = {"parts": parts, "part_depth": part_depth}
+    binding = {**(bind or {}), "partials": "partials" if parts > 1 else "out"}
+
+    def launch(kernel: str, groups: int, group_size: int) -> Plan:
+        grid = (groups, group_size)
+        return problem.launch(traits, spec, write_source(spec), kernel, grid, size, params, binding)
+
+    plan = launch("gemm", problem.count_tiles(*size[:2]) * parts, tiling.group_size)
+    if parts == 1:
+        return plan
+    vectors = ceil_div(columns, spec.operands.lanes) * rows * math.prod(batch)
+    group_size = min(64, traits.group_size)
+    scratch = Plan(scratch={"partials": partials.size * problem.accumulator.itemsize})
+    return scratch + plan + launch("join_parts", ceil_div(vectors, group_size), group_size)
+
+
+def _choices(
+    traits: Traits, problem: Problem, candidates: Sequence[Tiling]
+) -> Iterator[tuple[float, Tiling, int]]:
+    """Yield the estimated time of each tiling and depth of a part."""
+    depth = max(problem.nest.shape[DEPTH], 1)
+    # A compute unit needs two work-groups to hide their waits.
+    places = 2 * traits.compute_units
+    for tiling in candidates:
+        tiles = problem.count_tiles(tiling.columns, tiling.rows)
+        for parts in {1, max(1, places // tiles)}:
+            part_depth = round_up(ceil_div(depth, parts), _PART_STEP)
+            groups = tiles * ceil_div(depth, part_depth)
+            rounds = max(1.5, ceil_div(groups, traits.compute_units))
+            per_element = min(part_depth, depth) / tiling.speed + _STORE_COST
+            time = rounds * tiling.rows * tiling.columns * per_element
+            yield time + (_JOIN_COST if part_depth < depth else 0), tiling, part_depth
+
+
+def add_loaders(
+    source: Source, spec: Spec, deep: Sequence[bool], slab: str, matrix: str, convolution: str
+) -> None:
+    """Append, for a and for b, the file `slab` and then the loader that fills it."""
+    source.define(GROUP=spec.tiling.group_size)
+    source.include("gemm_parts.cl")
+    for name, axis, runs_deep in zip("ab", ("ROWS", "COLUMNS"), deep, strict=True):
+        words = {"NAME": name, "AXIS": axis, "SIDE": f"TILE_{axis}", "DEEP": str(int(runs_deep))}
+        loader = ("conv_windows.h", convolution) if spec.convolves and name == "a" else (matrix,)
+        for file in (slab, *loader):
+            source.add(templates.fill_in(templates.read(file), words))
+
+
+@cached
+def _source(spec: Spec, deep: tuple[bool, bool], whole: bool) -> str:
+    source = spec.start_source(BAND)
+    source.define(WHOLE_VECTORS=whole)
+    add_loaders(source, spec, deep, "gemm_gpu_tile.cl", "gemm_gpu_matrix.cl", "conv_gpu.h")
+    source.include("gemm_gpu.cl")
+    return source.text()

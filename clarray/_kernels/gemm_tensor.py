@@ -1,0 +1,116 @@
+"""The planner for float16 and 8-bit products on NVIDIA's tensor cores.
+
+Their loads take 16 aligned bytes at a time, and 8-bit operands must run along the depth. A matrix
+that lies otherwise is copied first, which costs little beside the product.
+"""
+
+from clarray import _dtypes as dtypes
+from clarray._kernels.cursor import Nest, Operands
+from clarray._kernels.elementwise import plan_elementwise
+from clarray._kernels.expression import variable
+from clarray._kernels.gemm_gpu import BAND, LANES, add_loaders, plan_tiles
+from clarray._kernels.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
+from clarray._kernels.planning import cached
+from clarray._kernels.tuning import tilings
+from clarray._layout import Layout, dense, round_up
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+_LEAST_CAPABILITY = 80
+_CHUNK_BYTES = 16
+_SLAB_BYTES = 128
+# Smaller products are over before the pipeline has filled.
+_LEAST_DEPTH = 32
+_LEAST_WORK = 1 << 22
+
+
+def suits_tensor_cores(traits: Traits, problem: Problem) -> bool:
+    """Tell whether tensor cores can do `problem`, and are worth it."""
+    nest, held = problem.nest, problem.accumulator
+    a, b = nest.layouts["a"].dtype, nest.layouts["b"].dtype
+    halves = a == b == dtypes.FLOAT16 and held == dtypes.FLOAT32
+    codes = a.itemsize == b.itemsize == 1 and held in (dtypes.INT32, dtypes.UINT32)
+    return (
+        traits.ptx_capability >= _LEAST_CAPABILITY
+        and (halves or codes)
+        and nest.shape[DEPTH] >= _LEAST_DEPTH
+        and nest.size >= _LEAST_WORK
+        and (problem.image is None or problem.has_whole_pixels(_CHUNK_BYTES // a.itemsize))
+    )
+
+
+def plan_on_tensor_cores(traits: Traits, problem: Problem) -> Plan:
+    """Plan a problem that `suits_tensor_cores`."""
+    layouts = dict(problem.nest.layouts)
+    itemsize = layouts["a"].dtype.itemsize
+    deep = (itemsize == 1 or problem.runs_deep("a"), itemsize == 1 or problem.runs_deep("b"))
+    copies, bind, reach = Plan(), {}, problem.reach
+    for name, side, runs_deep in zip("ab", (ROWS, COLUMNS), deep, strict=True):
+        along, other = (DEPTH, side) if runs_deep else (side, DEPTH)
+        if (name == "a" and problem.image) or _is_chunked(layouts[name], along):
+            continue
+        bind[name] = f"aligned {name}"
+        copy, layouts[name] = _plan_aligned_copy(traits, name, layouts[name], along, other)
+        copies += copy
+        reach = max(reach, layouts[name].extent[1])
+
+    def describe(nest: Nest) -> Operands:
+        outputs = ("out", "partials")
+        return nest.operands(
+            traits, LANES, outputs=outputs, scalars=problem.scalars, one_at_a_time=("a", "b")
+        )
+
+    kind = "tensor convolution" if problem.image else "tensor"
+    candidates = [each._replace(depth=_SLAB_BYTES // itemsize) for each in tilings(traits, kind, 4)]
+    problem = problem._replace(nest=Nest(layouts), reach=reach)
+    return copies + plan_tiles(
+        traits, problem, candidates, describe, lambda spec: _source(spec, deep), bind
+    )
+
+
+def _is_chunked(layout: Layout, along: int) -> bool:
+    """Tell whether each line along the axis `along` is contiguous and starts a chunk."""
+    chunk = _CHUNK_BYTES // layout.dtype.itemsize
+    starts = [layout.alignment, *layout.strides[:along], *layout.strides[along + 1 :]]
+    return layout.strides[along] == 1 and all(start % chunk == 0 for start in starts)
+
+
+def _plan_aligned_copy(
+    traits: Traits, name: str, layout: Layout, along: int, other: int
+) -> tuple[Plan, Layout]:
+    """Plan a copy whose lines run `along` from chunk boundaries; return its layout in the nest."""
+    batches = [axis for axis in range(DEPTH + 1, len(layout.shape)) if layout.strides[axis]]
+    axes = [*reversed(batches), other, along]
+    bits = dtypes.bits_dtype(layout.dtype)
+    origin = layout.select(axes)._replace(dtype=bits)
+    padded = dense(
+        (*origin.shape[:-1], round_up(origin.shape[-1], _SLAB_BYTES // bits.itemsize)), bits
+    )
+    scratch = f"aligned {name}"
+    copy = plan_elementwise(
+        traits,
+        variable("x0", bits),
+        {"x0": origin},
+        padded._replace(shape=origin.shape),
+        "aligned copy",
+        {"x0": name, "out": scratch},
+    )
+    moved = dict(zip(axes, padded.strides, strict=True))
+    strides = tuple(moved.get(axis, 0) for axis in range(len(layout.shape)))
+    room = Plan(scratch={scratch: padded.size * bits.itemsize})
+    return room + copy, Layout(layout.shape, strides, layout.dtype)
+
+
+@cached
+def _source(spec: Spec, deep: tuple[bool, bool]) -> str:
+    if spec.accumulator == dtypes.FLOAT32:
+        form, constraint = "m16n8k16.row.col.f32.f16.f16.f32", "+f"
+    else:
+        a, b = ("s8" if spec.dtype_of(name) == dtypes.INT8 else "u8" for name in "ab")
+        form, constraint = f"m16n8k32.row.col.s32.{a}.{b}.s32", "+r"
+    source = spec.start_source(BAND)
+    source.define(STAGES=spec.tiling.stages, MMA_FORM=f'"{form}"', MMA_SUM=f'"{constraint}"')
+    source.include("ptx.h")
+    add_loaders(source, spec, deep, "gemm_tensor_slab.cl", "gemm_tensor_matrix.cl", "conv_tensor.h")
+    source.include("gemm_tensor.cl")
+    return source.text()

@@ -1,0 +1,55 @@
+"""Products large enough for a split depth, and on NVIDIA GPUs for tensor cores."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import clarray as xp
+from tests.support import assert_equal, pairs, random
+from tests.test_windows import convolved, plain
+
+# Whole tiles, ragged on every side, and a depth that is long enough to split.
+SIDES = [(256, 128, 256), (264, 136, 200), (131, 257, 127), (40, 40_000, 24), (33, 30_001, 9)]
+
+
+def whole_numbers(shape, dtype, seed):
+    """Values whose products and sums are exact, in whatever order they are added."""
+    values = random(shape, dtype, seed)
+    return np.clip(np.round(values * 2), -4, 4) if values.dtype.kind == "f" else values
+
+
+@pytest.mark.parametrize("dtypes", ["float16 float16", "float32 float32", "uint8 int8"])
+@pytest.mark.parametrize("sides", SIDES)
+@settings(max_examples=settings.default.max_examples // 5)
+@given(data=st.data(), batch=st.sampled_from([(), (), (2,)]))
+def test_ragged_misaligned_and_transposed(device, dtypes, sides, data, batch):
+    (m, k, n), (left, right) = sides, dtypes.split()
+    a = data.draw(pairs((m, k), left, whole_numbers))
+    b = data.draw(pairs((*batch, k, n), right, whole_numbers))
+    result = "int32" if left == "uint8" else "float32"
+    c = whole_numbers(n, right, 0)
+    expected = a.host.astype(float) @ b.host.astype(float) + 2.0 * c
+    assert_equal(xp.addmm(c, a.array, b.array, beta=2, out_dtype=result), expected.astype(result))
+
+
+@pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
+def test_float16_in_each_order(device, transposed):
+    a, b = whole_numbers((1160, 200), "float16", 1), whole_numbers((200, 2056), "float16", 2)
+    x, y = (
+        xp.asarray(host.T.copy()).T if name in transposed else xp.asarray(host)
+        for name, host in (("a", a), ("b", b))
+    )
+    assert_equal(x @ y, (a.astype(float) @ b.astype(float)).astype("float16"))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize(
+    ("image", "inputs", "filters", "groups"),
+    [((2, 6, 23, 25), 16, 64, 1), ((1, 2, 3, 3), 1024, 40, 1), ((1, 9, 20, 21), 24, 262, 2)],
+)
+def test_convolution(device, dtype, image, inputs, filters, groups):
+    x = whole_numbers((*image, inputs * groups), dtype, 1)
+    w, bias = whole_numbers((3, 3, 3, inputs, filters), dtype, 2), whole_numbers(filters, dtype, 3)
+    expected = convolved(x, w, groups, **plain(3, padding=1)) + bias
+    assert_equal(xp.conv3d(x, w, bias, padding=1, groups=groups), expected.astype(dtype))
