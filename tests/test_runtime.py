@@ -242,3 +242,34 @@ def test_eight_threads_share_kernels_and_the_pool(device):
         sys.setswitchinterval(interval)
     for number, result in enumerate(results):
         assert_equal(result, np.full(1001, 201 * number, np.int32))
+
+
+FORK = """
+import os, signal, sys
+{before}
+if os.fork() == 0:
+    signal.alarm(60)
+    for attempt in [{attempts}]:
+        try:
+            print(attempt())
+        except RuntimeError as error:
+            print("refused" if "fork" in str(error) and "spawn" in str(error) else error)
+    sys.exit(7)
+print(os.waitstatus_to_exitcode(os.wait()[1]), int(xp.sum(xp.ones(3))))
+"""
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+
+
+@needs_fork
+def test_a_fork_after_use_is_refused_and_exits_with_work_in_flight():
+    before = "x = xp.ones(1 << 22)\nfor _ in range(50): x += x"
+    attempts = "lambda: x + x, lambda: float(x[0]), lambda: xp.ones(1), xp.synchronize, xp.devices"
+    process = run_python(FORK.format(before=before, attempts=attempts))
+    assert process.stdout.split() == [*["refused"] * 5, "7", "3"], process.stderr
+
+
+@needs_fork
+@pytest.mark.parametrize(("before", "answer"), [("", "2"), ("xp.devices()", "refused")])
+def test_a_fork_computes_unless_the_devices_were_listed(before, answer):
+    process = run_python(FORK.format(before=before, attempts="lambda: int(xp.sum(xp.ones(2)))"))
+    assert process.stdout.split() == [answer, "7", "3"], process.stderr

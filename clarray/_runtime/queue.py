@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
+from clarray._runtime.forking import never_free_in_forks, owns_drivers
 from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.pool import Memory, Pool
 from clarray._runtime.programs import Programs
@@ -39,12 +40,14 @@ class Queue:
         self._checkpoint: cl.Event | None = None
         self.pool = Pool(self._context, device, shares_host_memory, self.finish)
         self.programs = Programs(self._context, device)
+        never_free_in_forks(self)
         # A driver that is still compiling when the interpreter unloads it can crash.
         atexit.register(self.finish)
 
     def finish(self) -> None:
-        """Wait for all work given so far."""
-        self._queue.finish()
+        """Wait for all work given so far. A fork, which gets here as it exits, has none."""
+        if owns_drivers():
+            self._queue.finish()
 
     def run(self, plan: Plan, operands: Mapping[str, Any]) -> None:
         """Start `plan` on the arrays and NumPy scalars that `operands` binds to its names."""

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from clarray._runtime.device import Device
 from clarray._runtime.drivers import device_problems, find_devices
+from clarray._runtime.forking import note_driver_use
 from clarray._runtime.pool import MemoryInfo
 from clarray._runtime.programs import CacheInfo
 from clarray._runtime.queue import Queue
@@ -23,6 +24,7 @@ _chosen: ContextVar[Device | None] = ContextVar("clarray device", default=None)
 
 def devices() -> list[Device]:
     """List the usable devices, best first."""
+    note_driver_use()
     with _finding:
         if not _found:
             _found.extend(map(Device, find_devices()))
@@ -108,4 +110,4 @@ def _process_default() -> Device:
 
 
 def _open_queues() -> list[Queue]:
-    return [device._opened for device in _found if device._opened is not None]
+    return [device._queue for device in _found if device._opened is not None]

@@ -1,0 +1,48 @@
+"""Refusing to compute in a forked process, where a driver would wait for threads that are gone."""
+
+import ctypes
+import os
+
+
+class _Drivers:
+    started = False
+    inherited = False
+
+
+_kept: list[object] = []
+
+
+def note_driver_use() -> None:
+    """Record that this process is about to start its drivers."""
+    refuse_if_forked()
+    _Drivers.started = True
+
+
+def owns_drivers() -> bool:
+    """Tell whether this process may call the drivers."""
+    return not _Drivers.inherited
+
+
+def refuse_if_forked() -> None:
+    """Raise if the drivers were started by a process of which this one is a fork."""
+    if _Drivers.inherited:
+        raise RuntimeError(
+            "clarray cannot be used here: this process is a fork of one that had already used it, "
+            "and OpenCL drivers do not survive a fork. Start processes with "
+            'multiprocessing.get_context("spawn"), or fork before the first use of clarray'
+        )
+
+
+def never_free_in_forks(owner: object) -> None:
+    """Keep a fork from releasing the driver's objects in `owner`, which could block its exit."""
+    _kept.append(owner)
+
+
+def _after_fork() -> None:
+    if _Drivers.started:
+        _Drivers.inherited = True
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_kept))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
