@@ -25,7 +25,8 @@ kernel void elementwise(OPERANDS)
 #else
 
 // Neighbouring work-items take neighbouring vectors, TURNS times. No branch separates the loads, so
-// that they are in flight together: turns past the end read the last vector again.
+// that they are in flight together: turns past the end read the work-item's first vector again, which
+// no other work-item writes if `out` is also an input.
 kernel void elementwise(OPERANDS)
 {
     const Cursor origin = ORIGIN;
@@ -43,8 +44,10 @@ kernel void elementwise(OPERANDS)
             at[turn] = advance(at[0], &p, 0, turn * turn_step);
     } else {
         UNROLLED
-        for (int turn = 1; turn < TURNS; turn++)
-            at[turn] = locate(origin, &p, 0, LESSER(first + turn * turn_step, p.count - LANES));
+        for (int turn = 1; turn < TURNS; turn++) {
+            const index_t position = first + turn * turn_step;
+            at[turn] = locate(origin, &p, 0, position < p.count ? position : first);
+        }
     }
     out_lanes results[TURNS];
     UNROLLED
