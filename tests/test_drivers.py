@@ -250,3 +250,15 @@ def test_devices_are_ranked_and_listed_once(monkeypatch):
 def test_is_pocl_follows_the_version_string():
     for device in drivers.find_devices():
         assert drivers.is_pocl(device) == ("pocl" in device.platform.version.lower())
+
+
+@needs_bundled_pocl
+@pytest.mark.parametrize("variable", ["POCL_CACHE_DIR", "XDG_CACHE_HOME"])
+def test_a_cache_folder_that_cannot_be_made_is_replaced_until_exit(python, tmp_path, variable):
+    (tmp_path / "file").touch()
+    (tmp_path / "temporary").mkdir()
+    variables = {"POCL_CACHE_DIR": None, variable: tmp_path / "file" / "cache"}
+    code = PRELUDE + "import clarray; print(clarray.full(2, 7))"
+    process = python(code, TMPDIR=tmp_path / "temporary", PYOPENCL_NO_CACHE=None, **variables)
+    assert (process.stdout, process.stderr) == ("[7 7]\n", "")
+    assert not list((tmp_path / "temporary").iterdir())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pyopencl as cl
 
+from clarray._runtime.cache_folders import drop_unusable_pyopencl_cache, usable_pocl_cache
 from clarray._runtime.pocl_cpu import is_bundled_pocl, name_unknown_cpu
 from clarray._runtime.pocl_linker import find_linker_problem
 
@@ -53,9 +54,12 @@ def _survey() -> _Survey:
     # would make integer division by zero yield garbage everywhere in the process.
     os.environ.setdefault("POCL_SIGFPE_HANDLER", "0")
     _register_intel_driver()
+    drop_unusable_pyopencl_cache()
 
+    with usable_pocl_cache():
+        listed = _list_devices()
     usable, problems = [], []
-    for device in _list_devices():
+    for device in listed:
         if problem := _find_problem(device):
             problems.append(f"{device.name.strip()} cannot be used: {problem}.")
         else:

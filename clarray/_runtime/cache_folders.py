@@ -1,0 +1,74 @@
+"""Working without the cache folders of PoCL and pyopencl, as in a read-only home.
+
+PoCL writes each kernel to its folder and loads it from there. If it cannot, it lists no device,
+fails every build, or aborts the process. pyopencl fails to make a kernel object.
+"""
+
+import atexit
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+import pyopencl as cl
+
+from clarray._runtime.forking import owns_drivers
+
+_VARIABLE = "POCL_CACHE_DIR"
+
+
+def drop_unusable_pyopencl_cache() -> None:
+    """Do what PYOPENCL_NO_CACHE does, if pyopencl could not write its cache."""
+    if not _is_writeable(_nearest(platformdirs.user_cache_path("pytools"))):
+        cl._PYOPENCL_NO_CACHE = True
+
+
+@contextlib.contextmanager
+def usable_pocl_cache() -> Iterator[None]:
+    """While PoCL starts, point it at a temporary folder if its own is of no use."""
+    given = os.environ.get(_VARIABLE)
+    substitute = None
+    if os.name == "posix" and not _holds_programs(Path(given or _default_pocl_folder())):
+        with contextlib.suppress(OSError):
+            substitute = tempfile.mkdtemp(prefix="clarray-")
+    if substitute is None:
+        yield
+        return
+    atexit.register(_remove, substitute)
+    os.environ[_VARIABLE] = substitute
+    try:
+        yield
+    finally:
+        # A child process could outlive the folder.
+        del os.environ[_VARIABLE]
+        if given is not None:
+            os.environ[_VARIABLE] = given
+
+
+def _default_pocl_folder() -> str:
+    home = os.environ.get("HOME")
+    root = os.environ.get("XDG_CACHE_HOME") or ("/tmp" if home is None else f"{home}/.cache")
+    return f"{root}/pocl/kcache"
+
+
+def _holds_programs(folder: Path) -> bool:
+    """Tell whether `folder` could be made, written to and run from."""
+    nearest = _nearest(folder)
+    return _is_writeable(nearest) and not os.statvfs(nearest).f_flag & getattr(os, "ST_NOEXEC", 0)
+
+
+def _nearest(folder: Path) -> Path:
+    """Return `folder` if it exists, or else the place where it would have to be made."""
+    return next(filter(os.path.lexists, (folder, *folder.absolute().parents)), folder)
+
+
+def _is_writeable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK | os.X_OK) and folder.is_dir()
+
+
+def _remove(folder: str) -> None:
+    if owns_drivers():
+        shutil.rmtree(folder, ignore_errors=True)
