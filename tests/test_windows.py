@@ -142,6 +142,13 @@ def test_rounding_and_named_padding(device):
     assert xp.conv1d(x, w, padding="same")[0, :, 0].tolist() == [21, 32, 43, 54, 5]
 
 
+@pytest.mark.parametrize("rounding", ["floor", "ceil"])
+def test_same_padding_gives_size_over_stride_with_either_rounding(rounding):
+    x = np.arange(6).reshape(1, 6, 1)
+    pooled = xp.max_pool(x, 1, stride=2, padding="same", rounding=rounding)
+    assert pooled[0, :, 0].tolist() == [0, 2, 4]
+
+
 def test_scales_come_before_the_bias_and_nan_survives_relu(device):
     x, w = np.float32([[[1, 2], [np.nan, 0]]]), np.ones((1, 2, 2), np.float32)
     actual = xp.conv1d(

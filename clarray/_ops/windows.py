@@ -56,6 +56,8 @@ def make_windows(
     elif named_padding and padding in ("same", "valid"):
         axes = zip(image, spans, strides, strict=True)
         pads = [_same_padding(*axis) if padding == "same" else (0, 0) for axis in axes]
+        # "same" has fixed the number of windows; rounding up could only add one that is too many.
+        rounding = "floor" if padding == "same" else rounding
     else:
         names = ', "same" or "valid"' if named_padding else ""
         raise ValueError(f"{function}: padding must be integers{names}, not {padding!r}")
