@@ -129,6 +129,11 @@ def test_printing_matches_numpy(dtype, shape):
     assert repr(x).endswith(f", dtype={dtype})")
 
 
+def test_an_array_of_the_highest_rank_prints():
+    host = np.arange(1600).reshape(*[1] * 62, 40, 40)
+    assert str(xp.asarray(host)) == str(host)
+
+
 def test_repr_and_format():
     assert repr(xp.asarray([1, 2], xp.int8)) == "CLArray([1, 2], dtype=int8)"
     assert repr(xp.zeros((2, 0), xp.bool)) == "CLArray([], shape=(2, 0), dtype=bool)"

@@ -35,6 +35,8 @@ def _printed_values(x: Array) -> tuple[npt.NDArray[Any], bool]:
     shape: list[int] = []
     strides: list[int] = []
     for size, stride in zip(x.shape, x._layout.strides, strict=True):
+        if size == 1:
+            continue  # Splitting the other axes must not pass NumPy's limit on the rank.
         shape += [2, edge] if size > 2 * edge else [size]
         strides += [(size - edge) * stride, stride] if size > 2 * edge else [stride]
     corners = download(x._view(tuple(shape), tuple(strides)))
