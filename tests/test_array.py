@@ -134,6 +134,11 @@ def test_an_array_of_the_highest_rank_prints():
     assert str(xp.asarray(host)) == str(host)
 
 
+def test_every_byte_but_zero_is_uploaded_as_true():
+    mask = np.array([0, 1, 2, 255], np.uint8).view(bool)
+    assert xp.asarray(mask).astype(xp.int32).tolist() == [0, 1, 1, 1]
+
+
 def test_repr_and_format():
     assert repr(xp.asarray([1, 2], xp.int8)) == "CLArray([1, 2], dtype=int8)"
     assert repr(xp.zeros((2, 0), xp.bool)) == "CLArray([], shape=(2, 0), dtype=bool)"

@@ -49,6 +49,9 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
         message = f"{device.name} has no float64, so {given} data becomes {held} there"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
     out = copying.empty(cls, host.shape, held, device)
+    if held == dtypes.BOOL:
+        # NumPy takes any byte but 0 for true; kernels rely on its being 1.
+        host = np.asarray(host.view(np.uint8) != 0)
     if host.size:
         device._queue.write(out._memory, host.astype(held, copy=False))
     return out
