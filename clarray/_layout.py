@@ -154,7 +154,7 @@ def broadcast_shapes(function: str, *shapes: Shape) -> Shape:
             elif size not in (1, result[axis]):
                 listed = " and ".join(map(str, shapes))
                 raise ValueError(f"{function}: shapes {listed} do not broadcast together")
-    return tuple(result)
+    return to_shape(function, result)
 
 
 def broadcasts_to(shape: Shape, target: Shape) -> bool:

@@ -156,6 +156,7 @@ def test_new_scalars_and_sizes_build_nothing(device):
         (lambda: xp.ones(3, "int8").__iadd__(0.5), TypeError, "add: a float64 .* int8"),
         (lambda: xp.ones(3).__iadd__(xp.ones((2, 3))), ValueError, r"add: .*\(2, 3\).*\(3,\)"),
         (lambda: xp.broadcast_to(xp.ones(1), 3).__iadd__(1), ValueError, "add: .*read-only"),
+        (lambda: (x := xp.broadcast_to(xp.ones(1), 2**40)) + x[:, None], ValueError, "add: .*many"),
         (lambda: xp.add(xp.ones(3), "text"), TypeError, "add: dtype"),
     ],
 )
