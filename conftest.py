@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import clarray as xp
 from clarray._runtime.queue import Queue
+from clarray._runtime.selection import _process_default
 
 # Seeded and quick by default. CLARRAY_EXAMPLES=1000 searches longer, from a new seed each run.
 _examples = os.environ.get("CLARRAY_EXAMPLES")
@@ -37,7 +38,7 @@ _SMALL_GPU = {
 @functools.cache
 def _device_with(shapes):
     """Return the default device, or another one, that runs the given loop shapes."""
-    real = xp.default_device()
+    real = _process_default()
     if shapes == real.kind:
         return real
     if shapes == "cpu":
@@ -66,7 +67,7 @@ def small_gpu():
 
 @functools.cache
 def _device_with_separate_memory():
-    real = xp.default_device()
+    real = _process_default()
     if real.kind == "gpu":
         return real
     twin = real._posing_as(real._traits)

@@ -159,7 +159,7 @@ def test_new_bounds_and_diagonals_build_nothing(device):
         x = xp.asarray(random((number, number + 2)))
         return xp.arange(number), xp.linspace(0, number, number), xp.tril(x, k=number - 6)
 
-    make(5)
+    make(11)
     builds = xp.cache_info().builds
     make(7)
     assert xp.cache_info().builds == builds

@@ -1,4 +1,4 @@
-"""The standard's functions that are also headline operations; tests/ goes deeper into each."""
+"""argmax, argmin, matmul and where as the standard has them; tests/ goes deeper into each."""
 
 import array_api_strict as strict
 import numpy as np
@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import clarray as xp
 from tests.support import assert_equal, pairs, shapes
 
-COVERS = ("argmax", "argmin", "matmul")
+COVERS = ("argmax", "argmin", "matmul", "where")
 
 
 @pytest.mark.parametrize("name", COVERS[:2])
@@ -28,3 +28,12 @@ def test_matmul_promotes_and_takes_vectors(device, data, depth):
     a, b = data.draw(pairs((*left, depth), "int8")), data.draw(pairs(right, "uint8"))
     expected = strict.matmul(strict.asarray(a.host), strict.asarray(b.host))
     assert_equal(xp.matmul(a.array, b.array), np.asarray(expected))
+
+
+@given(data=st.data())
+def test_where_promotes_and_broadcasts(device, data):
+    shape = data.draw(shapes())
+    mask, x = data.draw(pairs(shape, "bool")), data.draw(pairs(shape[1:], "int8"))
+    y = data.draw(pairs(shape, "uint8"))
+    expected = strict.where(*(strict.asarray(each.host) for each in (mask, x, y)))
+    assert_equal(xp.where(mask.array, x.array, y.array), np.asarray(expected))

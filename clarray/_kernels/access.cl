@@ -13,7 +13,7 @@ typedef struct __attribute__((packed)) { BLOCK bits; } NAME_block;
 INLINE T NAME_widen(BLOCK bits)
 {
 #if HALF
-    return LOADHALF(0, (const half *)&bits);
+    return LOADHALF(0, (private const half *)&bits);
 #else
     return bits;
 #endif
@@ -23,7 +23,7 @@ INLINE BLOCK NAME_narrow(T values)
 {
 #if HALF
     BLOCK bits;
-    STOREHALF(values, 0, (half *)&bits);
+    STOREHALF(values, 0, (private half *)&bits);
     return bits;
 #else
     return values;

@@ -131,9 +131,9 @@ class Source:
             suffix = c_types.width(lanes)
             steps = (
                 f"ushort{suffix} bits;",
-                f"vstore_half{suffix}({'x.x' if origin.kind == 'c' else 'x'}, 0, (half *)&bits);",
+                f"vstore_half{suffix}({'x.x' if origin.kind == 'c' else 'x'}, 0, (private half *)&bits);",
             )
-            body = f"vload_half{suffix}(0, (const half *)&bits)"
+            body = f"vload_half{suffix}(0, (private const half *)&bits)"
             self.add(_function_text(f"float{suffix}", name, parameter, body, *steps))
         else:
             body = templates.specialise(_conversion(origin, target, lanes), target, lanes)

@@ -40,7 +40,7 @@ class Programs:
         self._lock = threading.Lock()
         self._programs: dict[str, _Program] = {}
         self._kernels: dict[tuple[str, str], cl.Kernel] = {}
-        self._options = "-w"
+        self._options = "-w -cl-std=CL1.2"
         if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options += " -cl-fp32-correctly-rounded-divide-sqrt"
         self._builds = 0
