@@ -124,6 +124,7 @@ def arg_extreme(x: A, axis: int | None, keepdims: bool, largest: bool) -> A:
     function = "argmax" if largest else "argmin"
     axes = tuple(range(x.ndim)) if axis is None else (to_axis(function, axis, x.ndim),)
     _check_has_extreme(function, x, axes)
+    x = x._codes
     fold = arg_fold(x.dtype, largest)
     return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, dtypes.INT64, x0=x)
 

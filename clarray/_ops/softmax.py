@@ -10,6 +10,8 @@ from clarray._layout import Axes, dense_like, to_axes
 from clarray._ops import copying
 from clarray._ops.base import A
 from clarray._ops.promotion import floating
+from clarray._ops.quantized import softmax as quantized
+from clarray._quantized import QuantizedDType
 
 _LARGEST_BETA = float(np.finfo(np.float32).max)
 _SMALLEST_BETA = float(np.finfo(np.float32).smallest_normal)
@@ -28,6 +30,8 @@ def normalised_exp(function: str, x: A, axis: Axes, beta: Any, log: bool) -> A:
         raise ValueError(
             f"{function}: beta must be a finite number in float32's range, not {beta!r}"
         )
+    if isinstance(x.dtype, QuantizedDType) and not log:
+        return quantized.softmax(x, x.dtype, axes, factor)
     x = copying.cast(x, floating(x.dtype, x._device))
     out = x._allocate(x._device, dense_like([x._layout], x.shape, x.dtype))
     plan = plan_softmax(x._device._traits, x._layout, out._layout, axes, log)
