@@ -22,6 +22,7 @@ def softmax(x: CLArray, /, axis: Axes = -1, *, beta: float = 1.0) -> CLArray:
     """Return `exp(beta * x)` divided by its sum over `axis`, which may be a tuple, or None for all.
 
     With a positive `beta`, -inf gives 0; a NaN, a +inf or nothing but -inf makes a line all NaN.
+    A QS result has the dtype of `x`. A QASYMM one has scale 1/256, and its lowest code is 0.0.
     """
     return normalised_exp("softmax", as_array("softmax", CLArray, x), axis, beta, log=False)
 
@@ -89,6 +90,10 @@ def conv3d(
     one integer or (before, after) pair for each axis, "same" or "valid". `rounding="ceil"` keeps a
     last window that overhangs the padding. Each filter's sums are multiplied by its entry of
     `channel_scales`, then `bias` is added, then `activation` clamps them: "relu", or (lo, hi).
+
+    Quantized operands are summed in integers and rounded once, to `out_dtype`: by default their QS
+    dtype, or else float32. Their bias is real values, or int32 codes whose scale is that of `x`
+    times that of `w` and the channel's.
     """
     options = WindowOptions(stride, padding, dilation, rounding, layout)
     return convolve(
@@ -173,10 +178,12 @@ def avg_pool(
     rounding: str = "floor",
     layout: str | None = None,
     count_padding: bool = True,
+    out_dtype: DTypeLike = None,
 ) -> CLArray:
     """Return the mean of each window of each channel, with the arguments of `max_pool`.
 
-    Padding counts as zeros, or with `count_padding=False` is left out.
+    Padding counts as zeros, or with `count_padding=False` is left out. The mean of quantized values
+    is float32, as `mean` gives it; `out_dtype=x.dtype` requantizes it in the same kernel.
     """
     options = WindowOptions(stride, padding, dilation, rounding, layout)
     return pool(
@@ -186,4 +193,5 @@ def avg_pool(
         options,
         averages=True,
         count_padding=count_padding,
+        out_dtype=out_dtype,
     )

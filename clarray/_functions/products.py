@@ -7,14 +7,23 @@ from clarray._ops.host import as_arrays
 
 
 def matmul(
-    x1: CLArray, x2: CLArray, /, *, out: CLArray | None = None, out_dtype: DTypeLike = None
+    x1: CLArray,
+    x2: CLArray,
+    /,
+    *,
+    out: CLArray | None = None,
+    out_dtype: DTypeLike = None,
+    channel_scales: CLArray | None = None,
 ) -> CLArray:
     """Return the matrix product `x1 @ x2`. Leading axes are batches, and they broadcast.
 
     float16 is summed in float32. With an `out_dtype` wider than the operands, the sums are as wide.
+    Quantized operands are summed in integers and rounded once, to `out_dtype`: by default their QS
+    dtype, or else float32. `channel_scales` has a factor for each column of `x2`.
     """
-    a, b = as_arrays("matmul", CLArray, x1, x2)
-    return products.matmul("matmul", a, b, _checked_out("matmul", out), out_dtype)
+    scales = () if channel_scales is None else (channel_scales,)
+    a, b, *given = as_arrays("matmul", CLArray, x1, x2, *scales)
+    return products.matmul("matmul", a, b, _checked_out("matmul", out), out_dtype, *given)
 
 
 def addmm(
@@ -30,7 +39,8 @@ def addmm(
 ) -> CLArray:
     """Return `alpha * (a @ b) + beta * c`, from one kernel; `c` broadcasts to the product.
 
-    If `beta` is 0, `c` is not read, so its NaNs do not spread. `out` may be `c`.
+    If `beta` is 0, `c` is not read, so its NaNs do not spread. `out` may be `c`. Quantized
+    operands are summed as in `matmul`; with one QS dtype, `alpha` and `beta` are rounded to it.
     """
     c, a, b = as_arrays("addmm", CLArray, c, a, b)
     return products.addmm(c, a, b, beta, alpha, _checked_out("addmm", out), out_dtype)

@@ -2,17 +2,16 @@
 
 import math
 import numbers
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple, TypeAlias
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType, DTypeLike
-from clarray._kernels import scalar_ops
-from clarray._kernels.expression import apply, cast, variable
-from clarray._kernels.gemm import plan_convolution, product_of
+from clarray._kernels import quantized_products, scalar_ops
+from clarray._kernels.expression import Expression, apply, cast, variable
+from clarray._kernels.gemm import ZeroPoints, plan_convolution, product_of
 from clarray._kernels.planning import cached
 from clarray._kernels.pool import WindowFold, plan_pool
+from clarray._kernels.quantized import Scalars
 from clarray._kernels.windows import Windows
 from clarray._layout import Layout, to_integer, to_shape
 from clarray._ops import copying, views
@@ -20,8 +19,21 @@ from clarray._ops import windows as geometry
 from clarray._ops.base import A, Array
 from clarray._ops.host import as_arrays
 from clarray._ops.promotion import floating, promote, requested_dtype
+from clarray._ops.quantized import products as quantized
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
+
+_Named: TypeAlias = dict[str, Any]
+_Bounds: TypeAlias = tuple[float, float]
+
+
+class _Arithmetic(NamedTuple):
+    """What the kernels compute, apart from where the windows lie."""
+
+    # The two factors of a term, from `a` and `b`, for the depthwise kernel.
+    factors: tuple[Expression, ...]
+    epilogue: Expression
+    zero_points: ZeroPoints = None
 
 
 def convolve(
@@ -59,14 +71,12 @@ def convolve(
     windows = geometry.make_windows(
         function, x.shape[1:-1], w.shape[:-2], stride, padding, dilation, rounding
     )
-    dtype, result = _dtypes(function, [x, w, *vectors.values()], out_dtype)
-    held = dtypes.value_dtype(dtype)
-    bounds = _activation_bounds(function, activation, held)
+    bounds = _activation_bounds(function, activation)
     shape = to_shape(function, (x.shape[0], *windows.counts, filters))
 
+    prepare = _prepare_codes if quantized.involves_codes(x, w, out_dtype) else _prepare_floats
+    result, arithmetic, vectors, scalars = prepare(function, x, w, vectors, bounds, out_dtype)
     out = copying.empty(type(x), shape, result, x._device)
-    if "bias" not in vectors:
-        vectors["bias"] = copying.full(function, type(x), (), 0, dtype, x._device)
     scattered = x.shape[-1] > 1 and abs(x._layout.strides[-1]) > 1
     # Every pixel is read once for each tap, so bringing its channels together soon pays.
     image = copying.copy(x) if scattered else x
@@ -76,15 +86,61 @@ def convolve(
         **vectors,
         "out": out._view((math.prod(shape[:-1]), filters), (filters, 1)),
     }
-    layouts = tuple((name, array._layout) for name, array in arrays.items())
-    plan = _plan(x._device._traits, layouts, held, windows.in_three_axes(), groups, function)
-    x._device._queue.run(plan, {**arrays, **bounds})
+    layouts = tuple((name, array._layout.stored) for name, array in arrays.items())
+    plan = _plan(x._device._traits, layouts, arithmetic, windows.in_three_axes(), groups, function)
+    x._device._queue.run(plan, {**arrays, **scalars})
     return geometry.channels_to_first(out) if channels_first else out
 
 
-def _dtypes(function: str, arrays: list[A], out_dtype: DTypeLike) -> tuple[DType, DType]:
+def _prepare_codes(
+    function: str, x: Array, w: Array, vectors: _Named, bounds: _Bounds, out_dtype: DTypeLike
+) -> tuple[DType, _Arithmetic, _Named, _Named]:
+    """Return the result's dtype, the arithmetic, and the vectors and scalars that it reads."""
+    result = quantized.default_result(function, x, w)
+    if out_dtype is not None:
+        result = requested_dtype(function, out_dtype, x._device)
+    depth = math.prod(w.shape[:-1])
+    terms = quantized.make_terms(function, x, w, depth, result, vectors, bounds=bounds)
+    epilogue, fixed = quantized_products.epilogue(function, terms)
+    scalars = Scalars(fixed)
+    factors = tuple(quantized_products.factors(scalars, terms, ("a", "b")))
+    vectors = quantized.prepare_vectors(function, terms, vectors)
+    return result, _Arithmetic(factors, epilogue, terms.zero_points), vectors, scalars
+
+
+def _prepare_floats(
+    function: str, x: Array, w: Array, vectors: _Named, bounds: _Bounds, out_dtype: DTypeLike
+) -> tuple[DType, _Arithmetic, _Named, _Named]:
+    """Do as `_prepare_codes` does, where neither operand nor the result is quantized."""
+    dtype, result = _dtypes(function, [x, w, *vectors.values()], out_dtype)
+    held = dtypes.value_dtype(dtype)
+    vectors = {
+        name: copying.cast(vector, held) if vector.dtype.kind == "q" else vector
+        for name, vector in vectors.items()
+    }
+    if "bias" not in vectors:
+        vectors["bias"] = copying.full(function, type(x), (), 0, dtype, x._device)
+    given = tuple((name, array.dtype) for name, array in {"a": x, "b": w, **vectors}.items())
+    scalars = {"low": held.type(bounds[0]), "high": held.type(bounds[1])}
+    return result, _float_arithmetic(given, held), vectors, scalars
+
+
+@cached
+def _float_arithmetic(given: tuple[tuple[str, DType], ...], held: DType) -> _Arithmetic:
+    value = {name: cast(variable(name, dtype), held) for name, dtype in given}
+    total = product_of(held)
+    if "channel_scales" in value:
+        epilogue = apply(scalar_ops.MULTIPLY_ADD, total, value["channel_scales"], value["bias"])
+    else:
+        epilogue = apply(scalar_ops.ADD, total, value["bias"])
+    epilogue = apply(scalar_ops.MAXIMUM, epilogue, variable("low", held))
+    epilogue = apply(scalar_ops.MINIMUM, epilogue, variable("high", held))
+    return _Arithmetic((value["a"], value["b"]), epilogue)
+
+
+def _dtypes(function: str, arrays: list[Array], out_dtype: DTypeLike) -> tuple[DType, DType]:
     """Return the dtype to compute in, and that of the result."""
-    first: Array = arrays[0]
+    first = arrays[0]
     common = floating(promote(first._device, *(array.dtype for array in arrays)), first._device)
     result = common if out_dtype is None else requested_dtype(function, out_dtype, first._device)
     if common.kind != "f" or result.kind != "f":
@@ -92,7 +148,7 @@ def _dtypes(function: str, arrays: list[A], out_dtype: DTypeLike) -> tuple[DType
     return promote(first._device, common, result), result
 
 
-def _activation_bounds(function: str, activation: Any, dtype: DType) -> dict[str, np.generic]:
+def _activation_bounds(function: str, activation: Any) -> _Bounds:
     if activation is None or (isinstance(activation, str) and activation == "relu"):
         activation = (None if activation is None else 0, None)
     is_pair = isinstance(activation, tuple | list) and len(activation) == 2
@@ -100,7 +156,7 @@ def _activation_bounds(function: str, activation: Any, dtype: DType) -> dict[str
         low = -math.inf if activation[0] is None else activation[0]
         high = math.inf if activation[1] is None else activation[1]
         if low <= high:
-            return {"low": dtype.type(low), "high": dtype.type(high)}
+            return float(low), float(high)
     raise ValueError(
         f'{function}: activation must be None, "relu" or (lo, hi) with lo <= hi, not {activation!r}'
     )
@@ -110,24 +166,17 @@ def _activation_bounds(function: str, activation: Any, dtype: DType) -> dict[str
 def _plan(
     traits: Traits,
     named: tuple[tuple[str, Layout], ...],
-    held: DType,
+    arithmetic: _Arithmetic,
     windows: Windows,
     groups: int,
     label: str,
 ) -> Plan:
     layouts = dict(named)
-    value = {name: cast(variable(name, layout.dtype), held) for name, layout in named}
-    total = product_of(held)
-    if "channel_scales" in layouts:
-        epilogue = apply(scalar_ops.MULTIPLY_ADD, total, value["channel_scales"], value["bias"])
-    else:
-        epilogue = apply(scalar_ops.ADD, total, value["bias"])
-    epilogue = apply(scalar_ops.MAXIMUM, epilogue, variable("low", held))
-    epilogue = apply(scalar_ops.MINIMUM, epilogue, variable("high", held))
+    factors, epilogue, zero_points = arithmetic
     out = layouts["out"]
     for name in layouts.keys() - {"a", "b", "out"}:
         layouts[name] = layouts[name].broadcast(out.shape)
     if groups == out.shape[1] == layouts["a"].shape[-1]:
-        step = apply(scalar_ops.MULTIPLY_ADD, value["a"], value["b"], total)
+        step = apply(scalar_ops.MULTIPLY_ADD, *factors, variable("product", factors[0].dtype))
         return plan_pool(traits, WindowFold(step, 0, epilogue), layouts, windows, label)
-    return plan_convolution(traits, epilogue, layouts, windows, groups, label)
+    return plan_convolution(traits, epilogue, layouts, windows, groups, label, zero_points)

@@ -44,7 +44,9 @@ def col2im(
     if only_moves and not any(windows.before):
         return views.reshape("col2im", cols, shape, copy=True)
     out = copying.empty(type(cols), shape, cols.dtype, cols._device)
-    plan = plan_col2im(cols._device._traits, cols._layout, windows.in_three_axes())
+    zero_point = getattr(cols.dtype, "zero_point", None)
+    traits = cols._device._traits
+    plan = plan_col2im(traits, cols._layout.stored, windows.in_three_axes(), zero_point)
     cols._device._queue.run(plan, {"cols": cols, "out": out})
     return out
 

@@ -4,16 +4,20 @@ import math
 from typing import Any
 
 from clarray import _dtypes as dtypes
+from clarray._dtypes import DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import apply, cast, variable
 from clarray._kernels.planning import cached
 from clarray._kernels.pool import WindowFold, plan_pool
+from clarray._kernels.quantized import Scalars, convert
+from clarray._kernels.quantized_pool import mean_fold
 from clarray._kernels.windows import Windows
 from clarray._layout import Layout, to_shape
 from clarray._ops import copying, views
 from clarray._ops import windows as geometry
 from clarray._ops.base import A
-from clarray._ops.promotion import floating
+from clarray._ops.promotion import floating, requested_dtype
+from clarray._quantized import QuantizedDType
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
@@ -26,6 +30,7 @@ def pool(
     *,
     averages: bool,
     count_padding: bool = False,
+    out_dtype: DTypeLike = None,
 ) -> A:
     """Return the maximum or the mean of each window of each channel."""
     stride, padding, dilation, rounding, layout = options
@@ -47,12 +52,20 @@ def pool(
         x = views.reshape(function, geometry.channels_to_first(x), planes)
     shape = to_shape(function, (x.shape[0], *windows.counts, x.shape[-1]))
     dtype = floating(x.dtype, x._device) if averages else x.dtype
+    if out_dtype is not None:
+        dtype = requested_dtype(function, out_dtype, x._device)
+        if dtype.kind not in "fq":
+            raise TypeError(
+                f"{function}: out_dtype must be real floating or quantized, not {dtype}"
+            )
     out = copying.empty(type(x), shape, dtype, x._device)
     image = geometry.in_five_axes(x)
     rows = Layout((math.prod(shape[:-1]), shape[-1]), (shape[-1], 1), dtype)
     traits, spatial = x._device._traits, windows.in_three_axes()
-    plan = _plan(traits, image._layout, rows, spatial, averages, bool(count_padding), function)
-    x._device._queue.run(plan, {"a": image, "out": out})
+    plan, scalars = _plan(
+        traits, image._layout, rows, spatial, averages, bool(count_padding), function
+    )
+    x._device._queue.run(plan, {"a": image, "out": out, **scalars})
     if planar:
         out = views.reshape(function, out, (images, channels, *windows.counts))
         out = geometry.channels_to_last(out)
@@ -68,10 +81,22 @@ def _plan(
     averages: bool,
     count_padding: bool,
     label: str,
-) -> Plan:
-    held = dtypes.value_dtype(out.dtype)
-    total, pixel = variable("product", held), cast(variable("a", image.dtype), held)
-    step = apply(scalar_ops.ADD if averages else scalar_ops.MAXIMUM, total, pixel)
-    mean = apply(scalar_ops.DIVIDE, total, variable("count", held)) if averages else None
-    fold = WindowFold(step, 0 if averages else dtypes.lowest(held), total, mean)
-    return plan_pool(traits, fold, {"a": image, "out": out}, windows, label, count_padding)
+) -> tuple[Plan, Scalars]:
+    scalars, pixel = Scalars(), variable("a", image.stored.dtype)
+    if not averages:
+        total = variable("product", dtypes.value_dtype(pixel.dtype))
+        step = apply(scalar_ops.MAXIMUM, total, cast(pixel, total.dtype))
+        fold = WindowFold(step, dtypes.lowest(total.dtype), total)
+    elif isinstance(image.dtype, QuantizedDType):
+        fold = mean_fold(label, scalars, image.dtype, windows.taps, out.dtype)
+    else:
+        held = dtypes.FLOAT64 if dtypes.FLOAT64 in (image.dtype, out.dtype) else dtypes.FLOAT32
+        total = variable("product", held)
+        fold = WindowFold(
+            apply(scalar_ops.ADD, total, cast(pixel, held)),
+            0,
+            convert(label, scalars, total, held, out.dtype),
+            apply(scalar_ops.DIVIDE, total, variable("count", held)),
+        )
+    layouts = {"a": image.stored, "out": out.stored}
+    return plan_pool(traits, fold, layouts, windows, label, count_padding), scalars

@@ -7,30 +7,55 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType, DTypeLike
-from clarray._kernels import scalar_ops
+from clarray._kernels import quantized_products, scalar_ops
 from clarray._kernels.expression import Expression, apply, cast, variable
-from clarray._kernels.gemm import plan_product, product_of
+from clarray._kernels.gemm import ZeroPoints, plan_product, product_of
 from clarray._kernels.planning import cached
+from clarray._kernels.quantized import Scalars
 from clarray._kernels.reduce import plain_fold
 from clarray._layout import Layout, Shape, broadcast_shapes, broadcasts_to
 from clarray._ops import copying, reductions, views
 from clarray._ops.base import A, Array, check_writeable, may_overlap, same_device
-from clarray._ops.promotion import kernel_scalar, promote, requested_dtype
+from clarray._ops.promotion import kernel_scalar, on_device, promote, requested_dtype
+from clarray._ops.quantized import products as quantized
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
-# A result this small, or a vector, would leave most of a tile idle: it is a sum of products.
+# A result this small, or a vector, goes to the reduction engine as a sum of products.
 _LARGEST_UNTILED = 32
 
 
-def matmul(function: str, a: A, b: A, out: A | None = None, out_dtype: DTypeLike = None) -> A:
+def matmul(
+    function: str,
+    a: A,
+    b: A,
+    out: A | None = None,
+    out_dtype: DTypeLike = None,
+    channel_scales: A | None = None,
+) -> A:
     """Return `a @ b`, with NumPy's rules for vectors and batches."""
     product = _Product(function, a, b)
+    if channel_scales is not None and channel_scales.shape != product.shape[-1:]:
+        raise ValueError(
+            f"{function}: channel_scales must have shape {product.shape[-1:]}, one for each column "
+            f"of {b.shape}, not {channel_scales.shape}"
+        )
+    if quantized.involves_codes(a, b, out, out_dtype):
+        vectors = {} if channel_scales is None else {"channel_scales": channel_scales}
+        return product.of_codes(out, out_dtype, vectors)
+    if channel_scales is not None:
+        product.dtype = promote(product.device, product.dtype, channel_scales.dtype)
     result = product.result_dtype(out, out_dtype)
-    rows, columns = product.shape[-2:]
-    if out is None and (min(rows, columns) == 1 or rows * columns <= _LARGEST_UNTILED):
-        return product.summed(result)
-    return product.tiled(cast(product_of(product.dtype), product.dtype), out, result)
+    held = dtypes.value_dtype(product.dtype)
+    if channel_scales is not None:
+        scales = copying.cast(channel_scales, held)
+        sums = cast(product_of(held), held)
+        epilogue = apply(scalar_ops.MULTIPLY, sums, variable("channel_scales", held))
+        return product.tiled(epilogue, out, result, {"channel_scales": scales})
+    if out is None and product.is_thin:
+        factors = [cast(variable(name, x.dtype), held) for name, x in (("x0", a), ("x1", b))]
+        return product.summed(factors, result)
+    return product.tiled(cast(product_of(product.dtype), product.dtype), out, result, {})
 
 
 def addmm(
@@ -45,15 +70,17 @@ def addmm(
             f"addmm: c of shape {c.shape} does not broadcast to {product.result_shape}, "
             f"the shape of the product of {a.shape} and {b.shape}"
         )
+    if factors["beta"] == 0:
+        c = copying.full("addmm", type(c), (), 0, c.dtype, c._device)
+    if quantized.involves_codes(c, a, b, out, out_dtype):
+        return product.of_codes(out, out_dtype, {}, c, **factors)
     result = product.result_dtype(out, out_dtype)
     held = dtypes.value_dtype(product.dtype)
     scalars = {name: kernel_scalar("addmm", value, held) for name, value in factors.items()}
-    if factors["beta"] == 0:
-        c = copying.full("addmm", type(c), (), 0, c.dtype, c._device)
     scaled = apply(scalar_ops.MULTIPLY, variable("alpha", held), cast(product_of(held), held))
     addend = cast(variable("c", c.dtype), held)
     epilogue = apply(scalar_ops.MULTIPLY_ADD, variable("beta", held), addend, scaled)
-    return product.tiled(epilogue, out, result, c, **scalars)
+    return product.tiled(epilogue, out, result, {"c": c}, **scalars)
 
 
 def _to_number(name: str, value: Any) -> complex:
@@ -80,7 +107,9 @@ class _Product:
             raise ValueError(
                 f"{function}: the batch axes of shapes {a.shape} and {b.shape} do not broadcast"
             ) from None
-        self.dtype = promote(self.device, a.dtype, b.dtype, *others)
+        self.dtype = on_device(
+            dtypes.common_dtype(function, a.dtype, b.dtype, *others), self.device
+        )
         self.a = views.insert_axes(a, (0,)) if a.ndim == 1 else a
         self.b = views.insert_axes(b, (1,)) if b.ndim == 1 else b
         self.shape: Shape = (*batch, self.a.shape[-2], self.b.shape[-1])
@@ -90,10 +119,16 @@ class _Product:
             n for axis, n in enumerate(self.shape) if axis not in self.dropped
         )
 
-    def result_dtype(self, out: Array | None, out_dtype: DTypeLike) -> DType:
+    @property
+    def is_thin(self) -> bool:
+        """Whether the result would leave most of a tile idle."""
+        rows, columns = self.shape[-2:]
+        return min(rows, columns) == 1 or rows * columns <= _LARGEST_UNTILED
+
+    def chosen_dtype(self, out: Array | None, out_dtype: DTypeLike, default: DType) -> DType:
         """Check `out` and `out_dtype`, and return the dtype of the result."""
         function = self.function
-        result = self.dtype if out is None else out.dtype
+        result = default if out is None else out.dtype
         if out_dtype is not None:
             result = requested_dtype(function, out_dtype, self.device)
         if out is not None:
@@ -104,42 +139,90 @@ class _Product:
                     f"{function}: out is {out.dtype} of shape {out.shape}, "
                     f"but the result is {result} of shape {self.result_shape}"
                 )
+        return result
+
+    def result_dtype(self, out: Array | None, out_dtype: DTypeLike) -> DType:
+        """Return the `chosen_dtype` of plain operands, and widen `dtype` to suit it."""
+        result = self.chosen_dtype(out, out_dtype, self.dtype)
         if not np.can_cast(self.dtype, result, "same_kind"):
-            raise TypeError(f"{function}: a {self.dtype} product cannot be stored as {result}")
+            raise TypeError(f"{self.function}: a {self.dtype} product cannot be stored as {result}")
         # A wider result is computed at its own width, so that int8 operands can give int32 sums.
         if result.kind in "iu" or dtypes.value_dtype(self.dtype) != dtypes.value_dtype(result):
             self.dtype = promote(self.device, self.dtype, result)
         return result
 
-    def summed(self, result: DType) -> Any:
-        """Compute the product in the reduction engine."""
+    def of_codes(
+        self, out: Any, out_dtype: DTypeLike, vectors: dict[str, Any], c: Any = None, **factors: Any
+    ) -> Any:
+        """Compute a product that has a quantized operand or result."""
+        function, a, b = self.function, self.a, self.b
+        addend = {} if c is None else {"c": c}
+        default = quantized.default_result(function, a, b, *addend.values())
+        result = self.chosen_dtype(out, out_dtype, default)
+        terms = quantized.make_terms(function, a, b, a.shape[-1], result, vectors, c, **factors)
+        if out is None and self.is_thin and not addend and not vectors:
+            finish, fixed = quantized_products.epilogue(function, terms, "total")
+            scalars = Scalars(fixed)
+            steps = quantized_products.factors(scalars, terms, ("x0", "x1"))
+            return self.summed(steps, dtypes.storage_dtype(result), finish, **scalars)._as(result)
+        epilogue, scalars = quantized_products.epilogue(function, terms)
+        others = addend | quantized.prepare_vectors(function, terms, vectors)
+        return self.tiled(epilogue, out, result, others, terms.zero_points, **scalars)
+
+    def summed(
+        self,
+        factors: list[Expression],
+        result: DType,
+        finish: Expression | None = None,
+        /,
+        **scalars: Any,
+    ) -> Any:
+        """Sum the product of `factors`, which read `x0` and `x1`, in the reduction engine."""
         depth = self.a.shape[-1]
         shape = (*self.shape[:-1], depth, self.shape[-1])
         a = views.broadcast_to(self.function, views.insert_axes(self.a, (self.a.ndim,)), shape)
         b = views.insert_axes(self.b, (self.b.ndim - 2,))
-        held = dtypes.value_dtype(self.dtype)
-        factors = (cast(variable(name, x.dtype), held) for name, x in (("x0", a), ("x1", b)))
         load = apply(scalar_ops.MULTIPLY, *factors)
-        fold = plain_fold(scalar_ops.ADD, held, 0)
+        fold = plain_fold(scalar_ops.ADD, load.dtype, 0)
         axes = (len(shape) - 2,)
-        total = reductions.reduce(self.function, fold, load, axes, False, result, x0=a, x1=b)
+        total = reductions.reduce(
+            self.function,
+            fold,
+            load,
+            axes,
+            False,
+            result,
+            finish,
+            x0=a._codes,
+            x1=b._codes,
+            **scalars,
+        )
         return views.remove_axes(total, self.dropped)
 
     def tiled(
-        self, epilogue: Expression, out: Any, result: DType, c: Any = None, **scalars: Any
+        self,
+        epilogue: Expression,
+        out: Any,
+        result: DType,
+        others: dict[str, Any],
+        zero_points: ZeroPoints = None,
+        /,
+        **scalars: Any,
     ) -> Any:
-        """Compute `epilogue` of the product in the tiled kernel."""
+        """Compute `epilogue` of the product in the tiled kernel; it may read `others`."""
         if out is None:
             out = copying.empty(type(self.a), self.result_shape, result, self.device)
         batch = self.shape[:-2]
         operands = {"out": views.insert_axes(out, self.dropped) if self.dropped else out}
         for name, x in (("a", self.a), ("b", self.b)):
             operands[name] = copying.copy(x) if may_overlap(x, out) else x
-        if c is not None:
-            c = views.broadcast_to(self.function, copying.safe_to_read(c, out), self.result_shape)
-            operands["c"] = views.insert_axes(c, self.dropped)
-        layouts = tuple((name, x._layout) for name, x in operands.items())
-        plan = _plan(self.device._traits, epilogue, layouts, batch, self.function)
+        for name, x in others.items():
+            # The one scale of a vector has no axis in the result.
+            shape = self.result_shape if name == "c" else self.shape
+            whole = views.broadcast_to(self.function, copying.safe_to_read(x, out), shape)
+            operands[name] = views.insert_axes(whole, self.dropped) if name == "c" else whole
+        layouts = tuple((name, x._layout.stored) for name, x in operands.items())
+        plan = _plan(self.device._traits, epilogue, layouts, batch, self.function, zero_points)
         self.device._queue.run(plan, operands | scalars)
         return out
 
@@ -151,6 +234,7 @@ def _plan(
     layouts: tuple[tuple[str, Layout], ...],
     batch: Shape,
     label: str,
+    zero_points: ZeroPoints,
 ) -> Plan:
     stacks = {name: layout.broadcast(batch + layout.shape[-2:]) for name, layout in sorted(layouts)}
-    return plan_product(traits, epilogue, stacks, label)
+    return plan_product(traits, epilogue, stacks, label, zero_points)
