@@ -103,6 +103,7 @@ def test_scalars_promote_as_in_numpy(scalar, dtype):
 
 
 def test_host_operands_are_uploaded():
+    assert_equal(xp.equal(1, 1), np.True_)
     x = xp.asarray([1, 2])
     assert_equal(x + [10, 20], np.array([11, 22]))  # noqa: RUF005
     assert_equal(np.array([10, 20]) - x, np.array([9, 18]))

@@ -129,9 +129,10 @@ class Source:
         if target == dtypes.FLOAT16 and dtypes.needs_float64(origin):
             # By way of float32, the value would be rounded twice.
             suffix = c_types.width(lanes)
+            real = "x.x" if origin.kind == "c" else "x"
             steps = (
                 f"ushort{suffix} bits;",
-                f"vstore_half{suffix}({'x.x' if origin.kind == 'c' else 'x'}, 0, (private half *)&bits);",
+                f"vstore_half{suffix}({real}, 0, (private half *)&bits);",
             )
             body = f"vload_half{suffix}(0, (private const half *)&bits)"
             self.add(_function_text(f"float{suffix}", name, parameter, body, *steps))

@@ -172,6 +172,9 @@ def _loop_dtypes(op: ScalarOp, device: Device, kinds: Sequence[_Kind]) -> list[D
     values = given[op.conditions :]
     if not values:
         return conditions
+    if all(isinstance(x, type) for x in values):
+        # With no array to adapt to, Python scalars have their default dtypes.
+        values = [np.dtype(x) for x in values]
     try:
         if op.like is None:
             common = promote(
