@@ -1,0 +1,188 @@
+"""Assertions and Hypothesis strategies, for testing code that uses clarray.
+
+Only the strategies need Hypothesis, and they import it when they are called.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from clarray import _quantized
+from clarray._array import CLArray
+from clarray._layout import to_shape
+from clarray._ops import host, views
+from clarray._ops.promotion import requested_dtype
+from clarray._quantized import QuantizedDType
+from clarray._runtime.selection import DeviceLike, to_device
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+__all__ = ["arrays", "assert_allclose", "assert_array_equal", "quantized_dtypes"]
+
+
+def assert_array_equal(
+    actual: Any, desired: Any, err_msg: str = "", *, strict: bool = False
+) -> None:
+    """Require equal shapes and values, as `numpy.testing.assert_array_equal` does.
+
+    Two quantized arrays must also have one dtype, and a difference is reported in steps. `strict`
+    requires one dtype of any two arrays, and does not let a scalar stand for an array.
+    """
+    __tracebackhide__ = True
+    first, second = _quantized_dtype(actual), _quantized_dtype(desired)
+    if first != second and (strict or (first and second)):
+        found, wanted = (getattr(x, "dtype", type(x).__name__) for x in (actual, desired))
+        raise AssertionError(f"The dtypes differ: {found} and {wanted}\n{err_msg}".rstrip())
+    if first or second:
+        _assert_within_steps(actual, desired, 0, 0, 0, err_msg, strict)
+    else:
+        np.testing.assert_array_equal(_on_host(actual), _on_host(desired), err_msg, strict=strict)
+
+
+def assert_allclose(
+    actual: Any,
+    desired: Any,
+    rtol: float = 1e-7,
+    atol: float = 0,
+    equal_nan: bool = True,
+    err_msg: str = "",
+    *,
+    steps: float = 1,
+) -> None:
+    """Require `abs(actual - desired) <= atol + rtol * abs(desired)`, as NumPy's function does.
+
+    If either array is quantized, they may be a further `steps` apart. A step is the scale of its
+    dtype, or the larger of the two scales.
+    """
+    __tracebackhide__ = True
+    if _quantized_dtype(actual) or _quantized_dtype(desired):
+        _assert_within_steps(actual, desired, steps, rtol, atol, err_msg, strict=False)
+    else:
+        found, wanted = _on_host(actual), _on_host(desired)
+        np.testing.assert_allclose(found, wanted, rtol, atol, equal_nan, err_msg)
+
+
+def quantized_dtypes(
+    *families: Any, min_scale: float = 2.0**-12, max_scale: float = 16.0
+) -> "SearchStrategy[Any]":
+    """Draw dtypes of the given families, such as `qs8`, or of all four.
+
+    The bounds apply to the scales of `qasymm8` and `qasymm8_signed`.
+    """
+    from hypothesis import strategies as st
+
+    if not all(map(_quantized.is_family, families)):
+        names = ", ".join(_quantized.FAMILIES)
+        raise TypeError(f"quantized_dtypes: each family must be one of {names}, not {families}")
+    low, high = (_quantized.qasymm8(bound, 0).scale for bound in (min_scale, max_scale))
+    if low > high:
+        raise ValueError(f"quantized_dtypes: min_scale {min_scale} is above max_scale {max_scale}")
+    # Scales of every size are as likely as each other, and powers of two make many ties.
+    exponents = st.integers(int(np.floor(np.log2(low))), int(np.floor(np.log2(high))))
+    scales = st.builds(
+        lambda exponent, fraction: min(max(fraction * 2.0**exponent, low), high),
+        exponents,
+        st.just(1.0) | st.floats(1, 2, width=32),
+    )
+    each_family = (
+        st.builds(family, st.integers(1, 8 * family.itemsize - 1))
+        if issubclass(family, _quantized.FixedPoint)
+        else st.builds(family, scales, st.integers(family.min_code, family.max_code))
+        for family in families or _quantized.FAMILIES.values()
+    )
+    return st.one_of(*each_family)
+
+
+def arrays(
+    dtype: Any,
+    shape: Any,
+    *,
+    elements: Any = None,
+    writeable: bool = False,
+    device: DeviceLike = None,
+) -> "SearchStrategy[CLArray]":
+    """Draw arrays that are plain, or offset, stepped, reversed, transposed or broadcast views.
+
+    `dtype` and `shape` may be strategies. `elements` is as in `hypothesis.extra.numpy.arrays`; for
+    a quantized dtype it gives the codes. `writeable` leaves out broadcast views.
+    """
+    from hypothesis import strategies as st
+    from hypothesis.extra import numpy as numpy_strategies
+
+    @st.composite
+    def viewed(draw: st.DrawFn) -> CLArray:
+        given, sizes = (draw(x) if isinstance(x, st.SearchStrategy) else x for x in (dtype, shape))
+        target = to_device("arrays", device)
+        held, sizes = requested_dtype("arrays", given, target), to_shape("arrays", sizes)
+        moves = st.sampled_from([1, -1, 2, -2, 3] + ([] if writeable else [0]))
+        steps = [draw(moves) for _ in sizes]
+        margins = [draw(st.integers(0, 3)) for _ in sizes]
+        order = draw(st.permutations(range(len(sizes))))
+        distinct = tuple(n if step else min(n, 1) for n, step in zip(sizes, steps, strict=True))
+        stored = held.storage if isinstance(held, QuantizedDType) else held
+        values = draw(numpy_strategies.arrays(stored, distinct, elements=elements))
+        x = _scattered(values, steps, margins, order, target)._as(held)
+        return x if distinct == sizes else views.broadcast_to("arrays", x, sizes)
+
+    return viewed()
+
+
+def _scattered(
+    values: npt.NDArray[Any],
+    steps: Sequence[int],
+    margins: Sequence[int],
+    order: Sequence[int],
+    device: Any,
+) -> CLArray:
+    """Return `values` as a view into a larger array, whose axes lie in memory in `order`."""
+    steps = [step or 1 for step in steps]
+    spans = [n * abs(step) + gap for n, step, gap in zip(values.shape, steps, margins, strict=True)]
+    crop: Any = (*(slice(gap, None) for gap in margins), ...)
+    walk: Any = (*(slice(None, None, step) for step in steps), ...)
+    # The elements between those of the view are not zeros, so that reading one by mistake shows.
+    whole = np.full(spans, 77).astype(values.dtype)
+    whole[crop][walk] = values
+    uploaded = host.upload("arrays", CLArray, whole.transpose(order), None, device)
+    return uploaded.transpose(np.argsort(order).tolist())[crop][walk]
+
+
+def _quantized_dtype(x: Any) -> QuantizedDType | None:
+    return x.dtype if isinstance(x, CLArray) and isinstance(x.dtype, QuantizedDType) else None
+
+
+def _on_host(x: Any) -> npt.NDArray[Any]:
+    return np.asarray(host.to_host(x))
+
+
+def _assert_within_steps(
+    actual: Any, desired: Any, steps: float, rtol: float, atol: float, note: str, strict: bool
+) -> None:
+    __tracebackhide__ = True
+    first, second = _quantized_dtype(actual), _quantized_dtype(desired)
+    step = max(dtype.scale for dtype in (first, second) if dtype)
+    found, wanted = _on_host(actual), _on_host(desired)
+    if found.shape != wanted.shape and (strict or (found.ndim and wanted.ndim)):
+        raise AssertionError(
+            f"The shapes differ: {found.shape} and {wanted.shape}\n{note}".rstrip()
+        )
+    found, wanted = np.broadcast_arrays(found, wanted)
+    with np.errstate(all="ignore"):
+        size = np.nan_to_num(abs(wanted.astype(np.complex128)), posinf=0)
+        allowed = steps + (atol + rtol * size) / step
+        if first == second:
+            apart = abs(_on_host(actual._codes).astype(int) - _on_host(desired._codes))
+        else:
+            apart = np.where(found == wanted, 0, abs(found.astype(np.complex128) - wanted) / step)
+            # The value of a code has been rounded to float32.
+            allowed += bool(steps) * np.finfo(np.float32).eps * (size / step + steps)
+    wrong = ~(apart <= allowed)
+    if wrong.any():
+        worst = np.unravel_index(np.argmax(np.where(wrong, apart, -1)), wrong.shape)
+        raise AssertionError(
+            f"{wrong.sum()} of {wrong.size} elements are more than {steps:g} steps of {step:g} "
+            f"apart. The most is {apart[worst]:g} steps, at index {tuple(map(int, worst))}: "
+            f"{found[worst]} where {wanted[worst]} was desired\n{note}".rstrip()
+        )
