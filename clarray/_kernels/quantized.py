@@ -13,7 +13,16 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._dtypes import FLOAT32, INT32, INT64, DType
 from clarray._kernels.expression import Expression, apply, cast, constant, variable
-from clarray._kernels.scalar_ops import ADD, CLIP, MULTIPLY, NOT_EQUAL, SUBTRACT, XY, ScalarOp
+from clarray._kernels.scalar_ops import (
+    ADD,
+    CLIP,
+    DIVIDE,
+    MULTIPLY,
+    NOT_EQUAL,
+    SUBTRACT,
+    XY,
+    ScalarOp,
+)
 from clarray._quantized import FixedPoint, QuantizedDType, check_real, multipliers
 
 # For int32 or int64, and shifts from 1 to one less than the width.
@@ -96,6 +105,14 @@ def dequantize(scalars: Scalars, codes: Expression, dtype: QuantizedDType) -> Ex
     """Return the float32 values of `codes`."""
     steps = cast(centre(scalars, codes, dtype), FLOAT32)
     return apply(MULTIPLY, steps, scalars.new(dtype.scale, FLOAT32))
+
+
+def value_of_total(dtype: QuantizedDType, count: int, divisor: int) -> tuple[Expression, Scalars]:
+    """Return the float32 value of `total`, the int64 sum of `count` codes, over `divisor`."""
+    scalars = Scalars()
+    steps = apply(SUBTRACT, variable("total", INT64), scalars.new(count * dtype.zero_point, INT64))
+    divided = apply(DIVIDE, cast(steps, FLOAT32), scalars.new(divisor, FLOAT32))
+    return apply(MULTIPLY, divided, scalars.new(dtype.scale, FLOAT32)), scalars
 
 
 def quantize(scalars: Scalars, values: Expression, dtype: QuantizedDType) -> Expression:

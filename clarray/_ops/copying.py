@@ -11,6 +11,7 @@ from clarray._kernels.quantized import Scalars, convert
 from clarray._layout import Layout, Shape, broadcasts_to, dense, dense_like
 from clarray._ops.base import A, Array, check_writeable, may_overlap, same_device
 from clarray._ops.promotion import kernel_scalar
+from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -51,6 +52,11 @@ def cast(x: A, dtype: DType) -> A:
     out = x._allocate(x._device, dense_like([x._layout], x.shape, dtype))
     transfer(out, x)
     return out
+
+
+def dequantized(x: A) -> A:
+    """Return the float32 values of `x` if it is quantized, and otherwise `x`."""
+    return cast(x, dtypes.FLOAT32) if isinstance(x.dtype, QuantizedDType) else x
 
 
 def contiguous(x: A) -> A:

@@ -7,16 +7,19 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from clarray import _dtypes as dtypes
-from clarray._dtypes import DType
+from clarray._dtypes import DType, DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.elementwise import plan_elementwise
 from clarray._kernels.expression import Expression, apply, cast, constant, variable
 from clarray._kernels.planning import cached
+from clarray._kernels.quantized import Scalars
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Layout, broadcast_shapes, broadcasts_to, dense_like
 from clarray._ops import copying, host
 from clarray._ops.base import A, Array, check_writeable, same_device
-from clarray._ops.promotion import kernel_scalar, on_device, promote
+from clarray._ops.promotion import kernel_scalar, loop_dtypes, requested_dtype
+from clarray._ops.quantized.elementwise import formula
+from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
 from clarray._runtime.launch import Plan
 from clarray._runtime.selection import default_device
@@ -25,7 +28,6 @@ from clarray._runtime.selection import default_device
 _Kind: TypeAlias = Layout | type
 
 _NAMES = ("x0", "x1", "x2", "x3")
-_WEAK_SCALARS: dict[type, Any] = {int: 0, float: 0.0, complex: 0j}
 # Below this size, converting an operand first is cheaper than building a kernel for its dtype.
 LEAST_MIXED_SIZE = 1 << 16
 
@@ -38,6 +40,13 @@ class _Call(NamedTuple):
     # The name and the dtype of each operand that is a host scalar, or an array to convert first.
     scalars: tuple[tuple[str, DType], ...]
     conversions: tuple[tuple[str, DType], ...] = ()
+
+
+class _Scalar(NamedTuple):
+    """A host scalar as a cache key. Its text tells 0.0 from -0.0, and 1 from 1.0."""
+
+    value: Any
+    text: str
 
 
 def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None) -> A:
@@ -67,7 +76,12 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
                 bound[_NAMES[index]] = safe = copying.safe_to_read(operand, out)
                 kinds[index] = safe._layout
 
-    call = _prepare(op, device, None if out is None else out._layout, *kinds)
+    target = None if out is None else out._layout
+    call = _prepare(op, device, target, *kinds)
+    if call is None:
+        given = (x._layout if isinstance(x, Array) else _Scalar(x, repr(x)) for x in bound.values())
+        call, parameters = _prepare_quantized(op, device, target, *given)
+        bound.update(parameters)
     try:
         for name, dtype in call.scalars:
             bound[name] = kernel_scalar(op.name, bound[name], dtype)
@@ -85,6 +99,33 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
     bound["out"] = result = cls._allocate(device, call.result) if out is None else out
     device._queue.run(call.plan, bound)
     return result
+
+
+def elementwise_into(
+    cls: type[A], op: ScalarOp, x1: Any, x2: Any, out: Any, out_dtype: DTypeLike
+) -> A:
+    """Apply `op` with the `out` and `out_dtype` that a user gave."""
+    if out is not None and not isinstance(out, cls):
+        raise TypeError(f"{op.name}: out must be a {cls.__name__}, not {type(out).__name__}")
+    if out_dtype is None:
+        return elementwise(cls, op, x1, x2, out=out)
+    operands = _uploaded(cls, op, (x1, x2), out)
+    device = host.device_near(op.name, [*operands, out])
+    dtype = requested_dtype(op.name, out_dtype, device)
+    if out is None:
+        layouts = [x._layout for x in operands if isinstance(x, Array)]
+        shape = broadcast_shapes(op.name, *(layout.shape for layout in layouts))
+        out = cls._allocate(device, dense_like(layouts, shape, dtype))
+    elif out.dtype != dtype:
+        raise ValueError(f"{op.name}: out is {out.dtype}, but out_dtype is {dtype}")
+    # A wider result is computed at its own width, so that int8 operands can give an int32 sum.
+    kinds = [dtype, *(x.dtype for x in operands if isinstance(x, Array))]
+    if not any(isinstance(kind, QuantizedDType) for kind in kinds):
+        operands = [
+            copying.cast(x, dtype) if isinstance(x, Array) and np.can_cast(x.dtype, dtype) else x
+            for x in operands
+        ]
+    return elementwise(cls, op, *operands, out=out)
 
 
 def evaluate(label: str, expression: Expression, out: Array, **operands: Any) -> None:
@@ -130,10 +171,12 @@ def _beyond_every_integer(operand: Any) -> Any:
 
 
 @cached
-def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) -> _Call:
-    loop = _loop_dtypes(op, device, kinds)
+def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) -> _Call | None:
+    """Return None if a dtype is quantized, since the values of scalars then matter."""
     layouts = [kind for kind in kinds if isinstance(kind, Layout)]
-    shape = broadcast_shapes(op.name, *(layout.shape for layout in layouts))
+    if any(isinstance(x.dtype, QuantizedDType) for x in (*layouts, out) if x is not None):
+        return None
+    loop = loop_dtypes(op, device, [x.dtype if isinstance(x, Layout) else x for x in kinds])
     inputs, scalars, conversions, arguments = {}, [], [], []
     for name, kind, dtype in zip(_NAMES, kinds, loop, strict=False):
         held = dtype
@@ -148,48 +191,36 @@ def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) ->
         arguments.append(cast(variable(name, held), dtype))
     mixes_signs = len(set(loop[op.conditions :])) > 1
     expression = _compare_mixed_signs(op, *arguments) if mixes_signs else apply(op, *arguments)
-    if out is None:
-        out = dense_like(layouts, shape, expression.dtype)
-    elif not broadcasts_to(shape, out.shape):
-        raise ValueError(f"{op.name}: a result of shape {shape} does not fit in shape {out.shape}")
-    elif not np.can_cast(expression.dtype, out.dtype, "same_kind"):
-        raise TypeError(f"{op.name}: a {expression.dtype} result cannot be stored as {out.dtype}")
+    out = _result_layout(op, layouts, expression.dtype, out)
     plan = plan_elementwise(device._traits, expression, inputs, out, op.name)
     return _Call(plan, out, tuple(scalars), tuple(conversions))
 
 
-def _loop_dtypes(op: ScalarOp, device: Device, kinds: Sequence[_Kind]) -> list[DType]:
-    """Return the dtype that each operand is converted to."""
-    given = [
-        kind.dtype
-        if isinstance(kind, Layout)
-        else kind
-        if kind in _WEAK_SCALARS
-        else dtypes.to_dtype(op.name, kind)
-        for kind in kinds
-    ]
-    conditions = [dtypes.BOOL] * op.conditions
-    values = given[op.conditions :]
-    if not values:
-        return conditions
-    if all(isinstance(x, type) for x in values):
-        # With no array to adapt to, Python scalars have their default dtypes.
-        values = [np.dtype(x) for x in values]
-    try:
-        if op.like is None:
-            common = promote(
-                device, *(_WEAK_SCALARS[x] if isinstance(x, type) else x for x in values)
-            )
-            loop = [common] * len(values)
-        else:
-            chosen = op.like.resolve_dtypes((*values, None))[:-1]
-            loop = [on_device(dtypes.to_dtype(op.name, dtype), device) for dtype in chosen]
-        if op.expression(loop[-1]) is not None:
-            return conditions + loop
-    except TypeError:
-        pass
-    names = (x.__name__ if isinstance(x, type) else x.name for x in given)
-    raise TypeError(f"{op.name} is not defined for {' and '.join(names)}")
+@cached
+def _prepare_quantized(
+    op: ScalarOp, device: Device, out: Layout | None, *given: Layout | _Scalar
+) -> tuple[_Call, Scalars]:
+    named = dict(zip(_NAMES, given, strict=False))
+    operands = {name: x.dtype if isinstance(x, Layout) else x.value for name, x in named.items()}
+    expression, dtype, scalars = formula(op, device, operands, None if out is None else out.dtype)
+    inputs = {name: x.stored for name, x in named.items() if isinstance(x, Layout)}
+    out = _result_layout(op, list(inputs.values()), dtype, out)
+    plan = plan_elementwise(device._traits, expression, inputs, out.stored, op.name)
+    return _Call(plan, out, ()), scalars
+
+
+def _result_layout(
+    op: ScalarOp, layouts: Sequence[Layout], dtype: DType, out: Layout | None
+) -> Layout:
+    """Return the layout of a new result, or `out` if the result fits it."""
+    shape = broadcast_shapes(op.name, *(layout.shape for layout in layouts))
+    if out is None:
+        return dense_like(layouts, shape, dtype)
+    if not broadcasts_to(shape, out.shape):
+        raise ValueError(f"{op.name}: a result of shape {shape} does not fit in shape {out.shape}")
+    if dtype != out.dtype and not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise TypeError(f"{op.name}: a {dtype} result cannot be stored as {out.dtype}")
+    return out
 
 
 def _compare_mixed_signs(op: ScalarOp, x: Expression, y: Expression) -> Expression:

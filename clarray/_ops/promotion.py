@@ -1,13 +1,17 @@
 """Choosing dtypes, on devices with and without float64."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType, DTypeLike
+from clarray._kernels.scalar_ops import ScalarOp
 from clarray._quantized import QuantizedDType, encode
 from clarray._runtime.device import Device
+
+_WEAK_SCALARS: dict[type, Any] = {int: 0, float: 0.0, complex: 0j}
 
 
 def requested_dtype(function: str, dtype: DTypeLike, device: Device) -> DType:
@@ -36,6 +40,33 @@ def default_float(device: Device) -> DType:
 def promote(device: Device, *kinds: Any) -> DType:
     """Return the common dtype of some dtypes and Python scalars."""
     return on_device(dtypes.common_dtype("promotion", *kinds), device)
+
+
+def loop_dtypes(op: ScalarOp, device: Device, kinds: Sequence[Any]) -> list[DType]:
+    """Return the dtype that each operand, an array's dtype or a scalar's type, is converted to."""
+    given = [kind if kind in _WEAK_SCALARS else dtypes.to_dtype(op.name, kind) for kind in kinds]
+    conditions = [dtypes.BOOL] * op.conditions
+    values = given[op.conditions :]
+    if not values:
+        return conditions
+    if all(isinstance(x, type) for x in values):
+        # With no array to adapt to, Python scalars have their default dtypes.
+        values = [np.dtype(x) for x in values]
+    try:
+        if op.like is None:
+            common = promote(
+                device, *(_WEAK_SCALARS[x] if isinstance(x, type) else x for x in values)
+            )
+            loop = [common] * len(values)
+        else:
+            chosen = op.like.resolve_dtypes((*values, None))[:-1]
+            loop = [on_device(dtypes.to_dtype(op.name, dtype), device) for dtype in chosen]
+        if op.expression(loop[-1]) is not None:
+            return conditions + loop
+    except TypeError:
+        pass
+    names = (x.__name__ if isinstance(x, type) else x.name for x in given)
+    raise TypeError(f"{op.name} is not defined for {' and '.join(names)}")
 
 
 def floating(dtype: DType, device: Device) -> DType:

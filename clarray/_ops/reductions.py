@@ -8,10 +8,13 @@ from clarray._dtypes import DType, DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import Expression, apply, cast, variable
 from clarray._kernels.planning import cached
+from clarray._kernels.quantized import value_of_total
 from clarray._kernels.reduce import Fold, arg_fold, plain_fold, plan_reduce
 from clarray._layout import Axes, Layout, Shape, dense, to_axes, to_axis
+from clarray._ops import copying
 from clarray._ops.base import A, Array
 from clarray._ops.promotion import floating, kernel_scalar, requested_dtype
+from clarray._quantized import QuantizedDType
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
@@ -65,8 +68,9 @@ def _plan(
 def accumulated_dtype(function: str, x: Array, dtype: DTypeLike) -> DType:
     """Return the dtype of a sum or product: `dtype` if given; integers widen to 64 bits."""
     if dtype is not None:
-        return requested_dtype(function, dtype, x._device)
-    return {"b": dtypes.INT64, "i": dtypes.INT64, "u": dtypes.UINT64}.get(x.dtype.kind, x.dtype)
+        return dtypes.to_dtype(function, requested_dtype(function, dtype, x._device))
+    widened = {"b": dtypes.INT64, "i": dtypes.INT64, "u": dtypes.UINT64, "q": dtypes.FLOAT32}
+    return widened.get(x.dtype.kind, x.dtype)
 
 
 def total(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
@@ -89,14 +93,29 @@ def _accumulate(
     keepdims: bool,
 ) -> A:
     result = accumulated_dtype(function, x, dtype)
+    axes = to_axes(function, axis, x.ndim)
+    if isinstance(x.dtype, QuantizedDType) and op is scalar_ops.ADD and result == dtypes.FLOAT32:
+        return _sum_of_codes(function, x, x.dtype, axes, keepdims)
+    x = copying.dequantized(x)
     fold = plain_fold(op, dtypes.value_dtype(result), neutral)
     load = cast(variable("x0", x.dtype), result)
-    return reduce(function, fold, load, to_axes(function, axis, x.ndim), keepdims, result, x0=x)
+    return reduce(function, fold, load, axes, keepdims, result, x0=x)
+
+
+def _sum_of_codes(function: str, x: A, dtype: QuantizedDType, axes: Shape, keepdims: bool) -> A:
+    """Return the float32 sum or mean of a quantized array. Its codes add up exactly."""
+    count = math.prod(x.shape[each] for each in axes)
+    finish, scalars = value_of_total(dtype, count, count if function == "mean" else 1)
+    fold, load = plain_fold(scalar_ops.ADD, dtypes.INT64, 0), variable("x0", dtype.storage)
+    operands = {"x0": x._codes, **scalars}
+    return reduce(function, fold, load, axes, keepdims, dtypes.FLOAT32, finish, **operands)
 
 
 def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
     """Return the arithmetic mean; that of no elements is NaN."""
     axes = to_axes("mean", axis, x.ndim)
+    if isinstance(x.dtype, QuantizedDType):
+        return _sum_of_codes("mean", x, x.dtype, axes, keepdims)
     result = floating(x.dtype, x._device) if dtype is None else dtype
     held = dtypes.value_dtype(result)
     count = kernel_scalar("mean", math.prod(x.shape[each] for each in axes), held)
@@ -108,6 +127,8 @@ def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
 
 def extreme(x: A, axis: Axes, keepdims: bool, largest: bool) -> A:
     """Return the maximum or the minimum, which is NaN if there is a NaN."""
+    if isinstance(x.dtype, QuantizedDType):
+        return extreme(x._codes, axis, keepdims, largest)._as(x.dtype)
     function = "max" if largest else "min"
     axes = to_axes(function, axis, x.ndim)
     _check_has_extreme(function, x, axes)
@@ -131,6 +152,8 @@ def arg_extreme(x: A, axis: int | None, keepdims: bool, largest: bool) -> A:
 
 def truth(x: A, axis: Axes, keepdims: bool, every: bool) -> A:
     """Tell whether every element, or any element, is not zero."""
+    if isinstance(x.dtype, QuantizedDType):
+        x = copying.cast(x, dtypes.BOOL)
     function = "all" if every else "any"
     fold = plain_fold(scalar_ops.MINIMUM if every else scalar_ops.MAXIMUM, dtypes.BOOL, every)
     axes = to_axes(function, axis, x.ndim)
