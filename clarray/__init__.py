@@ -109,6 +109,7 @@ from clarray._functions.elementwise import (
     tanh,
     trunc,
 )
+from clarray._functions.files import load, save
 from clarray._functions.indexing import repeat, take, take_along_axis
 from clarray._functions.inspection import __array_namespace_info__
 from clarray._functions.linear_algebra import matrix_transpose, tensordot, vecdot
@@ -139,6 +140,7 @@ from clarray._functions.nn import (
     max_pool,
     softmax,
 )
+from clarray._functions.padding import pad
 from clarray._functions.products import addmm, matmul
 from clarray._functions.quantization import dequantize, qasymm8, qasymm8_signed, qs8, qs16, quantize
 from clarray._functions.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
@@ -257,6 +259,7 @@ __all__ = [
     "less_equal",
     "linalg",
     "linspace",
+    "load",
     "log",
     "log1p",
     "log2",
@@ -287,6 +290,7 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
+    "pad",
     "permute_dims",
     "pi",
     "positive",
@@ -306,6 +310,7 @@ __all__ = [
     "result_type",
     "roll",
     "round",
+    "save",
     "searchsorted",
     "sign",
     "signbit",
