@@ -273,3 +273,21 @@ def test_a_fork_after_use_is_refused_and_exits_with_work_in_flight():
 def test_a_fork_computes_unless_the_devices_were_listed(before, answer):
     process = run_python(FORK.format(before=before, attempts="lambda: int(xp.sum(xp.ones(2)))"))
     assert process.stdout.split() == [answer, "7", "3"], process.stderr
+
+
+def test_reading_and_exit_do_not_wait_for_a_thread_that_never_stops_launching():
+    code = """
+import faulthandler, threading
+faulthandler.dump_traceback_later(60, exit=True)
+x, busy = xp.ones(1 << 18, "float32"), threading.Event()
+def launch():
+    while True:
+        for _ in range(20):
+            x + x
+        busy.set()
+threading.Thread(target=launch, daemon=True).start()
+busy.wait()
+print(float(x[0]))
+"""
+    process = run_python(code)
+    assert (process.returncode, process.stdout) == (0, "1.0\n"), process.stderr

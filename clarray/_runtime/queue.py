@@ -47,7 +47,9 @@ class Queue:
     def finish(self) -> None:
         """Wait for all work given so far. A fork, which gets here as it exits, has none."""
         if owns_drivers():
-            self._queue.finish()
+            # PoCL waits until the queue is empty, which it may never be while other threads launch.
+            with self._lock:
+                self._queue.finish()
 
     def run(self, plan: Plan, operands: Mapping[str, Any]) -> None:
         """Start `plan` on the arrays and NumPy scalars that `operands` binds to its names."""
