@@ -8,8 +8,8 @@ INLINE T element(global const PART *line, index_t row, const Params *p)
     if (row >= p->x_rows)
         return (T)(0.0);
     global const PART *at = line + row * p->x_strides[1];
-    const PART imaginary = p->x_parts == 2 ? at[1] : 0.0;
-    return (T)(at[0], p->conjugates ? -imaginary : imaginary);
+    const PART imag = p->x_parts == 2 ? at[1] : 0.0;
+    return (T)(at[0], p->conjugates ? -imag : imag);
 }
 
 // The spectrum of a real signal is real at both of its ends, whatever the line holds there.
