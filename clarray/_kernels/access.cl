@@ -77,8 +77,10 @@ INLINE T NAME_gather(global const STORED *at, index_t stride, index_t count)
 #elif WIDTH == 1 || ALIGNED
     return NAME_load_lanes(at);
 #else
-    if (stride == 1 && count >= WIDTH)
+    if (stride == 1 && count >= WIDTH) {
+        READ_AHEAD(at);
         return NAME_load_lanes(at);
+    }
     if (stride == 0)
         return (T)(NAME_load(at));
     union { BLOCK all; STORED each[WIDTH]; } bits;

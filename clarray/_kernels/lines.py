@@ -15,7 +15,7 @@ from clarray._runtime.traits import Traits
 # No accumulator takes more than this many values in a row, so rounding errors grow as in a tree.
 CHAIN = 256
 # How many vectors of lines a CPU task carries side by side.
-STRIP = 64
+STRIP = 256
 
 _WARP = 32
 _RESIDENT_ITEMS_PER_UNIT = 2048
