@@ -19,8 +19,8 @@ DIFFERENCES = {
 }
 
 
-def cases(*operators):
-    """Parametrize a test with the one-node cases of `operators`.
+def cases(*operators, keep=lambda case: True):
+    """Parametrize a test with the one-node cases of `operators` that pass `keep`.
 
     Importing an operator's module registers its cases. `collect_testcases` would import them all
     and compute the expected results of every operator that ONNX has.
@@ -31,7 +31,7 @@ def cases(*operators):
         found = [
             case
             for case in node_cases._NodeTestCases
-            if [node.op_type for node in case.model.graph.node] == [operator]
+            if [node.op_type for node in case.model.graph.node] == [operator] and keep(case)
         ]
         assert found, f"ONNX has no case for {operator}"
         for case in found:
