@@ -17,9 +17,14 @@ class WrongResultError(Exception):
 
 
 def check(
-    result: np.ndarray, workload: Workload, inputs: list[np.ndarray], peers: dict[str, Library]
+    result: np.ndarray,
+    workload: Workload,
+    inputs: list[np.ndarray],
+    peers: dict[str, Library],
+    step: float = 0,
 ) -> None:
-    """Raise WrongResultError unless every element of `result` is right."""
+    """Raise WrongResultError unless all of `result` is right, or if quantized, within a `step`."""
+    workload = workload.exact or workload
     peer = next(p for p in workload.peers if p.library in peers.keys() & {"PyTorch", "NumPy"})
     load = peers[peer.library].load
 
@@ -41,8 +46,8 @@ def check(
         raise WrongResultError(
             f"got {result.dtype} {result.shape}, expected {dtype} {tuple(expected.shape)}"
         )
-    allowed = 0
-    if tolerance := _TOLERANCE[dtype]:
+    allowed = step
+    if not step and (tolerance := _TOLERANCE[dtype]):
         allowed = tolerance * (abs(expected) + (expected * expected).mean() ** 0.5)
     error = abs(widen(result) - expected)
     if wrong := result.size - int((error <= allowed).sum()):

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+import clarray as xp
 from benchmarks.workloads import Workload
 
 
@@ -31,7 +32,10 @@ class Inputs:
         """Return the operands of `workload`. They may be views of the stock: do not write them."""
         self.reserve([workload])
         ends = np.cumsum([math.prod(shape) for shape in workload.shapes])
-        return [
+        arrays = [
             numbers.reshape(shape).astype(workload.dtype, copy=False)
             for numbers, shape in zip(np.split(self._stock, ends), workload.shapes, strict=False)
         ]
+        if dtype := workload.quantized:
+            return [np.asarray(xp.asarray(array, dtype=dtype)) for array in arrays]
+        return arrays

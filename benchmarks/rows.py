@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from benchmarks import quantized
 from benchmarks.workloads import (
     Workload,
     add,
@@ -54,6 +55,8 @@ def _gpu_rows() -> Iterator[Row]:
     for first, tuned, dtype in ((0.75, 0.95, "float32"), (None, 0.7, "float16")):
         neighbours = [addmm(4095, 4095, 4095, dtype), addmm(1000, 1000, 50257, dtype)]
         yield _row(first, tuned, addmm(4096, 4096, 4096, dtype), *neighbours)
+    sizes = ((4096, 4096, 4096), (4088, 4088, 4088), (1000, 1000, 50256))
+    yield _row(None, 0.8, *(quantized.matmul(*size, against_torch=True) for size in sizes))
     yield _row(None, 0.8, matmul(1, 8192, 8192), matmul(1, 8191, 8191))
     yield _row(None, 0.8, matmul(64, 64, 64, batch=(512,)), matmul(63, 63, 63, batch=(511,)))
     yield _row(None, 0.8, matmul(128, 65536, 128), matmul(127, 50257, 127))
@@ -61,6 +64,8 @@ def _gpu_rows() -> Iterator[Row]:
     for first, tuned, dtype in ((0.6, 0.95, "float32"), (None, 0.6, "float16")):
         neighbour = conv3d((4, 31, 55, 57), 60, 60, dtype)
         yield _row(first, tuned, conv3d((4, 32, 56, 56), 64, 64, dtype), neighbour)
+    layers = (((4, 32, 56, 56), 64, 64), ((4, 31, 55, 57), 60, 60))
+    yield _row(None, 0.8, *(quantized.conv3d(*layer, against_torch=True) for layer in layers))
     square, odd = (8192, 8192), (8191, 8191)
     yield _row(0.8, 1.0, add(square), add(odd))
     yield _row(0.8, 1.0, add(square, square[1:]), add(odd, odd[1:]))
@@ -82,6 +87,11 @@ def _cpu_rows() -> Iterator[Row]:
         yield _row(0.6, 0.9, addmm(2048, 2048, 2048, dtype), addmm(2047, 2047, 2047, dtype))
     yield _row(1.0, 2, col2im(8, 32, 56, 56), col2im(7, 33, 55, 57))
     yield _row(0.5, 0.9, conv3d((1, 16, 28, 28), 64, 64), conv3d((1, 15, 27, 29), 60, 60))
+    yield _row(None, 1.2, quantized.matmul(1024, 1024, 1024), quantized.matmul(1000, 1000, 1000))
+    neighbour = quantized.conv3d((1, 15, 27, 29), 60, 60)
+    yield _row(None, 1.2, quantized.conv3d((1, 16, 28, 28), 64, 64), neighbour)
+    neighbours = [quantized.softmax((4095, 1000), 1), quantized.softmax((83, 50257), 1)]
+    yield _row(None, 1.0, quantized.softmax((4096, 1024), 1), *neighbours)
     yield _row(0.9, 1.1, add(square), add(odd))
     yield _row(0.9, 1.1, exp(square), exp(odd))
     for axis in (1, 0):

@@ -1,12 +1,13 @@
 """Measure one row on one device: check it, race it, and relate it to the device's ceilings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import clarray as xp
+from benchmarks import quantized
 from benchmarks.checking import check
 from benchmarks.inputs import Inputs
 from benchmarks.libraries import open_clarray, open_peers
@@ -33,6 +34,7 @@ class Result:
 class Runner:
     def __init__(self, device: Any, repeats: int) -> None:
         self.peers = open_peers(device)
+        self._libraries = {**self.peers, OURS: replace(open_clarray(), on_gpu=device.kind != "cpu")}
         self.inputs = Inputs(use_cuda=any(peer.on_gpu for peer in self.peers.values()))
         self.ceilings: dict[str, float] = {}
         self._on_cpu = device.kind == "cpu"
@@ -51,8 +53,10 @@ class Runner:
     def _measure(self, workload: Workload, result: Result) -> None:
         inputs = self.inputs.of(workload)
         ours = self._ours(workload, inputs)
-        output = np.asarray(ours.call())
-        check(output, workload, inputs, self.peers)
+        stored = ours.call()
+        output = np.asarray(stored)
+        check(output, workload, inputs, self.peers, stored.dtype.scale if workload.quantized else 0)
+        del stored
 
         seconds = race({OURS: ours, **self._rivals(workload, inputs)}, self._repeats)
         result.seconds = seconds
@@ -60,9 +64,11 @@ class Runner:
         result.ratio = seconds[result.peer] / seconds[OURS]
         if not workload.is_tiny:
             moved = output.nbytes + sum(array.nbytes for array in inputs)
+            if workload.quantized:
+                moved //= output.itemsize
             result.share = self._shortest_time(workload, moved) / seconds[OURS]
 
-        if workload.peers[0].library not in self.peers:
+        if workload.peers[0].library not in self._libraries:
             result.status = f"target needs {workload.peers[0].library}"
         elif result.ratio >= result.tuned:
             result.status = "tuned"
@@ -73,24 +79,25 @@ class Runner:
 
     def _ours(self, workload: Workload, inputs: list[np.ndarray]) -> Contestant:
         library = open_clarray()
-        call = partial(workload.ours, *map(library.load, inputs))
+        load = partial(library.load, dtype=workload.quantized)
+        call = partial(workload.ours, *map(load, inputs))
         return Contestant(call, library.wait, workload.is_tiny or not self._on_cpu, self._on_cpu)
 
     def _rivals(self, workload: Workload, inputs: list[np.ndarray]) -> dict[str, Contestant]:
         rivals = {}
         for peer in self._choose_peers(workload):
-            library = self.peers[peer.library]
+            library = self._libraries[peer.library]
             call = partial(peer.function, *peer.prepare(*map(library.load, inputs)))
             batched = workload.is_tiny or library.on_gpu
             rivals[peer.name] = Contestant(call, library.wait, batched, not library.on_gpu)
         return rivals
 
     def _choose_peers(self, workload: Workload) -> list[Peer]:
-        """NumPy competes at array work on a CPU; elsewhere it only stands in for a missing peer."""
-        present = [peer for peer in workload.peers if peer.library in self.peers]
+        """NumPy and our float32 compete on a CPU; elsewhere they stand in for a missing peer."""
+        present = [peer for peer in workload.peers if peer.library in self._libraries]
         if self._on_cpu and not workload.is_tiny:
             return present
-        return [peer for peer in present if peer.library != "NumPy"] or present
+        return [peer for peer in present if peer.library not in ("NumPy", OURS)] or present
 
     def _shortest_time(self, workload: Workload, moved_bytes: int) -> float:
         """The time to move the operands once at copy speed, or to multiply at the best rate."""
@@ -98,8 +105,10 @@ class Runner:
         seconds = moved_bytes / self._ceiling("copy bytes/s", copy_in_place(count), 8 * count)
         if workload.flops:
             n = 2048 if self._on_cpu else 4096
-            product = matmul(n, n, n, workload.dtype)
-            rate = self._ceiling(f"{workload.dtype} product flop/s", product, product.flops)
+            kind, product = workload.dtype, matmul(n, n, n, workload.dtype)
+            if workload.quantized and not self._on_cpu:
+                kind, product = "8-bit", quantized.matmul(n, n, n, against_torch=True)
+            rate = self._ceiling(f"{kind} product flop/s", product, product.flops)
             seconds = max(seconds, workload.flops / rate)
         return seconds
 

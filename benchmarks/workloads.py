@@ -42,6 +42,9 @@ class Workload:
     flops: int = 0
     # True when the cost of the call is the subject: there is no ceiling, and calls are batched.
     is_tiny: bool = False
+    # The dtype that our inputs are converted to, untimed, and the workload that checks the result.
+    quantized: Any = None
+    exact: "Workload | None" = None
 
 
 def softmax(shape: Shape, axis: int, dtype: str = "float32", beta: float = 1.0) -> Workload:
