@@ -291,3 +291,21 @@ print(float(x[0]))
 """
     process = run_python(code)
     assert (process.returncode, process.stdout) == (0, "1.0\n"), process.stderr
+
+
+def test_threads_may_start_and_end_profiles_while_others_launch():
+    x = xp.ones(8, "float32")
+
+    def negations_seen(_):
+        x + x
+        with xp.profile() as recorded:
+            xp.negative(x)
+        return sum(record.name == "negative" for record in recorded.kernels)
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            assert min(threads.map(negations_seen, range(1000))) >= 1
+    finally:
+        sys.setswitchinterval(interval)

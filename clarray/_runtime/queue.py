@@ -58,14 +58,9 @@ class Queue:
             scratch[name] = self.pool.allocate(nbytes)
         for launch in plan.launches:
             try:
-                event = self._enqueue(launch, operands, scratch)
+                event = self._enqueue(plan, launch, operands, scratch)
             except cl.MemoryError:
-                event = self._enqueue_after_release(launch, operands, scratch)
-            for log in self._logs:
-                sizes = (
-                    plan.scratch.get(name) or operands[name]._span for name in {*launch.arrays}
-                )
-                log.append(Launched(launch.label, event, sum(sizes)))
+                event = self._enqueue_after_release(plan, launch, operands, scratch)
             self._until_checkpoint -= 1
             if self._until_checkpoint <= 0:
                 self._pass_checkpoint(event)
@@ -90,23 +85,24 @@ class Queue:
 
     def start_log(self, log: list[Launched]) -> None:
         """Time every launch and append it to `log`."""
-        self._set_logs([*self._logs, log])
+        with self._lock:
+            self._set_logs([*self._logs, log])
 
     def stop_log(self, log: list[Launched]) -> None:
         """Stop appending to `log`, and wait until its times can be read."""
-        self._set_logs([other for other in self._logs if other is not log])
+        with self._lock:
+            self._set_logs([other for other in self._logs if other is not log])
 
     def _set_logs(self, logs: list[list[Launched]]) -> None:
         # Timing slows each launch, so only a queue made for the purpose has it.
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if logs else 0
-        with self._lock:
-            self._logs = []
-            self.finish()
-            self._queue = cl.CommandQueue(self._context, self._device, properties)
-            self._logs = logs
+        self._logs = []
+        self.finish()
+        self._queue = cl.CommandQueue(self._context, self._device, properties)
+        self._logs = logs
 
     def _enqueue(
-        self, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
+        self, plan: Plan, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
     ) -> cl.Event:
         kernel: Any = self.programs.kernel(launch.source, launch.kernel, launch.options)
         offsets = []
@@ -131,18 +127,23 @@ class Queue:
             event = cl.enqueue_nd_range_kernel(
                 self._queue, kernel, launch.global_size, launch.group_size
             )
+            for log in self._logs:
+                sizes = (
+                    plan.scratch.get(name) or operands[name]._span for name in {*launch.arrays}
+                )
+                log.append(Launched(launch.label, event, sum(sizes)))
         if shared:
             # Other libraries know nothing of this queue.
             event.wait()
         return event
 
     def _enqueue_after_release(
-        self, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
+        self, plan: Plan, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
     ) -> cl.Event:
         """Try again with the pool emptied: GPU drivers claim memory only at its first use."""
         self.pool.release()
         try:
-            return self._enqueue(launch, operands, scratch)
+            return self._enqueue(plan, launch, operands, scratch)
         except cl.MemoryError as error:
             raise self.pool.exhausted(f"running {launch.label}") from error
 
