@@ -1,6 +1,7 @@
 """Shapes, strides and axes: the arithmetic of views, with no device behind it."""
 
 import math
+import numbers
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -169,6 +170,17 @@ def to_integer(function: str, what: str, value: Any) -> int:
         return operator.index(value)
     except TypeError:
         raise TypeError(f"{function}: {what} must be an integer, not {value!r}") from None
+
+
+def to_real(function: str, what: str, value: Any) -> float:
+    """Return a real number, or a 0-d array of one, as a float; beyond the range it is infinite."""
+    number = value.item() if getattr(value, "shape", None) == () else value
+    if not isinstance(number, numbers.Real):
+        raise TypeError(f"{function}: {what} must be a real number, not {value!r}")
+    try:
+        return float(number)
+    except OverflowError:
+        return -math.inf if number < 0 else math.inf
 
 
 def to_integers(function: str, what: str, values: Any) -> Shape:

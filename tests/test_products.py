@@ -1,5 +1,7 @@
 """matmul and addmm."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -109,6 +111,11 @@ def test_out_dtype_widens_the_sums(device):
     assert_equal(xp.matmul(a, b, out_dtype=xp.int32), a.astype("int32") @ b.astype("int32"))
     half = np.full((8, 8), 300, np.float16)
     assert_equal(xp.matmul(half, half, out_dtype="float32"), np.full((8, 8), 720_000, np.float32))
+
+
+def test_a_factor_may_be_any_real_number():
+    x = xp.ones((2, 2), "float32")
+    assert xp.addmm(x, x, x, alpha=Fraction(1, 4)).tolist() == [[1.5, 1.5]] * 2
 
 
 def test_integer_addmm_stays_exact():

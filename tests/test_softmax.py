@@ -109,6 +109,8 @@ def test_integers_give_floats():
     [
         (lambda: xp.softmax(xp.ones(3), 1), np.exceptions.AxisError, "softmax: axis 1"),
         (lambda: xp.softmax(xp.ones(3), beta=np.inf), ValueError, "softmax: beta .* inf"),
+        (lambda: xp.softmax(xp.ones(3), beta=10**400), ValueError, "softmax: beta .* range"),
+        (lambda: xp.softmax(xp.ones(3), beta=np.complex64(1j)), TypeError, "softmax: beta .*1j"),
         (lambda: xp.log_softmax(xp.ones(3), beta=None), TypeError, "log_softmax: beta .* None"),
         (lambda: xp.softmax(xp.ones(3, "complex64")), TypeError, "softmax .* complex64"),
     ],

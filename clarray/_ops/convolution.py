@@ -13,7 +13,7 @@ from clarray._kernels.planning import cached
 from clarray._kernels.pool import WindowFold, plan_pool
 from clarray._kernels.quantized import Scalars
 from clarray._kernels.windows import Windows
-from clarray._layout import Layout, to_integer, to_shape
+from clarray._layout import Layout, to_integer, to_real, to_shape
 from clarray._ops import copying, views
 from clarray._ops import windows as geometry
 from clarray._ops.base import A, Array
@@ -156,7 +156,7 @@ def _activation_bounds(function: str, activation: Any) -> _Bounds:
         low = -math.inf if activation[0] is None else activation[0]
         high = math.inf if activation[1] is None else activation[1]
         if low <= high:
-            return float(low), float(high)
+            return to_real(function, "lo", low), to_real(function, "hi", high)
     raise ValueError(
         f'{function}: activation must be None, "relu" or (lo, hi) with lo <= hi, not {activation!r}'
     )

@@ -13,7 +13,7 @@ from clarray._kernels.gemm import ZeroPoints, plan_product, product_of
 from clarray._kernels.planning import cached
 from clarray._kernels.quantized import Scalars
 from clarray._kernels.reduce import plain_fold
-from clarray._layout import Layout, Shape, broadcast_shapes, broadcasts_to
+from clarray._layout import Layout, Shape, broadcast_shapes, broadcasts_to, to_real
 from clarray._ops import copying, reductions, views
 from clarray._ops.base import A, Array, check_writeable, may_overlap, same_device
 from clarray._ops.promotion import kernel_scalar, on_device, promote, requested_dtype
@@ -88,9 +88,11 @@ def _to_number(name: str, value: Any) -> complex:
     number = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(number, numbers.Complex):
         raise TypeError(f"addmm: {name} must be a number, not {value!r}")
+    if not isinstance(number, int | float | complex):
+        number = to_real("addmm", name, number)
     if isinstance(number, float) and number.is_integer() and abs(number) < 2**53:
         return int(number)
-    return number  # type: ignore[return-value]
+    return number
 
 
 class _Product:

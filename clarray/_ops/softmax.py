@@ -1,12 +1,11 @@
 """softmax and log_softmax."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from clarray._kernels.softmax import plan_softmax, split_beta
-from clarray._layout import Axes, dense_like, to_axes
+from clarray._layout import Axes, dense_like, to_axes, to_real
 from clarray._ops import copying
 from clarray._ops.base import A
 from clarray._ops.promotion import floating
@@ -22,10 +21,7 @@ def normalised_exp(function: str, x: A, axis: Axes, beta: Any, log: bool) -> A:
     if x.dtype.kind == "c":
         raise TypeError(f"{function} is not defined for {x.dtype}")
     axes = () if x.ndim == 0 and axis in (0, -1) else to_axes(function, axis, x.ndim)
-    try:
-        factor = float(beta) if not isinstance(beta, str) else math.nan
-    except TypeError:
-        raise TypeError(f"{function}: beta must be a real number, not {beta!r}") from None
+    factor = to_real(function, "beta", beta)
     if not (factor == 0 or _SMALLEST_BETA <= abs(factor) <= _LARGEST_BETA):
         raise ValueError(
             f"{function}: beta must be a finite number in float32's range, not {beta!r}"
