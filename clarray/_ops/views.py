@@ -103,7 +103,7 @@ def broadcast_to(function: str, x: A, shape: Shape) -> A:
 
 def broadcast_arrays(function: str, arrays: Sequence[A]) -> tuple[A, ...]:
     """Return the arrays with one shape; those that had to be stretched are read-only views."""
-    shape = to_shape(function, broadcast_shapes(function, *(x.shape for x in arrays)))
+    shape = broadcast_shapes(function, *(x.shape for x in arrays))
     return tuple(x if x.shape == shape else broadcast_to(function, x, shape) for x in arrays)
 
 
