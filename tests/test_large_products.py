@@ -35,7 +35,7 @@ def test_ragged_misaligned_and_transposed(device, dtypes, sides, data, batch):
 
 @pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
 def test_float16_in_each_order(device, transposed):
-    a, b = whole_numbers((1160, 200), "float16", 1), whole_numbers((200, 2056), "float16", 2)
+    a, b = whole_numbers((2120, 200), "float16", 1), whole_numbers((200, 2056), "float16", 2)
     x, y = (
         xp.asarray(host.T.copy()).T if name in transposed else xp.asarray(host)
         for name, host in (("a", a), ("b", b))
@@ -53,3 +53,21 @@ def test_convolution(device, dtype, image, inputs, filters, groups):
     w, bias = whole_numbers((3, 3, 3, inputs, filters), dtype, 2), whole_numbers(filters, dtype, 3)
     expected = convolved(x, w, groups, **plain(3, padding=1)) + bias
     assert_equal(xp.conv3d(x, w, bias, padding=1, groups=groups), expected.astype(dtype))
+
+
+@pytest.mark.parametrize("sides", [*SIDES[:3], (40, 30_000, 24), (2100, 300, 2200)])
+def test_zero_points_of_a_product(device, sides):
+    m, k, n = sides
+    a, b = random((m, k), "uint8", 1), random((k, n), "int8", 2)
+    x, y = xp.asarray(a).view(xp.qasymm8(1, 3)), xp.asarray(b).view(xp.qasymm8_signed(1, -100))
+    assert_equal(x @ y, ((a - 3.0) @ (b + 100.0)).astype("float32"))
+
+
+@pytest.mark.parametrize(
+    ("image", "inputs", "filters"), [((4, 8, 33, 35), 16, 64), ((1, 2, 3, 3), 1024, 40)]
+)
+def test_zero_points_of_a_convolution(device, image, inputs, filters):
+    x, w = random((*image, inputs), "int8", 1), random((3, 3, 3, inputs, filters), "uint8", 2)
+    codes = xp.asarray(x).view(xp.qasymm8_signed(1, -7)), xp.asarray(w).view(xp.qasymm8(1, 200))
+    expected = convolved(x + 7.0, w - 200.0, **plain(3, padding=1))
+    assert_equal(xp.conv3d(*codes, padding=1), expected.astype("float32"))

@@ -1,7 +1,7 @@
 // The product on tensor cores. A work-group computes one TILE_ROWS x TILE_COLUMNS tile, and each
-// warp ITEM_ROWS x ITEM_COLUMNS of it, in blocks of 16 x 8. Slabs 128 bytes deep circle through
-// STAGES places in local memory. The finished sums cross that memory too, so that the epilogue
-// reads and writes whole rows.
+// warp ITEM_ROWS x ITEM_COLUMNS of it, in blocks of 16 x 8; if WARPGROUPS, four warps multiply as
+// one. Slabs 128 bytes deep circle through STAGES places in local memory, AHEAD of the one in use.
+// The finished sums cross that memory too, so that the epilogue reads and writes whole rows.
 //
 // Tensor cores multiply codes as they are stored. If CENTRES, the zero points are taken out
 // afterwards: sum (a - za)(b - zb) = sum ab - zb sum a - za sum b + depth za zb.
@@ -13,6 +13,8 @@
 #define SUMS_PITCH (TILE_COLUMNS + 8)
 #define ROW_VECTORS (TILE_COLUMNS / LANES)
 #define STORES_IN_FLIGHT 8
+// The warps share out the sums of b's columns, in pairs of blocks.
+#define SUMMED_COLUMNS GREATER(TILE_COLUMNS * 32 / GROUP, 16)
 
 #define FOR_EACH(index, count) \
     UNROLLED \
@@ -20,66 +22,80 @@
 
 typedef struct {
     acc_value blocks[BLOCKS_DOWN][BLOCKS_ACROSS][4];
-    // This work-item's quarter of the sums of its rows of a, and of its columns of b.
+    // This work-item's quarter of the sums of its warp's rows of a and columns of b.
     uint rows[BLOCKS_DOWN][2];
-    uint columns[BLOCKS_ACROSS];
+    uint columns[SUMMED_COLUMNS / 8];
 } Sums;
 
-INLINE void multiply_step(Sums *sums, uint stage, uint row, uint column, int step)
+// A warp's place in the tile.
+typedef struct {
+    uint row;
+    uint column;
+    uint summed_column;
+} Place;
+
+INLINE void multiply_step(Sums *sums, uint stage, Place place, int step)
 {
     uint a[BLOCKS_DOWN][4];
+    if (CENTRES || !WARPGROUPS) {
+        FOR_EACH(down, BLOCKS_DOWN)
+            a_fragment(a[down], stage, place.row + down * 16, step);
+    }
+#if !WARPGROUPS
     uint b[BLOCKS_ACROSS * 2];
-    FOR_EACH(down, BLOCKS_DOWN)
-        a_fragment(a[down], stage, row + down * 16, step);
     FOR_EACH(pair, BLOCKS_ACROSS / 2)
-        b_fragment(b + pair * 4, stage + B_SLAB, column + pair * 16, step);
+        b_fragment(b + pair * 4, stage + B_SLAB, place.column + pair * 16, step);
     FOR_EACH(down, BLOCKS_DOWN) {
         FOR_EACH(across, BLOCKS_ACROSS)
             multiply_fragments(sums->blocks[down][across], a[down], b + across * 2);
     }
+#endif
 #if CENTRES
     FOR_EACH(down, BLOCKS_DOWN) {
         FOR_EACH(word, 4)
             sums->rows[down][word % 2] = add_bytes(sums->rows[down][word % 2], a[down][word], (a_t)-1 < 0);
     }
-    FOR_EACH(word, BLOCKS_ACROSS * 2)
-        sums->columns[word / 2] = add_bytes(sums->columns[word / 2], b[word], (b_t)-1 < 0);
+    FOR_EACH(pair, SUMMED_COLUMNS / 16) {
+        uint words[4];
+        b_fragment(words, stage + B_SLAB, place.summed_column + pair * 16, step);
+        FOR_EACH(word, 4) {
+            uint *total = &sums->columns[pair * 2 + word / 2];
+            *total = add_bytes(*total, words[word], (b_t)-1 < 0);
+        }
+    }
 #endif
 }
 
-#if CENTRES
-INLINE uint join_quarters(uint quarter)
+// Leaves the tile's sums in `memory`, less the rows' terms, with the columns' terms in a last row.
+INLINE void spread_sums(local acc_value *memory, const Sums *sums, Place place, const Params *p, uint depth)
 {
-    const int lane = get_local_id(0) % 32;
-    const uint pair = quarter + from_lane(quarter, lane ^ 1);
-    return pair + from_lane(pair, lane ^ 2);
-}
-
-INLINE void centre(Sums *sums, const Params *p, uint depth)
-{
-    const uint a_zero = p->a_zero;
-    const uint b_zero = p->b_zero;
+    const uint lane = get_local_id(0) % 32;
+    local acc_value *corner = memory + (place.row + lane / 4) * SUMS_PITCH + place.column + lane % 4 * 2;
     FOR_EACH(down, BLOCKS_DOWN) {
-        FOR_EACH(lower, 2)
-            sums->rows[down][lower] = b_zero * (join_quarters(sums->rows[down][lower]) - depth * a_zero);
-    }
-    FOR_EACH(across, BLOCKS_ACROSS) {
-        // Lanes 4n to 4n + 3 hold the sum of column n.
-        const uint column = a_zero * join_quarters(sums->columns[across]);
-        FOR_EACH(right, 2) {
-            const uint mine = from_lane(column, (get_local_id(0) % 4 * 2 + right) * 4);
-            FOR_EACH(down, BLOCKS_DOWN) {
-                FOR_EACH(lower, 2) {
-                    acc_value *sum = &sums->blocks[down][across][lower * 2 + right];
-                    *sum = (uint)*sum - mine - sums->rows[down][lower];
-                }
+        FOR_EACH(lower, 2) {
+#if CENTRES
+            const uint term = p->b_zero * (add_quarters(sums->rows[down][lower]) - depth * p->a_zero);
+#endif
+            FOR_EACH(column, BLOCKS_ACROSS * 2) {
+                acc_value sum = sums->blocks[down][column / 2][lower * 2 + column % 2];
+#if CENTRES
+                sum = (uint)sum - term;
+#endif
+                corner[(down * 16 + lower * 8) * SUMS_PITCH + column / 2 * 8 + column % 2] = sum;
             }
         }
     }
-}
+#if CENTRES
+    FOR_EACH(block, SUMMED_COLUMNS / 8) {
+        const uint term = p->a_zero * add_quarters(sums->columns[block]);
+        if (lane % 4 == 0 && get_local_id(0) / 32 * SUMMED_COLUMNS < TILE_COLUMNS)
+            memory[TILE_ROWS * SUMS_PITCH + place.summed_column + block * 8 + lane / 4] = -term;
+    }
 #endif
+}
 
-#define SUMS_AT(row) (*(local const acc_lanes *)(sums + (row) * SUMS_PITCH + column))
+#define SPREAD_AT(row) (*(local const acc_lanes *)(sums + (row) * SUMS_PITCH + column))
+#define SUMS_AT(row) (CENTRES ? add(SPREAD_AT(row), SPREAD_AT(TILE_ROWS)) : SPREAD_AT(row))
 
 INLINE void store_tile(local const acc_value *sums, const Share *tile, const Params *p)
 {
@@ -111,56 +127,65 @@ INLINE void store_tile(local const acc_value *sums, const Share *tile, const Par
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void gemm(OPERANDS)
 {
-    local acc_value memory[GREATER(STAGES * STAGE_BYTES / 4, TILE_ROWS * SUMS_PITCH)]
-        __attribute__((aligned(128)));
+    local acc_value memory[GREATER(STAGES * STAGE_BYTES / 4, (TILE_ROWS + 1) * SUMS_PITCH)]
+        __attribute__((aligned(1024)));
     const uint stages = local_address(memory);
+    const uint last_stage = stages + (STAGES - 1) * STAGE_BYTES;
     const Cursor origin = ORIGIN;
     const Share tile = find_share(origin, &p);
     const uint warp = get_local_id(0) / 32;
-    const uint row = warp / (TILE_COLUMNS / ITEM_COLUMNS) * ITEM_ROWS;
-    const uint column = warp % (TILE_COLUMNS / ITEM_COLUMNS) * ITEM_COLUMNS;
+    const Place place = {
+        warp / (TILE_COLUMNS / ITEM_COLUMNS) * ITEM_ROWS,
+        warp % (TILE_COLUMNS / ITEM_COLUMNS) * ITEM_COLUMNS,
+        warp * SUMMED_COLUMNS % TILE_COLUMNS,
+    };
 
     a_loader a_source = a_open(&tile, &p, tile.row);
     b_loader b_source = b_open(&tile, &p, tile.column);
     Sums sums = {0};
-    FOR_EACH(stage, STAGES - 1) {
+    FOR_EACH(stage, AHEAD) {
         a_fetch(&a_source, &p, tile.depth - stage * TILE_DEPTH, stages + stage * STAGE_BYTES);
         b_fetch(&b_source, &p, tile.depth - stage * TILE_DEPTH, stages + stage * STAGE_BYTES + B_SLAB);
         close_copy_group();
     }
     uint current = stages;
-    uint spent = stages + (STAGES - 1) * STAGE_BYTES;
+    uint spent = stages + AHEAD * STAGE_BYTES;
     ROLLED
     for (index_t left = tile.depth; left > 0; left -= TILE_DEPTH) {
         await_oldest_copies();
+#if WARPGROUPS
+        publish_copies();
         barrier(CLK_LOCAL_MEM_FENCE);
+        open_products();
+        FOR_EACH(step, 4) {
+            const ulong a = describe_slab(a_corner(current, warp / 4 * 64, step));
+            start_product(sums.blocks[0], a, describe_slab(b_corner(current + B_SLAB, 0, step)));
+        }
+        close_products();
+#else
+        barrier(CLK_LOCAL_MEM_FENCE);
+#endif
         // The copies are started between products, which hide their address arithmetic.
-        multiply_step(&sums, current, row, column, 0);
-        a_fetch(&a_source, &p, left - (STAGES - 1) * TILE_DEPTH, spent);
-        multiply_step(&sums, current, row, column, 1);
-        b_fetch(&b_source, &p, left - (STAGES - 1) * TILE_DEPTH, spent + B_SLAB);
+        multiply_step(&sums, current, place, 0);
+        a_fetch(&a_source, &p, left - AHEAD * TILE_DEPTH, spent);
+        multiply_step(&sums, current, place, 1);
+        b_fetch(&b_source, &p, left - AHEAD * TILE_DEPTH, spent + B_SLAB);
         close_copy_group();
-        multiply_step(&sums, current, row, column, 2);
-        multiply_step(&sums, current, row, column, 3);
-        spent = current;
-        current = current == stages + (STAGES - 1) * STAGE_BYTES ? stages : current + STAGE_BYTES;
+        multiply_step(&sums, current, place, 2);
+        multiply_step(&sums, current, place, 3);
+#if WARPGROUPS
+        await_older_products();
+#endif
+        spent = spent == last_stage ? stages : spent + STAGE_BYTES;
+        current = current == last_stage ? stages : current + STAGE_BYTES;
     }
-#if CENTRES
-    centre(&sums, &p, tile.depth);
+#if WARPGROUPS
+    await_all_products(sums.blocks[0]);
 #endif
 
     await_all_copies();
     barrier(CLK_LOCAL_MEM_FENCE);
-    const uint lane = get_local_id(0) % 32;
-    local acc_value *corner = memory + (row + lane / 4) * SUMS_PITCH + column + lane % 4 * 2;
-    FOR_EACH(down, BLOCKS_DOWN) {
-        FOR_EACH(across, BLOCKS_ACROSS) {
-            FOR_EACH(place, 4) {
-                const int offset = (down * 16 + place / 2 * 8) * SUMS_PITCH + across * 8 + place % 2;
-                corner[offset] = sums.blocks[down][across][place];
-            }
-        }
-    }
+    spread_sums(memory, &sums, place, &p, tile.depth);
     barrier(CLK_LOCAL_MEM_FENCE);
     store_tile(memory, &tile, &p);
 }

@@ -19,6 +19,7 @@ from clarray._runtime.traits import Traits
 _LEAST_CAPABILITY = 80
 _CHUNK_BYTES = 16
 _SLAB_BYTES = 128
+_LEAST_STAGES_TO_LAG = 4
 # Smaller products are over before the pipeline has filled.
 _LEAST_DEPTH = 32
 _LEAST_WORK = 1 << 22
@@ -103,13 +104,28 @@ def _plan_aligned_copy(
 
 @cached
 def _source(spec: Spec, deep: tuple[bool, bool]) -> str:
-    if spec.accumulator == dtypes.FLOAT32:
-        form, constraint = "m16n8k16.row.col.f32.f16.f16.f32", "+f"
-    else:
-        a, b = ("s8" if spec.dtype_of(name) == dtypes.INT8 else "u8" for name in "ab")
-        form, constraint = f"m16n8k32.row.col.s32.{a}.{b}.s32", "+r"
+    tiling, halves = spec.tiling, spec.accumulator == dtypes.FLOAT32
+    a, b = ("s8" if spec.dtype_of(name) == dtypes.INT8 else "u8" for name in "ab")
+    depth, total, factors = (16, "f32", "f16.f16") if halves else (32, "s32", f"{a}.{b}")
+    # With enough stages, one slab's products may still be running while the next one's start.
+    lag = int(tiling.warpgroups and tiling.stages >= _LEAST_STAGES_TO_LAG)
     source = spec.start_source(BAND)
-    source.define(STAGES=spec.tiling.stages, MMA_FORM=f'"{form}"', MMA_SUM=f'"{constraint}"')
+    source.define(STAGES=tiling.stages, LAG=lag, AHEAD=tiling.stages - 1 - lag)
+    source.define(WARPGROUPS=tiling.warpgroups, MMA_SUM='"+f"' if halves else '"+r"')
+    if tiling.warpgroups:
+        count = tiling.columns // 2
+        registers = ", ".join(f"%{index}" for index in range(count))
+        # Add to the sums; for float16, negate neither operand, and say which are transposed.
+        flags = f"1, 1, 1, {int(not deep[0])}, {int(not deep[1])}" if halves else "1"
+        source.define(
+            MMA_FORM=f'"m64n{tiling.columns}k{depth}.{total}.{factors}"',
+            MMA_REGISTERS=f'"{{{registers}}}, %{count}, %{count + 1}, {flags}"',
+        )
+        sums = ", ".join(f"MMA_SUM(sums[{index // 4}][{index % 4}])" for index in range(count))
+        source.add(f"#define MMA_SUMS(sums) {sums}")
+        source.include("ptx_warpgroup.h")
+    else:
+        source.define(MMA_FORM=f'"m16n8k{depth}.row.col.{total}.{factors}.{total}"')
     source.include("ptx.h")
     add_loaders(source, spec, deep, "gemm_tensor_slab.cl", "gemm_tensor_matrix.cl", "conv_tensor.h")
     source.include("gemm_tensor.cl")

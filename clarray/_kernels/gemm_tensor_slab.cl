@@ -37,3 +37,9 @@ INLINE void NAME_fragment(uint *words, uint slab, uint side, int step)
     const uint chunk = DEEP ? step * 2 + deep_half : side % 64 / 8 + side_half;
     load_matrices(words, slab + (first_line + lane % 8) * 128 + (chunk ^ lane % 8) * 16, !DEEP);
 }
+
+// Where the lines from `side` on start, at one step of 32 bytes of depth.
+INLINE uint NAME_corner(uint slab, uint side, int step)
+{
+    return slab + side * 128 + step * (DEEP ? 32 : 16 * 128);
+}

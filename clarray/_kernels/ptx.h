@@ -31,10 +31,10 @@ INLINE void close_copy_group(void)
     asm volatile("cp.async.commit_group;" ::: "memory");
 }
 
-// Waits for all of this work-item's groups of copies but the latest STAGES - 2.
+// Waits for all of this work-item's groups of copies but the latest AHEAD - 1.
 INLINE void await_oldest_copies(void)
 {
-    asm volatile("cp.async.wait_group %0;" :: "n"(STAGES - 2) : "memory");
+    asm volatile("cp.async.wait_group %0;" :: "n"(AHEAD - 1) : "memory");
 }
 
 INLINE void await_all_copies(void)
@@ -53,6 +53,7 @@ INLINE void load_matrices(uint *words, uint row, bool transposed)
                      : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(row));
 }
 
+#if !WARPGROUPS
 // Adds the product of 16 rows and 8 columns, 32 bytes deep, to a warp's sums.
 INLINE void multiply_fragments(acc_value *sums, const uint *a, const uint *b)
 {
@@ -61,6 +62,7 @@ INLINE void multiply_fragments(acc_value *sums, const uint *a, const uint *b)
                  : MMA_SUM(sums[0]), MMA_SUM(sums[1]), MMA_SUM(sums[2]), MMA_SUM(sums[3])
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
+#endif
 
 INLINE uint add_bytes(uint total, uint word, bool is_signed)
 {
@@ -71,8 +73,14 @@ INLINE uint add_bytes(uint total, uint word, bool is_signed)
     return total;
 }
 
-INLINE uint from_lane(uint word, int lane)
+// The sum over each four neighbouring work-items.
+INLINE uint add_quarters(uint word)
 {
-    asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"(word) : "r"(lane));
+    UNROLLED
+    for (int distance = 1; distance <= 2; distance++) {
+        uint other;
+        asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(word), "r"(distance));
+        word += other;
+    }
     return word;
 }

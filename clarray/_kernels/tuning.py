@@ -29,6 +29,12 @@ class Tiling(NamedTuple):
     capability: int = 0
 
     @property
+    def warpgroups(self) -> bool:
+        """Whether four warps multiply as one: each then has 16 whole rows of the tile."""
+        whole_rows = (self.item_rows, self.item_columns) == (16, self.columns)
+        return self.capability == 90 and whole_rows and self.rows % 64 == 0
+
+    @property
     def group_size(self) -> int:
         """The work-items of a GPU work-group."""
         blocks = self.rows * self.columns // (self.item_rows * self.item_columns)

@@ -13,6 +13,7 @@ import pyopencl as cl
 # pyopencl's public Program adds a cache and per-kernel code generation that slow every first use.
 from pyopencl._cl import _Program
 
+from clarray._runtime import hopper
 from clarray._runtime.drivers import is_pocl
 from clarray._runtime.prototypes import SKIP_HEADER_OPTION, declare_builtins
 
@@ -77,16 +78,22 @@ class Programs:
             saved = path.read_bytes()
             binary = saved[_DIGEST_BYTES:]
             if hashlib.sha256(binary).digest() == saved[:_DIGEST_BYTES]:
-                program = _Program(self._context, [self._device], [binary])
-                program._build(options.encode())
-                return program
+                return self._load(binary, options)
         program = self._compile(source, options)
-        with contextlib.suppress(OSError, cl.Error):
-            (binary,) = program.get_info(cl.program_info.BINARIES)  # type: ignore[misc]
+        (binary,) = program.get_info(cl.program_info.BINARIES)  # type: ignore[misc]
+        if hopper.hides_instructions(source):
+            binary = hopper.uncover(binary)
+            program = self._load(binary, options)
+        with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             unfinished = path.with_suffix(f".{os.getpid()}")
             unfinished.write_bytes(hashlib.sha256(binary).digest() + binary)
             unfinished.replace(path)
+        return program
+
+    def _load(self, binary: bytes, options: str) -> _Program:
+        program = _Program(self._context, [self._device], [binary])
+        program._build(options.encode())
         return program
 
     def _binary_path(self, source: str, options: str) -> Path:
