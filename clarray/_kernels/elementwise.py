@@ -87,7 +87,8 @@ def _plan_transpose(
     label: str,
     bind: Mapping[str, str] | None,
 ) -> Plan:
-    tile = min(64 if traits.is_cpu else 32, traits.max_group_size)
+    is_narrow = expression.dtype.itemsize <= 2
+    tile = min(64 if traits.is_cpu or is_narrow else 32, traits.max_group_size)
     while tile * (tile + 1) * value_dtype(expression.dtype).itemsize > traits.local_memory:
         tile //= 2
     tiles = [ceil_div(size, tile) for size in nest.shape[:2]]
