@@ -2,27 +2,54 @@
 // sum it packs both operands into private blocks, then sweeps a ITEM_ROWS x ITEM_COLUMNS block of
 // registers over them. A panel of b stays in the first-level cache while the strips of a pass by.
 // `pack_rows`, which fills a's block, comes from a loader: gemm_cpu_matrix.h or conv_cpu.h.
+// A multiply-add takes STEP places of the depth: one, or two with gemm_cpu_pairs.h.
 
 #define PANEL_COLUMNS (ITEM_COLUMNS * LANES)
 
-typedef acc_lanes Panel[TILE_DEPTH][ITEM_COLUMNS];
+typedef acc_lanes Panel[TILE_DEPTH / STEP][ITEM_COLUMNS];
 typedef acc_lanes PanelSums[TILE_ROWS][ITEM_COLUMNS];
+
+// One vector of a panel, from the first of the `depth` rows that are left.
+INLINE acc_lanes read_step(Cursor at, const Params *p, int columns, int depth)
+{
+    const acc_lanes first = b_convert(b_gather(at.b, p->b_strides[COLUMNS], columns));
+#if STEP == 2
+    if (depth == 1)
+        return join_pairs(first, 0);
+    const Cursor next = advance(at, p, DEPTH, 1);
+    return join_pairs(first, b_convert(b_gather(next.b, p->b_strides[COLUMNS], columns)));
+#else
+    return first;
+#endif
+}
 
 // Follows whichever of b's axes is the nearer in memory. Columns past the edge repeat the last.
 INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int columns, int depth)
 {
     const int vectors = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * ITEM_COLUMNS;
+    const int steps = (depth + STEP - 1) / STEP;
     const bool by_rows = abs(p->b_strides[COLUMNS]) <= abs(p->b_strides[DEPTH]);
-    for (int outer = 0; outer < (by_rows ? depth : vectors); outer++) {
+    for (int outer = 0; outer < (by_rows ? steps : vectors); outer++) {
         ROLLED
-        for (int inner = 0; inner < (by_rows ? vectors : depth); inner++) {
-            const uint k = by_rows ? outer : inner;
+        for (int inner = 0; inner < (by_rows ? vectors : steps); inner++) {
+            const uint step = by_rows ? outer : inner;
             const uint vector = by_rows ? inner : outer;
             const int column = LESSER((int)vector * LANES, columns - 1);
-            const Cursor at = advance(advance(corner, p, DEPTH, k), p, COLUMNS, column);
-            panels[vector / ITEM_COLUMNS][k][vector % ITEM_COLUMNS] =
-                b_convert(b_gather(at.b, p->b_strides[COLUMNS], columns - column));
+            const Cursor at = advance(advance(corner, p, DEPTH, step * STEP), p, COLUMNS, column);
+            panels[vector / ITEM_COLUMNS][step][vector % ITEM_COLUMNS] =
+                read_step(at, p, columns - column, depth - step * STEP);
         }
+    }
+}
+
+// Fills a's block with zeros up to whole strips and whole steps.
+INLINE void pad_rows(PackedRow *packed, int rows, int depth)
+{
+    for (int row = 0; depth % STEP && row < rows; row++)
+        packed[row][depth] = 0;
+    for (int row = rows; row % ITEM_ROWS; row++) {
+        for (int k = 0; k < depth + depth % STEP; k++)
+            packed[row][k] = 0;
     }
 }
 
@@ -39,10 +66,10 @@ INLINE void multiply_strip(const PackedRow *strip, const Panel panel, int depth,
     FOR_EACH_REGISTER(row, vector)
         block[row][vector] = 0;
     _Pragma("unroll 4")
-    for (index_t k = 0; k < depth; k++) {
+    for (index_t step = 0; step < (depth + STEP - 1) / STEP; step++) {
         FOR_EACH_REGISTER(row, vector) {
-            const acc_lanes factor = (acc_lanes)(strip[row][k]);
-            block[row][vector] = multiply_add(factor, panel[k][vector], block[row][vector]);
+            const acc_lanes factor = (acc_lanes)(((const Factor *)strip[row])[step].all);
+            block[row][vector] = MULTIPLY_ADD(factor, panel[step][vector], block[row][vector]);
         }
     }
     if (is_first) {
@@ -70,10 +97,7 @@ kernel void gemm(OPERANDS)
             const int depth = LESSER(p.shape[DEPTH] - k, p.tile_size[DEPTH]);
             const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
             pack_rows(packed, tile.matrix, &p, tile.row, rows, k, depth);
-            for (int row = rows; row % ITEM_ROWS; row++) {
-                for (int index = 0; index < depth; index++)
-                    packed[row][index] = 0;
-            }
+            pad_rows(packed, rows, depth);
             pack_columns(panels, corner, &p, columns, depth);
             for (int panel = 0; panel * PANEL_COLUMNS < columns; panel++) {
                 for (int row = 0; row < rows; row += ITEM_ROWS)

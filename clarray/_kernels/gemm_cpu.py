@@ -1,5 +1,7 @@
 """The planner for products on a CPU."""
 
+from clarray import _dtypes as dtypes
+from clarray._kernels.expression import cast, variable
 from clarray._kernels.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.planning import cached, cpu_shares, vector_lanes
 from clarray._kernels.tuning import Tiling, tilings
@@ -15,15 +17,28 @@ _LEAST_WORK_PER_CORE = 1 << 19
 def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     """Plan the packed, register-blocked kernel."""
     nest, accumulator = problem.nest, problem.accumulator
-    # The 64-bit rescale of codes must not halve the vectors of their sums.
-    computed = () if "a_zero" in problem.params else problem.epilogue.dtypes()
+    in_pairs = _suits_pairs(traits, problem)
+    # A 64-bit epilogue, such as the rescale of codes, must not halve the vectors of these sums.
+    computed = () if in_pairs or "a_zero" in problem.params else problem.epilogue.dtypes()
     lanes = vector_lanes(traits, [accumulator], computed)
     tiling = tilings(traits, "cpu", accumulator.itemsize)[0]
+    if in_pairs:
+        tiling = tiling._replace(depth=2 * tiling.depth)
     spec = problem.spec(nest.operands(traits, lanes, scalars=problem.scalars), tiling)
     size = _tile_size(traits, problem, tiling, lanes)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
-    return problem.launch(traits, spec, _source(spec), "gemm", (groups, 1), size, {"share": share})
+    source = _source(spec, in_pairs)
+    return problem.launch(traits, spec, source, "gemm", (groups, 1), size, {"share": share})
+
+
+def _suits_pairs(traits: Traits, problem: Problem) -> bool:
+    """Tell whether to multiply pairs of 16-bit values, which hold any byte less a zero point."""
+    return (
+        traits.multiplies_pairs
+        and problem.accumulator in (dtypes.INT32, dtypes.UINT32)
+        and all(problem.nest.layouts[name].dtype.itemsize == 1 for name in "ab")
+    )
 
 
 def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> tuple[int, ...]:
@@ -51,8 +66,17 @@ def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> 
 
 
 @cached
-def _source(spec: Spec) -> str:
+def _source(spec: Spec, in_pairs: bool) -> str:
     source = spec.start_source(band=1)
+    if in_pairs:
+        source.define(STEP=2, MULTIPLY_ADD="multiply_add_pairs")
+        source.include("gemm_cpu_pairs.h")
+    else:
+        source.define(STEP=1, MULTIPLY_ADD="multiply_add")
+    packed, lanes = dtypes.INT16 if in_pairs else spec.accumulator, spec.operands.lanes
+    values = variable("values", spec.accumulator)
+    source.typedef("packed", packed, lanes)
+    source.function("to_packed", cast(values, packed), lanes, values)
     source.include("gemm_cpu_rows.h")
     source.include("conv_cpu.h" if spec.convolves else "gemm_cpu_matrix.h")
     source.include("gemm_cpu.cl")

@@ -1,5 +1,6 @@
 """What planners may know of a device."""
 
+import platform
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -25,6 +26,8 @@ class Traits(NamedTuple):
     ptx_capability: int
     # Kernels index with 64 bits from this many elements on.
     wide_index_from: int
+    # Whether one instruction multiplies and adds pairs of 16-bit integers, as in AVX2.
+    multiplies_pairs: bool = False
 
     @property
     def group_size(self) -> int:
@@ -39,6 +42,7 @@ def read_traits(device: cl.Device) -> Traits:
     capability = 0
     if takes_ptx:
         capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     group_limit = min(device.max_work_group_size, device.max_work_item_sizes[0], _BIGGEST_GROUP)
     return Traits(
         name=device.name.strip(),
@@ -52,4 +56,5 @@ def read_traits(device: cl.Device) -> Traits:
         ptx_capability=capability,
         # Half the range of an int, so that a loop may step past the end without overflow.
         wide_index_from=0 if is_cpu else 2**30,
+        multiplies_pairs=is_cpu and is_x86 and device.native_vector_width_int >= 8,
     )
