@@ -14,7 +14,7 @@ from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, Shape
 from clarray._ops import copying, dlpack, host, indexing, printing, products, reductions, views
 from clarray._ops.base import Array
-from clarray._ops.elementwise import elementwise
+from clarray._ops.elementwise import binary, elementwise
 from clarray._ops.promotion import requested_dtype
 from clarray._runtime.selection import DeviceLike, to_device
 
@@ -27,7 +27,7 @@ def _binary(op: ScalarOp) -> _Operator:
     def operator(self: "CLArray", other: Any, /) -> "CLArray":
         if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
-        return elementwise(CLArray, op, self, other)
+        return binary(CLArray, op, self, other)
 
     return operator
 

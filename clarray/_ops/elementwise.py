@@ -52,9 +52,10 @@ class _Scalar(NamedTuple):
 def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None) -> A:
     """Apply `op` to broadcast operands. A new result has the memory order that they share."""
     device = None if out is None else out._device
-    bound = dict(zip(_NAMES, operands, strict=False))
+    bound = {}
     kinds: list[_Kind] = []
     for operand in operands:
+        bound[_NAMES[len(kinds)]] = operand
         if isinstance(operand, Array):
             if device is None:
                 device = operand._device
@@ -101,6 +102,17 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
     return result
 
 
+def binary(cls: type[A], op: ScalarOp, x1: Any, x2: Any) -> A:
+    """Do as `elementwise`, by a short cut if both operands are arrays that need no preparing."""
+    if type(x1) is cls and type(x2) is cls and (device := x1._device) is x2._device:
+        call = _prepare(op, device, None, x1._layout, x2._layout)
+        if call is not None and not call.conversions:
+            result = cls._allocate(device, call.result)
+            device._queue.run(call.plan, {"x0": x1, "x1": x2, "out": result})
+            return result
+    return elementwise(cls, op, x1, x2)
+
+
 def elementwise_into(
     cls: type[A], op: ScalarOp, x1: Any, x2: Any, out: Any, out_dtype: DTypeLike
 ) -> A:
@@ -108,7 +120,7 @@ def elementwise_into(
     if out is not None and not isinstance(out, cls):
         raise TypeError(f"{op.name}: out must be a {cls.__name__}, not {type(out).__name__}")
     if out_dtype is None:
-        return elementwise(cls, op, x1, x2, out=out)
+        return binary(cls, op, x1, x2) if out is None else elementwise(cls, op, x1, x2, out=out)
     operands = _uploaded(cls, op, (x1, x2), out)
     device = host.device_near(op.name, [*operands, out])
     dtype = requested_dtype(op.name, out_dtype, device)
