@@ -1,5 +1,6 @@
 """Shapes, strides and axes: the arithmetic of views, with no device behind it."""
 
+import functools
 import math
 import numbers
 import operator
@@ -16,6 +17,9 @@ Axes: TypeAlias = int | Sequence[int] | None
 MAX_RANK = 64
 MAX_ALIGNMENT = 16
 _MAX_SIZE = 2**63 - 1
+
+# For the pure functions that every call of an operation repeats.
+_remembered = functools.lru_cache(maxsize=1024)
 
 
 class Layout(NamedTuple):
@@ -56,7 +60,8 @@ class Layout(NamedTuple):
     @property
     def stored(self) -> "Layout":
         """The layout of the codes, if the dtype is quantized: all that a kernel may see of it."""
-        return self._replace(dtype=storage_dtype(self.dtype))
+        storage = storage_dtype(self.dtype)
+        return self if storage is self.dtype else self._replace(dtype=storage)
 
     def select(self, axes: Iterable[int]) -> "Layout":
         """Return the layout of the given axes alone, in the given order."""
@@ -71,7 +76,7 @@ class Layout(NamedTuple):
         added = len(shape) - len(self.shape)
         own = zip(self.shape, self.strides, strict=True)
         strides = (0,) * added + tuple(0 if size == 1 else stride for size, stride in own)
-        return self._replace(shape=shape, strides=strides)
+        return Layout(shape, strides, self.dtype, self.alignment)
 
 
 def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
@@ -86,7 +91,10 @@ def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
 
 def dense(shape: Shape, dtype: DType, order: Sequence[int] | None = None) -> Layout:
     """Return the layout of a new array."""
-    return Layout(shape, dense_strides(shape, order), dtype)
+    return Layout(shape, _c_strides(shape) if order is None else dense_strides(shape, order), dtype)
+
+
+_c_strides = _remembered(dense_strides)
 
 
 def memory_order(layout: Layout) -> list[int]:
@@ -101,6 +109,11 @@ def memory_order(layout: Layout) -> list[int]:
 
 def dense_like(layouts: Sequence[Layout], shape: Shape, dtype: DType) -> Layout:
     """Return a new layout in the memory order that `layouts` share, or else in C order."""
+    return _dense_like(tuple(layouts), shape, dtype)
+
+
+@_remembered
+def _dense_like(layouts: tuple[Layout, ...], shape: Shape, dtype: DType) -> Layout:
     orders = [memory_order(layout) for layout in layouts if layout.shape == shape]
     shared = bool(orders) and all(order == orders[0] for order in orders)
     return dense(shape, dtype, orders[0] if shared else None)
@@ -126,6 +139,7 @@ def merge_axes(layouts: Sequence[Layout]) -> list[Layout]:
     ]
 
 
+@_remembered
 def reshaped_strides(layout: Layout, shape: Shape) -> Shape | None:
     """Return strides that show the same elements as `shape`, or None if that takes a copy."""
     if layout.size <= 1:
@@ -145,6 +159,7 @@ def reshaped_strides(layout: Layout, shape: Shape) -> Shape | None:
     return tuple(reversed(strides))
 
 
+@_remembered
 def broadcast_shapes(function: str, *shapes: Shape) -> Shape:
     """Return the shape that all `shapes` broadcast to."""
     result = [1] * max(map(len, shapes), default=0)
@@ -185,7 +200,9 @@ def to_real(function: str, what: str, value: Any) -> float:
 
 def to_integers(function: str, what: str, values: Any) -> Shape:
     """Return an integer, or a sequence of them, as a tuple of Python ints."""
-    several = isinstance(values, Sequence) or getattr(values, "ndim", 0) > 0
+    if type(values) is int:
+        return (values,)
+    several = isinstance(values, tuple | Sequence) or getattr(values, "ndim", 0) > 0
     try:
         return tuple(map(operator.index, values if several else (values,)))
     except TypeError:

@@ -112,6 +112,9 @@ def as_array(function: str, cls: type[A], x: Any, device: Device | None = None) 
 
 def as_arrays(function: str, cls: type[A], *operands: Any) -> list[A]:
     """Return the operands as arrays on one device, uploading those that are on the host."""
+    if operands and all(type(operand) is cls for operand in operands):
+        same_device(function, *operands)
+        return list(operands)
     device = device_near(function, operands)
     return [as_array(function, cls, operand, device) for operand in operands]
 

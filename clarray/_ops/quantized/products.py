@@ -18,9 +18,11 @@ from clarray._quantized import Asymmetric, FixedPoint, QuantizedDType, is_family
 def involves_codes(*kinds: Any) -> bool:
     """Tell whether any of the arrays and dtypes is quantized."""
     return any(
-        isinstance(kind.dtype if isinstance(kind, Array) else kind, QuantizedDType)
-        or is_family(kind)
+        isinstance(kind.dtype, QuantizedDType)
+        if isinstance(kind, Array)
+        else isinstance(kind, QuantizedDType) or is_family(kind)
         for kind in kinds
+        if kind is not None
     )
 
 
