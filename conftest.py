@@ -1,7 +1,9 @@
 """Fixtures and Hypothesis settings for tests/ and conformance/."""
 
+import atexit
 import functools
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -21,6 +23,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("clarray")
+
+# Tests, and the processes that they start, keep away from the tile sizes that the user has saved.
+_data_folder = tempfile.TemporaryDirectory(prefix="clarray-data-")
+atexit.register(_data_folder.cleanup)
+os.environ["CLARRAY_DATA_DIR"] = _data_folder.name
 
 pytest.register_assert_rewrite("tests.support")
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 import clarray as xp
 from clarray._runtime.drivers import device_problems
+from clarray._tuner import command as tuner
 
 _TOLERANCE = 1e-5  # Of the largest expected magnitude; indices must be equal.
 _REPEATS = 5
@@ -30,11 +31,17 @@ class _Check:
 
 def main(arguments: list[str] | None = None) -> int:
     """Print the report and return the exit status."""
-    argparse.ArgumentParser(
+    parser = argparse.ArgumentParser(
         "python -m clarray",
         description="List the OpenCL devices, then check five operations against NumPy and time "
         "them on the default device. Set CLARRAY_DEVICE to choose another.",
-    ).parse_args(arguments)
+    )
+    commands = parser.add_subparsers(dest="command")
+    summary = "find and save the fastest tile sizes for a device's products and convolutions"
+    tuner.add_options(commands.add_parser("tune", help=summary, description=summary))
+    options = parser.parse_args(arguments)
+    if options.command == "tune":
+        return tuner.run(options)
     try:
         _print_devices()
     except (RuntimeError, ValueError) as error:

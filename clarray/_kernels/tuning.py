@@ -1,10 +1,15 @@
-"""Tile sizes for the product kernels, looked up in tuning.json by device, vendor, then default."""
+"""Tile sizes for the product kernels.
+
+Those that the user's tuner saved come first; then tuning.json, by device, vendor and default.
+"""
 
 import functools
 import json
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from clarray._kernels import tuning_file
 from clarray._runtime.traits import Traits
 
 
@@ -40,18 +45,63 @@ class Tiling(NamedTuple):
         blocks = self.rows * self.columns // (self.item_rows * self.item_columns)
         return blocks * 32 if self.stages else blocks
 
+    @property
+    def design(self) -> "Tiling":
+        """The tiling without what is known of it on particular devices."""
+        return self._replace(speed=1.0, capability=0)
+
 
 def tilings(traits: Traits, kind: str, itemsize: int) -> list[Tiling]:
     """Return the tilings of a `kind` of kernel that fit the device and `itemsize`-byte sums."""
+    if traits.trial and traits.trial[0] == kind:
+        return [Tiling(*traits.trial[1])]
+    saved = _saved(traits.name, traits.driver).get(kind, ())
+    usable = [each for each in saved if _fits(traits, each, itemsize)]
+    usable = usable or shipped(traits, kind, itemsize)
+    if not usable:
+        raise RuntimeError(
+            f"{traits.name} is too small for matrix products: its work-groups have "
+            f"{traits.max_group_size} items and {traits.local_memory} bytes of local memory"
+        )
+    return usable
+
+
+def shipped(traits: Traits, kind: str, itemsize: int) -> list[Tiling]:
+    """Return the tilings of a device that has not been tuned."""
     for key in (traits.name, traits.vendor, "default"):
-        listed = (Tiling(**entry) for entry in _table().get(key, {}).get(kind, ()))
-        usable = [each for each in listed if _fits(traits, each, itemsize)]
-        if usable:
+        listed = (Tiling(**entry) for entry in _table("tuning").get(key, {}).get(kind, ()))
+        if usable := [each for each in listed if _fits(traits, each, itemsize)]:
             return usable
-    raise RuntimeError(
-        f"{traits.name} is too small for matrix products: its work-groups have "
-        f"{traits.max_group_size} items and {traits.local_memory} bytes of local memory"
-    )
+    return []
+
+
+def alternatives(traits: Traits, kind: str) -> list[Tiling]:
+    """Return what the tuner may try besides the shipped tilings, the most promising first."""
+    taken = {each.design for each in shipped(traits, kind, 4)}
+    listed = (Tiling(**entry) for entry in _table("tuning_candidates").get(kind, ()))
+    if traits.vendor != "nvidia":
+        listed = (each._replace(registers=0) for each in listed)
+    # Programs are told apart by their source, in which the cap on registers does not show.
+    uncapped = {each._replace(registers=0) for each in taken}
+    return [
+        each
+        for each in listed
+        if each._replace(registers=0) not in uncapped and _fits(traits, each, each.bytes)
+    ]
+
+
+def save(traits: Traits, winners: dict[str, list[Tiling]]) -> Path:
+    """Keep the tilings of each kind for later runs, and return where."""
+    entries = {kind: [each._asdict() for each in listed] for kind, listed in winners.items()}
+    path = tuning_file.write(traits.name, traits.driver, entries)
+    _saved.cache_clear()
+    return path
+
+
+def forget(traits: Traits) -> bool:
+    """Delete the device's saved tilings, and tell whether it had any."""
+    _saved.cache_clear()
+    return tuning_file.remove(traits.name, traits.driver)
 
 
 def _fits(traits: Traits, tiling: Tiling, itemsize: int) -> bool:
@@ -65,5 +115,33 @@ def _fits(traits: Traits, tiling: Tiling, itemsize: int) -> bool:
 
 
 @functools.cache
-def _table() -> dict[str, Any]:
-    return json.loads(Path(__file__).with_name("tuning.json").read_text(encoding="utf-8"))
+def _saved(name: str, driver: str) -> dict[str, list[Tiling]]:
+    try:
+        entries = tuning_file.read(name, driver)
+        return {kind: [_recognise(kind, each) for each in entries[kind]] for kind in entries}
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        warnings.warn(
+            f"clarray ignores {tuning_file.path_of(name, driver)} and uses its shipped tile sizes: "
+            f"{error}. Run `python -m clarray tune` again, or `python -m clarray tune --reset`.",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+        return {}
+
+
+def _recognise(kind: str, entry: Any) -> Tiling:
+    """Return our own copy of a saved tiling, so that nothing from the file reaches a kernel."""
+    claimed = Tiling(**entry)
+    if not 0.001 <= claimed.speed <= 1000:
+        raise ValueError(f"a tiling has the speed {claimed.speed}")
+    for table in (*_table("tuning").values(), _table("tuning_candidates")):
+        for known in (Tiling(**each).design for each in table.get(kind, ())):
+            for variant in (known, known._replace(registers=0)):
+                if variant == claimed.design:
+                    return variant._replace(speed=float(claimed.speed))
+    raise ValueError(f"it has a tiling for {kind!r} that this version of clarray does not know")
+
+
+@functools.cache
+def _table(name: str) -> dict[str, Any]:
+    return json.loads(Path(__file__).with_name(f"{name}.json").read_text(encoding="utf-8"))

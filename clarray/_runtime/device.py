@@ -33,7 +33,7 @@ class Device:
     @property
     def driver(self) -> str:
         """The name and version of the driver."""
-        return f"{self._cl_device.platform.name} {self._cl_device.driver_version}"
+        return self._traits.driver
 
     @property
     def has_float64(self) -> bool:
@@ -56,7 +56,7 @@ class Device:
         return self._opened
 
     def _posing_as(self, traits: Traits) -> "Device":
-        """Return a device that runs on this one the kernels meant for `traits`, for tests."""
+        """Return a device that runs on this one the kernels meant for `traits`."""
         twin = Device(self._cl_device)
         twin._traits = traits
         twin._opened = self._queue

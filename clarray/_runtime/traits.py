@@ -2,6 +2,7 @@
 
 import platform
 from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 
@@ -14,6 +15,7 @@ class Traits(NamedTuple):
 
     name: str
     vendor: str
+    driver: str
     # Chunks, explicit vectors and no barriers if true; coalesced tiles if not.
     is_cpu: bool
     has_float64: bool
@@ -28,6 +30,8 @@ class Traits(NamedTuple):
     wide_index_from: int
     # Whether one instruction multiplies and adds pairs of 16-bit integers, as in AVX2.
     multiplies_pairs: bool = False
+    # While the tuner tries a tiling: its kind of kernel, and its fields.
+    trial: tuple[str, tuple[Any, ...]] | None = None
 
     @property
     def group_size(self) -> int:
@@ -47,6 +51,7 @@ def read_traits(device: cl.Device) -> Traits:
     return Traits(
         name=device.name.strip(),
         vendor="nvidia" if takes_ptx else device.vendor.strip().lower(),
+        driver=f"{device.platform.name} {device.driver_version}",
         is_cpu=is_cpu,
         has_float64="cl_khr_fp64" in device.extensions,
         compute_units=device.max_compute_units,

@@ -1,0 +1,1 @@
+"""`python -m clarray tune`: finding the fastest tile sizes for a device."""
