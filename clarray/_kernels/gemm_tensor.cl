@@ -114,7 +114,8 @@ INLINE void store_tile(local const acc_value *sums, const Share *tile, const Par
     for (int first = get_local_id(0) / ROW_VECTORS; first <= last_row; first += STORES_IN_FLIGHT * step) {
         out_lanes results[STORES_IN_FLIGHT];
         FOR_EACH(turn, STORES_IN_FLIGHT) {
-            const int row = LESSER(first + turn * step, last_row);
+            // A spare turn rereads this work-item's own row, which nobody else writes if out is c.
+            const int row = first + turn * step <= last_row ? first + turn * step : first;
             results[turn] = epilogue(advance(top, p, ROWS, row), p, COLUMNS, LANES, SUMS_AT(row));
         }
         FOR_EACH(turn, STORES_IN_FLIGHT) {
