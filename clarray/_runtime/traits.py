@@ -1,7 +1,6 @@
 """What planners may know of a device."""
 
 import platform
-from typing import NamedTuple
 from typing import Any, NamedTuple
 
 import pyopencl as cl
