@@ -7,7 +7,6 @@ from dataclasses import asdict
 
 import clarray as xp
 from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
-from benchmarks.libraries import count_threads
 from benchmarks.rows import select_rows
 from benchmarks.runner import OURS, Result, Runner
 
@@ -29,13 +28,7 @@ def main() -> int:
     with xp.use_device(device):
         runner = Runner(device, options.repeats)
         runner.inputs.reserve([row.workload for row in rows])
-        setting = {
-            "device": device.name,
-            "driver": device.driver,
-            "host threads": count_threads(),
-            "repeats": options.repeats,
-            **{name: library.version for name, library in runner.peers.items()},
-        }
+        setting = runner.describe()
         for number, row in enumerate(rows, 1):
             progress(f"[{number}/{len(rows)}] {row.workload.name}: ", end="")
             start = time.perf_counter()

@@ -1,4 +1,4 @@
-"""The options and the output that both benchmark commands share."""
+"""The options and the output that the benchmark commands share."""
 
 import argparse
 import sys
@@ -25,7 +25,7 @@ def make_parser(program: str, description: str | None, repeats: int) -> argparse
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument(
-        "--repeats", type=_positive, default=repeats, help="timings per median (%(default)s)"
+        "--repeats", type=positive, default=repeats, help="timings per median (%(default)s)"
     )
     parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
     return parser
@@ -61,7 +61,7 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[str]], markdown:
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a positive integer, got {text!r}")
     return int(text)

@@ -10,7 +10,7 @@ import clarray as xp
 from benchmarks import quantized
 from benchmarks.checking import check
 from benchmarks.inputs import Inputs
-from benchmarks.libraries import open_clarray, open_peers
+from benchmarks.libraries import count_threads, open_clarray, open_peers
 from benchmarks.rows import Row
 from benchmarks.timing import Contestant, race
 from benchmarks.workloads import Peer, Workload, copy_in_place, matmul
@@ -32,13 +32,26 @@ class Result:
 
 
 class Runner:
-    def __init__(self, device: Any, repeats: int) -> None:
+    def __init__(self, device: Any, repeats: int, brief: bool = False) -> None:
+        """If `brief`, batches are short, no ceiling is measured, and the pool keeps its memory."""
         self.peers = open_peers(device)
         self._libraries = {**self.peers, OURS: replace(open_clarray(), on_gpu=device.kind != "cpu")}
         self.inputs = Inputs(use_cuda=any(peer.on_gpu for peer in self.peers.values()))
         self.ceilings: dict[str, float] = {}
+        self._device = device
         self._on_cpu = device.kind == "cpu"
         self._repeats = repeats
+        self._brief = brief
+
+    def describe(self) -> dict[str, Any]:
+        """Return what a reader needs to know of the hardware, the peers and the method."""
+        return {
+            "device": self._device.name,
+            "driver": self._device.driver,
+            "host threads": count_threads(),
+            "repeats": self._repeats,
+            **{name: library.version for name, library in self.peers.items()},
+        }
 
     def run(self, row: Row) -> Result:
         """Measure `row`. A wrong result or an exception is recorded, not raised."""
@@ -47,7 +60,8 @@ class Runner:
             self._measure(row.workload, result)
         except Exception as error:
             result.error = f"{type(error).__name__}: {error}"
-        xp.empty_cache()
+        if not self._brief:
+            xp.empty_cache()
         return result
 
     def _measure(self, workload: Workload, result: Result) -> None:
@@ -58,11 +72,11 @@ class Runner:
         check(output, workload, inputs, self.peers, stored.dtype.scale if workload.quantized else 0)
         del stored
 
-        seconds = race({OURS: ours, **self._rivals(workload, inputs)}, self._repeats)
+        seconds = race({OURS: ours, **self._rivals(workload, inputs)}, self._repeats, self._brief)
         result.seconds = seconds
         result.peer = min(seconds.keys() - {OURS}, key=seconds.__getitem__)
         result.ratio = seconds[result.peer] / seconds[OURS]
-        if not workload.is_tiny:
+        if not workload.is_tiny and not self._brief:
             moved = output.nbytes + sum(array.nbytes for array in inputs)
             if workload.quantized:
                 moved //= output.itemsize

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 _BATCH_SECONDS = 0.01
+_BRIEF_BATCH_SECONDS = 0.001
 _LONGEST_BATCH = 1000
 
 
@@ -17,9 +18,10 @@ class Contestant:
     on_cpu: bool  # Whether it competes for the host's cores.
 
 
-def race(contestants: dict[str, Contestant], repeats: int) -> dict[str, float]:
+def race(contestants: dict[str, Contestant], repeats: int, brief: bool = False) -> dict[str, float]:
     """Return each contestant's median seconds per call."""
-    batch_sizes = {name: _warm_up(contestant) for name, contestant in contestants.items()}
+    length = _BRIEF_BATCH_SECONDS if brief else _BATCH_SECONDS
+    batch_sizes = {name: _warm_up(each, length) for name, each in contestants.items()}
     samples: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(repeats):
         for name, contestant in contestants.items():
@@ -30,12 +32,12 @@ def race(contestants: dict[str, Contestant], repeats: int) -> dict[str, float]:
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
 
 
-def _warm_up(contestant: Contestant) -> int:
+def _warm_up(contestant: Contestant, batch_seconds: float) -> int:
     """Get building and autotuning over with, and return the number of calls for a batch."""
     _time(contestant, 1)
     if not contestant.batched:
         return 1
-    return max(1, min(_LONGEST_BATCH, round(_BATCH_SECONDS / _time(contestant, 3))))
+    return max(1, min(_LONGEST_BATCH, round(batch_seconds / _time(contestant, 3))))
 
 
 def _time(contestant: Contestant, calls: int) -> float:

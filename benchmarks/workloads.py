@@ -112,33 +112,49 @@ def matmul(m: int, k: int, n: int, dtype: str = "float32", batch: Shape = ()) ->
     )
 
 
-def col2im(batch: int, channels: int, height: int, width: int) -> Workload:
-    """Overlap-add of 3 x 3 windows with padding 1."""
+def col2im(
+    batch: int, channels: int, height: int, width: int, kernel: int = 3, stride: int = 1
+) -> Workload:
+    """Overlap-add of square windows, padded so that an odd one is centred on its pixel."""
+    pad = (kernel - 1) // 2
+    down, across = ((size + 2 * pad - kernel) // stride + 1 for size in (height, width))
 
     def with_torch(columns: Any) -> Any:
         from torch.nn.functional import fold
 
-        return fold(columns, (height, width), 3, padding=1)
+        return fold(columns, (height, width), kernel, padding=pad, stride=stride)
 
     def with_numpy(columns: np.ndarray) -> np.ndarray:
-        taps = columns.reshape(batch, channels, 3, 3, height, width)
-        padded = np.zeros((batch, channels, height + 2, width + 2), columns.dtype)
-        for i, j in np.ndindex(3, 3):
-            padded[..., i : i + height, j : j + width] += taps[:, :, i, j]
-        return padded[..., 1:-1, 1:-1]
+        taps = columns.reshape(batch, channels, kernel, kernel, down, across)
+        padded = np.zeros((batch, channels, height + 2 * pad, width + 2 * pad), columns.dtype)
+        for i, j in np.ndindex(kernel, kernel):
+            padded[..., i::stride, j::stride][..., :down, :across] += taps[:, :, i, j]
+        return padded[..., pad : pad + height, pad : pad + width]
 
-    shape = (batch, channels * 9, height * width)
+    shape = (batch, channels * kernel**2, down * across)
     return Workload(
-        f"col2im {_size(shape)} float32",
+        f"col2im {_size(shape)} float32{_window(kernel, stride)}",
         (shape,),
         "float32",
-        lambda columns: xp.col2im(columns, (height, width), 3, padding=1),
+        lambda columns: xp.col2im(columns, (height, width), kernel, padding=pad, stride=stride),
         (Peer("PyTorch", with_torch), Peer("NumPy", with_numpy)),
     )
 
 
-def conv3d(volume: Shape, c_in: int, c_out: int, dtype: str = "float32") -> Workload:
-    """A 3 x 3 x 3 convolution with padding 1; `volume` is (N, D, H, W)."""
+def conv3d(
+    volume: Shape,
+    c_in: int,
+    c_out: int,
+    dtype: str = "float32",
+    kernel: int = 3,
+    stride: int = 1,
+    groups: int = 1,
+) -> Workload:
+    """A convolution with an odd cube, padded by half of it; `volume` is (N, D, H, W)."""
+    pad = kernel // 2
+    options = {"stride": stride, "padding": pad, "groups": groups}
+    windows = (volume[0], *((size - 1) // stride + 1 for size in volume[1:]))
+    weights = (kernel, kernel, kernel, c_in // groups, c_out)
 
     def to_torch_order(memory_format: str, x: Any, w: Any) -> list[Any]:
         import torch
@@ -149,25 +165,30 @@ def conv3d(volume: Shape, c_in: int, c_out: int, dtype: str = "float32") -> Work
     def with_torch(x: Any, w: Any) -> Any:
         import torch
 
-        return torch.conv3d(x, w, padding=1).permute(0, 2, 3, 4, 1)  # A view: nothing moves.
+        return torch.conv3d(x, w, **options).permute(0, 2, 3, 4, 1)  # A view: nothing moves.
+
+    def one_group(x: np.ndarray, w: np.ndarray) -> np.ndarray:
+        padded = np.pad(x, [(0, 0), *[(pad, pad)] * 3, (0, 0)])
+        taps = sliding_window_view(padded, weights[:3], (1, 2, 3))[:, ::stride, ::stride, ::stride]
+        rows = np.moveaxis(taps, 4, -1).reshape(math.prod(windows), -1)
+        return _numpy_matmul(rows, w.reshape(-1, w.shape[-1])).reshape(*windows, -1)
 
     def with_numpy(x: np.ndarray, w: np.ndarray) -> np.ndarray:
-        padded = np.pad(x, [(0, 0), (1, 1), (1, 1), (1, 1), (0, 0)])
-        windows = np.moveaxis(sliding_window_view(padded, (3, 3, 3), (1, 2, 3)), 4, -1)
-        product = _numpy_matmul(windows.reshape(-1, 27 * c_in), w.reshape(-1, c_out))
-        return product.reshape(*volume, c_out)
+        parts = [*map(one_group, np.split(x, groups, -1), np.split(w, groups, -1))]
+        return np.concatenate(parts, -1) if groups > 1 else parts[0]
 
+    details = _window(kernel, stride) + (f", {groups} groups" if groups > 1 else "")
     return Workload(
-        f"conv3d {_size(volume)}, {c_in} to {c_out} channels, {dtype}",
-        ((*volume, c_in), (3, 3, 3, c_in, c_out)),
+        f"conv3d {_size(volume)}, {c_in} to {c_out} channels, {dtype}{details}",
+        ((*volume, c_in), weights),
         dtype,
-        lambda x, w: xp.conv3d(x, w, padding=1),
+        lambda x, w: xp.conv3d(x, w, **options),
         (
             Peer("PyTorch", with_torch, "NCDHW", partial(to_torch_order, "contiguous_format")),
             Peer("PyTorch", with_torch, "NDHWC", partial(to_torch_order, "channels_last_3d")),
             Peer("NumPy", with_numpy),
         ),
-        flops=2 * math.prod(volume) * 27 * c_in * c_out,
+        flops=2 * math.prod(windows) * math.prod(weights),
     )
 
 
@@ -214,6 +235,10 @@ def _numpy_matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     if a.dtype == np.float16:  # BLAS has no float16, and NumPy's own loop would take minutes.
         return (a.astype(np.float32) @ b.astype(np.float32)).astype(np.float16)
     return a @ b
+
+
+def _window(kernel: int, stride: int) -> str:
+    return "" if (kernel, stride) == (3, 1) else f", window {kernel}, stride {stride}"
 
 
 def _size(shape: Shape) -> str:
