@@ -23,12 +23,14 @@ def race(contestants: dict[str, Contestant], repeats: int, brief: bool = False) 
     length = _BRIEF_BATCH_SECONDS if brief else _BATCH_SECONDS
     batch_sizes = {name: _warm_up(each, length) for name, each in contestants.items()}
     samples: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(repeats):
+    # Waiting for threads to settle is most of a brief race, so there each has a single turn.
+    turns, in_a_row = (1, repeats) if brief else (repeats, 1)
+    for _ in range(turns):
         for name, contestant in contestants.items():
             if contestant.on_cpu:
                 _let_threads_settle()
             _time(contestant, 1)  # Wake its threads and give it the caches.
-            samples[name].append(_time(contestant, batch_sizes[name]))
+            samples[name] += [_time(contestant, batch_sizes[name]) for _ in range(in_a_row)]
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
 
 
