@@ -16,6 +16,7 @@ from clarray._ops import copying, dlpack, host, indexing, printing, products, re
 from clarray._ops.base import Array
 from clarray._ops.elementwise import binary, elementwise
 from clarray._ops.promotion import requested_dtype
+from clarray._runtime.recording import check_may_read
 from clarray._runtime.selection import DeviceLike, to_device
 
 _Operator = Callable[["CLArray", Any], "CLArray"]
@@ -124,6 +125,7 @@ class CLArray(Array):
 
     def tolist(self) -> Any:
         """Return the elements as nested lists of Python scalars."""
+        check_may_read("tolist")
         return host.download(self).tolist()
 
     def sum(
@@ -272,6 +274,7 @@ class CLArray(Array):
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if copy is False:
             raise ValueError("a CLArray cannot become a NumPy array without a copy")
+        check_may_read("numpy.asarray")
         return np.asarray(host.download(self), dtype)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
@@ -294,6 +297,7 @@ class CLArray(Array):
 
         Unless `copy` is False, a view with a negative stride is exported as a copy.
         """
+        check_may_read("__dlpack__")
         return dlpack.export(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self, /) -> tuple[int, int]:
@@ -302,4 +306,5 @@ class CLArray(Array):
     def _element(self, function: str, error: type[Exception]) -> Any:
         if self.size != 1:
             raise error(f"{function}: needs an array of one element, not of shape {self.shape}")
+        check_may_read(function)
         return host.download(self).item()

@@ -69,6 +69,9 @@ class Operands(NamedTuple):
             gather = f"{each}_gather(at.{each}, p->{each}_strides[axis], count)"
             splat = f"({each}_lanes)(at.{each})"
             lines.append(f"    const {each}_lanes {each} = {splat if each in scalars else gather};")
+        for each, step in (step for node in expression.nodes() for step in node.steps):
+            kind = c_types.value_type(step.dtype, self.lanes)
+            lines.append(f"    const {kind} {each} = {source.render(step, self.lanes)};")
         source.add("\n".join([*lines, f"    return {value};\n}}"]))
 
 

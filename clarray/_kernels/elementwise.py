@@ -6,6 +6,7 @@ from clarray._dtypes import DType, value_dtype
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, cast
 from clarray._kernels.planning import cached, cpu_shares, vector_lanes
+from clarray._kernels.recipes import elementwise_recipe, with_recipe
 from clarray._kernels.source import Source
 from clarray._layout import Layout, ceil_div, memory_order, round_up
 from clarray._runtime.launch import Plan
@@ -18,6 +19,7 @@ _LEAST_TRANSPOSED_SIZE = 4096
 _LEAST_TRANSPOSED_SIDE = 16
 
 
+@with_recipe(elementwise_recipe)
 def plan_elementwise(
     traits: Traits,
     expression: Expression,

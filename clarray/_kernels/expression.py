@@ -16,16 +16,19 @@ class Expression(NamedTuple):
     operands: tuple["Expression", ...] = ()
     name: str = ""
     value: float = 0
+    # Named values to compute first, in order, for this node and for each other to use as variables.
+    steps: tuple[tuple[str, "Expression"], ...] = ()
 
     def nodes(self) -> Iterator["Expression"]:
         """Yield this node and all below it."""
         yield self
-        for operand in self.operands:
+        for operand in (*(value for _, value in self.steps), *self.operands):
             yield from operand.nodes()
 
     def variables(self) -> dict[str, DType]:
-        """Return the dtype of each variable, by name."""
-        return {node.name: node.dtype for node in self.nodes() if node.name}
+        """Return the dtype of each variable, by name; steps are not among them."""
+        bound = {"", *(name for node in self.nodes() for name, _ in node.steps)}
+        return {node.name: node.dtype for node in self.nodes() if node.name not in bound}
 
     def dtypes(self) -> set[DType]:
         """Return every dtype that occurs."""

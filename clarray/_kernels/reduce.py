@@ -15,6 +15,7 @@ from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, apply, cast, variable
 from clarray._kernels.lines import STRIP, runs_across, split_lines
 from clarray._kernels.planning import cached, vector_lanes
+from clarray._kernels.recipes import reduction_recipe, with_recipe
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._kernels.source import Source
 from clarray._layout import Layout, Shape, dense, memory_order, merge_axes
@@ -59,6 +60,7 @@ def arg_fold(dtype: DType, largest: bool) -> Fold:
     return Fold("fold_arg.h", held, neutral, macros=macros, partner=dtypes.INT64, ordered=True)
 
 
+@with_recipe(reduction_recipe)
 def plan_reduce(
     traits: Traits,
     fold: Fold,

@@ -53,6 +53,9 @@ def type_words(dtype: DType, lanes: int) -> dict[str, str]:
         "WRAPPING": c_types.wrapping_type(dtype, lanes),
         "BITS": str(8 * part.itemsize),
         "WIDTH": str(lanes),
+        # The built-ins that move all the lanes from and to float16.
+        "LOADHALF": f"vload_half{c_types.width(lanes)}",
+        "STOREHALF": f"vstore_half{c_types.width(lanes)}",
         # ANY(test) is true if the test holds in any lane.
         "ANY": "any" if lanes > 1 else "",
     }

@@ -8,6 +8,7 @@ from clarray._layout import MAX_ALIGNMENT, Layout, Shape
 from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
 from clarray._runtime.pool import Memory
+from clarray._runtime.recording import current_recorder, recorders
 
 
 class Array:
@@ -53,7 +54,9 @@ class Array:
         array = object.__new__(cls)
         array._device = device
         array._layout = layout
-        array._memory = device._queue.pool.allocate(math.prod(layout.shape) * layout.dtype.itemsize)
+        pool, nbytes = device._queue.pool, math.prod(layout.shape) * layout.dtype.itemsize
+        recorder = current_recorder() if recorders else None
+        array._memory = recorder.allocate(pool, nbytes) if recorder else pool.allocate(nbytes)
         array._offset = 0
         array._writeable = True
         return array
@@ -126,7 +129,9 @@ def _byte_range(array: Array) -> tuple[int, int]:
 
 
 def check_writeable(function: str, array: Array) -> None:
-    """Refuse to write to a read-only view."""
+    """Refuse to write to a read-only view, or to an input of a fused function."""
+    if recorders and (recorder := current_recorder()):
+        recorder.check_owns(function, array._memory)
     if not array._writeable:
         raise ValueError(
             f"{function}: the array of shape {array.shape} is a read-only view, such as a "

@@ -31,6 +31,8 @@ class Plan:
 
     launches: tuple[Launch, ...] = ()
     scratch: Mapping[str, int] = field(default_factory=dict)
+    # What the plan computes, if fusion can do the same as part of another kernel.
+    recipe: object = None
 
     def __add__(self, later: "Plan") -> "Plan":
         return Plan(self.launches + later.launches, {**self.scratch, **later.scratch})

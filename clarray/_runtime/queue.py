@@ -13,6 +13,7 @@ from clarray._runtime.forking import never_free_in_forks, owns_drivers
 from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.pool import Memory, Pool
 from clarray._runtime.programs import Programs
+from clarray._runtime.recording import current_recorder, recorders
 
 # A loop that never reads a result may run at most twice this many launches ahead of the device.
 _LAUNCHES_PER_CHECKPOINT = 2048
@@ -53,6 +54,9 @@ class Queue:
 
     def run(self, plan: Plan, operands: Mapping[str, Any]) -> None:
         """Start `plan` on the arrays and NumPy scalars that `operands` binds to its names."""
+        if recorders and (recorder := current_recorder()):
+            recorder.record(self, plan, operands)
+            return
         scratch = {}
         for name, nbytes in plan.scratch.items():
             scratch[name] = self.pool.allocate(nbytes)

@@ -1,0 +1,46 @@
+// The words that the statements of a fused kernel are written in (see rows.py). A SWEEP visits a
+// work-item's vectors of one row, numbered by `turn`; LEFT counts the elements from there on.
+
+#if CPU
+
+// A work-item has a part of a row to itself.
+typedef struct {
+    Cursor line;
+    index_t first;
+    index_t end;
+} Seat;
+
+#define POSITION (seat.first + turn * LANES)
+#define SWEEP \
+    ROLLED \
+    for (index_t turn = 0; LEFT > 0; turn++)
+#define HERE advance(seat.line, &p, 0, POSITION)
+#define LEADS true
+#define TOTAL(name) name##_total(name##_running)
+
+#else
+
+// The members of a team take turns along the row. Turns past its end read its start, so that no
+// branch keeps the loads apart.
+#define POSITION (seat.first + (turn * p.team + seat.member) * LANES)
+#define SWEEP \
+    UNROLLED \
+    for (int turn = 0; turn < TURNS; turn++)
+#define HERE advance(seat.line, &p, 0, LEFT > 0 ? POSITION : 0)
+#define LEADS (seat.active && seat.member == 0)
+#define TOTAL(name) name##_total(name##_running, name##_shared, &seat, &p)
+
+#endif
+
+#define LEFT (seat.end - POSITION)
+#define SCALAR(name) (name##_lanes)(seat.line.name)
+#define LOAD(name) name##_gather(HERE.name, p.name##_strides[0], LEFT)
+#define STORE(name, values) \
+    if (LEFT > 0) \
+        name##_scatter(HERE.name, p.name##_strides[0], LEFT, values)
+#define ABSORB(name, values) name##_running = name##_absorb(name##_running, values, LEFT)
+// For arrays that have one element a row.
+#define LOAD_ONCE(name) (name##_lanes)(name##_load(seat.line.name))
+#define STORE_ONCE(name, value) \
+    if (LEADS) \
+        name##_store(seat.line.name, value)
