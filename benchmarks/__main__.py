@@ -18,9 +18,12 @@ def main() -> int:
     parser.add_argument(
         "--neighbours", action="store_true", help="add odd sizes, held to 75%% of each target"
     )
+    parser.add_argument(
+        "--torch-compile", action="store_true", help="also race fused rows against torch.compile"
+    )
     options = parser.parse_args()
     device = resolve_device(parser, options.device)
-    rows = select_rows(device.kind, options.only, options.neighbours)
+    rows = select_rows(device.kind, options.only, options.neighbours, options.torch_compile)
     if not rows:
         parser.error(f"no row for a {device.kind} has any of {options.only} in its name")
 

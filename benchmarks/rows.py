@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchmarks import quantized
+from benchmarks import fusion, quantized
 from benchmarks.workloads import (
     Workload,
     add,
@@ -99,9 +99,26 @@ def _cpu_rows() -> Iterator[Row]:
     yield _row(2, 4, tiny_add("pyopencl.array"))
 
 
-def select_rows(kind: str, only: list[str], neighbours: bool) -> list[Row]:
+def _fused_rows(kind: str, torch_compile: bool) -> Iterator[Row]:
+    if kind == "cpu":
+        families = [(6.0, [fusion.gelu((n, n), against_torch=False) for n in (4096, 4095)])]
+    else:
+        shapes = ((16384, 4096), (16383, 4095))
+        families = [(4, [*map(fusion.gelu, shapes)]), (2.5, [*map(fusion.layer_norm, shapes)])]
+    for tuned, workloads in families:
+        yield _row(None, tuned, *workloads)
+        if torch_compile:
+            yield _row(None, 1.0, *map(fusion.against_torch_compile, workloads))
+
+
+def select_rows(
+    kind: str, only: list[str], neighbours: bool, torch_compile: bool = False
+) -> list[Row]:
     """Return the rows for a kind of device whose names contain any of `only` (all, if empty)."""
     rows = []
-    for row in _cpu_rows() if kind == "cpu" else _gpu_rows():
+    for row in (
+        *(_cpu_rows() if kind == "cpu" else _gpu_rows()),
+        *_fused_rows(kind, torch_compile),
+    ):
         rows += [row, *row.neighbour_rows()] if neighbours else [row]
     return [row for row in rows if not only or any(part in row.workload.name for part in only)]
