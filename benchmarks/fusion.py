@@ -39,7 +39,10 @@ def against_torch_compile(workload: Workload) -> Workload:
             functools.partial(workload.ours.__wrapped__.func, torch), dynamic=False
         )
 
-    peers = (Peer("PyTorch", lambda *inputs: compiled()(*inputs), "compiled"), workload.peers[-1])
+    def with_torch(*inputs: Any) -> Any:
+        return compiled()(*inputs)
+
+    peers = (Peer("PyTorch", with_torch, "compiled"), workload.peers[-1])
     return replace(workload, name=f"{workload.name}, torch.compile", peers=peers, exact=workload)
 
 

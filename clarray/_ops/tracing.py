@@ -104,8 +104,8 @@ class _Promise(Memory):
     def block(self) -> Block:  # type: ignore[override]
         """The memory, with all that has been recorded for it on its way."""
         if self.contents.number is not None:
-            trace = self.trace
-            if trace is None or recorders.get(get_ident()) is not trace:
+            trace = current_recorder()
+            if not isinstance(trace, _Trace) or trace is not self.trace:
                 raise RuntimeError(
                     "fuse: this array has no values, because the fused function that makes it "
                     "is still running in another thread, or could not be run"
