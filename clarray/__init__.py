@@ -110,6 +110,7 @@ from clarray._functions.elementwise import (
     trunc,
 )
 from clarray._functions.files import load, save
+from clarray._functions.fusion import fuse
 from clarray._functions.indexing import repeat, take, take_along_axis
 from clarray._functions.inspection import __array_namespace_info__
 from clarray._functions.linear_algebra import matrix_transpose, tensordot, vecdot
@@ -239,6 +240,7 @@ __all__ = [
     "from_dlpack",
     "full",
     "full_like",
+    "fuse",
     "greater",
     "greater_equal",
     "hypot",
