@@ -77,6 +77,16 @@ INLINE T NAME_gather(global const STORED *at, index_t stride, index_t count)
 #elif WIDTH == 1 || ALIGNED
     return NAME_load_lanes(at);
 #else
+#if STRIDED
+    if (count >= WIDTH) {
+        union { BLOCK all; STORED each[WIDTH]; } whole;
+        READ_AHEAD(at);
+        UNROLLED
+        for (int lane = 0; lane < WIDTH; lane++)
+            whole.each[lane] = at[lane * stride];
+        return NAME_widen(whole.all);
+    }
+#endif
     if (stride == 1 && count >= WIDTH) {
         READ_AHEAD(at);
         return NAME_load_lanes(at);

@@ -10,7 +10,8 @@
 #define QUOTIENT(a, b) ((index_t)((count_t)(a) / (count_t)(b)))
 // A CPU's own prefetcher stops at each page. Asking for an address that does not exist is harmless.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define READ_AHEAD(at) __builtin_prefetch((const void *)((size_t)(at) + 2048))
+#define PREFETCH(at) __builtin_prefetch((const void *)(size_t)(at))
 #else
-#define READ_AHEAD(at)
+#define PREFETCH(at)
 #endif
+#define READ_AHEAD(at) PREFETCH((size_t)(at) + 2048)

@@ -15,6 +15,8 @@ from clarray._runtime.traits import Traits
 
 # Programs come with room for 4, 8, 12... axes, and read the real rank at run time.
 _RANK_STEP = 4
+# Over this many elements, a CPU's quicker gather of a strided array is worth another program.
+_LEAST_STRIDED_SPAN = 1 << 16
 
 
 class Operands(NamedTuple):
@@ -131,6 +133,18 @@ class Nest:
         )
         on_grid = layout.alignment % lanes == 0 and all(stride % lanes == 0 for stride in others)
         return "aligned" if on_grid and layout.strides[axis] == 1 else None
+
+    def with_gathers(self, operands: Operands, **axes: int) -> Operands:
+        """Unroll a CPU's gathers of large, strided inputs, along `axes[name]` or else axis 0."""
+
+        def access(name: str) -> Access:
+            low, high = self.layouts[name].extent
+            is_large = high - low >= _LEAST_STRIDED_SPAN
+            is_apart = self.stride(name, axes.get(name, 0)) not in (0, 1)
+            return "strided" if is_large and is_apart and operands.lanes > 1 else "any"
+
+        inputs = tuple((name, dtype, access(name)) for name, dtype, _ in operands.inputs)
+        return operands._replace(inputs=inputs)
 
     def operands(
         self,

@@ -48,6 +48,7 @@ def plan_elementwise(
         nest = nest.reordered([1, 0, *range(2, len(nest.shape))])
     operands = nest.operands(traits, lanes, scalars=scalars)
     if traits.is_cpu:
+        operands = nest.with_gathers(operands)
         turns, group_size = 0, 1
         share = round_up(cpu_shares(traits, nest.size)[1], lanes)
     else:

@@ -29,6 +29,7 @@ INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int colu
     const int vectors = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * ITEM_COLUMNS;
     const int steps = (depth + STEP - 1) / STEP;
     const bool by_rows = abs(p->b_strides[COLUMNS]) <= abs(p->b_strides[DEPTH]);
+    const index_t ahead = by_rows ? 4 * p->b_strides[DEPTH] : LANES * p->b_strides[COLUMNS];
     for (int outer = 0; outer < (by_rows ? steps : vectors); outer++) {
         ROLLED
         for (int inner = 0; inner < (by_rows ? vectors : steps); inner++) {
@@ -36,6 +37,7 @@ INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int colu
             const uint vector = by_rows ? inner : outer;
             const int column = LESSER((int)vector * LANES, columns - 1);
             const Cursor at = advance(advance(corner, p, DEPTH, step * STEP), p, COLUMNS, column);
+            PREFETCH(at.b + ahead);
             panels[vector / ITEM_COLUMNS][step][vector % ITEM_COLUMNS] =
                 read_step(at, p, columns - column, depth - step * STEP);
         }
@@ -81,6 +83,7 @@ INLINE void multiply_strip(const PackedRow *strip, const Panel panel, int depth,
     }
 }
 
+// The private blocks must fit a thread's stack, which on Linux can be as small as 2 MB.
 kernel void gemm(OPERANDS)
 {
     PackedRow packed[TILE_ROWS] __attribute__((aligned(64)));

@@ -24,7 +24,8 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     tiling = tilings(traits, "cpu", accumulator.itemsize)[0]
     if in_pairs:
         tiling = tiling._replace(depth=2 * tiling.depth)
-    spec = problem.spec(nest.operands(traits, lanes, scalars=problem.scalars), tiling)
+    operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
+    spec = problem.spec(operands, tiling)
     size = _tile_size(traits, problem, tiling, lanes)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)

@@ -9,8 +9,9 @@ from clarray._kernels import c_types, templates
 from clarray._kernels.expression import Expression
 from clarray._kernels.scalar_ops import ScalarOp
 
-# How an array's lanes lie: anyhow, as whole aligned vectors, or all on one element.
-Access = Literal["any", "aligned", "repeated"]
+# How an array's lanes lie: anyhow, anyhow but mostly apart, as whole aligned vectors, or all on
+# one element.
+Access = Literal["any", "strided", "aligned", "repeated"]
 
 _CALL = re.compile(r"\b(\w+)\(")
 
@@ -64,7 +65,8 @@ class Source:
                 HALF=str(int(half)),
                 LOADHALF=f"vload_half{c_types.width(lanes)}" if half else "",
                 STOREHALF=f"vstore_half{c_types.width(lanes)}" if half else "",
-                ALIGNED=str(int(access != "any" or lanes == 1)),
+                ALIGNED=str(int(access in ("aligned", "repeated") or lanes == 1)),
+                STRIDED=str(int(access == "strided")),
                 REPEATED=str(int(access == "repeated")),
             )
         )
