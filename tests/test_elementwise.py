@@ -164,3 +164,10 @@ def test_new_scalars_and_sizes_build_nothing(device):
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float64"])
+@pytest.mark.parametrize("step", [2, -1, -3])
+def test_large_strided_operands(device, dtype, step):
+    host = random((131, 1013), dtype)
+    assert_equal(xp.asarray(host)[:, ::step] + 1, host[:, ::step] + 1)

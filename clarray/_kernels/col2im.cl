@@ -1,7 +1,8 @@
 // Each output pixel gathers the column entries that fall on it, in the order of their taps, so no
 // atomics are needed and the sum is the same on every run. A plane is one channel of one image.
 // p.cols_strides has the steps to the next image, channel, tap and window. Entries count from
-// p.zero, the zero point of codes, and `finish` saturates their sums.
+// p.zero, the zero point of codes, and `finish` saturates their sums. p.extent has the offsets
+// of the lowest and the highest entry.
 
 #define PARAMETERS global const cols_t *cols, global out_t *out, const Params p
 #define ADD(sum, entry) add(sum, entry, (acc_lanes)((acc_value)(p.zero)))
@@ -38,8 +39,6 @@ INLINE index_t window_of(const Params *p, int axis, index_t pixel, index_t tap)
 // The entries of one tap for LANES pixels, where the first pixel would be in a window at `start`.
 INLINE cols_lanes entries(global const cols_t *tap, const Params *p, index_t start)
 {
-    if (UNIT_STRIDE && p->cols_strides[3] == 1 && start >= 0 && start + LANES <= p->windows[2])
-        return cols_load_lanes(tap + start);
     union { cols_lanes all; cols_value each[LANES]; } lanes = {(cols_lanes)((cols_value)(p->zero))};
     const index_t stride = UNIT_STRIDE ? 1 : p->stride[2];
     index_t window = QUOTIENT(GREATER(start, 0) + stride - 1, stride);
@@ -47,6 +46,25 @@ INLINE cols_lanes entries(global const cols_t *tap, const Params *p, index_t sta
     for (; window * stride - start < LANES && window < p->windows[2]; window++)
         lanes.each[window * stride - start] = cols_load(tap + window * p->cols_strides[3]);
     return lanes.all;
+}
+
+// Adds a run of adjoining entries, of which the first would be in a window at `start`. Whole vectors
+// are read, and their lanes that fall outside the row of windows are blanked.
+INLINE void add_run(acc_lanes *sums, int vectors, global const cols_t *run, const Params *p,
+                    index_t start)
+{
+    const acc_lanes zero = (acc_lanes)((acc_value)(p->zero));
+    const cols_lanes blank = (cols_lanes)((cols_value)(p->zero));
+    const int first = GREATER(LESSER(-start, STRETCH * LANES), 0);
+    const int end = GREATER(LESSER(p->windows[2] - start, STRETCH * LANES), 0);
+    place_lanes places = LANE_NUMBERS;
+    ROLLED
+    for (index_t vector = 0; vector < vectors; vector++) {
+        const cols_lanes values = cols_load_lanes(run + vector * LANES);
+        const cols_lanes kept = to_mask((places >= first) & (places < end)) ? values : blank;
+        sums[vector] = add(sums[vector], kept, zero);
+        places += LANES;
+    }
 }
 
 // A work-item takes p.share rows of the output, and sums a stretch of a row at a time.
@@ -67,6 +85,12 @@ kernel void col2im(PARAMETERS)
                 for (index_t tap = 0; tap < p.kernel_size[2]; tap++) {
                     global const cols_t *source = from + line + tap * p.cols_strides[2];
                     const index_t start = x + p.before[2] - tap * p.dilation[2];
+                    const index_t at = source - (cols + p.cols_offset) + start;
+                    const bool is_safe = at >= p.extent[0] && at + vectors * LANES - 1 <= p.extent[1];
+                    if (UNIT_STRIDE && p.cols_strides[3] == 1 && is_safe) {
+                        add_run(sums, vectors, source + start, &p, start);
+                        continue;
+                    }
                     ROLLED
                     for (int vector = 0; vector < vectors; vector++)
                         sums[vector] = ADD(sums[vector], entries(source, &p, start + vector * LANES));

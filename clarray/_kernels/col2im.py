@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels import scalar_ops
@@ -52,6 +54,7 @@ def plan_col2im(
             **windows.params(),
             "kernel_size": windows.kernel,
             "cols_strides": (image_step, windows.taps * tap_step, tap_step, window_step),
+            "extent": cols.extent,
             "channels": channels,
             "count": count,
             "share": share,
@@ -70,6 +73,11 @@ def _source(
     source.array("cols", dtype, lanes)
     source.array("out", dtype, lanes)
     source.typedef("acc", held, lanes)
+    source.typedef("place", dtypes.INT32, lanes)
+    source.define(LANE_NUMBERS=f"(place_lanes)({', '.join(map(str, range(lanes)))})")
+    test = variable("test", dtypes.INT32)
+    mask = np.dtype(f"i{dtypes.value_dtype(dtypes.part_dtype(dtype)).itemsize}")
+    source.function("to_mask", cast(test, mask), lanes, test)
     total, entry, zero = variable("total", held), variable("entry", dtype), variable("zero", held)
     term, result = entry, total
     if held != dtype:
