@@ -59,7 +59,9 @@ def test_other_dtypes(device, dtype):
     check(xp.matmul(a, b), a, b, dtype)
 
 
-@pytest.mark.parametrize("sides", [(400, 520, 300), (401, 519, 299), (2000, 64, 64), (270, 9, 1100)])
+@pytest.mark.parametrize(
+    "sides", [(400, 520, 300), (401, 519, 299), (2000, 64, 64), (270, 9, 1100)]
+)
 @pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
 def test_several_tiles(device, sides, transposed):
     m, k, n = sides
