@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,10 +12,21 @@ from clarray._dtypes import DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, Shape
-from clarray._ops import copying, dlpack, host, indexing, printing, products, reductions, views
+from clarray._ops import (
+    copying,
+    dlpack,
+    host,
+    indexing,
+    pickling,
+    printing,
+    products,
+    reductions,
+    views,
+)
 from clarray._ops.base import Array
 from clarray._ops.elementwise import binary, elementwise
 from clarray._ops.promotion import requested_dtype
+from clarray._quantized import QuantizedDType, unsupported
 from clarray._runtime.recording import check_may_read
 from clarray._runtime.selection import DeviceLike, to_device
 
@@ -247,6 +258,8 @@ class CLArray(Array):
         return complex(self._element("complex", TypeError))
 
     def __index__(self) -> int:
+        if isinstance(self.dtype, QuantizedDType):
+            raise unsupported("use as an index", self.dtype)
         if self.ndim or self.dtype.kind not in "iu":
             raise TypeError(
                 f"only a 0-d integer array is an index, not {self.dtype} of shape {self.shape}"
@@ -268,8 +281,12 @@ class CLArray(Array):
     def __deepcopy__(self, memo: object) -> "CLArray":
         return copying.copy(self)
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a CLArray cannot be pickled; pickle np.asarray(x)")
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.state_of(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Load a pickle onto the default device. Pickles rely on this class keeping its name."""
+        pickling.restore(self, state)
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> npt.NDArray[Any]:
         if copy is False:
