@@ -144,7 +144,7 @@ def test_host_values_give_the_same_codes_without_float64(small_gpu):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @given(data=st.data())
-def test_codes_are_dequantized_as_the_model_does(device, family, data):
+def test_codes_are_dequantized_as_the_model_does(family, data):
     dtype = data.draw(quantized_dtypes(family, min_scale=TINY, max_scale=HUGE))
     codes, x = data.draw(quantized_pairs(data.draw(shapes(max_size=300)), dtype))
     expected = model.each(lambda q: model.dequantize(q, dtype), np.float32, codes)
@@ -206,8 +206,9 @@ def test_views_share_the_codes():
 
 
 @pytest.mark.parametrize("dtype", EXAMPLES)
-def test_moving_between_devices_keeps_the_codes(dtype, separate_memory):
-    other = next(each for each in xp.devices() if each is not separate_memory)
+def test_moving_between_devices_keeps_the_codes(dtype, small_gpu):
+    other = xp.devices()[0]
+    assert other is not small_gpu
     x = from_codes([[0, 1, 127]], dtype).T
     for moved in (x.to_device(other), xp.asarray(x, device=other), xp.asarray([*x], device=other)):
         assert moved.device is other

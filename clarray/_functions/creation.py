@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from clarray._array import CLArray
-from clarray._dtypes import DTypeLike, to_dtype
+from clarray._dtypes import DTypeLike, to_any_dtype
 from clarray._layout import dense_like, to_integer, to_shape
 from clarray._ops import copying, dlpack, host, ranges, triangles, views
 from clarray._ops.promotion import on_device, requested_dtype
@@ -97,7 +97,7 @@ def full(
         if not isinstance(fill_value, _SCALARS):
             fill_value = host.as_array("full", CLArray, fill_value, target)
         given = fill_value.dtype if isinstance(fill_value, CLArray) else np.result_type(fill_value)
-        dtype = on_device(to_dtype("full", given), target)
+        dtype = on_device(to_any_dtype("full", given), target)
     return _filled("full", _new("full", shape, dtype, target), fill_value)
 
 

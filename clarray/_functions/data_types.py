@@ -7,10 +7,11 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._array import CLArray
-from clarray._dtypes import DType, DTypeLike, to_dtype
+from clarray._dtypes import DType, DTypeLike, to_any_dtype, to_dtype
 from clarray._ops import copying, host
 from clarray._ops.base import same_device
 from clarray._ops.promotion import on_device, requested_dtype
+from clarray._quantized import QuantizedDType, decode, is_family
 from clarray._runtime.selection import DeviceLike, to_device
 
 _KINDS = {
@@ -21,6 +22,7 @@ _KINDS = {
     "real floating": "f",
     "complex floating": "c",
     "numeric": "iufc",
+    "quantized": "q",
 }
 
 
@@ -56,6 +58,20 @@ class IntegerInfo:
     dtype: DType
 
 
+@dataclass(frozen=True)
+class QuantizedInfo:
+    """The limits of a quantized dtype, as Python numbers."""
+
+    bits: int
+    # The step between any two neighbouring values.
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    resolution: float
+    dtype: DType
+
+
 def astype(
     x: CLArray, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> CLArray:
@@ -73,15 +89,26 @@ def astype(
 
 def can_cast(from_: CLArray | DTypeLike, to: DTypeLike, /, casting: Any = "safe") -> bool:
     """Tell whether promotion can turn `from_` into `to`; for an array, on its device."""
-    target = to_dtype("can_cast", to)
+    target = to_any_dtype("can_cast", to)
     if isinstance(from_, CLArray) and on_device(target, from_.device) != target:
         return False
-    return np.can_cast(_dtype_of("can_cast", from_), target, casting)
+    origin = _dtype_of("can_cast", from_)
+    # A quantized dtype converts as float32 does, but no other dtype promotes to it.
+    plain = [dtypes.FLOAT32 if isinstance(x, QuantizedDType) else x for x in (origin, target)]
+    allowed = np.can_cast(plain[0], plain[1], casting)
+    if isinstance(target, QuantizedDType):
+        lossy = casting in ("same_kind", "unsafe") and origin.kind != "c"
+        return origin == target or (allowed and lossy)
+    return allowed and not (isinstance(origin, QuantizedDType) and casting in ("no", "equiv"))
 
 
-def finfo(type: CLArray | DTypeLike, /) -> FloatInfo:
-    """Return the limits of a floating-point dtype or array; if it is complex, of its parts."""
+def finfo(type: CLArray | DTypeLike, /) -> FloatInfo | QuantizedInfo:
+    """Return the limits of a floating-point or quantized dtype or array, or of complex parts."""
     dtype = _dtype_of("finfo", type)
+    if isinstance(dtype, QuantizedDType):
+        low, high = decode([dtype.min_code, dtype.max_code], dtype).tolist()
+        step = dtype.scale
+        return QuantizedInfo(8 * dtype.itemsize, step, high, low, step, step, dtype)
     if dtype.kind not in "fc":
         raise ValueError(f"finfo: {dtype} is not a floating-point dtype")
     limits = np.finfo(dtype)
@@ -106,7 +133,7 @@ def finfo(type: CLArray | DTypeLike, /) -> FloatInfo:
 
 def iinfo(type: CLArray | DTypeLike, /) -> IntegerInfo:
     """Return the limits of an integer dtype or array."""
-    dtype = _dtype_of("iinfo", type)
+    dtype = to_dtype("iinfo", _dtype_of("iinfo", type))
     if dtype.kind not in "iu":
         raise ValueError(f"iinfo: {dtype} is not an integer dtype")
     limits = np.iinfo(dtype)
@@ -117,9 +144,10 @@ def isdtype(dtype: DTypeLike, kind: Any) -> bool:
     """Tell whether `dtype` is `kind`: a dtype, a name such as "integral", or one of a tuple."""
     if isinstance(dtype, CLArray):
         raise TypeError("isdtype: needs a dtype, not an array; pass its dtype")
-    given = to_dtype("isdtype", dtype)
+    given = to_any_dtype("isdtype", dtype)
     kinds = kind if isinstance(kind, tuple) else (kind,)
-    return given in {member for each in kinds for member in _members(each)}
+    matches = [_is_of_kind(given, each) for each in kinds]
+    return any(matches)
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:
@@ -130,18 +158,22 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
         each if type(each) in (bool, int, float, complex) else _dtype_of("result_type", each)
         for each in arrays_and_dtypes
     ]
-    promoted = to_dtype("result_type", np.result_type(*kinds))
+    promoted = dtypes.common_dtype("result_type", *kinds)
     arrays = [each for each in arrays_and_dtypes if isinstance(each, CLArray)]
     return on_device(promoted, same_device("result_type", *arrays)) if arrays else promoted
 
 
 def _dtype_of(function: str, x: Any) -> DType:
-    return to_dtype(function, x.dtype if isinstance(x, CLArray | np.ndarray | np.generic) else x)
+    return to_any_dtype(
+        function, x.dtype if isinstance(x, CLArray | np.ndarray | np.generic) else x
+    )
 
 
-def _members(kind: Any) -> list[DType]:
+def _is_of_kind(dtype: DType, kind: Any) -> bool:
+    if is_family(kind):
+        return isinstance(dtype, kind)
     if not isinstance(kind, str):
-        return [to_dtype("isdtype", kind)]
+        return dtype == to_any_dtype("isdtype", kind)
     if kind not in _KINDS:
         raise ValueError(f"isdtype: kind {kind!r} is not one of {', '.join(map(repr, _KINDS))}")
-    return [dtype for dtype in dtypes.ALL if dtype.kind in _KINDS[kind]]
+    return dtype.kind in _KINDS[kind]

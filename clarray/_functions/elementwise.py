@@ -3,9 +3,10 @@
 from typing import TypeAlias
 
 from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._ops import clipping, host, parts
-from clarray._ops.elementwise import elementwise
+from clarray._ops.elementwise import elementwise, elementwise_into
 
 Operand: TypeAlias = CLArray | complex
 
@@ -25,9 +26,15 @@ def acosh(x: CLArray, /) -> CLArray:
     return elementwise(CLArray, scalar_ops.ACOSH, x)
 
 
-def add(x1: Operand, x2: Operand, /) -> CLArray:
-    """Add element by element."""
-    return elementwise(CLArray, scalar_ops.ADD, x1, x2)
+def add(
+    x1: Operand, x2: Operand, /, *, out: CLArray | None = None, out_dtype: DTypeLike = None
+) -> CLArray:
+    """Add element by element.
+
+    The result is written to `out` if that is given. A quantized `out` or `out_dtype` rounds it
+    once, in the same kernel. With an `out_dtype` wider than the operands, the sum is as wide.
+    """
+    return elementwise_into(CLArray, scalar_ops.ADD, x1, x2, out, out_dtype)
 
 
 def asin(x: CLArray, /) -> CLArray:
@@ -245,9 +252,11 @@ def minimum(x1: Operand, x2: Operand, /) -> CLArray:
     return elementwise(CLArray, scalar_ops.MINIMUM, x1, x2)
 
 
-def multiply(x1: Operand, x2: Operand, /) -> CLArray:
-    """Multiply element by element."""
-    return elementwise(CLArray, scalar_ops.MULTIPLY, x1, x2)
+def multiply(
+    x1: Operand, x2: Operand, /, *, out: CLArray | None = None, out_dtype: DTypeLike = None
+) -> CLArray:
+    """Multiply element by element; `out` and `out_dtype` are as in `add`."""
+    return elementwise_into(CLArray, scalar_ops.MULTIPLY, x1, x2, out, out_dtype)
 
 
 def negative(x: CLArray, /) -> CLArray:
@@ -325,9 +334,11 @@ def square(x: CLArray, /) -> CLArray:
     return elementwise(CLArray, scalar_ops.SQUARE, x)
 
 
-def subtract(x1: Operand, x2: Operand, /) -> CLArray:
-    """Subtract element by element."""
-    return elementwise(CLArray, scalar_ops.SUBTRACT, x1, x2)
+def subtract(
+    x1: Operand, x2: Operand, /, *, out: CLArray | None = None, out_dtype: DTypeLike = None
+) -> CLArray:
+    """Subtract `x2` from `x1` element by element; `out` and `out_dtype` are as in `add`."""
+    return elementwise_into(CLArray, scalar_ops.SUBTRACT, x1, x2, out, out_dtype)
 
 
 def tan(x: CLArray, /) -> CLArray:

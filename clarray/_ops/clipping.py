@@ -1,5 +1,6 @@
 """Limiting values to a range."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from clarray._ops import host
 from clarray._ops.base import A, Array
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import promote
+from clarray._quantized import QuantizedDType
 
 
 def clip(cls: type[A], x: Any, low: Any, high: Any) -> A:
@@ -21,6 +23,8 @@ def clip(cls: type[A], x: Any, low: Any, high: Any) -> A:
             low = None
         if type(high) is int and high >= dtypes.highest(x.dtype):
             high = None
+    if isinstance(x.dtype, QuantizedDType):
+        low, high = -math.inf if low is None else low, math.inf if high is None else high
     if low is None or high is None:
         # An open side gets the extreme of the result's dtype, so that one kernel serves all cases.
         given = (_promoted_as(cls, bound, x) for bound in (low, high) if bound is not None)

@@ -14,6 +14,7 @@ from clarray._ops.base import A
 from clarray._ops.elementwise import elementwise, evaluate
 from clarray._ops.matrices import check_matrices, check_square
 from clarray._ops.promotion import promote
+from clarray._quantized import QuantizedDType
 
 
 def vecdot(a: A, b: A, axis: Any) -> A:
@@ -54,6 +55,8 @@ def _vectors(function: str, a: A, b: A, axis: Any) -> list[A]:
         raise ValueError(f"{function}: shapes {a.shape} and {b.shape} differ along axis {axis}")
     shape = broadcast_shapes(function, *(x.shape for x in moved))
     dtype = promote(a._device, a.dtype, b.dtype)
+    if isinstance(dtype, QuantizedDType):
+        dtype = dtypes.FLOAT32
     return [views.broadcast_to(function, copying.cast(x, dtype), shape) for x in moved]
 
 
@@ -111,6 +114,7 @@ def matrix_power(x: A, n: Any) -> A:
     """Raise each matrix to the whole power `n`, by repeated squaring."""
     check_square("matrix_power", x)
     exponent = to_integer("matrix_power", "n", n)
+    x = copying.dequantized(x)
     if exponent == 0:
         identity = triangles.eye(type(x), x.shape[-1], x.shape[-1], 0, x.dtype, x._device)
         return copying.copy(views.broadcast_to("matrix_power", identity, x.shape))

@@ -12,6 +12,7 @@ from clarray._layout import Layout
 from clarray._ops import copying, host
 from clarray._ops.base import A, Array
 from clarray._ops.promotion import on_device
+from clarray._quantized import QuantizedDType, unsupported
 from clarray._runtime import dlpack
 from clarray._runtime.device import Device
 from clarray._runtime.selection import default_device, devices
@@ -25,6 +26,8 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
     """Return a DLPack capsule of `x`, on its own device or on the host."""
     if stream is not None:
         raise ValueError(f"__dlpack__: a device has one queue, so stream={stream!r} must be None")
+    if isinstance(x.dtype, QuantizedDType):
+        raise unsupported("DLPack export", x.dtype)
     own = identify(x)
     wanted = own if dl_device is None else tuple(dl_device)
     if wanted not in (own, dlpack.HOST):

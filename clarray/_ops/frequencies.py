@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from clarray._dtypes import DTypeLike
+from clarray._dtypes import DTypeLike, to_dtype
 from clarray._kernels import scalar_ops
 from clarray._layout import Axes, to_axis, to_integer, to_integers
 from clarray._ops import copying, joining, ranges, views
@@ -17,7 +17,7 @@ def frequencies(
 ) -> A:
     """Return the frequencies of all `n` terms if `signed`, and else of the first `n // 2 + 1`."""
     count = to_integer(function, "n", n)
-    held = requested_dtype(function, float if dtype is None else dtype, device)
+    held = to_dtype(function, requested_dtype(function, float if dtype is None else dtype, device))
     if held.kind != "f":
         raise TypeError(f"{function}: dtype must be a real floating-point type, not {held}")
     wide = default_float(device)

@@ -14,6 +14,7 @@ from clarray._layout import ceil_div, to_integer, to_shape
 from clarray._ops import copying
 from clarray._ops.base import A, Array
 from clarray._ops.promotion import default_float, kernel_scalar, promote, requested_dtype
+from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
 
 
@@ -41,6 +42,8 @@ def arange(cls: type[A], start: Any, stop: Any, step: Any, dtype: DTypeLike, dev
     whole = all(isinstance(each, int) for each in numbers)
     inferred = int if whole else float
     held = requested_dtype("arange", inferred if dtype is None else dtype, device)
+    if isinstance(held, QuantizedDType):
+        return copying.cast(arange(cls, start, stop, step, dtypes.FLOAT32, device), held)
     if held == dtypes.BOOL:
         raise TypeError("arange is not defined for bool")
     count = _count_steps(start, stop, step, whole)
@@ -69,6 +72,8 @@ def linspace(
     held = wide if dtype is None else requested_dtype("linspace", dtype, device)
     if wide.kind == "c" and held.kind != "c":
         raise TypeError(f"linspace: values from {start} to {stop} cannot be held as {held}")
+    if isinstance(held, QuantizedDType):
+        return copying.cast(linspace(cls, start, stop, num, dtypes.FLOAT32, device, endpoint), held)
     steps = count - 1 if endpoint else count
     step = (stop * 1.0 - start * 1.0) / steps if steps > 0 else 0
     values = {"start": start, "stride": step, "stop": stop}

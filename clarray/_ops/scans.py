@@ -38,6 +38,7 @@ def _scan(
     if x.ndim == 0:
         x = views.insert_axes(x, (0,))
     axis = to_axis(function, 0 if axis is None else axis, x.ndim)
+    x = copying.dequantized(x)
     dtype = accumulated_dtype(function, x, dtype)
     length, start = x.shape[axis], int(bool(include_initial))
     shape = (*x.shape[:axis], start + length, *x.shape[axis + 1 :])

@@ -15,12 +15,13 @@ from clarray._ops import copying, gathering, host, reductions, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import LEAST_MIXED_SIZE, elementwise
 from clarray._ops.promotion import promote
+from clarray._quantized import QuantizedDType
 
 
 def count_nonzero(x: A, axis: Axes, keepdims: bool) -> A:
     """Count the elements that are not zero."""
     axes = to_axes("count_nonzero", axis, x.ndim)
-    if x.size < LEAST_MIXED_SIZE:
+    if x.size < LEAST_MIXED_SIZE or isinstance(x.dtype, QuantizedDType):
         x = copying.cast(x, dtypes.BOOL)
     fold = plain_fold(scalar_ops.ADD, dtypes.INT64, 0)
     load = cast(variable("x0", x.dtype), dtypes.BOOL)
@@ -84,6 +85,9 @@ def searchsorted(cls: type[A], table: Any, values: Any, side: str, sorter: Any) 
             )
         order = gathering.checked_picks(order, 0, table.size, f"{function}: sorter ")
         table = gathering.select(table, order).read()
+    if is_scalar:
+        # It may lie between two codes, or beyond them all.
+        table = copying.dequantized(table)
     dtype = promote(device, table.dtype, values if is_scalar else arrays[0].dtype)
     if is_scalar and not _holds(dtype, values):
         return copying.full(function, cls, (), table.size * (values > 0), dtypes.INT64, device)
@@ -96,7 +100,7 @@ def search(table: A, x: A, right: bool = False) -> A:
     if table.size == 0:
         return copying.full("searchsorted", type(x), x.shape, 0, dtypes.INT64, x._device)
     out = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
-    plan = plan_search(x._device._traits, table._layout, x._layout, right)
+    plan = plan_search(x._device._traits, table._layout.stored, x._layout.stored, right)
     x._device._queue.run(plan, {"table": table, "x0": x, "out": out})
     return out
 

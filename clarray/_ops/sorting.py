@@ -56,8 +56,8 @@ def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int) -> A:
     out = copying.empty(type(x), x.shape, x.dtype, x._device)
     length = x.shape[-1]
     rows = x.size // max(length, 1)
-    ranks = order is not None
-    plan = plan_sort(x._device._traits, x.dtype, rows, length, descending, ranks, key_bytes)
+    ranks, stored = order is not None, dtypes.storage_dtype(x.dtype)
+    plan = plan_sort(x._device._traits, stored, rows, length, descending, ranks, key_bytes)
     x._device._queue.run(plan, {"x0": x, "out": out, "order": order})
     return out
 

@@ -8,7 +8,7 @@ from clarray._kernels import scalar_ops
 from clarray._kernels.expression import apply, cast, variable
 from clarray._kernels.reduce import plain_fold
 from clarray._layout import Axes, to_axes, to_axis, to_integer
-from clarray._ops import host, joining, reductions, views
+from clarray._ops import copying, host, joining, reductions, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating, kernel_scalar
@@ -22,6 +22,7 @@ def variance(x: A, axis: Axes, correction: Any, keepdims: bool, root: bool) -> A
     """Return the variance or its `root`, from the deviations that a first pass's mean leaves."""
     function = "std" if root else "var"
     axes = to_axes(function, axis, x.ndim)
+    x = copying.dequantized(x)
     result = floating(x.dtype, x._device)
     held = dtypes.value_dtype(result)
     real = dtypes.part_dtype(held)

@@ -1,9 +1,11 @@
 """Identity matrices, and the triangles of matrices."""
 
+import numpy as np
+
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels import scalar_ops
-from clarray._kernels.expression import apply, constant, variable
+from clarray._kernels.expression import apply, variable
 from clarray._ops import copying, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import evaluate
@@ -34,7 +36,8 @@ def triangle(x: A, k: int, lower: bool) -> A:
     kept = flags._view((rows, columns), (-1, 1), rows - 1)
 
     bits = dtypes.bits_dtype(x.dtype)
-    choices = variable("x0", dtypes.BOOL), variable("x1", bits), constant(0, bits)
+    zero = np.array(getattr(x.dtype, "zero_point", 0)).astype(bits)[()]
+    choices = variable("x0", dtypes.BOOL), variable("x1", bits), variable("zero", bits)
     source, target = (views.reinterpret(function, each, bits) for each in (x, out))
-    evaluate(function, apply(scalar_ops.WHERE, *choices), target, x0=kept, x1=source)
+    evaluate(function, apply(scalar_ops.WHERE, *choices), target, x0=kept, x1=source, zero=zero)
     return out
