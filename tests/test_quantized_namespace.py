@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from clarray.testing import assert_array_equal
 from tests.quantized_support import EXAMPLES, from_codes
 
 # A zero point that is not 0, and codes of both signs: computing on codes gives other results.
@@ -178,9 +179,9 @@ OWN = {
 }
 
 # Tested below, or with the dtypes and the files.
-DESCRIBE = {
+APART = {
     *["can_cast", "finfo", "isdtype", "result_type", "__array_namespace_info__", "load", "save"],
-    *["qasymm8", "qasymm8_signed", "qs8", "qs16"],
+    *["fuse", "qasymm8", "qasymm8_signed", "qs8", "qs16"],
     *methods(plain("device dtype itemsize nbytes strides __repr__")),
     *methods(plain("__array_namespace__ __dlpack_device__")),
 }
@@ -223,7 +224,7 @@ def results(name, call, dtype=DTYPE):
 
 
 def test_no_public_name_is_left_out():
-    groups = [KEEP, ROUND, BY_VALUE, REFUSE, OWN, DESCRIBE, TAKE_NO_ARRAYS]
+    groups = [KEEP, ROUND, BY_VALUE, REFUSE, OWN, APART, TAKE_NO_ARRAYS]
     assert sorted(name for group in groups for name in group) == sorted(public_names())
 
 
@@ -271,6 +272,17 @@ def test_the_functions_that_numpy_lacks_give_their_dtypes(name):
 def test_nothing_accumulates_in_a_quantized_dtype(function):
     with pytest.raises(TypeError, match=r"dequantize\(x\)"):
         function(xp.ones(3, DTYPE), dtype=DTYPE)
+
+
+def test_fusing_changes_no_bit():
+    def chain(x, y):
+        z = xp.maximum(x * x + x, 0).astype(xp.qs16(4))
+        w = xp.add(y * y, y, out_dtype=xp.qs8(3))
+        return z, w, xp.sum(z), xp.dequantize(w) * y, xp.max(-x, axis=0), x > y
+
+    x, y = from_codes(STEPS * 3, DTYPE), xp.asarray(STEPS / 3, xp.float32)
+    for fused, eager in zip(xp.fuse(chain)(x, y), chain(x, y), strict=True):
+        assert_array_equal(fused, eager, strict=True)
 
 
 def test_an_array_describes_itself():
