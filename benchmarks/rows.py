@@ -10,10 +10,13 @@ from benchmarks.workloads import (
     addmm,
     col2im,
     conv3d,
+    cumulative_sum,
     exp,
+    fft,
     matmul,
     reduction,
     softmax,
+    sort,
     tiny_add,
     transposed_copy,
 )
@@ -72,6 +75,9 @@ def _gpu_rows() -> Iterator[Row]:
     for axis in (1, 0):
         yield _row(0.8, 1.0, reduction("sum", square, axis), reduction("sum", odd, axis))
     yield _row(0.8, 1.0, transposed_copy(square), transposed_copy(odd))
+    yield _row(None, 0.5, cumulative_sum(2**26))
+    yield _row(None, 0.5, sort(2**26))
+    yield _row(None, 0.5, fft(4096, 4096), fft(4096, 4095))
     yield _row(0.5, 1.0, tiny_add("CuPy"))
 
 

@@ -78,6 +78,37 @@ def reduction(function: str, shape: Shape, axis: int | None) -> Workload:
     )
 
 
+def cumulative_sum(size: int) -> Workload:
+    peers = _both(operator.methodcaller("cumsum", 0))
+    return Workload(
+        f"cumulative sum {size} float32", ((size,),), "float32", xp.cumulative_sum, peers
+    )
+
+
+def sort(size: int) -> Workload:
+    """PyTorch's sort always finds the indices as well."""
+    peers = (Peer("PyTorch", lambda x: x.sort().values), Peer("NumPy", np.sort))
+    return Workload(f"sort {size} float32", ((size,),), "float32", xp.sort, peers)
+
+
+def fft(rows: int, length: int) -> Workload:
+    """Complex numbers go in and come out as views of pairs of reals."""
+
+    def ours(x: Any) -> Any:
+        return xp.fft.fft(x.view(xp.complex64)).view(xp.float32)
+
+    def with_torch(x: Any) -> Any:
+        import torch
+
+        return torch.fft.fft(x.view(x.dtype.to_complex())).view(x.dtype)
+
+    def with_numpy(x: np.ndarray) -> np.ndarray:
+        return np.fft.fft(x.view(np.result_type(x, 1j))).view(x.dtype)
+
+    peers = (Peer("PyTorch", with_torch), Peer("NumPy", with_numpy))
+    return Workload(f"fft {rows}x{length} complex64", ((rows, 2 * length),), "float32", ours, peers)
+
+
 def addmm(m: int, k: int, n: int, dtype: str = "float32", beta: float = 0.5) -> Workload:
     alpha = 1.5
 
