@@ -46,7 +46,12 @@ def test_float16_in_each_order(device, transposed):
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 @pytest.mark.parametrize(
     ("image", "inputs", "filters", "groups"),
-    [((2, 6, 23, 25), 16, 64, 1), ((1, 2, 3, 3), 1024, 40, 1), ((1, 9, 20, 21), 24, 262, 2)],
+    [
+        ((2, 6, 23, 25), 16, 64, 1),
+        ((1, 2, 3, 3), 1024, 40, 1),
+        ((1, 9, 20, 21), 24, 262, 2),
+        ((1, 10, 32, 33), 30, 130, 1),
+    ],
 )
 def test_convolution(device, dtype, image, inputs, filters, groups):
     x = whole_numbers((*image, inputs * groups), dtype, 1)
@@ -64,7 +69,8 @@ def test_zero_points_of_a_product(device, sides):
 
 
 @pytest.mark.parametrize(
-    ("image", "inputs", "filters"), [((4, 8, 33, 35), 16, 64), ((1, 2, 3, 3), 1024, 40)]
+    ("image", "inputs", "filters"),
+    [((4, 8, 33, 35), 16, 64), ((1, 2, 3, 3), 1024, 40), ((1, 10, 32, 33), 30, 130)],
 )
 def test_zero_points_of_a_convolution(device, image, inputs, filters):
     x, w = random((*image, inputs), "int8", 1), random((3, 3, 3, inputs, filters), "uint8", 2)

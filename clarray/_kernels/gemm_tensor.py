@@ -5,6 +5,7 @@ that lies otherwise is copied first, which costs little beside the product.
 """
 
 from clarray import _dtypes as dtypes
+from clarray._dtypes import DType
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.elementwise import plan_elementwise
 from clarray._kernels.expression import variable
@@ -23,6 +24,9 @@ _LEAST_STAGES_TO_LAG = 4
 # Smaller products are over before the pipeline has filled.
 _LEAST_DEPTH = 32
 _LEAST_WORK = 1 << 22
+# Padding a convolution's channels takes four more launches and some wasted products.
+_LEAST_PADDED_WORK = 1 << 30
+_MOST_PADDING = 2
 
 
 def suits_tensor_cores(traits: Traits, problem: Problem) -> bool:
@@ -38,6 +42,14 @@ def suits_tensor_cores(traits: Traits, problem: Problem) -> bool:
         and nest.size >= _LEAST_WORK
         and (problem.image is None or problem.has_whole_pixels(_CHUNK_BYTES // a.itemsize))
     )
+
+
+def padded_channels(traits: Traits, x: DType, w: DType, channels: int, work: int) -> int:
+    """Return the channels worth giving a convolution of `work` multiply-adds, for whole chunks."""
+    suits = x == w == dtypes.FLOAT16 or x.itemsize == w.itemsize == 1
+    padded = round_up(channels, _CHUNK_BYTES // min(x.itemsize, _CHUNK_BYTES))
+    pays = work >= _LEAST_PADDED_WORK and padded <= _MOST_PADDING * channels
+    return padded if traits.ptx_capability >= _LEAST_CAPABILITY and suits and pays else channels
 
 
 def plan_on_tensor_cores(traits: Traits, problem: Problem) -> Plan:

@@ -9,6 +9,7 @@ from clarray._dtypes import DType, DTypeLike
 from clarray._kernels import quantized_products, scalar_ops
 from clarray._kernels.expression import Expression, apply, cast, variable
 from clarray._kernels.gemm import ZeroPoints, plan_convolution, product_of
+from clarray._kernels.gemm_tensor import padded_channels
 from clarray._kernels.planning import cached
 from clarray._kernels.pool import WindowFold, plan_pool
 from clarray._kernels.quantized import Scalars
@@ -18,6 +19,7 @@ from clarray._ops import copying, views
 from clarray._ops import windows as geometry
 from clarray._ops.base import A, Array
 from clarray._ops.host import as_arrays
+from clarray._ops.padding import pad
 from clarray._ops.promotion import floating, promote, requested_dtype
 from clarray._ops.quantized import products as quantized
 from clarray._runtime.launch import Plan
@@ -77,6 +79,13 @@ def convolve(
     prepare = _prepare_codes if quantized.involves_codes(x, w, out_dtype) else _prepare_floats
     result, arithmetic, vectors, scalars = prepare(function, x, w, vectors, bounds, out_dtype)
     out = copying.empty(type(x), shape, result, x._device)
+    if groups == 1:
+        work = out.size * windows.taps * x.shape[-1]
+        channels = padded_channels(x._device._traits, x.dtype, w.dtype, x.shape[-1], work)
+        if channels > x.shape[-1]:
+            widths = [(0, 0)] * (rank + 1) + [(0, channels - x.shape[-1])]
+            x = pad(x, widths, "constant", None)
+            w = pad(w, [*widths[1:], (0, 0)], "constant", None)
     scattered = x.shape[-1] > 1 and abs(x._layout.strides[-1]) > 1
     # Every pixel is read once for each tap, so bringing its channels together soon pays.
     image = copying.copy(x) if scattered else x
