@@ -3,14 +3,17 @@
 import json
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import clarray as xp
 from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
+from benchmarks.opencl_peers import OpenCLPeers
 from benchmarks.rows import select_rows
 from benchmarks.runner import OURS, Result, Runner
 
 _HEADER = ("work", "ours", "peer", "peer's time", "ratio", "first", "tuned", "of ceiling", "status")
+_OPENCL_HEADER = ("work", "ours", "OpenCL peer", "its time", "its time over ours")
 
 
 def main() -> int:
@@ -20,6 +23,11 @@ def main() -> int:
     )
     parser.add_argument(
         "--torch-compile", action="store_true", help="also race fused rows against torch.compile"
+    )
+    parser.add_argument(
+        "--opencl-peers",
+        action="store_true",
+        help="also time tinygrad and CLBlast (pyclblast), where installed, in a table of their own",
     )
     options = parser.parse_args()
     device = resolve_device(parser, options.device)
@@ -31,11 +39,14 @@ def main() -> int:
     with xp.use_device(device):
         runner = Runner(device, options.repeats)
         runner.inputs.reserve([row.workload for row in rows])
-        setting = runner.describe()
+        others = OpenCLPeers(device, runner, options.repeats) if options.opencl_peers else None
+        setting = runner.describe() | (others.versions if others else {})
         for number, row in enumerate(rows, 1):
             progress(f"[{number}/{len(rows)}] {row.workload.name}: ", end="")
             start = time.perf_counter()
             results.append(result := runner.run(row))
+            if others and not result.error:
+                result.opencl_peers = others.measure(row.workload)
             outcome = result.error or f"{result.ratio:.2f}x {result.peer}"
             progress(f"{outcome} (took {time.perf_counter() - start:.1f} s)")
             if options.json:  # After every row, so that an interrupted run keeps what it has.
@@ -44,6 +55,8 @@ def main() -> int:
 
     print("; ".join(f"{name}: {value}" for name, value in setting.items()), end="\n\n")
     print(format_table(_HEADER, [*map(_cells, results)], options.markdown), end="\n\n")
+    if compared := [cells for result in results for cells in _opencl_cells(result)]:
+        print(format_table(_OPENCL_HEADER, compared, options.markdown), end="\n\n")
     for name, rate in runner.ceilings.items():
         print(f"Ceiling: {rate / 1e9:,.1f} billion {name}")
     failures = [result for result in results if result.error]
@@ -60,6 +73,16 @@ def _cells(result: Result) -> list[str]:
     targets = ["" if target is None else f"{target:.3g}" for target in (result.first, result.tuned)]
     share = "" if result.share is None else f"{result.share:.0%}"
     return [result.name, *measured, *targets, share, result.status]
+
+
+def _opencl_cells(result: Result) -> Iterator[list[str]]:
+    for name, outcome in result.opencl_peers.items():
+        ours = result.seconds[OURS]
+        if isinstance(outcome, str):
+            figures = ["", outcome]
+        else:
+            figures = [format_seconds(outcome), f"{outcome / ours:.2f}"]
+        yield [result.name, format_seconds(ours), name, *figures]
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def open_peers(device: Any) -> dict[str, Library]:
     """Return the installed libraries that compute on the same hardware as `device`, and NumPy."""
     peers = {"NumPy": Library(np.__version__, np.array)}
     if device.kind == "cpu":
-        peers["pyopencl.array"] = _open_pyopencl(device)
+        peers["pyopencl.array"] = open_pyopencl(device)
     if importlib.util.find_spec("torch"):
         import torch
 
@@ -67,7 +67,7 @@ def _open_cuda(index: int) -> dict[str, Library]:
     return peers
 
 
-def _open_pyopencl(device: Any) -> Library:
+def open_pyopencl(device: Any) -> Library:
     import pyopencl as cl
     from pyopencl.array import to_device
     from pyopencl.tools import ImmediateAllocator, MemoryPool

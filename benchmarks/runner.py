@@ -29,6 +29,8 @@ class Result:
     share: float | None = None
     status: str = "failed"
     error: str | None = None
+    # The seconds of other OpenCL libraries, or why one failed. They have no part in the ratio.
+    opencl_peers: dict[str, float | str] = field(default_factory=dict)
 
 
 class Runner:

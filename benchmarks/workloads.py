@@ -15,6 +15,9 @@ import clarray as xp
 Shape = tuple[int, ...]
 Function = Callable[..., Any]
 
+# The factors of addmm.
+ALPHA, BETA = 1.5, 0.5
+
 
 @dataclass(frozen=True)
 class Peer:
@@ -109,8 +112,8 @@ def fft(rows: int, length: int) -> Workload:
     return Workload(f"fft {rows}x{length} complex64", ((rows, 2 * length),), "float32", ours, peers)
 
 
-def addmm(m: int, k: int, n: int, dtype: str = "float32", beta: float = 0.5) -> Workload:
-    alpha = 1.5
+def addmm(m: int, k: int, n: int, dtype: str = "float32", beta: float = BETA) -> Workload:
+    alpha = ALPHA
 
     def with_numpy(c: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         result = _numpy_matmul(a, b)
