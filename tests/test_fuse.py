@@ -284,7 +284,12 @@ def test_a_long_chain_of_shared_values_stays_small(launches):
     assert_equal(xp.fuse(chain)(xp.asarray(host)), chain(host))
     assert len(launches) < 40
     assert len({launch.source for launch, _ in launches}) <= 4
-    assert max(len(launch.source) for launch, _ in launches) < 20_000
+    # Each of the 2200 operations is written out once, and no kernel has more than 64.
+    calls = [
+        len(re.findall(r"(?:add|multiply)_int64x\d+\((?!long)", launch.source))
+        for launch, _ in launches
+    ]
+    assert (sum(calls), max(calls)) == (2200, 64)
 
 
 def test_a_repeated_expression_is_computed_once(launches):
