@@ -140,20 +140,19 @@ kernel void softmax(OPERANDS)
 
 #elif CPU
 
-#define FOR_EACH_CODE(at) \
-    _Pragma("unroll 4") \
-    for (position = 0, at = line; position < length; position++, at = advance(at, p, 0, 1))
+#define BYTES (sizeof(x_t) == 1)
+#define FOR_EACH_CODE(position) \
+    _Pragma("clang loop vectorize(disable) unroll_count(8)") \
+    for (index_t position = 0; position < length; position++)
 
-// Three sweeps over a line, of which the last two find it in the cache.
-INLINE void finish_line(Cursor line, const Params *p)
+// Three sweeps over a line, of which the last two find it in the cache. `terms` has the TERM of each
+// weight of an 8-bit table.
+INLINE void finish_line(Cursor line, const Params *p, const ulong *terms, index_t x_step, index_t out_step)
 {
     const index_t length = p->shape[0];
-    index_t position;
-    Cursor at;
-
     Codes peaks = {NEUTRAL};
     ROLLED
-    for (position = 0; position < length; position += LANES) {
+    for (index_t position = 0; position < length; position += LANES) {
         const x_lanes codes = flipped(advance(line, p, 0, position), p, length - position);
         peaks.all = GREATER(peaks.all, codes);
     }
@@ -163,30 +162,47 @@ INLINE void finish_line(Cursor line, const Params *p)
     const long base = base_of(peak, p);
 
     ulong total = 0;
-    FOR_EACH_CODE(at)
-        total += TERM(line.table[base + *at.x]);
+    FOR_EACH_CODE(position) {
+        const long index = base + line.x[position * x_step];
+        total += BYTES ? terms[index] : TERM(line.table[index]);
+    }
     const Divisor divisor = divisor_of(total);
 
-    if (sizeof(x_t) == 1 && length >= 512) {
-        // A long line of bytes has fewer distinct results than elements.
+    if (BYTES && length >= 256) {
+        // A long line has fewer distinct results than elements, and those far from the peak are 0.
         out_value results[256];
         for (int index = 0; index < 256; index++)
+            results[index] = p->bottom;
+        for (int distance = 0; distance < 256; distance++) {
+            const int index = p->origin ^ distance;
             results[index] = code_of(line.table[index], divisor, p);
-        FOR_EACH_CODE(at)
-            *at.out = results[base + *at.x];
+            if (results[index] == p->bottom)
+                break;
+        }
+        FOR_EACH_CODE(position)
+            line.out[position * out_step] = results[base + line.x[position * x_step]];
     } else {
-        FOR_EACH_CODE(at)
-            *at.out = code_of(line.table[base + *at.x], divisor, p);
+        ROLLED
+        for (index_t position = 0; position < length; position++)
+            line.out[position * out_step] = code_of(line.table[base + line.x[position * x_step]], divisor, p);
     }
 }
 
 kernel void softmax(OPERANDS)
 {
     const Cursor origin = ORIGIN;
+    ulong terms[256];
+    for (int index = 0; index < 256; index++)
+        terms[index] = TERM(origin.table[index]);
     FOR_EACH_TASK(number) {
         const Task task = find_task(origin, &p, number);
-        for (index_t index = 0; index < task.lines; index++)
-            finish_line(advance(task.line, &p, 1, index), &p);
+        for (index_t index = 0; index < task.lines; index++) {
+            const Cursor line = advance(task.line, &p, 1, index);
+            if (p.x_strides[0] == 1 && p.out_strides[0] == 1)
+                finish_line(line, &p, terms, 1, 1);
+            else
+                finish_line(line, &p, terms, p.x_strides[0], p.out_strides[0]);
+        }
     }
 }
 
