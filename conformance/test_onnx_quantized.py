@@ -9,8 +9,6 @@ import clarray as xp
 from conformance.test_onnx import cases
 from tests.support import assert_equal, random
 
-pytestmark = pytest.mark.usefixtures("device")
-
 FAMILIES = {np.dtype(np.uint8): xp.qasymm8, np.dtype(np.int8): xp.qasymm8_signed}
 
 

@@ -39,9 +39,14 @@ def codes_near(dtype):
     return values
 
 
-def coded_pairs(shape, dtype, **options):
-    """Draw views that have codes on the host, and `dtype` on the device."""
-    drawn = pairs(shape, dtype.storage, **options)
+def coded_pairs(shape, dtype, views=True, values=random):
+    """Draw arrays that have codes on the host, and `dtype` on the device.
+
+    Each kind of view costs a build, so tests of arithmetic alone go without `views`.
+    """
+    hosts = st.integers(0, 2**16).map(lambda seed: values(shape, dtype.storage, seed))
+    plain = hosts.map(lambda host: Pair(host, xp.asarray(host)))
+    drawn = pairs(shape, dtype.storage, values) if views else plain
     return drawn.map(lambda pair: Pair(pair.host, pair.array.view(dtype)))
 
 

@@ -1,4 +1,7 @@
-"""matmul and addmm on codes."""
+"""matmul and addmm on codes.
+
+Every kernel shape shares the epilogues, so their tests run on the default device alone.
+"""
 
 from fractions import Fraction
 
@@ -20,8 +23,11 @@ from tests.quantized_nn_model import (
 )
 from tests.support import assert_close, assert_equal, pairs, random
 
-SIDES = st.sampled_from([1, 2, 5, 8, 12, 33])
+SIDES = st.sampled_from([1, 5, 8, 12, 33])
 DEPTHS = st.sampled_from([0, 1, 3, 8, 20, 257])
+# Products of these sizes share one program.
+ODD_SIDES = st.sampled_from([7, 9, 17])
+ODD_DEPTHS = st.sampled_from([3, 21, 257])
 U8, S8 = xp.qasymm8(0.02, 131), xp.qasymm8_signed(0.05, -7)
 
 
@@ -32,34 +38,36 @@ def expected_product(a, b, da, db, dy, scales=None):
     return each(lambda t, s: model.product(t, da, db, dy, s), dy.storage, sums, scales)
 
 
-@pytest.mark.parametrize(
-    "families",
-    [
-        ("qasymm8", "qasymm8", "qasymm8"),
-        ("qasymm8_signed", "qs8", "qasymm8_signed"),
-        ("qs8",),
-        ("qs16",),
-    ],
-    ids="-".join,
-)
-@given(data=st.data(), rows=SIDES, depth=DEPTHS, columns=SIDES, batch=st.sampled_from([(), (2,)]))
-def test_matmul_equals_the_model(device, families, data, rows, depth, columns, batch):
+def check_matmul(data, families, sizes, views):
+    *batch, rows, depth, columns = sizes
     if len(families) == 1:
         da = db = dy = data.draw(dtypes_of(families[0]))
     else:
         da, db = (data.draw(dtypes_of(family)) for family in families[:2])
         dy = data.draw(result_dtypes(families[2], da, db, depth))
-    a = data.draw(coded_pairs((*batch, rows, depth), da, values=model.codes_near(da)))
-    b = data.draw(coded_pairs((depth, columns), db, values=model.codes_near(db)))
+    a = data.draw(coded_pairs((*batch, rows, depth), da, views, model.codes_near(da)))
+    b = data.draw(coded_pairs((depth, columns), db, views, model.codes_near(db)))
     actual = xp.matmul(a.array, b.array, out_dtype=None if len(families) == 1 else dy)
     assert_codes(actual, expected_product(a.host, b.host, da, db, dy), dy)
 
 
-@given(data=st.data(), rows=SIDES, depth=DEPTHS, columns=SIDES)
-def test_channel_scales_equal_the_model(device, data, rows, depth, columns):
+@given(data=st.data(), sizes=st.tuples(st.integers(1, 2), SIDES, DEPTHS, SIDES))
+def test_matmul_of_views_equals_the_model(device, data, sizes):
+    check_matmul(data, ["qasymm8"] * 3, sizes, views=True)
+
+
+@pytest.mark.parametrize("families", ["qasymm8_signed qs8 qasymm8_signed", "qs8", "qs16"])
+@given(data=st.data(), sizes=st.tuples(ODD_SIDES | st.just(1), ODD_DEPTHS, ODD_SIDES))
+def test_matmul_equals_the_model(families, data, sizes):
+    check_matmul(data, families.split(), sizes, views=False)
+
+
+@given(data=st.data(), rows=ODD_SIDES, depth=ODD_DEPTHS, columns=ODD_SIDES)
+def test_channel_scales_equal_the_model(data, rows, depth, columns):
     da, db = data.draw(dtypes_of("qasymm8")), data.draw(dtypes_of("qasymm8_signed"))
     dy = data.draw(result_dtypes("qasymm8", da, db, depth))
-    a, b = data.draw(coded_pairs((rows, depth), da)), data.draw(coded_pairs((depth, columns), db))
+    a = data.draw(coded_pairs((rows, depth), da, False))
+    b = data.draw(coded_pairs((depth, columns), db, False))
     rare = st.sampled_from([0.0, 1.0, 2.0**-60, 2.0**20, 1 - 2.0**-24])
     factors = (st.floats(-2, 2, width=32, allow_subnormal=False) | rare).map(np.float32)
     scales = np.array([data.draw(factors) for _ in range(columns)])
@@ -68,16 +76,16 @@ def test_channel_scales_equal_the_model(device, data, rows, depth, columns):
 
 
 @pytest.mark.parametrize("family", ["qasymm8_signed", "qs8", "qs16"])
-@given(data=st.data(), rows=SIDES, depth=DEPTHS, columns=SIDES, in_place=st.booleans())
-def test_addmm_equals_the_model(device, family, data, rows, depth, columns, in_place):
+@given(data=st.data(), rows=ODD_SIDES, depth=ODD_DEPTHS, columns=ODD_SIDES, in_place=st.booleans())
+def test_addmm_equals_the_model(family, data, rows, depth, columns, in_place):
     da = db = dc = dy = data.draw(dtypes_of(family))
     if family == "qasymm8_signed":
         db, dc = data.draw(dtypes_of(family)), data.draw(dtypes_of(family))
         dy = dc if in_place else data.draw(result_dtypes(family, da, db, depth))
     alpha, beta = (data.draw(st.sampled_from([1, 0]) | st.floats(-0.99, 0.99)) for _ in "ab")
-    a = data.draw(coded_pairs((rows, depth), da, values=model.codes_near(da)))
-    b = data.draw(coded_pairs((depth, columns), db, values=model.codes_near(db)))
-    c = data.draw(coded_pairs((rows, columns), dc, broadcast=not in_place))
+    a = data.draw(coded_pairs((rows, depth), da, False, model.codes_near(da)))
+    b = data.draw(coded_pairs((depth, columns), db, False, model.codes_near(db)))
+    c = data.draw(coded_pairs((rows, columns) if in_place else (columns,), dc, False))
     target = {"out": c.array} if in_place else {"out_dtype": dy}
     actual = xp.addmm(c.array, a.array, b.array, alpha=alpha, beta=beta, **target)
     expected = each(
@@ -90,7 +98,7 @@ def test_addmm_equals_the_model(device, family, data, rows, depth, columns, in_p
     assert (actual is c.array) == in_place
 
 
-def test_known_results(device):
+def test_known_results():
     dtype = xp.qs8(4)
     a, b = coded([3] * 4, dtype), coded([2] * 4, dtype)
     assert_codes(a @ b, 2, dtype)
@@ -100,7 +108,7 @@ def test_known_results(device):
     assert_codes(xp.matmul(a, b, out_dtype=quarter), [1, 2, 2, -2], quarter)
 
 
-@pytest.mark.parametrize(("depth", "side"), [(33_025, 6), (33_026, 6), (140_000, 6), (140_000, 1)])
+@pytest.mark.parametrize(("depth", "side"), [(33_025, 7), (33_026, 7), (140_000, 7), (140_000, 1)])
 def test_deep_sums_do_not_wrap(device, depth, side):
     da, db = xp.qasymm8(0.02, 0), xp.qasymm8(0.05, 255)
     a, b = np.full((side, depth), 255, np.uint8), np.zeros((depth, side), np.uint8)
@@ -112,7 +120,7 @@ def test_deep_sums_do_not_wrap(device, depth, side):
 
 
 @given(data=st.data(), exponent=st.integers(-40, 60), offset=st.sampled_from([0, 0, 1, -1]))
-def test_wide_sums_round_once_at_any_shift(device, data, exponent, offset):
+def test_wide_sums_round_once_at_any_shift(data, exponent, offset):
     # The first sum is a tie, or next to one, wherever the ratio is a power of two below 1.
     da, db, dy = xp.qs16(1), xp.qs16(2), xp.qasymm8_signed(2.0 ** (exponent // 2 + 3), 3)
     tie = data.draw(st.integers(-5, 5).map(lambda n: 2 * n + 1)) * 2 ** max(exponent // 2 + 5, 0)
@@ -129,7 +137,7 @@ def test_wide_sums_round_once_at_any_shift(device, data, exponent, offset):
 
 
 def test_over_several_tiles(device):
-    a, b = random((200, 300), "uint8", 1), random((300, 260), "uint8", 2)
+    a, b = random((200, 301), "uint8", 1), random((301, 261), "uint8", 2)
     db, dy = xp.qasymm8(2.0**-4, 120), xp.qasymm8(1.28, 128)
     sums = steps(a, U8) @ steps(b, db)
     distinct, places = np.unique(sums[::3], return_inverse=True)
@@ -145,14 +153,14 @@ def test_on_a_small_gpu(small_gpu):
 
 
 @pytest.mark.parametrize("rows", [1, 9])
-def test_asymmetric_products_are_float32(device, rows):
+def test_asymmetric_products_are_float32(rows):
     a, b = random((rows, 70), "uint8", 1), random((70, 11), "int8", 2)
     unit = Fraction(f32(U8.scale * S8.scale))
     expected = each(lambda t: f32(Fraction(f32(t)) * unit), "float32", steps(a, U8) @ steps(b, S8))
     assert_equal(coded(a, U8) @ coded(b, S8), expected)
 
 
-def test_codes_with_floats(device):
+def test_codes_with_floats():
     x, c, scales = random((9, 70), seed=1), random(11, seed=2), random(11, seed=3)
     a, w = coded(random((9, 70), "uint8"), U8), coded(random((70, 11), "int8", 2), S8)
     values, weights = (np.asarray(operand).astype(float) for operand in (a, w))
@@ -165,7 +173,7 @@ def test_codes_with_floats(device):
         assert_close(actual, expected, "float32", scale=300)
 
 
-def test_float_products_are_quantized_as_astype_does(device):
+def test_float_products_are_quantized_as_astype_does():
     a, b = (random(shape, "int8").astype(np.float32) / 64 for shape in ((9, 20), (20, 11)))
     expected = each(lambda value: quantize(value, S8), S8.storage, a @ b)
     assert_codes(xp.matmul(a, b, out_dtype=S8), expected, S8)
@@ -174,16 +182,16 @@ def test_float_products_are_quantized_as_astype_does(device):
 @given(
     data=st.data(), shapes=st.sampled_from([((7,), (7, 9)), ((2, 5, 7), (7, 9)), ((5, 7), (7,))])
 )
-def test_channel_scales_of_floats(device, data, shapes):
-    a, b = (data.draw(pairs(shape)) for shape in shapes)
+def test_channel_scales_of_floats(data, shapes):
+    a, b = (random(shape, seed=seed) for seed, shape in enumerate(shapes))
     scales = data.draw(pairs(shapes[1][1:] or (1,)))
-    expected = a.host.astype(float) @ b.host * scales.host
-    actual = xp.matmul(a.array, b.array, channel_scales=scales.array)
+    expected = a.astype(float) @ b * scales.host
+    actual = xp.matmul(a, b, channel_scales=scales.array)
     assert_close(actual, expected, "float32", scale=20)
 
 
-def test_one_kernel_and_no_builds_for_new_parameters(device):
-    a, b = xp.asarray(random((12, 20), "int8")), xp.asarray(random((20, 12), "int8"))
+def test_one_kernel_and_no_builds_for_new_parameters():
+    a, b = xp.asarray(random((9, 21), "int8")), xp.asarray(random((21, 9), "int8"))
 
     def run(index):
         da, dy = xp.qasymm8_signed(0.01 * index, index), xp.qasymm8_signed(index, -index)

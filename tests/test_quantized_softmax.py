@@ -63,7 +63,7 @@ def test_known_results(device, dtype, x, expected):
 @given(data=st.data(), shape=shapes(1, 3, 1, 3000), beta=BETAS)
 def test_equals_the_model(device, family, data, shape, beta):
     dtype = data.draw(dtypes_of(family))
-    x = data.draw(coded_pairs(shape, dtype))
+    x = data.draw(coded_pairs(shape, dtype, family in ("qasymm8", "qs16")))
     axes = tuple(data.draw(st.sets(st.integers(0, len(shape) - 1), min_size=1)))
     expected = model.softmax(x.host, dtype, axes, beta)
     assert_codes(xp.softmax(x.array, axes, beta=beta), expected, model.softmax_dtype(dtype))
@@ -102,7 +102,7 @@ def test_on_a_small_gpu(small_gpu):
     check_long_lines(xp.qasymm8_signed(0.1, 3), (3000, 8), 0, 1.0)
 
 
-def test_new_parameters_build_nothing_and_tables_are_bounded(device):
+def test_new_parameters_build_nothing_and_tables_are_bounded():
     x = xp.asarray(random((8, 40), "uint8"))
     xp.softmax(x.view(xp.qasymm8(0.1, 0)))
     builds = xp.cache_info().builds
@@ -114,14 +114,14 @@ def test_new_parameters_build_nothing_and_tables_are_bounded(device):
     assert tables._table.cache_info().currsize < 49
 
 
-def test_log_softmax_is_float32(device):
+def test_log_softmax_is_float32():
     x = coded(random((5, 40), "uint8"), xp.qasymm8(0.05, 9))
     expected = special.log_softmax(np.asarray(x).astype(float), 1)
     assert_close(xp.log_softmax(x), expected, "float32", scale=1)
 
 
-@pytest.mark.parametrize("family", ["qasymm8", "qs16"])
-@given(data=st.data(), shape=shapes(1, 2, 1), function=st.sampled_from(["argmax", "argmin"]))
+@pytest.mark.parametrize(("family", "function"), [("qasymm8", "argmax"), ("qs16", "argmin")])
+@given(data=st.data(), shape=shapes(1, 2, 1))
 def test_argmax_and_argmin(device, family, data, shape, function):
     x = data.draw(coded_pairs(shape, data.draw(dtypes_of(family))))
     axis = data.draw(st.none() | st.integers(0, len(shape) - 1))

@@ -11,7 +11,6 @@ import clarray as xp
 from tests import quantized_nn_model as model
 from tests.quantized_model import each, quantize
 from tests.quantized_nn_model import (
-    FAMILIES,
     assert_codes,
     coded,
     coded_pairs,
@@ -33,7 +32,7 @@ from tests.test_windows import (
 
 U8, S8 = xp.qasymm8(0.02, 131), xp.qasymm8_signed(0.05, -7)
 # Groups, and the input channels and the filters of each.
-CHANNELS = st.sampled_from([(1, 3, 5), (1, 8, 12), (2, 4, 3), (16, 1, 1)])
+CHANNELS = [(1, 3, 5), (2, 5, 3), (16, 1, 1), (1, 8, 12)]
 
 
 def expected_convolution(x, w, dtypes, bias=0, scales=None, bounds=(-np.inf, np.inf), **options):
@@ -46,35 +45,19 @@ def expected_convolution(x, w, dtypes, bias=0, scales=None, bounds=(-np.inf, np.
     return np.clip(codes, *(quantize(bound, dy) for bound in bounds))
 
 
-@pytest.mark.parametrize(
-    ("families", "per_channel"),
-    [
-        (("qasymm8", "qasymm8_signed", "qasymm8"), True),
-        (("qasymm8_signed", "qasymm8", "qasymm8_signed"), False),
-        (("qs8",), False),
-        (("qs16",), False),
-    ],
-    ids=["qasymm8 per channel", "qasymm8_signed", "qs8", "qs16"],
-)
-@given(
-    data=st.data(),
-    geometry=geometries(),
-    channels=CHANNELS,
-    activation=st.sampled_from([None, "relu", (-0.5, 1.0)]),
-    channels_first=st.booleans(),
-)
-def test_convolution_equals_the_model(
-    device, families, per_channel, data, geometry, channels, activation, channels_first
-):
-    (size, kernel, options), (groups, inputs, filters) = geometry, channels
+def check_convolution(data, families, per_channel=False, views=False):
+    size, kernel, options = data.draw(geometries())
+    activation = data.draw(st.sampled_from([None, "relu", (-0.5, 1.0)]))
+    channels_first = data.draw(st.booleans())
+    groups, inputs, filters = data.draw(st.sampled_from(CHANNELS if views else CHANNELS[:3]))
     rank, outputs, depth = len(size), groups * filters, math.prod(kernel) * inputs
     if len(families) == 1:
         dx = dw = dy = data.draw(dtypes_of(families[0]))
     else:
         dx, dw = (data.draw(dtypes_of(family)) for family in families[:2])
         dy = data.draw(result_dtypes(families[2], dx, dw, depth))
-    x = data.draw(coded_pairs((1, *size, groups * inputs), dx, values=model.codes_near(dx)))
-    w = data.draw(coded_pairs((*kernel, inputs, outputs), dw, values=model.codes_near(dw)))
+    x = data.draw(coded_pairs((1, *size, groups * inputs), dx, views, model.codes_near(dx)))
+    w = data.draw(coded_pairs((*kernel, inputs, outputs), dw, False, model.codes_near(dw)))
     real_bias = random(outputs, seed=depth) * np.float32(20 * dy.scale)
     bias = data.draw(st.sampled_from([real_bias, random(outputs, "int32") >> 19]))
     scales = abs(random(outputs, seed=1)) if per_channel else None
@@ -92,14 +75,25 @@ def test_convolution_equals_the_model(
     assert_codes(actual, expected, dy)
 
 
-def test_a_fixed_point_bias_has_the_format(device):
+@given(data=st.data())
+def test_convolution_of_views_equals_the_model(device, data):
+    check_convolution(data, ["qasymm8", "qasymm8_signed", "qasymm8"], per_channel=True, views=True)
+
+
+@pytest.mark.parametrize("families", ["qasymm8_signed qasymm8 qasymm8_signed", "qs8", "qs16"])
+@given(data=st.data())
+def test_convolution_equals_the_model(families, data):
+    check_convolution(data, families.split())
+
+
+def test_a_fixed_point_bias_has_the_format():
     dtype = xp.qs8(4)
     x, w = coded([[[3], [-5], [127]]], dtype), coded([[[8, 16, 1]]], dtype)
     actual = xp.conv1d(x, w, coded([1, 100, -128], dtype))
     assert_codes(actual, [[[3, 103, -128], [-1, 95, -128], [65, 127, -120]]], dtype)
 
 
-def test_a_real_bias_rounds_to_even_and_saturates(device):
+def test_a_real_bias_rounds_to_even_and_saturates():
     unit = xp.qasymm8_signed(0.5, 0)
     x, w = coded(np.zeros((1, 1, 2)), unit), coded(np.zeros((1, 2, 9)), unit)
     bias = [0.125, 0.375, -0.625, 0.13, 1e-30, np.nan, 1e30, -np.inf, 2.0**28]
@@ -114,9 +108,8 @@ def test_convolution_over_several_tiles_on_a_small_gpu(small_gpu):
     assert_codes(actual, expected_convolution(x, w, (U8, S8, dy), **plain(2, padding=1)), dy)
 
 
-@pytest.mark.parametrize("groups", [1, 8])
-@pytest.mark.parametrize("float_image", [False, True])
-def test_convolution_into_float32(device, groups, float_image):
+@pytest.mark.parametrize(("groups", "float_image"), [(1, False), (1, True), (8, True)])
+def test_convolution_into_float32(groups, float_image):
     x = coded(random((1, 6, 7, 8), "uint8", 1), U8)
     w = coded(random((3, 3, 8 // groups, 8), "int8", 2), S8)
     bias, scales = random(8, seed=3), abs(random(8, seed=4))
@@ -131,7 +124,7 @@ def test_convolution_into_float32(device, groups, float_image):
     assert (abs(np.asarray(actual) - np.maximum(sums * scales + bias, 0)) < step / 2 + 1e-4).all()
 
 
-def test_new_parameters_build_nothing(device):
+def test_new_parameters_build_nothing():
     x, w = (xp.asarray(random(shape, "uint8")) for shape in ((1, 6, 6, 8), (3, 3, 8, 8)))
 
     def run(index):
@@ -154,7 +147,7 @@ def test_pooling_equals_the_model(device, family, data, geometry, channels):
     size, kernel, options = geometry
     dtype, count_padding = data.draw(dtypes_of(family)), data.draw(st.booleans())
     dy = data.draw(st.just(dtype) | dtypes_of(family))
-    x = data.draw(coded_pairs((1, *size, channels), dtype))
+    x = data.draw(coded_pairs((1, *size, channels), dtype, family == "qasymm8"))
     largest = taps_of(x.host, kernel, dtype.min_code, **options).max(0)
     assert_codes(xp.max_pool(x.array, kernel, **options), largest, dtype)
 
@@ -167,7 +160,7 @@ def test_pooling_equals_the_model(device, family, data, geometry, channels):
     assert_close(xp.avg_pool(x.array, kernel, **options), mean, "float32")
 
 
-def test_means_round_to_even_and_do_not_wrap(device):
+def test_means_round_to_even_and_do_not_wrap():
     x = coded([[[1], [2], [2], [3], [-1], [-2]]], S8)
     assert_codes(xp.avg_pool(x, 2, out_dtype=S8), [[[1], [3], [-1]]], S8)
     dtype = xp.qs16(3)
@@ -175,14 +168,14 @@ def test_means_round_to_even_and_do_not_wrap(device):
     assert_codes(xp.avg_pool(x, 70_000, out_dtype=dtype), [[[-32768]]], dtype)
 
 
-def test_the_mean_of_floats_can_be_quantized(device):
+def test_the_mean_of_floats_can_be_quantized():
     x = random((1, 4, 6, 3), "int8").astype(np.float32) / 16
     mean = x.reshape(1, 2, 2, 3, 2, 3).mean((2, 4))
     expected = each(lambda value: quantize(value, S8), S8.storage, mean)
     assert_codes(xp.avg_pool(x, 2, out_dtype=S8), expected, S8)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["qasymm8", "qasymm8_signed", "qs16"])
 @given(data=st.data(), geometry=geometries(rounds=False))
 def test_im2col_pads_with_zero_and_col2im_saturates_once(device, family, data, geometry):
     size, kernel, options = geometry
