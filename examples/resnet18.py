@@ -2,6 +2,7 @@
 
 pip install ".[examples]"
 python examples/resnet18.py [PHOTOGRAPH] [--weights FOLDER] [--check]
+python examples/resnet18.py --int8 [--calibrate PHOTOGRAPH ...] [--agreement [PHOTOGRAPH ...]]
 """
 
 import argparse
@@ -11,7 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,15 +29,23 @@ MODEL = "timm/resnet18.a1_in1k"
 CLASS_NAMES = "microsoft/resnet-50"
 BATCH_NORM_EPSILON = 1e-5
 TOLERANCE = 1e-3
+LEAST_WEIGHT_SCALE = 1e-20
 # Each residual block with its stride. One that halves the image also projects its shortcut.
 BLOCKS = tuple(
     (f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1)
     for stage in (1, 2, 3, 4)
     for block in (0, 1)
 )
+# Samples that come with scikit-image. None is in both lists.
+CAT = "chelsea.png"
+CALIBRATION = ("astronaut.png", "coffee.png", "motorcycle_left.png", "ihc.png")
+HELD_OUT = (
+    *(CAT, "rocket.jpg", "camera.png", "coins.png", "hubble_deep_field.jpg"),
+    *("retina.jpg", "brick.png", "grass.png", "clock_motion.png", "moon.png"),
+)
+AGREEMENT_CROPS = 100
 
 Weights = dict[str, np.ndarray]
-Layer = Callable[[xp.CLArray], xp.CLArray]
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,9 @@ class Convolution:
     bias: xp.CLArray
     stride: int
     activation: str | None
+    # For 8-bit filters: the scale of each, and the dtype of the result.
+    channel_scales: xp.CLArray | None = None
+    out_dtype: Any = None
 
     def __call__(self, x: xp.CLArray) -> xp.CLArray:
         return xp.conv2d(
@@ -56,6 +68,8 @@ class Convolution:
             stride=self.stride,
             padding=self.filters.shape[0] // 2,
             activation=self.activation,
+            channel_scales=self.channel_scales,
+            out_dtype=self.out_dtype,
         )
 
 
@@ -73,12 +87,10 @@ def fold_batch_norm(
 
 
 class ResNet18:
-    """The network's wiring. `make_layer` decides how each convolution is stored and computed."""
+    """The network in float32."""
 
-    def __init__(
-        self, weights: Weights, make_layer: Callable[..., Layer] = fold_batch_norm
-    ) -> None:
-        layer = partial(make_layer, weights)
+    def __init__(self, weights: Weights) -> None:
+        layer = partial(fold_batch_norm, weights)
         self.stem = layer("conv1", "bn1", 2, "relu")
         self.blocks = [
             (
@@ -97,6 +109,65 @@ class ResNet18:
         for first, second, project in self.blocks:
             x = xp.maximum(second(first(x)) + (project(x) if project else x), 0.0)
         return xp.addmm(self.classifier_bias, xp.mean(x, axis=(1, 2)), self.classifier)
+
+
+def quantize_weights(weights: xp.CLArray, least_scale: Any) -> tuple[xp.CLArray, xp.CLArray]:
+    """Return whole numbers from -127 to 127, and a scale for each index of the last axis."""
+    largest = xp.max(xp.abs(weights), axis=tuple(range(weights.ndim - 1)))
+    scales = xp.maximum(largest / 127, least_scale)
+    return (weights / scales).astype(xp.qasymm8_signed(1, 0)), scales
+
+
+def dtype_for(values: xp.CLArray) -> Any:
+    """Return the 8-bit dtype that spans `values`."""
+    return xp.quantize(values, xp.qasymm8).dtype
+
+
+def quantize_layer(layer: Convolution, x: xp.CLArray) -> Convolution:
+    """Return `layer` in 8 bits, for inputs like `x`."""
+    # A filter that training has switched off still needs its bias to fit an int32 of its steps.
+    least_scale = xp.abs(layer.bias) / (dtype_for(x).scale * 2**30) + LEAST_WEIGHT_SCALE
+    filters, scales = quantize_weights(layer.filters, least_scale)
+    return replace(layer, filters=filters, channel_scales=scales, out_dtype=dtype_for(layer(x)))
+
+
+class Int8ResNet18:
+    """The network with 8-bit weights and activations, whose ranges are those that `images` give."""
+
+    def __init__(self, network: ResNet18, images: xp.CLArray) -> None:
+        self.input_dtype = dtype_for(images)
+        self.stem = quantize_layer(network.stem, images)
+        x = xp.max_pool(network.stem(images), 3, stride=2, padding=1)
+        self.blocks = []
+        for first, second, project in network.blocks:
+            middle = first(x)
+            y = xp.maximum(second(middle) + (project(x) if project else x), 0.0)
+            shortcut = project and quantize_layer(project, x)
+            layers = quantize_layer(first, x), quantize_layer(second, middle), shortcut
+            self.blocks.append((*layers, dtype_for(y)))
+            x = y
+        self.feature_dtype = dtype_for(xp.mean(x, axis=(1, 2)))
+        self.classifier, self.class_scales = quantize_weights(
+            network.classifier, LEAST_WEIGHT_SCALE
+        )
+        self.classifier_bias = network.classifier_bias
+
+    def __call__(self, images: xp.CLArray) -> xp.CLArray:
+        """Return float32 logits, as `ResNet18` does."""
+        x = xp.max_pool(self.stem(images.astype(self.input_dtype)), 3, stride=2, padding=1)
+        for first, second, project, dtype in self.blocks:
+            # This dtype has no negative values, so saturation is the ReLU.
+            x = xp.add(second(first(x)), project(x) if project else x, out_dtype=dtype)
+        features = xp.avg_pool(x, x.shape[1:3], out_dtype=self.feature_dtype)[:, 0, 0]
+        logits = xp.matmul(features, self.classifier, channel_scales=self.class_scales)
+        return logits + self.classifier_bias
+
+
+def weight_bytes(network: ResNet18 | Int8ResNet18) -> int:
+    """Count the bytes of the filters and the classifier."""
+    layers = [network.stem, *(layer for block in network.blocks for layer in block[:3] if layer)]
+    arrays = [network.classifier, *(layer.filters for layer in layers)]
+    return sum(array.size * array.dtype.itemsize for array in arrays)
 
 
 def torch_network(weights: Weights, pixels: np.ndarray, config: dict[str, Any]) -> dict[str, Any]:
@@ -164,21 +235,39 @@ def load_model(folder: Path | None) -> tuple[Weights, dict[str, Any], list[str]]
     return weights, config["pretrained_cfg"], names
 
 
-def load_photograph(path: Path | None, config: dict[str, Any]) -> np.ndarray:
-    """Return the middle of the photograph at the model's size, as (1, H, W, 3) bytes."""
-    if path is None:
-        from skimage.data import chelsea
+def samples(*names: str) -> list[Path]:
+    from skimage import data_dir
 
-        photograph = Image.fromarray(chelsea())
-    else:
-        with Image.open(path) as stored:
-            photograph = ImageOps.exif_transpose(stored).convert("RGB")
+    return [Path(data_dir, name) for name in names]
+
+
+def open_photograph(path: Path) -> Image.Image:
+    with Image.open(path) as stored:
+        return ImageOps.exif_transpose(stored).convert("RGB")
+
+
+def load_photograph(path: Path, config: dict[str, Any]) -> np.ndarray:
+    """Return the middle of the photograph at the model's size, as (1, H, W, 3) bytes."""
+    photograph = open_photograph(path)
     side = config["input_size"][-1]
     scale = math.floor(side / config["crop_pct"]) / min(photograph.size)
     width, height = (round(length * scale) for length in photograph.size)
     left, top = (width - side) // 2, (height - side) // 2
     resized = photograph.resize((width, height), Image.Resampling.BICUBIC)
     return np.array(resized.crop((left, top, left + side, top + side)))[None]
+
+
+def load_crops(paths: list[Path], config: dict[str, Any]) -> list[np.ndarray]:
+    """Return at least AGREEMENT_CROPS seeded random squares, shaped as `load_photograph`'s."""
+    random, side = np.random.default_rng(0), config["input_size"][-1]
+    crops = []
+    for photograph in map(open_photograph, paths):
+        for _ in range(math.ceil(AGREEMENT_CROPS / len(paths))):
+            length = random.uniform(0.5, 1) * min(photograph.size)
+            left, top = (random.uniform(0, whole - length) for whole in photograph.size)
+            box = (left, top, left + length, top + length)
+            crops.append(np.array(photograph.resize((side, side), Image.Resampling.BICUBIC, box)))
+    return [crop[None] for crop in crops]
 
 
 def normalise(pixels: np.ndarray, config: dict[str, Any]) -> xp.CLArray:
@@ -200,7 +289,7 @@ def median_seconds(runs: dict[str, Callable[[], object]], repeats: int) -> dict[
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
 
 
-def main(arguments: list[str] | None = None) -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description="Classify a photograph with ResNet-18.")
     parser.add_argument("photograph", nargs="?", type=Path, help="default: scikit-image's cat")
     parser.add_argument(
@@ -210,11 +299,43 @@ def main(arguments: list[str] | None = None) -> int:
         help=f"a folder with timm's model.safetensors and config.json (default: download {MODEL})",
     )
     parser.add_argument("--check", action="store_true", help="compare logits and time with PyTorch")
+    parser.add_argument("--int8", action="store_true", help="use 8-bit weights and activations")
+    photographs = {"type": Path, "metavar": "PHOTOGRAPH"}
+    parser.add_argument(
+        "--calibrate",
+        nargs="+",
+        help="with --int8: take the activations' ranges from these (default: four samples)",
+        **photographs,
+    )
+    parser.add_argument(
+        "--agreement",
+        nargs="*",
+        help="with --int8: count how often it picks float32's class, on crops of these "
+        "(default: ten other samples)",
+        **photographs,
+    )
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = make_parser()
     options = parser.parse_args(arguments)
+    if not options.int8 and (options.calibrate or options.agreement is not None):
+        parser.error("--calibrate and --agreement need --int8")
     try:
         weights, config, names = load_model(options.weights)
-        pixels = load_photograph(options.photograph, config)
-        network = ResNet18(weights)
+        pixels = load_photograph(options.photograph or samples(CAT)[0], config)
+        network = chosen = ResNet18(weights)
+        crops = []
+        if options.int8:
+            seen = options.calibrate or samples(*CALIBRATION)
+            calibration = np.concatenate([load_photograph(path, config) for path in seen])
+            chosen = Int8ResNet18(network, normalise(calibration, config))
+            if options.agreement is not None:
+                unseen = options.agreement or samples(*HELD_OUT)
+                if any(path.samefile(other) for path in unseen for other in seen):
+                    parser.error("--agreement needs photographs that calibration did not use")
+                crops = load_crops(unseen, config)
         rivals = torch_network(weights, pixels, config) if options.check else {}
     except KeyError as error:
         parser.error(f"the checkpoint in {options.weights or MODEL} has no entry {error}")
@@ -223,17 +344,28 @@ def main(arguments: list[str] | None = None) -> int:
 
     images = normalise(pixels, config)
     logits = network(images)
-    probabilities = np.asarray(xp.softmax(logits))[0]
+    probabilities = np.asarray(xp.softmax(chosen(images)))[0]
     for index in np.argsort(-probabilities)[:5]:
         print(f"{probabilities[index]:6.1%}  {names[index]}")
 
     print()
     runs = {f"clarray on {images.device.name}": lambda: np.asarray(network(images)), **rivals}
+    if options.int8:
+        runs[f"clarray on {images.device.name}, 8-bit"] = lambda: np.asarray(chosen(images))
     for name, seconds in median_seconds(runs, repeats=11).items():
         print(f"{seconds * 1e3:8.2f} ms  {name}")
+    if options.int8:
+        small, large = (weight_bytes(each) / 1e6 for each in (chosen, network))
+        print(f"\nThe 8-bit weights take {small:.3g} MB, and the float32 ones {large:.3g} MB.")
+    if crops:
+        batches = (normalise(crop, config) for crop in crops)
+        same = sum(bool(xp.argmax(chosen(x)) == xp.argmax(network(x))) for x in batches)
+        print(
+            f"Both pick the same class on {same} of {len(crops)} crops ({same / len(crops):.0%})."
+        )
     if rivals:
         difference = np.max([np.abs(np.asarray(logits) - run()) for run in rivals.values()])
-        print(f"\nThe logits differ from PyTorch's by at most {difference:.2g}.")
+        print(f"\nThe float32 logits differ from PyTorch's by at most {difference:.2g}.")
         if not difference <= TOLERANCE:
             print(f"error: that is more than {TOLERANCE}", file=sys.stderr)
             return 1

@@ -1,6 +1,7 @@
 """examples/resnet18.py on a narrow network with random weights, against NumPy in float64."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -84,8 +85,8 @@ def folder(tmp_path):
     return tmp_path
 
 
-def run(folder):
-    return resnet18.main([str(folder / "photograph.png"), "--weights", str(folder)])
+def run(folder, *options):
+    return resnet18.main([str(folder / "photograph.png"), "--weights", str(folder), *options])
 
 
 @pytest.mark.usefixtures("device")
@@ -106,6 +107,47 @@ def test_prints_the_top_five_and_the_time(folder, capsys):
     best = np.argsort(-numpy_logits(random_weights(), pixels))[:5]
     assert [line.split("%  ")[1] for line in top] == [NAMES[index] for index in best]
     assert " ms  clarray on " in timing
+
+
+def test_int8_logits_are_near_numpy_with_a_quarter_of_the_weights(folder):
+    weights, config, _ = resnet18.load_model(folder)
+    # One filter is switched off, and leaves only its bias.
+    weights["layer1.0.bn1.weight"][0], weights["layer1.0.bn1.bias"][0] = 0, 2
+    pixels = np.random.default_rng(2).integers(0, 256, (6, 64, 64, 3), np.uint8)
+    network = resnet18.ResNet18(weights)
+    small = resnet18.Int8ResNet18(network, resnet18.normalise(pixels[:4], config))
+    logits = np.asarray(small(resnet18.normalise(pixels[4:], config)))
+    expected = np.array([numpy_logits(weights, image) for image in pixels[4:]])
+    assert abs(logits - expected).max() < 0.03 * np.ptp(expected)
+    stored = sum(array.nbytes for array in weights.values() if array.ndim > 1)
+    assert 4 * resnet18.weight_bytes(small) == resnet18.weight_bytes(network) == stored
+
+
+def test_int8_reports_both_times_and_the_agreement(folder, capsys):
+    other = folder / "other.png"
+    Image.fromarray(np.random.default_rng(3).integers(0, 256, (70, 80, 3), np.uint8)).save(other)
+    options = ["--int8", "--calibrate", str(other), "--agreement", str(folder / "photograph.png")]
+    assert run(folder, *options) == 0
+    printed = capsys.readouterr().out
+    assert printed.count(" ms  clarray on ") == 2
+    same, crops = map(int, re.search(r"same class on (\d+) of (\d+) crops", printed).groups())
+    assert crops >= 50
+    assert same >= 0.9 * crops
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--agreement", "need --int8"),
+        ("--int8 --calibrate absent.png", "absent.png"),
+        ("--int8 --calibrate photograph.png --agreement photograph.png", "did not use"),
+    ],
+)
+def test_bad_int8_options_get_a_clear_error(folder, capsys, monkeypatch, options, message):
+    monkeypatch.chdir(folder)
+    with pytest.raises(SystemExit, match="2"):
+        run(folder, *options.split())
+    assert message in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
