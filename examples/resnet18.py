@@ -30,6 +30,7 @@ CLASS_NAMES = "microsoft/resnet-50"
 BATCH_NORM_EPSILON = 1e-5
 TOLERANCE = 1e-3
 LEAST_WEIGHT_SCALE = 1e-20
+RANGE_SHARES = (1, 0.85, 0.7, 0.6, 0.5, 0.4, 0.3)
 # Each residual block with its stride. One that halves the image also projects its shortcut.
 BLOCKS = tuple(
     (f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1)
@@ -119,8 +120,10 @@ def quantize_weights(weights: xp.CLArray, least_scale: Any) -> tuple[xp.CLArray,
 
 
 def dtype_for(values: xp.CLArray) -> Any:
-    """Return the 8-bit dtype that spans `values`."""
-    return xp.quantize(values, xp.qasymm8).dtype
+    """Return the 8-bit dtype that loses least of `values`; it may clip a few to refine the rest."""
+    whole = xp.quantize(values, xp.qasymm8).dtype
+    candidates = (xp.qasymm8(whole.scale * share, whole.zero_point) for share in RANGE_SHARES)
+    return min(candidates, key=lambda dtype: float(xp.mean((values.astype(dtype) - values) ** 2)))
 
 
 def quantize_layer(layer: Convolution, x: xp.CLArray) -> Convolution:
@@ -128,7 +131,10 @@ def quantize_layer(layer: Convolution, x: xp.CLArray) -> Convolution:
     # A filter that training has switched off still needs its bias to fit an int32 of its steps.
     least_scale = xp.abs(layer.bias) / (dtype_for(x).scale * 2**30) + LEAST_WEIGHT_SCALE
     filters, scales = quantize_weights(layer.filters, least_scale)
-    return replace(layer, filters=filters, channel_scales=scales, out_dtype=dtype_for(layer(x)))
+    # The bias makes up for what rounding the filters loses on average.
+    lost = replace(layer, filters=layer.filters - filters * scales, activation=None)
+    bias = xp.mean(lost(x), axis=(0, 1, 2))
+    return Convolution(filters, bias, layer.stride, layer.activation, scales, dtype_for(layer(x)))
 
 
 class Int8ResNet18:
