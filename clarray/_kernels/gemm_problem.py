@@ -38,6 +38,9 @@ class Spec(NamedTuple):
         source.define(ITEM_ROWS=tiling.item_rows, ITEM_COLUMNS=tiling.item_columns)
         source.define(BAND=band, CENTRES=self.centres)
         source.typedef("acc", self.accumulator, lanes)
+        if not self.convolves:
+            # Packing turns to the next row too soon for it, and asks for that row itself.
+            source.add("#undef READ_AHEAD\n#define READ_AHEAD(at)")
         operands.declare(source)
         for name in ("a", "b"):
             element = variable("element", self.dtype_of(name))
