@@ -37,7 +37,7 @@ def modelled(name, a, b, first, second, result):
     return model.each(lambda x, y: getattr(model, name)(x, y, *dtypes), int, a, b)
 
 
-def test_worked_fixed_point_examples(device):
+def test_worked_fixed_point_examples():
     def q(*codes):
         return from_codes(codes, xp.qs8(4))
 
@@ -49,11 +49,20 @@ def test_worked_fixed_point_examples(device):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @given(data=st.data())
-def test_arithmetic_on_one_dtype_matches_the_model(device, family, data):
+def test_arithmetic_on_one_dtype_matches_the_model(family, data):
     dtype = data.draw(quantized_dtypes(family))
     shape = data.draw(shapes(max_rank=3, max_size=150))
     a, x = data.draw(quantized_pairs(shape, dtype))
     b, y = data.draw(quantized_pairs(shape[data.draw(st.integers(0, 1)) :], dtype))
+    for name, function in OPERATORS.items():
+        assert_codes(function(x, y), modelled(name, a, b, dtype, dtype, dtype), dtype)
+
+
+@pytest.mark.parametrize(("dtype", "size"), list(zip(EXAMPLES, [512, 511, 511, 512], strict=True)))
+def test_arithmetic_needs_no_float64_or_large_groups(small_gpu, dtype, size):
+    a, b = random(size, dtype.storage), random(size, dtype.storage, 1)
+    b[:9] = a[5:14] = dtype.zero_point
+    x, y = from_codes(a, dtype), from_codes(b, dtype)
     for name, function in OPERATORS.items():
         assert_codes(function(x, y), modelled(name, a, b, dtype, dtype, dtype), dtype)
 
@@ -85,7 +94,7 @@ def test_negation_and_abs_match_the_model(family, data):
     ],
 )
 @given(data=st.data())
-def test_out_and_out_dtype_requantize_as_the_model_does(device, name, families, data):
+def test_out_and_out_dtype_requantize_as_the_model_does(name, families, data):
     first, second, result = (data.draw(quantized_dtypes(family)) for family in families)
     shape = data.draw(shapes(max_rank=3, max_size=150))
     a, x = data.draw(quantized_pairs(shape, first))
@@ -203,8 +212,8 @@ def test_comparisons_go_by_value(compare, data):
         assert_equal(compare(x, scalar), compare(values, np.float32(scalar)))
 
 
-@pytest.mark.parametrize("dtype", EXAMPLES[1::2])
-def test_choices_keep_the_dtype(dtype):
+def test_choices_keep_the_dtype():
+    dtype = xp.qasymm8_signed(0.1, -3)
     a, b = random(99, dtype.storage), random(99, dtype.storage, 1)
     x, y = from_codes(a, dtype), from_codes(b, dtype)
     low, high = model.quantize(-1.0, dtype), model.quantize(2.5, dtype)

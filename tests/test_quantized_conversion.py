@@ -165,7 +165,7 @@ def test_conversion_to_other_dtypes_goes_by_the_float32_value():
     ("origin", "target"), [*zip(FAMILIES, FAMILIES[1:] + FAMILIES[:1], strict=True)]
 )
 @given(data=st.data())
-def test_requantization_matches_the_model(device, origin, target, data):
+def test_requantization_matches_the_model(origin, target, data):
     first, second = data.draw(quantized_dtypes(origin)), data.draw(quantized_dtypes(target))
     codes, x = data.draw(quantized_pairs(data.draw(shapes(max_size=200)), first))
     expected = model.each(lambda q: model.requantize(q, first, second), int, codes)
@@ -236,7 +236,7 @@ def test_quantize_chooses_parameters_from_the_range(values, family, expected):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_chosen_parameters_lose_at_most_half_a_step(device, family):
+def test_chosen_parameters_lose_at_most_half_a_step(family):
     values = random((40, 50)) * 3 + 1
     values[0, 0] = 0
     x = xp.quantize(xp.asarray(values).T, family)
