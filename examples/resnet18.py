@@ -113,10 +113,13 @@ class ResNet18:
 
 
 def quantize_weights(weights: xp.CLArray, least_scale: Any) -> tuple[xp.CLArray, xp.CLArray]:
-    """Return whole numbers from -127 to 127, and a scale for each index of the last axis."""
+    """Return whole numbers of 8 bits, and a scale for each index of the last axis."""
     largest = xp.max(xp.abs(weights), axis=tuple(range(weights.ndim - 1)))
     scales = xp.maximum(largest / 127, least_scale)
-    return (weights / scales).astype(xp.qasymm8_signed(1, 0)), scales
+    # Each tap passes its rounding error to the next, so that the errors cancel on smooth images.
+    taps = xp.reshape(weights / scales, (-1, *weights.shape[-2:]))
+    rounded = xp.diff(xp.round(xp.cumulative_sum(taps, axis=0, include_initial=True)), axis=0)
+    return xp.reshape(rounded, weights.shape).astype(xp.qasymm8_signed(1, 0)), scales
 
 
 def dtype_for(values: xp.CLArray) -> Any:
@@ -126,15 +129,15 @@ def dtype_for(values: xp.CLArray) -> Any:
     return min(candidates, key=lambda dtype: float(xp.mean((values.astype(dtype) - values) ** 2)))
 
 
-def quantize_layer(layer: Convolution, x: xp.CLArray) -> Convolution:
-    """Return `layer` in 8 bits, for inputs like `x`."""
+def quantize_layer(layer: Convolution, x: xp.CLArray, y: xp.CLArray) -> Convolution:
+    """Return `layer` in 8 bits, for inputs like `x` and results like `y`."""
     # A filter that training has switched off still needs its bias to fit an int32 of its steps.
     least_scale = xp.abs(layer.bias) / (dtype_for(x).scale * 2**30) + LEAST_WEIGHT_SCALE
     filters, scales = quantize_weights(layer.filters, least_scale)
     # The bias makes up for what rounding the filters loses on average.
     lost = replace(layer, filters=layer.filters - filters * scales, activation=None)
     bias = xp.mean(lost(x), axis=(0, 1, 2))
-    return Convolution(filters, bias, layer.stride, layer.activation, scales, dtype_for(layer(x)))
+    return Convolution(filters, bias, layer.stride, layer.activation, scales, dtype_for(y))
 
 
 class Int8ResNet18:
@@ -142,14 +145,20 @@ class Int8ResNet18:
 
     def __init__(self, network: ResNet18, images: xp.CLArray) -> None:
         self.input_dtype = dtype_for(images)
-        self.stem = quantize_layer(network.stem, images)
-        x = xp.max_pool(network.stem(images), 3, stride=2, padding=1)
+        x = network.stem(images)
+        self.stem = quantize_layer(network.stem, images, x)
+        x = xp.max_pool(x, 3, stride=2, padding=1)
         self.blocks = []
         for first, second, project in network.blocks:
             middle = first(x)
-            y = xp.maximum(second(middle) + (project(x) if project else x), 0.0)
-            shortcut = project and quantize_layer(project, x)
-            layers = quantize_layer(first, x), quantize_layer(second, middle), shortcut
+            branch, shortcut = second(middle), project(x) if project else x
+            y = xp.maximum(branch + shortcut, 0.0)
+            # Neither term needs a range below what cancels the other: the ReLU hides the rest.
+            layers = (
+                quantize_layer(first, x, middle),
+                quantize_layer(second, middle, xp.maximum(branch, -shortcut)),
+                project and quantize_layer(project, x, xp.maximum(shortcut, -branch)),
+            )
             self.blocks.append((*layers, dtype_for(y)))
             x = y
         self.feature_dtype = dtype_for(xp.mean(x, axis=(1, 2)))
