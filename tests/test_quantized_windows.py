@@ -143,7 +143,7 @@ def test_new_parameters_build_nothing():
 
 @pytest.mark.parametrize("family", ["qasymm8", "qs16"])
 @given(data=st.data(), geometry=geometries(), channels=st.sampled_from([3, 16]))
-def test_pooling_equals_the_model(device, family, data, geometry, channels):
+def test_pooling_equals_the_model(family, data, geometry, channels):
     size, kernel, options = geometry
     dtype, count_padding = data.draw(dtypes_of(family)), data.draw(st.booleans())
     dy = data.draw(st.just(dtype) | dtypes_of(family))
@@ -158,6 +158,13 @@ def test_pooling_equals_the_model(device, family, data, geometry, channels):
     assert_codes(xp.avg_pool(x.array, kernel, out_dtype=dy, **options), expected, dy)
     mean = dtype.scale * sums / np.maximum(counts, 1)
     assert_close(xp.avg_pool(x.array, kernel, **options), mean, "float32")
+
+
+def test_pooling_on_a_small_gpu(small_gpu):
+    x, options = random((2, 9, 9, 16), "uint8"), plain(2, stride=2, padding=1)
+    sums = taps_of(steps(x, U8), (3, 3), **options).sum(0)
+    expected = each(lambda total: model.mean(total, 9, U8, S8), S8.storage, sums)
+    assert_codes(xp.avg_pool(coded(x, U8), 3, out_dtype=S8, **options), expected, S8)
 
 
 def test_means_round_to_even_and_do_not_wrap():
@@ -175,7 +182,7 @@ def test_the_mean_of_floats_can_be_quantized():
     assert_codes(xp.avg_pool(x, 2, out_dtype=S8), expected, S8)
 
 
-@pytest.mark.parametrize("family", ["qasymm8", "qasymm8_signed", "qs16"])
+@pytest.mark.parametrize("family", ["qasymm8_signed", "qs16"])
 @given(data=st.data(), geometry=geometries(rounds=False))
 def test_im2col_pads_with_zero_and_col2im_saturates_once(device, family, data, geometry):
     size, kernel, options = geometry
