@@ -14,7 +14,7 @@ from clarray._runtime.traits import Traits
 
 # The bytes of output that one GPU work-item has in flight, and the most turns it takes for them.
 _BYTES_IN_FLIGHT = 16
-_MOST_TURNS = 8
+_MOST_TURNS = 4
 _LEAST_TRANSPOSED_SIZE = 4096
 _LEAST_TRANSPOSED_SIDE = 16
 

@@ -19,9 +19,7 @@ STRIP = 256
 
 _WARP = 32
 _RESIDENT_ITEMS_PER_UNIT = 2048
-_WAVES = 3
 _LEAST_GPU_CHAIN = 16
-_SHORT_GPU_CHAIN = 64
 _LEAST_CPU_CHAIN = 64
 _LEAST_CPU_TASK = 1 << 15
 
@@ -62,9 +60,7 @@ def split_lines(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
             break
         team *= 2
     parts = min(max(1, full // (slots * team)), ceil_div(steps, team * _LEAST_GPU_CHAIN))
-    # A few long tasks would leave much of the device idle while the last of them finish.
-    is_crowded = slots * team >= _WAVES * full
-    parts = max(parts, ceil_div(steps, team * (CHAIN if is_crowded else _SHORT_GPU_CHAIN)))
+    parts = max(parts, ceil_div(steps, team * CHAIN))
     part_length = round_up(ceil_div(steps, parts), team) * (1 if across else lanes)
     return split_among_teams(nest, slots, traits.group_size, team, part_length)
 

@@ -22,9 +22,7 @@ from clarray._layout import Layout, Shape, dense, memory_order, merge_axes
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
-# A GPU work-item keeps at least this many loads, and this many bytes, in flight.
 _LOADS_IN_FLIGHT = 4
-_BYTES_IN_FLIGHT = 16
 
 
 class Fold(NamedTuple):
@@ -250,10 +248,8 @@ def _source(
     is_cpu: bool,
 ) -> str:
     lanes = operands.lanes
-    loaded = lanes * sum(dtype.itemsize for name, dtype, _ in operands.inputs if name != "carried")
-    turns = max(_LOADS_IN_FLIGHT, _BYTES_IN_FLIGHT // max(loaded, 2))
     source = Source()
-    source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=turns)
+    source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=_LOADS_IN_FLIGHT)
     source.define(**dict(fold.macros))
     declare_accumulator(source, fold.dtype, lanes, fold.neutral)
     operands.declare(source)
