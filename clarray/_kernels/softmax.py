@@ -1,10 +1,11 @@
 """The planner for softmax and log_softmax.
 
-A line that fits a CPU's cache or a GPU's registers is finished in one launch. Any other goes
+A line that fits the cache or a GPU's registers is finished in one launch. Any other goes
 through the reduction engine for its peak and sum, and then through the elementwise engine.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,11 @@ _CPU_TASK_ELEMENTS = 1 << 14
 _HELD_PER_ITEM = 16
 _LEAST_TURNS = 4
 _WARP = 32
+# What one GPU work-item may sweep, if the lines of all those at work are to stay in the cache.
+# An array that fits there whole may have longer ones, which saves two launches.
+_MOST_SWEPT_BYTES = 128
+_GPU_CACHE_BYTES = 16 << 20
+_SWEPT_TURNS = 8
 
 
 def split_beta(beta: float, dtype: DType) -> dict[str, np.generic]:
@@ -61,36 +67,25 @@ def plan_softmax(traits: Traits, x: Layout, out: Layout, axes: Shape, log: bool)
     return _plan_two_readings(traits, x, out, axes, log)
 
 
+class _Shape(NamedTuple):
+    """How a single launch takes its lines."""
+
+    lanes: int
+    split: lines.Split
+    # On a GPU: the vectors that a work-item holds at once, and whether it reads them three times.
+    turns: int = 0
+    sweeps: bool = False
+
+
 def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
     dtype = nest.layouts["x"].dtype
     held = dtypes.value_dtype(dtype)
-    scalars = {"sign": held, "rate": held}
     lanes = vector_lanes(traits, [dtype], registers=2)
     across = lines.runs_across(traits, nest, ["x", "out"], lanes)
-    length = nest.length(0)
-    if traits.is_cpu:
-        if length > (_LONGEST_CACHED_COLUMN if across else _LONGEST_CACHED_LINE):
-            return None
-        operands = nest.operands(traits, lanes, scalars=scalars)
-        step = lanes if across else 1
-        strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
-        split = lines.split_among_cores(traits, nest, strip, length)
-        turns = 0
-    else:
-        operands = nest.operands(traits, 1 if across else lanes, scalars=scalars)
-        vectors = length // operands.lanes
-        # Members read neighbours, so a short line is better spread thinly over a larger team.
-        is_short = not across and vectors <= _WARP * _LEAST_TURNS
-        turns = _LEAST_TURNS if is_short else max(_LEAST_TURNS, _HELD_PER_ITEM // operands.lanes)
-        team = ceil_power_of_two(ceil_div(vectors, turns))
-        # Only NVIDIA's compiler is known to fit this kernel to the device's largest group.
-        widens = team > traits.group_size and traits.ptx_capability and held == dtypes.FLOAT32
-        group_size = traits.max_group_size if widens else traits.group_size
-        slots = lines.count_slots(nest, across, 1)
-        if team > lines.largest_team(group_size, slots, across):
-            return None
-        split = lines.split_among_teams(nest, slots, group_size, team, length)
-    shuffles = traits.ptx_capability >= 30 and held == dtypes.FLOAT32 and not across
+    shape = (_shape_on_cpu if traits.is_cpu else _shape_on_gpu)(traits, nest, across, lanes)
+    if shape is None:
+        return None
+    operands = nest.operands(traits, shape.lanes, scalars={"sign": held, "rate": held})
     source = _source(
         operands,
         dtype,
@@ -98,20 +93,57 @@ def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
         ACROSS=across,
         LOG=log,
         KEEPS_TERMS=dtype == held and not log,
-        GROUP=split.group_size,
-        TURNS=turns,
-        SHUFFLES=shuffles,
+        GROUP=shape.split.group_size,
+        TURNS=shape.turns,
+        SWEEPS=shape.sweeps,
+        SHUFFLES=traits.ptx_capability >= 30 and held == dtypes.FLOAT32 and not across,
     )
     return nest.launch(
         traits,
         operands,
         source,
         "softmax",
-        groups=split.groups,
-        group_size=split.group_size,
-        params=split.params,
+        groups=shape.split.groups,
+        group_size=shape.split.group_size,
+        params=shape.split.params,
         label="log_softmax" if log else "softmax",
     )
+
+
+def _shape_on_cpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shape | None:
+    length = nest.length(0)
+    if length > (_LONGEST_CACHED_COLUMN if across else _LONGEST_CACHED_LINE):
+        return None
+    step = lanes if across else 1
+    strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
+    return _Shape(lanes, lines.split_among_cores(traits, nest, strip, length))
+
+
+def _shape_on_gpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shape | None:
+    length, itemsize = nest.length(0), nest.layouts["x"].dtype.itemsize
+    slots = lines.count_slots(nest, across, 1)
+    # Only NVIDIA's compiler is known to fit these kernels to the device's largest group.
+    widens = traits.ptx_capability and itemsize <= 4 and not across
+    largest_group = traits.max_group_size if widens else traits.group_size
+    largest_team = lines.largest_team(largest_group, slots, across)
+    if not across:
+        lanes = nest.operands(traits, lanes).lanes
+        vectors = length // lanes
+        # Members read neighbours, so a short line is better spread thinly over a larger team.
+        is_short = vectors <= _WARP * _LEAST_TURNS
+        turns = _LEAST_TURNS if is_short else max(_LEAST_TURNS, _HELD_PER_ITEM // lanes)
+        team = ceil_power_of_two(ceil_div(vectors, turns))
+        if team <= largest_team:
+            group_size = largest_group if team > traits.group_size else traits.group_size
+            return _Shape(
+                lanes, lines.split_among_teams(nest, slots, group_size, team, length), turns
+            )
+    team = min(ceil_power_of_two(ceil_div(length, _HELD_PER_ITEM)), largest_team)
+    all_cached = nest.size * itemsize <= _GPU_CACHE_BYTES
+    if ceil_div(length, team) * itemsize > _MOST_SWEPT_BYTES * (4 if all_cached else 1):
+        return None
+    split = lines.split_among_teams(nest, slots, largest_group, team, length)
+    return _Shape(1, split, _SWEPT_TURNS, sweeps=True)
 
 
 def _plan_two_readings(traits: Traits, x: Layout, out: Layout, axes: Shape, log: bool) -> Plan:
@@ -149,5 +181,6 @@ def _source(operands: Operands, dtype: DType, **macros: int) -> str:
     source.define(exp_nonpositive=source.generic("exp_nonpositive", dtype, operands.lanes))
     operands.declare(source)
     source.include("lines.h")
-    source.include("softmax.cl")
+    source.include("softmax.h")
+    source.include("softmax_cpu.cl" if macros["CPU"] else "softmax_gpu.cl")
     return source.text()

@@ -1,0 +1,148 @@
+// The GPU kernels; softmax.h has the arithmetic.
+
+#define JOIN(a, b) (largest ? fmax(a, b) : (a) + (b))
+
+// Gives every member of a team the largest, or the sum, of all that the team holds.
+INLINE acc_value fold_team(acc_lanes values, bool largest, local acc_value *shared, const Seat *seat,
+                           const Params *p)
+{
+    const Lanes lanes = {fold_lanes(values, largest)};
+    acc_value mine = lanes.each[0];
+    const int item = get_local_id(0);
+#if SHUFFLES
+    for (int reach = LESSER(p->team, 32) / 2; reach > 0; reach /= 2) {
+        float other;
+        asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(mine), "r"(reach));
+        mine = JOIN(mine, other);
+    }
+    if (p->team > 32) {
+        shared[item / 32] = mine;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        const int first_warp = (item - seat->member) / 32;
+        mine = shared[first_warp];
+        for (int warp = 1; warp < p->team / 32; warp++)
+            mine = JOIN(mine, shared[first_warp + warp]);
+    }
+    return mine;
+#else
+    const int fan = seat->fan;
+    local acc_value *members = shared + item - seat->member * seat->spacing;
+    shared[item] = mine;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if ((seat->member & (fan - 1)) == 0) {
+        for (int next = 1; next < fan; next++)
+            mine = JOIN(mine, shared[item + next * seat->spacing]);
+        shared[item] = mine;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    mine = members[0];
+    for (int member = fan; member < p->team; member += fan)
+        mine = JOIN(mine, members[member * seat->spacing]);
+    return mine;
+#endif
+}
+
+// What to multiply the team's terms by, or for LOG to subtract from its exponents.
+INLINE acc_value normaliser(acc_lanes sums, acc_lanes peaks, local acc_value (*shared)[SHUFFLES ? 32 : GROUP],
+                            const Seat *seat, const Params *p)
+{
+    const acc_value sum = fold_team(sums, false, shared[1], seat, p);
+#if LOG
+    return log1p(sum + (fold_team(peaks, false, shared[2], seat, p) - 1));
+#else
+    return 1 / sum;
+#endif
+}
+
+#if SWEEPS
+
+// Three sweeps of a team over a line, of which the last two find it in the cache.
+#define FOR_EACH_ELEMENT(position) \
+    _Pragma("unroll 8") \
+    for (index_t position = seat.member; position < seat.end; position += p.team)
+#define READ(position) (x_load(advance(seat.line, &p, 0, position).x) * sign)
+
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
+kernel void softmax(OPERANDS)
+{
+    local acc_value shared[LOG ? 3 : 2][SHUFFLES ? 32 : GROUP];
+    const Cursor origin = ORIGIN;
+    const Seat seat = find_seat(origin, &p);
+    acc_value peak = NEUTRAL;
+    FOR_EACH_ELEMENT(position)
+        peak = fmax(peak, READ(position));
+    peak = fold_team(peak, true, shared[0], &seat, &p);
+
+    acc_value sum = 0;
+    acc_value peaks = 0;
+    FOR_EACH_ELEMENT(position) {
+        const acc_value exponent = EXPONENT(READ(position), peak);
+        add_term(exponent, exp_nonpositive(exponent), &sum, &peaks);
+    }
+    const acc_value norm = normaliser(sum, peaks, shared, &seat, &p);
+
+    // A store keeps later loads from starting early, so the loads go in batches.
+    for (index_t first = seat.member; first < seat.end; first += TURNS * p.team) {
+        acc_value held[TURNS];
+        UNROLLED
+        for (int turn = 0; turn < TURNS; turn++)
+            held[turn] = READ(LESSER(first + turn * p.team, seat.end - 1));
+        UNROLLED
+        for (int turn = 0; turn < TURNS; turn++) {
+            const acc_value exponent = EXPONENT(held[turn], peak);
+            const acc_value result = LOG ? exponent - norm : exp_nonpositive(exponent) * norm;
+            if (first + turn * p.team < seat.end)
+                out_store(advance(seat.line, &p, 0, first + turn * p.team).out, result);
+        }
+    }
+}
+
+#else
+
+// A team holds its whole line in registers, at most TURNS vectors a member, so that memory is read
+// and written once.
+#define FOR_EACH_TURN(turn) \
+    UNROLLED \
+    for (int turn = 0; turn < TURNS; turn++)
+
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
+kernel void softmax(OPERANDS)
+{
+    local acc_value shared[LOG ? 3 : 2][SHUFFLES ? 32 : GROUP];
+    const Cursor origin = ORIGIN;
+    const Seat seat = find_seat(origin, &p);
+    const index_t start = seat.member * LANES;
+    const index_t stride = p.team * LANES;
+    const index_t left = seat.end - start;
+    acc_lanes held[TURNS];
+
+    // Turns past the end read the line's start, so that no branch keeps the loads apart.
+    FOR_EACH_TURN(turn) {
+        const index_t position = turn * stride < left ? start + turn * stride : 0;
+        held[turn] = x_gather(advance(seat.line, &p, 0, position).x, 1, LANES);
+    }
+    acc_lanes peaks = NEUTRAL;
+    FOR_EACH_TURN(turn) {
+        held[turn] = turn * stride < left ? held[turn] * sign : NEUTRAL;
+        peaks = fmax(peaks, held[turn]);
+    }
+    const acc_value peak = fold_team(peaks, true, shared[0], &seat, &p);
+
+    acc_lanes sums = 0;
+    peaks = 0;
+    FOR_EACH_TURN(turn) {
+        const acc_lanes exponent = EXPONENT(held[turn], peak);
+        const acc_lanes term = exp_nonpositive(exponent);
+        add_term(exponent, term, &sums, &peaks);
+        held[turn] = LOG ? exponent : term;
+    }
+    const acc_value norm = normaliser(sums, peaks, shared, &seat, &p);
+
+    FOR_EACH_TURN(turn) {
+        const acc_lanes result = LOG ? held[turn] - norm : held[turn] * norm;
+        if (turn * stride < left)
+            out_store_lanes(advance(seat.line, &p, 0, start + turn * stride).out, result);
+    }
+}
+
+#endif
