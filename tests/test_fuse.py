@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
-from clarray._kernels.fusion import plan_trace
+from clarray._kernels.fusing.fusion import plan_trace
 from clarray._runtime.queue import Queue
 from tests.support import assert_close, assert_equal, random, wide
 

@@ -7,7 +7,7 @@ import pytest
 
 import clarray as xp
 from clarray.__main__ import main
-from clarray._kernels import gemm_cpu, tuning, tuning_file
+from clarray._kernels.products import gemm_cpu, tuning, tuning_file
 from clarray._tuner import cases, contest
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from clarray._dtypes import DType, value_dtype
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, cast
+from clarray._kernels.fusing.recipes import elementwise_recipe, with_recipe
 from clarray._kernels.planning import cached, cpu_shares, vector_lanes
-from clarray._kernels.recipes import elementwise_recipe, with_recipe
 from clarray._kernels.source import Source
 from clarray._layout import Layout, ceil_div, memory_order, round_up
 from clarray._runtime.launch import Plan

@@ -20,8 +20,14 @@ _REAL_LITERAL = re.compile(r"(?<![\w.])\d+\.\d+(?:e[-+]?\d+)?(?![\w.])")
 
 @functools.cache
 def read(name: str) -> str:
-    """Return a kernel file without its comments, whose words could pass for built-ins."""
-    return _COMMENT.sub("", (_FOLDER / name).read_text(encoding="utf-8"))
+    """Return the one kernel file called `name`, less comments that could pass for built-ins."""
+    (path,) = (folder / name for folder in _folders() if (folder / name).exists())
+    return _COMMENT.sub("", path.read_text(encoding="utf-8"))
+
+
+@functools.cache
+def _folders() -> list[Path]:
+    return [_FOLDER, *(path for path in _FOLDER.iterdir() if path.is_dir())]
 
 
 def library(dtype: DType) -> Mapping[str, str]:
@@ -32,7 +38,7 @@ def library(dtype: DType) -> Mapping[str, str]:
 @functools.cache
 def _functions(kind: str) -> dict[str, str]:
     files = sorted((_FOLDER / "scalar").glob(f"{kind}*.cl"))
-    text = "\n".join(read(f"scalar/{file.name}") for file in files)
+    text = "\n".join(read(file.name) for file in files)
     return {match[1]: match[0] for match in _FUNCTION.finditer(text)}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import apply, constant, variable
-from clarray._kernels.visit import NOWHERE, plan_claim
+from clarray._kernels.ordering.visit import NOWHERE, plan_claim
 from clarray._layout import MAX_RANK, Shape, broadcast_shapes, broadcasts_to, ceil_div, merge_axes
 from clarray._ops import copying, gathering, searching, sorting, views
 from clarray._ops.base import A, may_overlap

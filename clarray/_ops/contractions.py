@@ -6,7 +6,7 @@ from typing import Any
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DTypeLike
 from clarray._kernels.expression import apply, variable
-from clarray._kernels.reduce import plain_fold
+from clarray._kernels.folding.reduce import plain_fold
 from clarray._kernels.scalar_ops import ADD, CONJ, MULTIPLY, SUBTRACT
 from clarray._layout import Shape, broadcast_shapes, to_axes, to_axis, to_integer
 from clarray._ops import copying, factorizations, products, reductions, triangles, views

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType, DTypeLike
-from clarray._kernels import quantized_products, scalar_ops
+from clarray._kernels import scalar_ops
 from clarray._kernels.expression import Expression, apply, cast, variable
-from clarray._kernels.gemm import ZeroPoints, plan_convolution, product_of
-from clarray._kernels.gemm_tensor import padded_channels
 from clarray._kernels.planning import cached
-from clarray._kernels.pool import WindowFold, plan_pool
+from clarray._kernels.products import quantized_products
+from clarray._kernels.products.gemm import ZeroPoints, plan_convolution, product_of
+from clarray._kernels.products.gemm_tensor import padded_channels
 from clarray._kernels.quantized import Scalars
-from clarray._kernels.windows import Windows
+from clarray._kernels.sliding.pool import WindowFold, plan_pool
+from clarray._kernels.sliding.windows import Windows
 from clarray._layout import Layout, to_integer, to_real, to_shape
 from clarray._ops import copying, views
 from clarray._ops import windows as geometry

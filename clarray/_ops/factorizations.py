@@ -5,7 +5,12 @@ import math
 import numpy as np
 
 from clarray import _dtypes as dtypes
-from clarray._kernels.factor import LARGEST_ORDER, plan_determinant, plan_factor, plan_substitute
+from clarray._kernels.factoring.factor import (
+    LARGEST_ORDER,
+    plan_determinant,
+    plan_factor,
+    plan_substitute,
+)
 from clarray._layout import broadcast_shapes
 from clarray._ops import copying, host, lapack, triangles, views
 from clarray._ops.base import A, Array

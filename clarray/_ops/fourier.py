@@ -9,8 +9,9 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
-from clarray._kernels import fourier, scalar_ops
-from clarray._kernels.fourier import Step
+from clarray._kernels import scalar_ops
+from clarray._kernels.spectra import fourier
+from clarray._kernels.spectra.fourier import Step
 from clarray._layout import memory_order, to_axis, to_integer, to_integers
 from clarray._ops import copying, host, views
 from clarray._ops.base import A, Array

@@ -7,8 +7,8 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import apply, constant, variable
-from clarray._kernels.reduce import plain_fold
-from clarray._kernels.visit import plan_move
+from clarray._kernels.folding.reduce import plain_fold
+from clarray._kernels.ordering.visit import plan_move
 from clarray._layout import broadcast_shapes, to_axis, to_shape
 from clarray._ops import copying, host, reductions, views
 from clarray._ops.base import A, Array, same_device

@@ -9,7 +9,7 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels.expression import Expression, apply, cast, constant, variable
-from clarray._kernels.reduce import Fold, plain_fold
+from clarray._kernels.folding.reduce import Fold, plain_fold
 from clarray._kernels.scalar_ops import (
     ABS,
     ADD,

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from clarray._kernels.col2im import plan_col2im
+from clarray._kernels.sliding.col2im import plan_col2im
 from clarray._layout import dense_strides, to_shape
 from clarray._ops import copying, views
 from clarray._ops import windows as geometry

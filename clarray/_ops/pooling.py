@@ -8,10 +8,10 @@ from clarray._dtypes import DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import apply, cast, variable
 from clarray._kernels.planning import cached
-from clarray._kernels.pool import WindowFold, plan_pool
 from clarray._kernels.quantized import Scalars, convert
-from clarray._kernels.quantized_pool import mean_fold
-from clarray._kernels.windows import Windows
+from clarray._kernels.sliding.pool import WindowFold, plan_pool
+from clarray._kernels.sliding.quantized_pool import mean_fold
+from clarray._kernels.sliding.windows import Windows
 from clarray._layout import Layout, to_shape
 from clarray._ops import copying, views
 from clarray._ops import windows as geometry

@@ -7,12 +7,13 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType, DTypeLike
-from clarray._kernels import quantized_products, scalar_ops
+from clarray._kernels import scalar_ops
 from clarray._kernels.expression import Expression, apply, cast, variable
-from clarray._kernels.gemm import ZeroPoints, plan_product, product_of
+from clarray._kernels.folding.reduce import plain_fold
 from clarray._kernels.planning import cached
+from clarray._kernels.products import quantized_products
+from clarray._kernels.products.gemm import ZeroPoints, plan_product, product_of
 from clarray._kernels.quantized import Scalars
-from clarray._kernels.reduce import plain_fold
 from clarray._layout import Layout, Shape, broadcast_shapes, broadcasts_to, to_real
 from clarray._ops import copying, reductions, views
 from clarray._ops.base import A, Array, check_writeable, may_overlap, same_device

@@ -7,9 +7,9 @@ from clarray import _dtypes as dtypes
 from clarray._dtypes import DType, DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import Expression, apply, cast, variable
+from clarray._kernels.folding.reduce import Fold, arg_fold, plain_fold, plan_reduce
 from clarray._kernels.planning import cached
 from clarray._kernels.quantized import value_of_total
-from clarray._kernels.reduce import Fold, arg_fold, plain_fold, plan_reduce
 from clarray._layout import Axes, Layout, Shape, dense, to_axes, to_axis
 from clarray._ops import copying
 from clarray._ops.base import A, Array

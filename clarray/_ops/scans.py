@@ -3,8 +3,8 @@
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DTypeLike
 from clarray._kernels import scalar_ops
+from clarray._kernels.folding.scan import plan_scan
 from clarray._kernels.scalar_ops import ScalarOp
-from clarray._kernels.scan import plan_scan
 from clarray._layout import to_axis
 from clarray._ops import copying, views
 from clarray._ops.base import A

@@ -8,8 +8,8 @@ from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import cast, variable
-from clarray._kernels.reduce import plain_fold
-from clarray._kernels.visit import plan_compact, plan_search
+from clarray._kernels.folding.reduce import plain_fold
+from clarray._kernels.ordering.visit import plan_compact, plan_search
 from clarray._layout import Axes, Shape, to_axes
 from clarray._ops import copying, gathering, host, reductions, views
 from clarray._ops.base import A

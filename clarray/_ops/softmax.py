@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clarray._kernels.softmax import plan_softmax, split_beta
+from clarray._kernels.folding.softmax import plan_softmax, split_beta
 from clarray._layout import Axes, dense_like, to_axes, to_real
 from clarray._ops import copying
 from clarray._ops.base import A

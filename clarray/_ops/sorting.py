@@ -2,7 +2,7 @@
 
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
-from clarray._kernels.sort import plan_sort
+from clarray._kernels.ordering.sort import plan_sort
 from clarray._layout import to_axis
 from clarray._ops import copying, parts, views
 from clarray._ops.base import A

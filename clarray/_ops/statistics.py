@@ -6,7 +6,7 @@ from typing import Any
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import apply, cast, variable
-from clarray._kernels.reduce import plain_fold
+from clarray._kernels.folding.reduce import plain_fold
 from clarray._layout import Axes, to_axes, to_axis, to_integer
 from clarray._ops import copying, host, joining, reductions, views
 from clarray._ops.base import A

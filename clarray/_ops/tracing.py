@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping
 from threading import get_ident
 from typing import Any, NamedTuple, TypeVar
 
-from clarray._kernels.fusion import plan_trace
-from clarray._kernels.grouping import Step
-from clarray._kernels.recipes import Recipe
+from clarray._kernels.fusing.fusion import plan_trace
+from clarray._kernels.fusing.grouping import Step
+from clarray._kernels.fusing.recipes import Recipe
 from clarray._layout import Layout
 from clarray._ops.base import Array
 from clarray._runtime.launch import Plan

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from clarray._kernels.windows import Windows
+from clarray._kernels.sliding.windows import Windows
 from clarray._layout import Shape, ceil_div, to_integers
 from clarray._ops import views
 from clarray._ops.base import A

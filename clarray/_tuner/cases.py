@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 import clarray as xp
 from clarray._array import CLArray
-from clarray._kernels.tuning import Tiling
+from clarray._kernels.products.tuning import Tiling
 from clarray._layout import Shape
 from clarray._runtime.device import Device
 from clarray._runtime.traits import Traits

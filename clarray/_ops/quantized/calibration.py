@@ -4,7 +4,7 @@ from typing import Any
 
 from clarray import _dtypes as dtypes
 from clarray._kernels.expression import apply, variable
-from clarray._kernels.reduce import plain_fold
+from clarray._kernels.folding.reduce import plain_fold
 from clarray._kernels.scalar_ops import MAXIMUM, MINIMUM, ScalarOp, X
 from clarray._ops import copying, host, reductions
 from clarray._ops.base import Array

@@ -5,10 +5,10 @@ from typing import Any
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import FLOAT32, INT32, INT64, DType
-from clarray._kernels import quantized_products
 from clarray._kernels.expression import Expression
+from clarray._kernels.products import quantized_products
+from clarray._kernels.products.quantized_products import Terms
 from clarray._kernels.quantized import Scalars
-from clarray._kernels.quantized_products import Terms
 from clarray._ops import copying, elementwise
 from clarray._ops.base import Array
 from clarray._ops.promotion import floating, on_device

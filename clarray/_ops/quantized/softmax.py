@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from clarray._kernels.quantized_softmax import Counts, plan_quantized_softmax, walks_as_one
+from clarray._kernels.folding.quantized_softmax import Counts, plan_quantized_softmax, walks_as_one
 from clarray._layout import Shape, dense, dense_like, memory_order
 from clarray._ops import copying, host
 from clarray._ops.base import A, Array

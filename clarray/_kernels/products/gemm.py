@@ -7,11 +7,11 @@ from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels.cursor import Nest
 from clarray._kernels.expression import Expression, variable
-from clarray._kernels.gemm_cpu import plan_on_cpu
-from clarray._kernels.gemm_gpu import plan_on_gpu
-from clarray._kernels.gemm_problem import Problem
-from clarray._kernels.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
-from clarray._kernels.windows import Windows
+from clarray._kernels.products.gemm_cpu import plan_on_cpu
+from clarray._kernels.products.gemm_gpu import plan_on_gpu
+from clarray._kernels.products.gemm_problem import Problem
+from clarray._kernels.products.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
+from clarray._kernels.sliding.windows import Windows
 from clarray._layout import Layout, Shape
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits

@@ -13,9 +13,9 @@ from clarray._dtypes import DType
 from clarray._kernels import c_types
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, apply, cast, variable
-from clarray._kernels.lines import STRIP, runs_across, split_lines
+from clarray._kernels.folding.lines import STRIP, runs_across, split_lines
+from clarray._kernels.fusing.recipes import reduction_recipe, with_recipe
 from clarray._kernels.planning import cached, vector_lanes
-from clarray._kernels.recipes import reduction_recipe, with_recipe
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._kernels.source import Source
 from clarray._layout import Layout, Shape, dense, memory_order, merge_axes

@@ -3,9 +3,9 @@
 from clarray._dtypes import FLOAT32, INT32, INT64, DType
 from clarray._kernels import quantized
 from clarray._kernels.expression import apply, cast, constant, variable
-from clarray._kernels.pool import WindowFold
 from clarray._kernels.quantized import DIVIDE_TO_EVEN, Scalars
 from clarray._kernels.scalar_ops import ADD, MULTIPLY
+from clarray._kernels.sliding.pool import WindowFold
 from clarray._quantized import QuantizedDType
 
 

@@ -2,9 +2,9 @@
 
 from clarray import _dtypes as dtypes
 from clarray._kernels.expression import cast, variable
-from clarray._kernels.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.planning import cached, cpu_shares, vector_lanes
-from clarray._kernels.tuning import Tiling, tilings
+from clarray._kernels.products.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
+from clarray._kernels.products.tuning import Tiling, tilings
 from clarray._layout import ceil_div, round_up
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits

@@ -11,12 +11,13 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
-from clarray._kernels import c_types, lines
+from clarray._kernels import c_types
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.elementwise import plan_elementwise
 from clarray._kernels.expression import apply, cast, variable
+from clarray._kernels.folding import lines
+from clarray._kernels.folding.reduce import Fold, declare_accumulator, plan_reduce
 from clarray._kernels.planning import cached, vector_lanes
-from clarray._kernels.reduce import Fold, declare_accumulator, plan_reduce
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._kernels.source import Source
 from clarray._layout import Layout, Shape, ceil_div, ceil_power_of_two, dense, memory_order

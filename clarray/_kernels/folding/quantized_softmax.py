@@ -4,8 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 from clarray import _dtypes as dtypes
-from clarray._kernels import c_types, lines
+from clarray._kernels import c_types
 from clarray._kernels.cursor import Nest, Operands
+from clarray._kernels.folding import lines
 from clarray._kernels.planning import cached, vector_lanes
 from clarray._kernels.source import Source
 from clarray._layout import Layout, Shape, ceil_div, dense, memory_order, round_up

@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clarray._kernels import tuning_file
+from clarray._kernels.products import tuning_file
 from clarray._runtime.traits import Traits
 
 

@@ -9,10 +9,10 @@ from clarray._dtypes import DType
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.elementwise import plan_elementwise
 from clarray._kernels.expression import variable
-from clarray._kernels.gemm_gpu import BAND, LANES, add_loaders, plan_tiles
-from clarray._kernels.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.planning import cached
-from clarray._kernels.tuning import tilings
+from clarray._kernels.products.gemm_gpu import BAND, LANES, add_loaders, plan_tiles
+from clarray._kernels.products.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
+from clarray._kernels.products.tuning import tilings
 from clarray._layout import Layout, dense, round_up
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from clarray._kernels import templates
 from clarray._kernels.cursor import Nest, Operands
-from clarray._kernels.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.planning import cached
+from clarray._kernels.products.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
+from clarray._kernels.products.tuning import Tiling, tilings
 from clarray._kernels.source import Source
-from clarray._kernels.tuning import Tiling, tilings
 from clarray._layout import ceil_div, dense, round_up
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits

@@ -11,7 +11,7 @@ from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
 if TYPE_CHECKING:
-    from clarray._kernels.reduce import Fold
+    from clarray._kernels.folding.reduce import Fold
 
 _Arguments = ParamSpec("_Arguments")
 

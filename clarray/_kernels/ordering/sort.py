@@ -8,9 +8,9 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels import c_types
+from clarray._kernels.folding.scan import declare_combine, plan_scan
 from clarray._kernels.planning import Params, cached, cpu_shares, launch
 from clarray._kernels.scalar_ops import ADD
-from clarray._kernels.scan import declare_combine, plan_scan
 from clarray._kernels.source import Source
 from clarray._layout import ceil_div, dense
 from clarray._runtime.launch import Plan

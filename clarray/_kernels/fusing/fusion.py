@@ -8,9 +8,9 @@ from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels.elementwise import plan_elementwise
 from clarray._kernels.expression import Expression, apply, cast, constant, variable
-from clarray._kernels.grouping import Group, Member, Place, Step, group_steps
-from clarray._kernels.reduce import plan_reduce
-from clarray._kernels.rows import Statement, plan_rows
+from clarray._kernels.folding.reduce import plan_reduce
+from clarray._kernels.fusing.grouping import Group, Member, Place, Step, group_steps
+from clarray._kernels.fusing.rows import Statement, plan_rows
 from clarray._kernels.scalar_ops import XY, ScalarOp, X
 from clarray._layout import Layout
 from clarray._runtime.launch import Plan

@@ -6,11 +6,11 @@ way, and a last launch scans each part from the total before it.
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
-from clarray._kernels import lines
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, apply, cast, variable
+from clarray._kernels.folding import lines
+from clarray._kernels.folding.reduce import declare_accumulator
 from clarray._kernels.planning import cached, cpu_shares
-from clarray._kernels.reduce import declare_accumulator
 from clarray._kernels.scalar_ops import ADD, ScalarOp
 from clarray._kernels.source import Source
 from clarray._layout import Layout, ceil_div, ceil_power_of_two, dense, memory_order, round_up

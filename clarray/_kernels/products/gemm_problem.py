@@ -9,8 +9,8 @@ from clarray._kernels import scalar_ops
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, apply, cast, variable
 from clarray._kernels.planning import Params
+from clarray._kernels.products.tuning import Tiling
 from clarray._kernels.source import Source
-from clarray._kernels.tuning import Tiling
 from clarray._layout import Layout, ceil_div
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits

@@ -10,9 +10,9 @@ from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import apply, variable
+from clarray._kernels.folding.scan import plan_scan
 from clarray._kernels.planning import Params, cached, cpu_shares
 from clarray._kernels.scalar_ops import ADD, XY, ScalarOp
-from clarray._kernels.scan import plan_scan
 from clarray._kernels.source import Source
 from clarray._layout import Layout, Shape, ceil_div, dense, memory_order
 from clarray._runtime.launch import Plan

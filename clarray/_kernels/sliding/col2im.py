@@ -9,8 +9,8 @@ from clarray._dtypes import DType
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import apply, cast, constant, variable
 from clarray._kernels.planning import cached, cpu_shares, launch, vector_lanes
+from clarray._kernels.sliding.windows import Windows
 from clarray._kernels.source import Source
-from clarray._kernels.windows import Windows
 from clarray._layout import Layout, ceil_div
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits

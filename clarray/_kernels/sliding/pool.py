@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, cast, variable
+from clarray._kernels.folding.reduce import declare_accumulator
 from clarray._kernels.planning import cached, cpu_shares, vector_lanes
-from clarray._kernels.reduce import declare_accumulator
+from clarray._kernels.sliding.windows import Windows
 from clarray._kernels.source import Source
-from clarray._kernels.windows import Windows
 from clarray._layout import Layout, Shape, ceil_div
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits

@@ -1,0 +1,1 @@
+"""Factorizations of small matrices, in batches."""

@@ -1,0 +1,1 @@
+"""Work along lines: reductions, scans and softmax."""

@@ -1,0 +1,1 @@
+"""Joining recorded operations into fewer kernels."""

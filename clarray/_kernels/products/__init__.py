@@ -1,0 +1,1 @@
+"""Matrix products and convolutions, and their tile sizes."""

@@ -1,0 +1,1 @@
+"""Sliding windows: their geometry, pooling and col2im."""
