@@ -59,7 +59,7 @@ def assigned(setitem, x):
 # The result has the dtype, and exactly the values.
 KEEP = {
     **plain("abs asarray conj flip from_dlpack imag matrix_transpose max min negative ones_like"),
-    **plain("permute_dims positive real sort tril triu unstack zeros_like diff"),
+    **plain("permute_dims positive real sort tril triu unstack zeros_like"),
     **binary("add maximum minimum subtract"),
     **methods(plain("T mT copy max min transpose view __abs__ __neg__ __pos__ __copy__")),
     **operators("add sub"),
@@ -79,6 +79,7 @@ KEEP = {
     "broadcast_to": lambda f, x: f(x, (2, 3, 3)),
     "clip": lambda f, x: (f(x, 0, 1.5), f(x, None, x[0])),
     "concat": lambda f, x: f([x, x.T]),
+    "diff": lambda f, x: (f(x), f(x, prepend=np.float32(1) if f is np.diff else 1)),
     "empty": lambda f, x: f((0, 2), dtype=x.dtype),
     "empty_like": lambda f, x: f(x[:0]),
     "expand_dims": lambda f, x: f(x, 1),
@@ -333,5 +334,5 @@ def test_joining_two_dtypes_promotes():
     x, y = xp.asarray([1.5], xp.qs8(4)), xp.asarray([-20], DTYPE)
     for joined in (xp.concat([x, y]), xp.stack([x[0], y[0]]), xp.where([True, False], x, y)):
         assert (joined.dtype, joined.tolist()) == (xp.float32, [1.5, -20])
-    with pytest.raises(TypeError, match=r"dequantize\(x\)"):
+    with pytest.raises(TypeError, match=r"concat .*dequantize\(x\)"):
         xp.concat([x, xp.arange(1)])

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from clarray._dtypes import DType
+from clarray._dtypes import DType, common_dtype
 from clarray._layout import Axes, dense_strides, to_axis, to_integers, to_shape
 from clarray._ops import copying, views
 from clarray._ops.base import A
-from clarray._ops.promotion import promote
+from clarray._ops.promotion import on_device
 
 
 def concat(function: str, arrays: Sequence[A], axis: int | None, dtype: DType | None = None) -> A:
@@ -100,5 +100,5 @@ def _common(function: str, arrays: Sequence[A], shape: Sequence[int], dtype: DTy
     """Return an uninitialised array of `dtype`, or else of the one that `arrays` promote to."""
     device = arrays[0]._device
     if dtype is None:
-        dtype = promote(device, *dict.fromkeys(x.dtype for x in arrays))
+        dtype = on_device(common_dtype(function, *dict.fromkeys(x.dtype for x in arrays)), device)
     return copying.empty(type(arrays[0]), to_shape(function, shape), dtype, device)

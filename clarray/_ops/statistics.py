@@ -12,6 +12,7 @@ from clarray._ops import copying, host, joining, reductions, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating, kernel_scalar
+from clarray._quantized import QuantizedDType
 
 _SQUARED_MAGNITUDE = scalar_ops.ScalarOp(
     "squared_magnitude", ("x",), real="x * x", complex="x.x * x.x + x.y * x.y", result="part"
@@ -52,6 +53,11 @@ def difference(x: A, n: Any, axis: Any, prepend: Any, append: Any) -> A:
     if order < 0:
         raise ValueError(f"diff: n must not be negative, but is {order}")
     axis = to_axis("diff", axis, x.ndim)
+    if isinstance(x.dtype, QuantizedDType):
+        prepend, append = (
+            host.upload("diff", type(x), y, x.dtype, x._device) if type(y) in (int, float) else y
+            for y in (prepend, append)
+        )
     parts = host.as_arrays("diff", type(x), *(y for y in (prepend, x, append) if y is not None))
     if len(parts) > 1:
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
