@@ -70,12 +70,19 @@ INLINE void NAME_store_lanes(global STORED *at, T values)
 
 // The next WIDTH of `count` elements that lie `stride` apart. Spare lanes repeat the last element.
 // The planner of an ALIGNED array has made sure of whole vectors, with stride 1 unless REPEATED.
+// A GPU takes any other array as LOOSE lanes, since a loop over them would leave its registers.
 INLINE T NAME_gather(global const STORED *at, index_t stride, index_t count)
 {
 #if REPEATED
     return (T)(NAME_load(at));
 #elif WIDTH == 1 || ALIGNED
     return NAME_load_lanes(at);
+#elif LOOSE
+    union { BLOCK all; STORED each[WIDTH]; } bits;
+    UNROLLED
+    for (int lane = 0; lane < WIDTH; lane++)
+        bits.each[lane] = at[LESSER(lane, count - 1) * stride];
+    return NAME_widen(bits.all);
 #else
 #if STRIDED
     if (count >= WIDTH) {
@@ -107,6 +114,13 @@ INLINE void NAME_scatter(global STORED *at, index_t stride, index_t count, T val
 {
 #if WIDTH == 1 || ALIGNED
     NAME_store_lanes(at, values);
+#elif LOOSE
+    const union { BLOCK all; STORED each[WIDTH]; } bits = {NAME_narrow(values)};
+    UNROLLED
+    for (int lane = 0; lane < WIDTH; lane++) {
+        if (lane < count)
+            at[lane * stride] = bits.each[lane];
+    }
 #else
     if (stride == 1 && count >= WIDTH) {
         NAME_store_lanes(at, values);

@@ -160,7 +160,9 @@ class Nest:
 
         A GPU gets one lane unless every array allows whole vectors, `one_at_a_time` apart.
         """
-        accesses: dict[str, Access] = dict.fromkeys(self.layouts, "any")
+        accesses: dict[str, Access] = dict.fromkeys(
+            self.layouts, "any" if traits.is_cpu else "loose"
+        )
         if not traits.is_cpu and lanes > 1:
             vectors = [name for name in self.layouts if name not in one_at_a_time]
             found = {name: self.aligned_access(name, axis, lanes) for name in vectors}

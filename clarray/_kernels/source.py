@@ -9,9 +9,9 @@ from clarray._kernels import c_types, templates
 from clarray._kernels.expression import Expression
 from clarray._kernels.scalar_ops import ScalarOp
 
-# How an array's lanes lie: anyhow, anyhow but mostly apart, as whole aligned vectors, or all on
-# one element.
-Access = Literal["any", "strided", "aligned", "repeated"]
+# How an array's lanes lie: anyhow on a CPU, the same but mostly apart, anyhow on a GPU, as whole
+# aligned vectors, or all on one element.
+Access = Literal["any", "strided", "loose", "aligned", "repeated"]
 
 _CALL = re.compile(r"\b(\w+)\(")
 
@@ -66,6 +66,7 @@ class Source:
                 LOADHALF=f"vload_half{c_types.width(lanes)}" if half else "",
                 STOREHALF=f"vstore_half{c_types.width(lanes)}" if half else "",
                 ALIGNED=str(int(access in ("aligned", "repeated") or lanes == 1)),
+                LOOSE=str(int(access == "loose")),
                 STRIDED=str(int(access == "strided")),
                 REPEATED=str(int(access == "repeated")),
             )
