@@ -128,8 +128,6 @@ def _prepare_floats(
         name: copying.cast(vector, held) if vector.dtype.kind == "q" else vector
         for name, vector in vectors.items()
     }
-    if "bias" not in vectors:
-        vectors["bias"] = copying.full(function, type(x), (), 0, dtype, x._device)
     given = tuple((name, array.dtype) for name, array in {"a": x, "b": w, **vectors}.items())
     scalars = {"low": held.type(bounds[0]), "high": held.type(bounds[1])}
     return result, _float_arithmetic(given, held), vectors, scalars
@@ -138,11 +136,11 @@ def _prepare_floats(
 @cached
 def _float_arithmetic(given: tuple[tuple[str, DType], ...], held: DType) -> _Arithmetic:
     value = {name: cast(variable(name, dtype), held) for name, dtype in given}
-    total = product_of(held)
+    epilogue = product_of(held)
     if "channel_scales" in value:
-        epilogue = apply(scalar_ops.MULTIPLY_ADD, total, value["channel_scales"], value["bias"])
-    else:
-        epilogue = apply(scalar_ops.ADD, total, value["bias"])
+        epilogue = apply(scalar_ops.MULTIPLY, epilogue, value["channel_scales"])
+    if "bias" in value:
+        epilogue = apply(scalar_ops.ADD, epilogue, value["bias"])
     epilogue = apply(scalar_ops.MAXIMUM, epilogue, variable("low", held))
     epilogue = apply(scalar_ops.MINIMUM, epilogue, variable("high", held))
     return _Arithmetic((value["a"], value["b"]), epilogue)
