@@ -309,3 +309,13 @@ def test_threads_may_start_and_end_profiles_while_others_launch():
             assert min(threads.map(negations_seen, range(1000))) >= 1
     finally:
         sys.setswitchinterval(interval)
+
+
+@pytest.mark.parametrize("count", [1, 255, 256, 257, 5000])
+def test_a_run_of_tiny_launches_is_finished_by_any_wait(count):
+    x = xp.zeros(4, xp.int64)
+    for _ in range(count):
+        x += 1
+    large = xp.ones((1 << 18, 4), xp.int64) * x
+    x += 1
+    assert (int(large[-1, -1]), x.tolist()) == (count, [count + 1] * 4)

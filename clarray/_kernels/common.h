@@ -14,4 +14,4 @@
 #else
 #define PREFETCH(at)
 #endif
-#define READ_AHEAD(at) PREFETCH((size_t)(at) + 2048)
+#define READ_AHEAD(at) PREFETCH((size_t)(at) + 4096)

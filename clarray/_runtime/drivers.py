@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import os
+import sys
 from dataclasses import dataclass
 
 import pyopencl as cl
@@ -53,6 +54,10 @@ def _survey() -> _Survey:
     # Drivers read their settings once, when the platforms are first listed. PoCL's SIGFPE handler
     # would make integer division by zero yield garbage everywhere in the process.
     os.environ.setdefault("POCL_SIGFPE_HANDLER", "0")
+    # Unpinned, PoCL's threads often wake on one core and stay there for a whole kernel. It pins
+    # them by number, which is right only for a process that may use every core.
+    if sys.platform == "linux" and len(os.sched_getaffinity(0)) == os.cpu_count():
+        os.environ.setdefault("POCL_AFFINITY", "1")
     _register_intel_driver()
     drop_unusable_pyopencl_cache()
 

@@ -9,6 +9,8 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
+from clarray._runtime.batching import Batcher
+from clarray._runtime.drivers import is_pocl
 from clarray._runtime.forking import never_free_in_forks, owns_drivers
 from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.pool import Memory, Pool
@@ -39,6 +41,8 @@ class Queue:
         self._logs: list[list[Launched]] = []
         self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
         self._checkpoint: cl.Event | None = None
+        self._batcher = Batcher(self._context)
+        self._batches = shares_host_memory and is_pocl(device)
         self.pool = Pool(self._context, device, shares_host_memory, self.finish)
         self.programs = Programs(self._context, device)
         never_free_in_forks(self)
@@ -50,6 +54,7 @@ class Queue:
         if owns_drivers():
             # PoCL waits until the queue is empty, which it may never be while other threads launch.
             with self._lock:
+                self._batcher.release()
                 self._queue.finish()
 
     def run(self, plan: Plan, operands: Mapping[str, Any]) -> None:
@@ -128,8 +133,11 @@ class Queue:
             for name in launch.scalars:
                 index += 1
                 kernel._set_arg_buf(index, operands[name])
+            size, gate = launch.global_size, None
+            if self._batches:
+                gate = self._batcher.admit(size[0] == 1 and not shared)
             event = cl.enqueue_nd_range_kernel(
-                self._queue, kernel, launch.global_size, launch.group_size
+                self._queue, kernel, size, launch.group_size, None, gate
             )
             for log in self._logs:
                 sizes = (
@@ -152,7 +160,9 @@ class Queue:
             raise self.pool.exhausted(f"running {launch.label}") from error
 
     def _pass_checkpoint(self, event: cl.Event) -> None:
-        earlier, self._checkpoint = self._checkpoint, event
-        self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
+        with self._lock:
+            self._batcher.release()
+            earlier, self._checkpoint = self._checkpoint, event
+            self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
         if earlier is not None:
             earlier.wait()
