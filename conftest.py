@@ -9,6 +9,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import clarray as xp
+from clarray._runtime.drivers import is_pocl
+from clarray._runtime.programs import Programs
 from clarray._runtime.queue import Queue
 from clarray._runtime.selection import _process_default
 
@@ -40,6 +42,20 @@ _SMALL_GPU = {
     "ptx_capability": 0,
     "vendor": "unknown",
 }
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _quick_builds_of_gpu_loops():
+    """PoCL takes up to ten times as long to optimise a kernel with barriers as to build it."""
+    compile_program = Programs._compile
+
+    def compile_quickly(self, source, options):
+        is_posing = is_pocl(self._device) and "#define CPU 0" in source
+        return compile_program(self, source, options + " -cl-opt-disable" * is_posing)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Programs, "_compile", compile_quickly)
+        yield
 
 
 @functools.cache
