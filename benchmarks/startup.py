@@ -90,7 +90,7 @@ class Meter:
                 (plain, cold["kernel"], later["kernel"], cold["opening"], later["opening"])
             )
         plain, cold, later, opening, reopening = map(statistics.median, zip(*samples, strict=True))
-        on_pocl = "pocl" in self._device.driver.lower()  # The limits are set for PoCL alone.
+        on_pocl = "Portable Computing Language" in self._device.driver  # The limits are PoCL's.
         cold_limit, later_limit = (1 / 3, 1 / 15) if on_pocl else (None, None)
         yield _time_ratio("a kernel's first use, over a plain cold build", cold, plain, cold_limit)
         yield _time_ratio("the same in a later process", later, plain, later_limit)
