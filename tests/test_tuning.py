@@ -183,3 +183,10 @@ def test_an_unusable_folder_is_reported_before_any_work(folder, monkeypatch, cap
     assert main(["tune"]) == 1
     assert str(folder / "file") in capsys.readouterr().err
     assert xp.cache_info().builds == builds
+
+
+def test_a_warpgroup_tiling_stays_one_when_it_is_tried_and_saved():
+    traits = xp.default_device()._traits._replace(vendor="nvidia", ptx_capability=90)
+    fastest = tuning.shipped(traits, "tensor", 4)[0]
+    assert fastest.warpgroups
+    assert tuning._recognise("tensor", fastest.design._asdict()).warpgroups

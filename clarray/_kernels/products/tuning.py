@@ -32,12 +32,8 @@ class Tiling(NamedTuple):
     # For tensor cores: the slabs in flight, and the compute capability that has room for them.
     stages: int = 0
     capability: int = 0
-
-    @property
-    def warpgroups(self) -> bool:
-        """Whether four warps multiply as one: each then has 16 whole rows of the tile."""
-        whole_rows = (self.item_rows, self.item_columns) == (16, self.columns)
-        return self.capability == 90 and whole_rows and self.rows % 64 == 0
+    # Whether four warps multiply as one, each with 16 whole rows of the tile: capability 9.0 only.
+    warpgroups: bool = False
 
     @property
     def group_size(self) -> int:
