@@ -230,6 +230,16 @@ def download(repository: str, filename: str) -> Path:
     return Path(hf_hub_download(repository, filename))
 
 
+def class_names(count: int) -> list[str]:
+    """Return ImageNet's class names, or numbers where they cannot be downloaded."""
+    try:
+        labels = json.loads(download(CLASS_NAMES, "config.json").read_text())["id2label"]
+    except (ImportError, OSError):
+        print(f"{CLASS_NAMES} is out of reach, so classes are shown by number.", file=sys.stderr)
+        return [f"class {index}" for index in range(count)]
+    return [labels[str(index)] for index in range(len(labels))]
+
+
 def load_model(folder: Path | None) -> tuple[Weights, dict[str, Any], list[str]]:
     """Return the weights, the preprocessing settings and the class names of a timm checkpoint."""
     locate = folder.joinpath if folder else partial(download, MODEL)
@@ -238,10 +248,7 @@ def load_model(folder: Path | None) -> tuple[Weights, dict[str, Any], list[str]]
     weights = {name: array.astype(np.float32) for name, array in stored.items()}
     if config["architecture"] != "resnet18":
         raise ValueError(f"{folder} holds a {config['architecture']}, not a resnet18")
-    names = config.get("label_names")
-    if names is None:
-        labels = json.loads(download(CLASS_NAMES, "config.json").read_text())["id2label"]
-        names = [labels[str(index)] for index in range(len(labels))]
+    names = config.get("label_names") or class_names(len(weights["fc.bias"]))
     if len(names) != len(weights["fc.bias"]):
         raise ValueError(
             f"the model has {len(weights['fc.bias'])} classes but there are {len(names)} names; "

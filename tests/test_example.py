@@ -165,3 +165,13 @@ def test_bad_files_get_a_clear_error(folder, capsys, filename, content, message)
     with pytest.raises(SystemExit, match="2"):
         run(folder)
     assert message in capsys.readouterr().err
+
+
+def test_a_folder_needs_no_network_for_class_names(folder, capsys, monkeypatch):
+    def offline(repository, filename):
+        raise OSError("no network")
+
+    monkeypatch.setattr(resnet18, "download", offline)
+    (folder / "config.json").write_text(json.dumps(CONFIG | {"label_names": None}))
+    assert resnet18.load_model(folder)[2] == [f"class {index}" for index in range(10)]
+    assert "shown by number" in capsys.readouterr().err
