@@ -19,16 +19,7 @@ from tests.quantized_nn_model import (
     steps,
 )
 from tests.support import assert_close, random
-from tests.test_windows import (
-    CONVOLUTIONS,
-    convolved,
-    first,
-    geometries,
-    last,
-    pixel_counts,
-    plain,
-    taps_of,
-)
+from tests.test_windows import CONVOLUTIONS, convolved, first, geometries, last, plain, taps_of
 
 U8, S8 = xp.qasymm8(0.02, 131), xp.qasymm8_signed(0.05, -7)
 # Groups, and the input channels and the filters of each.
@@ -152,7 +143,7 @@ def test_pooling_equals_the_model(family, data, geometry, channels):
     assert_codes(xp.max_pool(x.array, kernel, **options), largest, dtype)
 
     sums = taps_of(steps(x.host, dtype), kernel, **options).sum(0)
-    counts = pixel_counts(x.host.shape, kernel, count_padding, **options)
+    counts = taps_of(np.ones(x.host.shape, int), kernel, count_padding, **options).sum(0)
     options = {**options, "count_padding": count_padding}
     expected = each(lambda total, n: model.mean(total, n, dtype, dy), dy.storage, sums, counts)
     assert_codes(xp.avg_pool(x.array, kernel, out_dtype=dy, **options), expected, dy)

@@ -70,8 +70,7 @@ def make_windows(
                 f"in spatial shape {image} with padding {tuple(pads)}"
             )
         counts.append((ceil_div(room, step) if rounding == "ceil" else room // step) + 1)
-    before, after = zip(*pads, strict=True)
-    return Windows(image, kernel, strides, dilations, before, after, tuple(counts))
+    return Windows(image, kernel, strides, dilations, tuple(pad[0] for pad in pads), tuple(counts))
 
 
 def _same_padding(size: int, span: int, stride: int) -> Shape:

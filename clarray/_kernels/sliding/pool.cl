@@ -10,7 +10,6 @@ INLINE void fold_window(Cursor origin, const Params *p, index_t number, Window w
     acc_lanes total = NEUTRAL;
     index_t taps = 0;
     int pixels = 0;
-    int padded_pixels = 0;
     Tap tap = {0, 0, 0, channel};
     for (tap.z = 0; tap.z < p->span[0]; tap.z += p->dilation[0]) {
         for (tap.y = 0; tap.y < p->span[1]; tap.y += p->dilation[1]) {
@@ -22,13 +21,10 @@ INLINE void fold_window(Cursor origin, const Params *p, index_t number, Window w
                 if (inside)
                     total = take_pixel(pixel, p, 0, left, total);
                 pixels += inside;
-                padded_pixels += (window.z + tap.z < p->padded_end[0])
-                               & (window.y + tap.y < p->padded_end[1])
-                               & (window.x + tap.x < p->padded_end[2]);
             }
         }
     }
-    const index_t count = p->counts_padding ? GREATER(padded_pixels, 1) : pixels;
+    const index_t count = p->counts_padding ? taps : pixels;
     out_scatter(at.out, p->out_strides[0], left, epilogue(at, p, 0, left, summary(total, count)));
 }
 

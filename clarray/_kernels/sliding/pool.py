@@ -78,7 +78,6 @@ def plan_pool(
             "channels": shape[0],
             "share": share,
             "counts_padding": counts_padding,
-            "padded_end": [sum(axis) for axis in zip(windows.image, windows.after, strict=True)],
         },
         label=label,
         reach=max(windows.reach(image), out.reach),

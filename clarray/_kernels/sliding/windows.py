@@ -15,8 +15,7 @@ class Windows(NamedTuple):
     stride: Shape
     dilation: Shape
     before: Shape
-    after: Shape
-    # How many windows there are. With ceil rounding, the last can overhang the padding.
+    # How many windows there are. The padding after the image is whatever they need.
     counts: Shape
 
     @property
@@ -33,7 +32,7 @@ class Windows(NamedTuple):
     def in_three_axes(self) -> "Windows":
         """Return the same windows with leading axes of size 1, as the kernels take them."""
         missing = 3 - len(self.image)
-        neutral = (1, 1, 1, 1, 0, 0, 1)
+        neutral = (1, 1, 1, 1, 0, 1)
         return Windows(
             *((one,) * missing + sizes for one, sizes in zip(neutral, self, strict=True))
         )
