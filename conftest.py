@@ -31,7 +31,7 @@ _data_folder = tempfile.TemporaryDirectory(prefix="clarray-data-")
 atexit.register(_data_folder.cleanup)
 os.environ["CLARRAY_DATA_DIR"] = _data_folder.name
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.like_numpy", "tests.support")
 
 _GPU_SHAPES = {"is_cpu": False, "vector_bytes": 16, "wide_index_from": 2**30}
 _SMALL_GPU = {

@@ -1,5 +1,7 @@
 """NumPy-style arrays on any OpenCL device."""
 
+import typing as _typing
+
 from numpy import (
     bool,
     complex64,
@@ -17,7 +19,7 @@ from numpy import (
     uint64,
 )
 
-from clarray import fft, linalg
+from clarray import _lazy
 from clarray._array import CLArray
 from clarray._functions.constants import __array_api_version__, e, inf, nan, newaxis, pi
 from clarray._functions.creation import (
@@ -353,3 +355,11 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+if _typing.TYPE_CHECKING:
+    from clarray import fft, linalg
+    from clarray import testing as testing
+    from clarray._numpy import *  # noqa: F403
+else:
+    # Loading the rest on demand keeps the import short. That includes the whole of __all__.
+    __getattr__, __dir__ = _lazy.hooks(globals(), globals().pop("__all__"))

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from clarray import _numpy
 from clarray.testing import assert_array_equal
 from tests.quantized_support import EXAMPLES, from_codes
 
@@ -194,7 +195,7 @@ TAKE_NO_ARRAYS = {
 
 def public_names():
     def walk(module, prefix):
-        for name in module.__all__:
+        for name in set(module.__all__) - set(_numpy.__all__ if module is xp else ()):
             member = getattr(module, name)
             if isinstance(member, ModuleType):
                 yield from walk(member, f"{name}.") if name != "testing" else ()

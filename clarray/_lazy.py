@@ -1,0 +1,27 @@
+"""Loading the sub-namespaces and NumPy's own names when they are first asked for."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+_SUB_NAMESPACES = ("fft", "linalg", "random", "special", "testing")
+
+
+def hooks(
+    namespace: dict[str, Any], loaded: list[str]
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Return `__getattr__` and `__dir__` for the package whose globals are `namespace`."""
+
+    def public_names() -> list[str]:
+        return sorted([*loaded, *import_module("clarray._numpy").__all__])
+
+    def get(name: str) -> Any:
+        if name == "__all__":
+            return public_names()
+        if name in _SUB_NAMESPACES:
+            return import_module(f"clarray.{name}")
+        if not name.startswith("_") and name in (extras := import_module("clarray._numpy")).__all__:
+            return namespace.setdefault(name, getattr(extras, name))
+        raise AttributeError(f"module 'clarray' has no attribute {name!r}")
+
+    return get, lambda: sorted({*namespace, *public_names(), *_SUB_NAMESPACES})
