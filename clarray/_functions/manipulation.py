@@ -5,14 +5,15 @@ from typing import Any
 
 from clarray import _layout
 from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
 from clarray._layout import Axes, Shape, to_shape
 from clarray._ops import joining, views
 from clarray._ops.host import as_array, as_arrays
 
 
-def reshape(x: CLArray, /, shape: Any, *, copy: bool | None = None) -> CLArray:
+def reshape(x: CLArray, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> CLArray:
     """Give `x` a new shape, in which one size may be -1. It is a view where that is possible."""
-    return views.reshape("reshape", as_array("reshape", CLArray, x), shape, copy)
+    return views.reshape_in_order("reshape", as_array("reshape", CLArray, x), shape, order, copy)
 
 
 def permute_dims(x: CLArray, /, axes: Sequence[int] | None = None) -> CLArray:
@@ -54,7 +55,7 @@ def flip(x: CLArray, /, axis: Axes = None) -> CLArray:
 
 
 def moveaxis(
-    x: CLArray, source: int | Sequence[int], destination: int | Sequence[int], /
+    x: CLArray, /, source: int | Sequence[int], destination: int | Sequence[int]
 ) -> CLArray:
     """Return a view with the axes `source` at `destination`, and the others in their order."""
     return views.moveaxis("moveaxis", as_array("moveaxis", CLArray, x), source, destination)
@@ -65,14 +66,31 @@ def unstack(x: CLArray, /, axis: int = 0) -> tuple[CLArray, ...]:
     return views.unstack("unstack", as_array("unstack", CLArray, x), axis)
 
 
-def concat(arrays: Sequence[CLArray], /, axis: int | None = 0) -> CLArray:
+def concat(
+    arrays: Sequence[CLArray],
+    /,
+    axis: int | None = 0,
+    out: CLArray | None = None,
+    *,
+    dtype: DTypeLike = None,
+    casting: str = "same_kind",
+) -> CLArray:
     """Join arrays along `axis`; None flattens them first."""
-    return joining.concat("concat", as_arrays("concat", CLArray, *arrays), axis)
+    operands = as_arrays("concat", CLArray, *arrays)
+    return joining.join("concat", joining.concat, operands, axis, out, dtype, casting)
 
 
-def stack(arrays: Sequence[CLArray], /, axis: int = 0) -> CLArray:
+def stack(
+    arrays: Sequence[CLArray],
+    axis: int = 0,
+    out: CLArray | None = None,
+    *,
+    dtype: DTypeLike = None,
+    casting: str = "same_kind",
+) -> CLArray:
     """Join arrays of one shape along a new axis."""
-    return joining.stack("stack", as_arrays("stack", CLArray, *arrays), axis)
+    operands = as_arrays("stack", CLArray, *arrays)
+    return joining.join("stack", joining.stack, operands, axis, out, dtype, casting)
 
 
 def roll(x: CLArray, /, shift: int | Sequence[int], axis: Axes = None) -> CLArray:
@@ -80,6 +98,6 @@ def roll(x: CLArray, /, shift: int | Sequence[int], axis: Axes = None) -> CLArra
     return joining.roll(as_array("roll", CLArray, x), shift, axis)
 
 
-def tile(x: CLArray, repetitions: int | Sequence[int], /) -> CLArray:
+def tile(x: CLArray, /, reps: int | Sequence[int]) -> CLArray:
     """Repeat the whole of `x` the given number of times along each axis."""
-    return joining.tile(as_array("tile", CLArray, x), repetitions)
+    return joining.tile(as_array("tile", CLArray, x), reps)

@@ -1,14 +1,14 @@
 """Operations that copy whole blocks of arrays into a new one, which is in C order."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from clarray._dtypes import DType, common_dtype
+from clarray._dtypes import DType, DTypeLike, common_dtype
 from clarray._layout import Axes, dense_strides, to_axis, to_integers, to_shape
-from clarray._ops import copying, views
+from clarray._ops import copying, delivery, views
 from clarray._ops.base import A
-from clarray._ops.promotion import on_device
+from clarray._ops.promotion import on_device, requested_dtype
 
 
 def concat(function: str, arrays: Sequence[A], axis: int | None, dtype: DType | None = None) -> A:
@@ -44,6 +44,31 @@ def stack(function: str, arrays: Sequence[A], axis: int, dtype: DType | None = N
             raise ValueError(f"{function}: shapes {first} and {x.shape} are not the same")
     axis = to_axis(function, axis, len(first) + 1)
     return concat(function, [views.insert_axes(x, (axis,)) for x in arrays], axis, dtype)
+
+
+def join(
+    function: str,
+    joiner: Callable[[str, Sequence[A], Any, DType | None], A],
+    arrays: Sequence[A],
+    axis: int | None,
+    out: A | None,
+    dtype: DTypeLike,
+    casting: str,
+) -> A:
+    """Call `concat` or `stack` with the `out`, `dtype` and `casting` that a user gave."""
+    _check_some(function, arrays)
+    if out is not None:
+        if dtype is not None:
+            raise TypeError(f"{function}: takes out or dtype, but not both")
+        delivery.check_out(function, type(arrays[0]), out)
+        dtype = out.dtype
+    if dtype is not None:
+        dtype = requested_dtype(function, dtype, arrays[0]._device)
+    result = joiner(function, arrays, axis, dtype)
+    if dtype is not None or casting != "same_kind":
+        for x in arrays:
+            delivery.check_cast(function, x.dtype, result.dtype, casting)
+    return delivery.deliver(function, result, out)
 
 
 def roll(x: A, shift: Any, axis: Axes) -> A:

@@ -1,0 +1,129 @@
+"""Joining arrays, and splitting them into views."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
+from clarray._layout import to_axis
+from clarray._numpy.rearranging import atleast_3d
+from clarray._ops import copying, host, joining, views
+from clarray._ops.host import as_array, as_arrays
+from clarray._runtime.device import Device
+
+
+def concatenate(
+    arrays: Sequence[Any],
+    /,
+    axis: int | None = 0,
+    out: CLArray | None = None,
+    *,
+    dtype: DTypeLike = None,
+    casting: str = "same_kind",
+) -> CLArray:
+    """Join arrays along `axis`; None flattens them first."""
+    operands = as_arrays("concatenate", CLArray, *arrays)
+    return joining.join("concatenate", joining.concat, operands, axis, out, dtype, casting)
+
+
+def hstack(tup: Sequence[Any], *, dtype: DTypeLike = None, casting: str = "same_kind") -> CLArray:
+    """Join arrays along axis 1, or vectors end to end."""
+    arrays = [views.with_rank(x, 1) for x in as_arrays("hstack", CLArray, *tup)]
+    axis = int(any(x.ndim > 1 for x in arrays[:1]))
+    return joining.join("hstack", joining.concat, arrays, axis, None, dtype, casting)
+
+
+def vstack(tup: Sequence[Any], *, dtype: DTypeLike = None, casting: str = "same_kind") -> CLArray:
+    """Join arrays along axis 0; vectors count as rows."""
+    arrays = [views.with_rank(x, 2) for x in as_arrays("vstack", CLArray, *tup)]
+    return joining.join("vstack", joining.concat, arrays, 0, None, dtype, casting)
+
+
+def dstack(tup: Sequence[Any]) -> CLArray:
+    """Join arrays along axis 2, with the shapes that `atleast_3d` gives them."""
+    return joining.concat("dstack", [atleast_3d(x) for x in as_arrays("dstack", CLArray, *tup)], 2)
+
+
+def column_stack(tup: Sequence[Any]) -> CLArray:
+    """Join arrays along axis 1; vectors count as columns."""
+    arrays = as_arrays("column_stack", CLArray, *tup)
+    columns = [views.with_rank(x, 2).T if x.ndim < 2 else x for x in arrays]
+    return joining.concat("column_stack", columns, 1)
+
+
+def block(arrays: Any) -> CLArray:
+    """Assemble nested lists of blocks; the innermost lists run along the last axis."""
+    device = host.device_near("block", arrays)
+    nested, depth, rank = _read_blocks(arrays, device)
+    return _assemble(nested, depth, max(depth, rank)) if depth else copying.copy(nested)
+
+
+def _read_blocks(nested: Any, device: Device) -> tuple[Any, int, int]:
+    """Return the lists with arrays for leaves, their depth, and the highest rank of a leaf."""
+    if isinstance(nested, tuple):
+        raise TypeError("block: blocks are arranged by lists, not by tuples")
+    if not isinstance(nested, list):
+        x = as_array("block", CLArray, nested, device)
+        return x, 0, x.ndim
+    if not nested:
+        raise ValueError("block: a list of blocks cannot be empty")
+    parts, depths, ranks = zip(*(_read_blocks(each, device) for each in nested), strict=True)
+    if len(set(depths)) > 1:
+        raise ValueError(f"block: the items of one list are nested to different depths, {depths}")
+    return parts, depths[0] + 1, max(ranks)
+
+
+def _assemble(nested: Any, depth: int, rank: int) -> CLArray:
+    if depth == 0:
+        return views.with_rank(nested, rank)
+    return joining.concat("block", [_assemble(each, depth - 1, rank) for each in nested], -depth)
+
+
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[CLArray]:
+    """Return views cut at the given indices, or so many views of nearly equal length."""
+    return _split("array_split", ary, indices_or_sections, axis, evenly=False)
+
+
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[CLArray]:
+    """Return views cut at the given indices, or so many views of equal length."""
+    return _split("split", ary, indices_or_sections, axis)
+
+
+def hsplit(ary: Any, indices_or_sections: Any) -> list[CLArray]:
+    """Do as `split` along axis 1, or along a vector."""
+    x = as_array("hsplit", CLArray, ary)
+    return _split("hsplit", x, indices_or_sections, int(x.ndim > 1))
+
+
+def vsplit(ary: Any, indices_or_sections: Any) -> list[CLArray]:
+    """Do as `split` along axis 0 of an array with at least two axes."""
+    x = as_array("vsplit", CLArray, ary)
+    if x.ndim < 2:
+        raise ValueError(f"vsplit: needs at least two dimensions, not shape {x.shape}")
+    return _split("vsplit", x, indices_or_sections, 0)
+
+
+def dsplit(ary: Any, indices_or_sections: Any) -> list[CLArray]:
+    """Do as `split` along axis 2."""
+    return _split("dsplit", ary, indices_or_sections, 2)
+
+
+def _split(function: str, ary: Any, cuts: Any, axis: int, evenly: bool = True) -> list[CLArray]:
+    x = as_array(function, CLArray, ary)
+    axis = to_axis(function, axis, x.ndim)
+    size, given = x.shape[axis], np.asarray(cuts)
+    if given.ndim:
+        bounds = [0, *given.tolist(), size]
+    else:
+        count = int(given)
+        if count <= 0:
+            raise ValueError(f"{function}: the number of sections must be positive, not {count}")
+        length, longer = divmod(size, count)
+        if longer and evenly:
+            raise ValueError(f"{function}: {size} elements do not make {count} equal sections")
+        bounds = [index * length + min(index, longer) for index in range(count + 1)]
+    before = (slice(None),) * axis
+    return [x[*before, start:stop] for start, stop in itertools.pairwise(bounds)]
