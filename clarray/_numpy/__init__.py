@@ -1,3 +1,70 @@
 """The names that NumPy has beyond the standard. `clarray` loads them at their first use."""
 
-__all__: list[str] = []
+from clarray._numpy.diagonals import diagonal, fill_diagonal, trace
+from clarray._numpy.editing import append, delete, insert, resize, trim_zeros
+from clarray._numpy.rearranging import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    fliplr,
+    flipud,
+    ravel,
+    rollaxis,
+    rot90,
+    swapaxes,
+    transpose,
+)
+from clarray._numpy.stacking import (
+    array_split,
+    block,
+    column_stack,
+    concatenate,
+    dsplit,
+    dstack,
+    hsplit,
+    hstack,
+    split,
+    vsplit,
+    vstack,
+)
+from clarray._numpy.vector_products import cross, dot, inner, kron, matvec, outer, vdot, vecmat
+
+__all__ = [
+    "append",
+    "array_split",
+    "atleast_1d",
+    "atleast_2d",
+    "atleast_3d",
+    "block",
+    "column_stack",
+    "concatenate",
+    "cross",
+    "delete",
+    "diagonal",
+    "dot",
+    "dsplit",
+    "dstack",
+    "fill_diagonal",
+    "fliplr",
+    "flipud",
+    "hsplit",
+    "hstack",
+    "inner",
+    "insert",
+    "kron",
+    "matvec",
+    "outer",
+    "ravel",
+    "resize",
+    "rollaxis",
+    "rot90",
+    "split",
+    "swapaxes",
+    "trace",
+    "transpose",
+    "trim_zeros",
+    "vdot",
+    "vecmat",
+    "vsplit",
+    "vstack",
+]
