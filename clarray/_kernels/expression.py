@@ -53,5 +53,7 @@ def cast(operand: Expression, dtype: DType) -> Expression:
 def apply(op: ScalarOp, *operands: Expression) -> Expression:
     """Apply `op`. Its conditions are bools, and its other operands share a dtype."""
     dtype = operands[-1].dtype
+    if op.result in ("int32", "uint8"):
+        return cast(Expression(dtype, op, operands), dtypes.to_dtype(op.name, op.result))
     results = {"same": dtype, "bool": dtypes.BOOL, "part": dtypes.part_dtype(dtype)}
     return Expression(results[op.result], op, operands)

@@ -32,8 +32,9 @@ class ScalarOp:
     # For float16, whose values are held as float32, where `real` does not serve.
     half: str | None = None
     complex: str | None = None
-    # The operands' dtype; bool, from a C test; or the dtype of their real part.
-    result: Literal["same", "bool", "part"] = "same"
+    # The operands' dtype; bool, from a C test; the dtype of their real part; or an integer
+    # dtype that a value of the operands' dtype is converted to.
+    result: Literal["same", "bool", "part", "int32", "uint8"] = "same"
     # How many operands, from the first, are converted to bool and not promoted.
     conditions: int = 0
 
@@ -178,6 +179,21 @@ CEIL = ScalarOp("ceil", X, boolean="x", integer="x", real="ceil(x)")
 FLOOR = ScalarOp("floor", X, boolean="x", integer="x", real="floor(x)")
 TRUNC = ScalarOp("trunc", X, boolean="x", integer="x", real="trunc(x)")
 ROUND = ScalarOp("round", X, boolean="x", integer="x", generic="rint(x)")
+# To multiples of 1 / y and of y, with NumPy's roundings on the way.
+ROUND_FRACTION = ScalarOp(
+    "round_fraction",
+    XY,
+    real="rint(x * y) / y",
+    half="rint(round_to_float16(x * y)) / y",
+    complex="rint(x * y.x) / y.x",
+)
+ROUND_WHOLE = ScalarOp(
+    "round_whole",
+    XY,
+    real="rint(x / y) * y",
+    half="rint(round_to_float16(x / y)) * y",
+    complex="rint(x / y.x) * y.x",
+)
 
 SQRT = ScalarOp("sqrt", X, np.sqrt, real="sqrt(x)", complex="complex_sqrt(x)")
 EXP = ScalarOp("exp", X, np.exp, real="exp(x)", complex="complex_exp(x)")

@@ -57,6 +57,8 @@ def type_words(dtype: DType, lanes: int) -> dict[str, str]:
         # The signed integer that selects among lanes, and the unsigned one that wraps.
         "MASK": c_types.mask_type(dtype, lanes),
         "WRAPPING": c_types.wrapping_type(dtype, lanes),
+        # What frexp gives and ldexp takes.
+        "EXPONENT": c_types.value_type(dtypes.INT32, lanes),
         "BITS": str(8 * part.itemsize),
         "WIDTH": str(lanes),
         # The built-ins that move all the lanes from and to float16.

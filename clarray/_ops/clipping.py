@@ -7,16 +7,17 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
-from clarray._ops import host
+from clarray._ops import host, ufunc_calls
 from clarray._ops.base import A, Array
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import promote
 from clarray._quantized import QuantizedDType
 
 
-def clip(cls: type[A], x: Any, low: Any, high: Any) -> A:
+def clip(cls: type[A], x: Any, low: Any, high: Any, out: Any = None) -> A:
     """Limit `x` to a range. None, or an int past the dtype's own limit, leaves that side open."""
-    device = next((each._device for each in (low, high) if isinstance(each, Array)), None)
+    (target,) = ufunc_calls.outputs("clip", cls, out)
+    device = next((each._device for each in (low, high, target) if isinstance(each, Array)), None)
     x = host.as_array("clip", cls, x, device)
     if x.dtype.kind in "iu":
         if type(low) is int and low <= dtypes.lowest(x.dtype):
@@ -33,7 +34,7 @@ def clip(cls: type[A], x: Any, low: Any, high: Any) -> A:
             raise TypeError(f"clip is not defined for {dtype}")
         low = dtype.type(dtypes.lowest(dtype)) if low is None else low
         high = dtype.type(dtypes.highest(dtype)) if high is None else high
-    return elementwise(cls, scalar_ops.CLIP, x, low, high)
+    return elementwise(cls, scalar_ops.CLIP, x, low, high, out=target)
 
 
 def _promoted_as(cls: type[Array], bound: Any, x: Array) -> Any:

@@ -65,7 +65,8 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
         elif isinstance(operand, np.generic) or type(operand) in (int, float, bool, complex):
             kinds.append(type(operand))
         else:
-            return elementwise(cls, op, *_uploaded(cls, op, operands, out), out=out)
+            near = next((x._device for x in (*operands, out) if isinstance(x, Array)), None)
+            return elementwise(cls, op, *uploaded(cls, op.name, operands, near), out=out)
     if device is None:
         device = default_device()
     if out is not None:
@@ -114,15 +115,16 @@ def binary(cls: type[A], op: ScalarOp, x1: Any, x2: Any) -> A:
 
 
 def elementwise_into(
-    cls: type[A], op: ScalarOp, x1: Any, x2: Any, out: Any, out_dtype: DTypeLike
+    cls: type[A],
+    op: ScalarOp,
+    operands: Sequence[Any],
+    out: A | None,
+    out_dtype: DTypeLike,
+    device: Device,
 ) -> A:
-    """Apply `op` with the `out` and `out_dtype` that a user gave."""
-    if out is not None and not isinstance(out, cls):
-        raise TypeError(f"{op.name}: out must be a {cls.__name__}, not {type(out).__name__}")
+    """Apply `op` to host scalars and arrays on `device`, with the `out_dtype` that a user gave."""
     if out_dtype is None:
-        return binary(cls, op, x1, x2) if out is None else elementwise(cls, op, x1, x2, out=out)
-    operands = _uploaded(cls, op, (x1, x2), out)
-    device = host.device_near(op.name, [*operands, out])
+        return elementwise(cls, op, *operands, out=out)
     dtype = requested_dtype(op.name, out_dtype, device)
     if out is None:
         layouts = [x._layout for x in operands if isinstance(x, Array)]
@@ -165,16 +167,16 @@ def _plan_expression(
     return plan_elementwise(device._traits, expression, dict(inputs), out, label)
 
 
-def _uploaded(cls: type[A], op: ScalarOp, operands: Sequence[Any], out: A | None) -> list[Any]:
-    """Put lists and NumPy arrays on the other operands' device."""
-    devices = (x._device for x in (*operands, out) if isinstance(x, Array))
-    device = next(devices, None)
-    return [
-        x
-        if isinstance(x, np.generic) or type(x) in (int, float, bool, complex)
-        else host.as_array(op.name, cls, x, device)
-        for x in operands
-    ]
+def is_host_scalar(x: Any) -> bool:
+    """Tell whether `x` reaches a kernel as an argument, with no array to hold it."""
+    return isinstance(x, np.generic) or type(x) in (int, float, bool, complex)
+
+
+def uploaded(
+    cls: type[A], function: str, operands: Sequence[Any], device: Device | None
+) -> list[Any]:
+    """Put lists and NumPy arrays on `device`."""
+    return [x if is_host_scalar(x) else host.as_array(function, cls, x, device) for x in operands]
 
 
 def _beyond_every_integer(operand: Any) -> Any:

@@ -59,7 +59,9 @@ def loop_dtypes(op: ScalarOp, device: Device, kinds: Sequence[Any]) -> list[DTyp
             )
             loop = [common] * len(values)
         else:
-            chosen = op.like.resolve_dtypes((*values, None))[:-1]
+            chosen = op.like.resolve_dtypes((*values, *[None] * op.like.nout))[: len(values)]
+            if op.like is np.ldexp:
+                chosen = (chosen[0], chosen[0])
             loop = [on_device(dtypes.to_dtype(op.name, dtype), device) for dtype in chosen]
         if op.expression(loop[-1]) is not None:
             return conditions + loop

@@ -1,0 +1,101 @@
+"""The class of the elementwise functions."""
+
+from typing import Any, TypeAlias, Unpack
+
+from clarray._array import CLArray
+from clarray._kernels.scalar_ops import ScalarOp
+from clarray._ops import ufunc_calls
+from clarray._ops.elementwise import binary, elementwise
+from clarray._ops.ufunc_calls import Options
+
+__all__ = ["ufunc"]
+
+Operand: TypeAlias = CLArray | complex
+Out: TypeAlias = CLArray | tuple[CLArray | None, ...] | None
+
+
+class ufunc:  # noqa: N801
+    """A function of each element, with broadcasting, such as `add` or `sin`.
+
+    A call takes these after its operands:
+
+    - `out`: the array to write to, or a tuple with one for each result.
+    - `where`: bools that say which elements to write. Without `out`, the others are 0.
+    - `dtype`: the dtype to compute in. `casting` says which conversions are allowed.
+    - `order`: the memory order of a new result. `subok` has no effect, as nothing is subclassed.
+    - `out_dtype`: the dtype of the result. If it is wider than the operands, so is the
+      arithmetic. If it is quantized, the result is rounded once, in the same kernel.
+    """
+
+    __module__ = "clarray"
+    # Only functions of whole axes have one.
+    signature = None
+
+    def __init__(
+        self, name: str, ops: tuple[ScalarOp, ...], doc: str, identity: Any, module: str
+    ) -> None:
+        self.__name__ = self.__qualname__ = name
+        self.__module__ = module
+        self.__doc__ = doc
+        self._ops = ops
+        self._op = ops[0]
+        self.identity = identity
+        self.nin = len(self._op.parameters)
+        self.nout = len(ops)
+        self.nargs = self.nin + self.nout
+
+    def __repr__(self) -> str:
+        return f"<ufunc {self.__name__!r}>"
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def _call(self, operands: tuple[Any, ...], out: Any, options: Options) -> list[CLArray]:
+        return ufunc_calls.call(CLArray, self.__name__, self._ops, operands, out, options)
+
+
+class Unary(ufunc):
+    """A ufunc of one operand. `module` is where pickles find it by name."""
+
+    def __init__(self, op: ScalarOp, doc: str, *, module: str = "clarray") -> None:
+        super().__init__(op.name, (op,), doc, None, module)
+
+    def __call__(self, x: Operand, /, out: Out = None, **options: Unpack[Options]) -> CLArray:
+        if out is None and not options:
+            return elementwise(CLArray, self._op, x)
+        return self._call((x,), out, options)[0]
+
+
+class Binary(ufunc):
+    """A ufunc of two operands. `identity` is what it reduces no elements to."""
+
+    def __init__(
+        self, op: ScalarOp, doc: str, *, identity: Any = None, module: str = "clarray"
+    ) -> None:
+        super().__init__(op.name, (op,), doc, identity, module)
+
+    def __call__(
+        self, x1: Operand, x2: Operand, /, out: Out = None, **options: Unpack[Options]
+    ) -> CLArray:
+        if out is None and not options:
+            return binary(CLArray, self._op, x1, x2)
+        return self._call((x1, x2), out, options)[0]
+
+
+class Paired(ufunc):
+    """A ufunc with two results."""
+
+    def __init__(self, name: str, first: ScalarOp, second: ScalarOp, doc: str) -> None:
+        super().__init__(name, (first, second), doc, None, "clarray")
+
+    def __call__(
+        self, *arguments: Any, out: Out = None, **options: Unpack[Options]
+    ) -> tuple[CLArray, CLArray]:
+        if not self.nin <= len(arguments) <= (self.nargs if out is None else self.nin):
+            raise TypeError(
+                f"{self.__name__} takes {self.nin} operands and then two outputs, or out=; "
+                f"it was given {len(arguments)} arguments"
+            )
+        outs = (*arguments[self.nin :], None, None)[:2] if out is None else out
+        first, second = self._call(arguments[: self.nin], outs, options)
+        return first, second

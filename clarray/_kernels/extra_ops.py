@@ -1,0 +1,57 @@
+"""The scalar operations of the functions that NumPy has beyond the standard."""
+
+import dataclasses
+
+import numpy as np
+
+from clarray._kernels.scalar_ops import POW, XY, ScalarOp, X
+
+FABS = ScalarOp("fabs", X, np.fabs, real="fabs(x)")
+RINT = ScalarOp("rint", X, np.rint, "rint(x)")
+CBRT = ScalarOp("cbrt", X, np.cbrt, real="cbrt(x)")
+EXP2 = ScalarOp("exp2", X, np.exp2, real="exp2(x)", complex="complex_exp(x * 0.6931471805599453)")
+LOGADDEXP2 = ScalarOp("logaddexp2", XY, np.logaddexp2, real="real_logaddexp2(x, y)")
+FLOAT_POWER = dataclasses.replace(POW, name="float_power", like=np.float_power)
+DEG2RAD = ScalarOp("deg2rad", X, np.deg2rad, real="x * 0.017453292519943295")
+RAD2DEG = ScalarOp("rad2deg", X, np.rad2deg, real="x * 57.29577951308232")
+HEAVISIDE = ScalarOp(
+    "heaviside", XY, np.heaviside, real="x == 0.0 ? y : x < 0.0 ? (T)0.0 : x > 0.0 ? (T)1.0 : x"
+)
+FMOD = ScalarOp(
+    "fmod",
+    XY,
+    np.fmod,
+    integer="x % safe_divisor(y)",
+    unsigned="unsigned_remainder(x, y)",
+    real="fmod(x, y)",
+)
+FMAX = ScalarOp("fmax", XY, np.fmax, "x > y ? x : y", real="(x > y) | (y != y) ? x : y")
+FMIN = ScalarOp("fmin", XY, np.fmin, "x < y ? x : y", real="(x < y) | (y != y) ? x : y")
+
+GCD = ScalarOp("gcd", XY, np.gcd, integer="convert_T(common_divisor(x, y))")
+LCM = ScalarOp("lcm", XY, np.lcm, integer="common_multiple(x, y)")
+BITWISE_COUNT = ScalarOp(
+    "bitwise_count",
+    X,
+    np.bitwise_count,
+    integer="convert_T(popcount(magnitude(x)))",
+    result="uint8",
+)
+
+# The exponent arrives as a float, which is exact wherever it decides the result.
+LDEXP = ScalarOp(
+    "ldexp", XY, np.ldexp, real="ldexp(x, convert_EXPONENT(clamp(y, (T)-4096.0, (T)4096.0)))"
+)
+SPACING = ScalarOp(
+    "spacing",
+    X,
+    np.spacing,
+    real="fabs(x) == INFINITY ? (T)NAN : nextafter(x, x < 0.0 ? (T)-INFINITY : (T)INFINITY) - x",
+    half="float16_spacing(x)",
+)
+MANTISSA = ScalarOp("frexp", X, np.frexp, real="real_mantissa(x)")
+EXPONENT = ScalarOp("frexp_exponent", X, np.frexp, real="real_exponent(x)", result="int32")
+FRACTION = ScalarOp(
+    "modf", X, np.modf, real="copysign(fabs(x) == INFINITY ? (T)0.0 : x - trunc(x), x)"
+)
+WHOLE_PART = ScalarOp("modf_whole", X, np.modf, real="trunc(x)")

@@ -1,0 +1,182 @@
+"""Applying a scalar operation with the options that NumPy's ufuncs take."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType, DTypeLike
+from clarray._kernels import scalar_ops
+from clarray._kernels.scalar_ops import ScalarOp
+from clarray._layout import broadcast_shapes, broadcasts_to, dense
+from clarray._ops import copying, host
+from clarray._ops.base import A, Array, check_writeable
+from clarray._ops.elementwise import elementwise, elementwise_into, is_host_scalar, uploaded
+from clarray._ops.promotion import on_device, requested_dtype
+from clarray._quantized import QuantizedDType
+from clarray._runtime.device import Device
+
+Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+
+
+class Options(TypedDict, total=False):
+    """The keywords of a ufunc, besides `out`."""
+
+    where: Any
+    dtype: DTypeLike
+    casting: Casting
+    order: str | None
+    subok: bool
+    out_dtype: DTypeLike
+
+
+def call(
+    cls: type[A],
+    function: str,
+    ops: Sequence[ScalarOp],
+    operands: Sequence[Any],
+    out: Any,
+    options: Options,
+) -> list[A]:
+    """Return the result of each of `ops`, which take the same operands."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"{function}() got an unexpected keyword argument {min(unknown)!r}")
+    outs = outputs(function, cls, out, len(ops))
+    where, casting = options.get("where", True), options.get("casting", "same_kind")
+    dtype, out_dtype = options.get("dtype"), options.get("out_dtype")
+    order = options.get("order") or "K"
+    if order not in ("K", "A", "C", "F"):
+        raise ValueError(f"{function}: order must be 'K', 'A', 'C' or 'F', not {order!r}")
+    if isinstance(dtype, QuantizedDType) and out_dtype is None:
+        dtype, out_dtype = None, dtype
+    if dtype is not None and out_dtype is not None:
+        raise TypeError(f"{function}: give dtype or out_dtype, not both")
+    device = host.device_near(function, [*operands, *outs, where])
+    operands = uploaded(cls, function, operands, device)
+    if dtype is not None or casting != "same_kind":
+        operands = _converted(function, ops[0], operands, dtype, casting, device)
+    if len(ops) == 1 and where is True and casting == "same_kind" and order == "K":
+        return [elementwise_into(cls, ops[0], operands, outs[0], out_dtype, device)]
+
+    mask = None if where is True else as_mask(function, cls, where, device)
+    results = [elementwise_into(cls, op, operands, None, out_dtype, device) for op in ops]
+    if order == "A":
+        layouts = [x._layout for x in operands if isinstance(x, Array) and x.ndim > 1]
+        turned = all(x.select(range(len(x.shape))[::-1]).is_contiguous for x in layouts)
+        order = "F" if turned else "C"
+    if mask is not None and len(ops) > 1:
+        # The first result may be written over the mask.
+        mask = copying.copy(mask)
+    return [
+        _in_order(function, result, mask, order)
+        if target is None
+        else store(function, result, target, mask, casting)
+        for result, target in zip(results, outs, strict=True)
+    ]
+
+
+def outputs(function: str, cls: type[A], out: Any, count: int = 1) -> tuple[A | None, ...]:
+    """Return `count` arrays or Nones from the `out` that a user gave."""
+    if out is None or out is Ellipsis:
+        return (None,) * count
+    outs = out if isinstance(out, tuple) else (out,)
+    if len(outs) != count:
+        raise ValueError(f"{function}: out must have {count} entries, not {len(outs)}")
+    for each in outs:
+        if isinstance(each, cls):
+            check_writeable(function, each)
+        elif each is not None:
+            raise TypeError(f"{function}: out must be a {cls.__name__}, not {type(each).__name__}")
+    return outs
+
+
+def as_mask(function: str, cls: type[A], where: Any, device: Device) -> A:
+    """Return the `where` that a user gave as an array of bools."""
+    if not isinstance(where, Array | np.ndarray):
+        return host.upload(function, cls, where, dtypes.BOOL, device)
+    if where.dtype != dtypes.BOOL:
+        raise TypeError(f"{function}: where must hold bools, not {where.dtype}")
+    return host.as_array(function, cls, where, device)
+
+
+def store(
+    function: str, result: A, out: A, mask: A | None = None, casting: Casting = "same_kind"
+) -> A:
+    """Copy `result` to `out`, where `mask` holds if there is one, and return `out`."""
+    shape = broadcast_shapes(function, result.shape, () if mask is None else mask.shape)
+    if not broadcasts_to(shape, out.shape):
+        raise ValueError(f"{function}: a result of shape {shape} does not fit in shape {out.shape}")
+    if not np.can_cast(_real_dtype(result.dtype), _real_dtype(out.dtype), casting):
+        raise TypeError(
+            f"{function}: a {result.dtype} result cannot be stored as {out.dtype} with "
+            f"casting={casting!r}"
+        )
+    if mask is None:
+        copying.assign(function, out, result)
+        return out
+    return elementwise(
+        type(out), scalar_ops.WHERE, mask, copying.cast(result, out.dtype), out, out=out
+    )
+
+
+def numpy_twin(op: ScalarOp) -> np.ufunc:
+    """Return the NumPy ufunc whose choice of dtypes `op` follows."""
+    return op.like or getattr(np, op.name)
+
+
+def _real_dtype(dtype: DType) -> DType:
+    return dtypes.FLOAT32 if isinstance(dtype, QuantizedDType) else dtype
+
+
+def _converted(
+    function: str,
+    op: ScalarOp,
+    operands: Sequence[Any],
+    dtype: DTypeLike,
+    casting: Casting,
+    device: Device,
+) -> list[Any]:
+    """Convert the operands to the dtypes that give a result of `dtype`, as `casting` allows."""
+    if dtype is not None:
+        dtype = requested_dtype(function, dtype, device)
+    twin = numpy_twin(op)
+    kinds: list[Any] = [
+        type(x)
+        if type(x) in (int, float, complex)
+        else _real_dtype(getattr(x, "dtype", dtypes.BOOL))
+        for x in operands
+    ]
+    names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
+    try:
+        loop = twin.resolve_dtypes(
+            (*kinds, *[None] * twin.nout),
+            signature=(*[None] * twin.nin, *[dtype] * twin.nout),
+            casting="unsafe",
+        )
+    except TypeError:
+        raise TypeError(f"{function} is not defined for {names} with dtype={dtype}") from None
+    converted = []
+    for x, kind, wanted in zip(operands, kinds, loop, strict=False):
+        given = np.result_type(x, wanted) if isinstance(kind, type) else kind
+        if not np.can_cast(given, wanted, casting) and not op.conditions:
+            raise TypeError(f"{function}: {given} cannot become {wanted} with casting={casting!r}")
+        held = on_device(dtypes.to_dtype(function, wanted), device)
+        if dtype is None:
+            converted.append(x)
+        else:
+            converted.append(held.type(x) if is_host_scalar(x) else copying.cast(x, held))
+    return converted
+
+
+def _in_order(function: str, result: A, mask: A | None, order: str) -> A:
+    """Return `result` in a memory order, with zeros where `mask` does not hold."""
+    if mask is not None:
+        result = elementwise(type(result), scalar_ops.WHERE, mask, result, False)
+    if order == "K":
+        return result
+    axes = range(result.ndim)[:: 1 if order == "C" else -1]
+    if result._layout.select(axes).is_contiguous:
+        return result
+    out = result._allocate(result._device, dense(result.shape, result.dtype, axes))
+    return store(function, result, out)
