@@ -150,6 +150,7 @@ from clarray._functions.searching import argmax, argmin, count_nonzero, nonzero,
 from clarray._functions.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
 from clarray._functions.sorting import argsort, sort
 from clarray._functions.statistical import max, mean, min, prod, std, sum, var
+from clarray._functions.ufuncs import ufunc
 from clarray._functions.utility import all, any, diff
 from clarray._runtime.device import Device
 from clarray._runtime.profiling import profile
@@ -339,6 +340,7 @@ __all__ = [
     "tril",
     "triu",
     "trunc",
+    "ufunc",
     "uint8",
     "uint16",
     "uint32",
