@@ -33,8 +33,21 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: CLArray
 
 
-def isin(x1: CLArray | complex, x2: CLArray | complex, /, *, invert: bool = False) -> CLArray:
-    """Tell for each element of `x1` whether it is in `x2`, or with `invert` whether it is not."""
+def isin(
+    x1: CLArray | complex,
+    x2: CLArray | complex,
+    /,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
+) -> CLArray:
+    """Tell for each element of `x1` whether it is in `x2`, or with `invert` whether it is not.
+
+    `assume_unique` and `kind` are hints for speed, and the result is the same without them.
+    """
+    if kind not in (None, "sort", "table"):
+        raise ValueError(f"isin: kind must be None, 'sort' or 'table', not {kind!r}")
     return sets.isin(CLArray, x1, x2, invert)
 
 

@@ -16,9 +16,10 @@ _SCALARS = (bool, int, float, complex)
 class Runs(Generic[A]):
     """The runs of equal elements in a sorted vector. Each NaN is a run of its own."""
 
-    def __init__(self, ordered: A) -> None:
+    def __init__(self, ordered: A, marks: A | None = None) -> None:
+        """Find the runs, unless `marks` gives them as `starts_of_runs` does."""
         self._ordered: A = ordered
-        self._marks: A = sorting.starts_of_runs(ordered)
+        self._marks: A = sorting.starts_of_runs(ordered) if marks is None else marks
         bounds = searching.flat_nonzero(self._marks)
         self._starts: A = views.narrow(bounds, 0, 0, bounds.size - 1)
         self._ends: A = views.narrow(bounds, 0, 1, bounds.size - 1)

@@ -1,35 +1,68 @@
 """Stable sorting along an axis."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
 from clarray._kernels.ordering.sort import plan_sort
-from clarray._layout import to_axis
+from clarray._layout import Shape, to_axis, to_integers
 from clarray._ops import copying, parts, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import elementwise
 from clarray._ops.gathering import select_along
 
 
-def sort(function: str, x: A, axis: int | None, descending: bool, ranks: bool) -> A:
-    """Return `x` sorted along `axis` or flattened; with `ranks`, the indices that sort it."""
+_KINDS = ("quicksort", "mergesort", "heapsort", "stable")
+
+
+def check_options(function: str, kind: Any, order: Any, kinds: Sequence[str] = _KINDS) -> None:
+    """Refuse a `kind` that NumPy does not have, and any `order`."""
+    if kind is not None and kind not in kinds:
+        raise ValueError(f"{function}: kind must be one of {', '.join(kinds)}, not {kind!r}")
+    if order is not None:
+        raise ValueError(f"{function}: order={order!r} names fields, which no dtype here has")
+
+
+def sort(
+    function: str, x: A, axis: int | None, descending: bool, ranks: bool, wanted: Shape = ()
+) -> A:
+    """Return `x` sorted along `axis` or flattened; with `ranks`, the indices that sort it.
+
+    Given the places that are `wanted`, the stretches between them may be left out of order.
+    """
     if axis is None or (ranks and x.ndim == 0):
         x = views.reshape(function, x, x.size)
     axis = to_axis(function, -1 if axis is None else axis, x.ndim)
     last = x.ndim - 1
     rows = views.permute(x, (*range(axis), *range(axis + 1, x.ndim), axis))
-    descending = bool(descending)
-    result = sort_with_order(rows, descending)[1] if ranks else sort_rows(rows, descending)
+    if ranks:
+        result = sort_with_order(rows, bool(descending), wanted=wanted)[1]
+    else:
+        result = sort_rows(rows, bool(descending), wanted)
     return copying.contiguous(views.permute(result, (*range(axis), last, *range(axis, last))))
 
 
-def sort_rows(x: A, descending: bool = False) -> A:
-    """Return `x` sorted along its last axis, in C order."""
+def partition(function: str, x: A, kth: Any, axis: int | None, ranks: bool) -> A:
+    """Sort as far as it takes to have the right elements at the places `kth`."""
+    is_flat = axis is None or (ranks and x.ndim == 0)
+    length = x.size if is_flat else x.shape[to_axis(function, axis, x.ndim)]
+    places = to_integers(function, "kth", kth)
+    if x.size and not all(-length <= place < length for place in places):
+        raise ValueError(f"{function}: kth {kth} is out of range for {length} elements")
+    return sort(function, x, axis, False, ranks, tuple(place % (length or 1) for place in places))
+
+
+def sort_rows(x: A, descending: bool = False, wanted: Shape = ()) -> A:
+    """Return `x` sorted along its last axis, in C order. `wanted` is as in `sort`."""
     if x.dtype.kind == "c":
         return sort_with_order(x, descending)[0]
-    return _sort_real(x, None, descending, x.dtype.itemsize)
+    return _sort_real(x, None, descending, x.dtype.itemsize, wanted)
 
 
-def sort_with_order(x: A, descending: bool = False, key_bytes: int = 0) -> tuple[A, A]:
+def sort_with_order(
+    x: A, descending: bool = False, key_bytes: int = 0, wanted: Shape = ()
+) -> tuple[A, A]:
     """Return `x` sorted along its last axis, and the position that each element came from.
 
     Given `key_bytes`, the bytes of integers above that many may be ignored.
@@ -38,7 +71,15 @@ def sort_with_order(x: A, descending: bool = False, key_bytes: int = 0) -> tuple
         order = _complex_order(x, descending)
         return _reordered(x, order), order
     order = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
-    return _sort_real(x, order, descending, key_bytes or x.dtype.itemsize), order
+    return _sort_real(x, order, descending, key_bytes or x.dtype.itemsize, wanted), order
+
+
+def lexical_order(keys: Sequence[A]) -> A:
+    """Return the order along the last axis by `keys[-1]`, then by `keys[-2]`, and so on."""
+    order = sort_with_order(keys[0])[1]
+    for key in keys[1:]:
+        order = _reordered(order, sort_with_order(_reordered(key, order))[1])
+    return order
 
 
 def starts_of_runs(x: A) -> A:
@@ -51,7 +92,7 @@ def starts_of_runs(x: A) -> A:
     return marks
 
 
-def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int) -> A:
+def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int, wanted: Shape) -> A:
     x = copying.contiguous(x)
     out = copying.empty(type(x), x.shape, x.dtype, x._device)
     length = x.shape[-1]

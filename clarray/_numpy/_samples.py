@@ -1,0 +1,62 @@
+"""What the statistical functions share: taking operands in, and handing results out."""
+
+import math
+from typing import Any
+
+from clarray._array import CLArray
+from clarray._layout import Axes, Shape, to_axes
+from clarray._ops import copying, host, views
+
+
+def real_values(function: str, *operands: Any) -> list[CLArray]:
+    """Return the operands as arrays on one device, the quantized ones as their float32 values."""
+    return [copying.dequantized(x) for x in host.as_arrays(function, CLArray, *operands)]
+
+
+def beside(function: str, x: CLArray, other: Any) -> CLArray:
+    """Return the values of `other` as an array on the device of `x`."""
+    return copying.dequantized(host.as_arrays(function, CLArray, x, other)[1])
+
+
+def flat(x: CLArray) -> CLArray:
+    """Return the elements as a vector: a view, where that is possible."""
+    return x.reshape(x.size)
+
+
+def as_lines(function: str, x: CLArray, axis: Axes, keepdims: bool) -> tuple[CLArray, Shape]:
+    """Return a matrix with a row for each line over `axis`, and the shape of a reduction."""
+    axes = to_axes(function, axis, x.ndim)
+    kept = tuple(each for each in range(x.ndim) if each not in axes)
+    sizes = (math.prod(x.shape[each] for each in group) for group in (kept, axes))
+    shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept)
+    return views.permute(x, (*kept, *sorted(axes))).reshape(*sizes), shape
+
+
+def delivered(function: str, result: CLArray, out: CLArray | None) -> CLArray:
+    """Return `result`, or `out` once the result is stored there."""
+    if out is None:
+        return result
+    if not isinstance(out, CLArray):
+        raise TypeError(f"{function}: out must be a CLArray, not {type(out).__name__}")
+    if out.shape != result.shape:
+        raise ValueError(f"{function}: out has shape {out.shape}, but the result {result.shape}")
+    copying.assign(function, out, result)
+    return out
+
+
+def aligned_weights(function: str, x: CLArray, weights: Any, axis: Axes) -> CLArray:
+    """Return a weight for each element, or for each place along `axis`, to broadcast to `x`."""
+    given = beside(function, x, weights)
+    if given.shape == x.shape:
+        return given
+    if axis is None:
+        raise TypeError(
+            f"{function}: weights of shape {given.shape} need an axis of shape {x.shape} named"
+        )
+    axes = to_axes(function, axis, x.ndim)
+    if given.shape != tuple(x.shape[each] for each in axes):
+        raise ValueError(
+            f"{function}: weights of shape {given.shape} do not match axis {axis} of {x.shape}"
+        )
+    in_order = views.permute(given, tuple(sorted(range(len(axes)), key=axes.__getitem__)))
+    return views.insert_axes(in_order, tuple(i for i in range(x.ndim) if i not in axes))

@@ -1,0 +1,291 @@
+"""Reductions and running totals that pass over NaN."""
+
+import math
+from typing import Any
+
+from clarray import _dtypes as dtypes
+from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
+from clarray._kernels import scalar_ops
+from clarray._kernels.expression import apply, cast, constant, variable
+from clarray._kernels.folding.reduce import plain_fold
+from clarray._kernels.scalar_ops import ScalarOp
+from clarray._layout import Axes, Shape, to_axes, to_real
+from clarray._numpy._samples import beside, delivered, flat, real_values
+from clarray._ops import copying, parts, reductions, scans, views
+from clarray._ops.elementwise import elementwise
+from clarray._ops.promotion import floating, requested_dtype
+
+_UNLESS_NAN = ScalarOp(
+    "unless_nan", scalar_ops.XY, generic="x", real="x != x ? y : x", complex="any(x != x) ? y : x"
+)
+_GREATER_NUMBER = ScalarOp("nanmax", scalar_ops.XY, real="(x > y) | (y != y) ? x : y")
+_LESSER_NUMBER = ScalarOp("nanmin", scalar_ops.XY, real="(x < y) | (y != y) ? x : y")
+_SQUARED_DEVIATION = ScalarOp(
+    "squared_deviation",
+    scalar_ops.XY,
+    real="x != x ? (T)0 : (x - y) * (x - y)",
+    complex="any(x != x) ? 0 : (x.x - y.x) * (x.x - y.x) + (x.y - y.y) * (x.y - y.y)",
+    result="part",
+)
+
+
+def nansum(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> CLArray:
+    """Return the sum over `axis`, in which NaN counts as 0."""
+    total = _accumulated("nansum", scalar_ops.ADD, 0, a, axis, dtype, keepdims, initial, where)
+    return delivered("nansum", total, out)
+
+
+def nanprod(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> CLArray:
+    """Return the product over `axis`, in which NaN counts as 1."""
+    op = scalar_ops.MULTIPLY
+    product = _accumulated("nanprod", op, 1, a, axis, dtype, keepdims, initial, where)
+    return delivered("nanprod", product, out)
+
+
+def nancumsum(
+    a: Any, axis: int | None = None, dtype: DTypeLike = None, out: CLArray | None = None
+) -> CLArray:
+    """Return the running sum along `axis`, or of the flattened array; NaN counts as 0."""
+    x = _for_scan("nancumsum", a, axis, 0)
+    return delivered("nancumsum", scans.running_sum(x, axis, dtype, False), out)
+
+
+def nancumprod(
+    a: Any, axis: int | None = None, dtype: DTypeLike = None, out: CLArray | None = None
+) -> CLArray:
+    """Return the running product along `axis`, or of the flattened array; NaN counts as 1."""
+    x = _for_scan("nancumprod", a, axis, 1)
+    return delivered("nancumprod", scans.running_product(x, axis, dtype, False), out)
+
+
+def nanmax(
+    a: Any,
+    axis: Axes = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> CLArray:
+    """Return the largest number over `axis`, or NaN if there is none."""
+    return delivered("nanmax", _extreme("nanmax", a, axis, keepdims, initial, where, True), out)
+
+
+def nanmin(
+    a: Any,
+    axis: Axes = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> CLArray:
+    """Return the smallest number over `axis`, or NaN if there is none."""
+    return delivered("nanmin", _extreme("nanmin", a, axis, keepdims, initial, where, False), out)
+
+
+def nanargmax(
+    a: Any, axis: int | None = None, out: CLArray | None = None, *, keepdims: bool = False
+) -> CLArray:
+    """Return the index of the first largest number along `axis`. It waits, to see there is one."""
+    return delivered("nanargmax", _arg_extreme("nanargmax", a, axis, keepdims, True), out)
+
+
+def nanargmin(
+    a: Any, axis: int | None = None, out: CLArray | None = None, *, keepdims: bool = False
+) -> CLArray:
+    """Return the index of the first smallest number along `axis`. It waits, to see there is one."""
+    return delivered("nanargmin", _arg_extreme("nanargmin", a, axis, keepdims, False), out)
+
+
+def nanmean(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> CLArray:
+    """Return the mean of the numbers over `axis`, or NaN if there are none."""
+    x = _floats("nanmean", a, dtype, where)
+    axes = to_axes("nanmean", axis, x.ndim)
+    mean = _mean("nanmean", x, axes, _count(x, axes, keepdims), keepdims)
+    return delivered("nanmean", copying.cast(mean, x.dtype), out)
+
+
+def nanvar(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float | None = None,
+) -> CLArray:
+    """Return the variance of the numbers over `axis`, or NaN unless there are more than `ddof`."""
+    x = _floats("nanvar", a, dtype, where)
+    variance = _variance("nanvar", x, axis, ddof, correction, keepdims, mean)
+    return delivered("nanvar", copying.cast(variance, dtypes.part_dtype(x.dtype)), out)
+
+
+def nanstd(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float | None = None,
+) -> CLArray:
+    """Return the square root of `nanvar`."""
+    x = _floats("nanstd", a, dtype, where)
+    variance = _variance("nanstd", x, axis, ddof, correction, keepdims, mean)
+    root = elementwise(CLArray, scalar_ops.SQRT, variance)
+    return delivered("nanstd", copying.cast(root, dtypes.part_dtype(x.dtype)), out)
+
+
+def _masked(function: str, x: CLArray, where: Any, filler: Any) -> CLArray:
+    """Return `x` with `filler` in the places that `where` leaves out."""
+    if where is True:
+        return x
+    mask = beside(function, x, where)
+    if mask.dtype != dtypes.BOOL:
+        raise TypeError(f"{function}: where must hold bools, not {mask.dtype}")
+    mask = views.broadcast_to(function, mask, x.shape)
+    return elementwise(CLArray, scalar_ops.WHERE, mask, x, x.dtype.type(filler))
+
+
+def _accumulated(
+    function: str,
+    op: ScalarOp,
+    neutral: int,
+    a: Any,
+    axis: Axes,
+    dtype: DTypeLike,
+    keepdims: bool,
+    initial: Any = None,
+    where: Any = True,
+) -> CLArray:
+    x = _masked(function, real_values(function, a)[0], where, neutral)
+    result = reductions.accumulated_dtype(function, x, dtype)
+    load = cast(apply(_UNLESS_NAN, variable("x0", x.dtype), constant(neutral, x.dtype)), result)
+    fold = plain_fold(op, dtypes.value_dtype(result), neutral)
+    axes = to_axes(function, axis, x.ndim)
+    total = reductions.reduce(function, fold, load, axes, keepdims, result, x0=x)
+    return total if initial is None else elementwise(CLArray, op, total, result.type(initial))
+
+
+def _replaced(x: CLArray, filler: float) -> CLArray:
+    return elementwise(CLArray, _UNLESS_NAN, x, filler) if x.dtype.kind in "fc" else x
+
+
+def _for_scan(function: str, a: Any, axis: int | None, neutral: int) -> CLArray:
+    (x,) = real_values(function, a)
+    return _replaced(flat(x) if axis is None or x.ndim == 0 else x, neutral)
+
+
+def _extreme(
+    function: str, a: Any, axis: Axes, keepdims: bool, initial: Any, where: Any, largest: bool
+) -> CLArray:
+    (x,) = real_values(function, a)
+    axes = to_axes(function, axis, x.ndim)
+    if x.dtype.kind == "c":
+        raise TypeError(f"{function} is not defined for {x.dtype}")
+    if initial is None and where is not True:
+        raise ValueError(f"{function}: where needs initial, for the lines that it leaves empty")
+    if initial is None and any(x.shape[each] == 0 for each in axes):
+        raise ValueError(f"{function}: shape {x.shape} has no elements along axes {axes}")
+    x = _masked(function, x, where, initial)
+    if x.dtype.kind == "f":
+        op, neutral = _GREATER_NUMBER if largest else _LESSER_NUMBER, math.nan
+    elif largest:
+        op, neutral = scalar_ops.MAXIMUM, dtypes.lowest(x.dtype)
+    else:
+        op, neutral = scalar_ops.MINIMUM, dtypes.highest(x.dtype)
+    fold = plain_fold(op, dtypes.value_dtype(x.dtype), neutral)
+    found = reductions.reduce(
+        function, fold, variable("x0", x.dtype), axes, keepdims, x.dtype, x0=x
+    )
+    return found if initial is None else elementwise(CLArray, op, found, x.dtype.type(initial))
+
+
+def _arg_extreme(function: str, a: Any, axis: int | None, keepdims: bool, largest: bool) -> CLArray:
+    (x,) = real_values(function, a)
+    best = _extreme(function, x, axis, True, None, True, largest)
+    if x.dtype.kind == "f" and (best != best).any():
+        raise ValueError(f"{function}: All-NaN slice encountered")
+    return (x == best).argmax(axis, keepdims=keepdims)
+
+
+def _floats(function: str, a: Any, dtype: DTypeLike, where: Any) -> CLArray:
+    """Return the values in the dtype of their mean, with NaN for those that `where` leaves out."""
+    (x,) = real_values(function, a)
+    held = floating(x.dtype, x.device)
+    if dtype is not None:
+        held = requested_dtype(function, dtype, x.device)
+    if held.kind not in "fc":
+        raise TypeError(f"{function}: dtype must be a float or complex, not {held}")
+    return _masked(function, copying.cast(x, held), where, math.nan)
+
+
+def _count(x: CLArray, axes: Shape, keepdims: bool) -> CLArray:
+    """Count the numbers, as floats that divide a sum of `x`."""
+    value, real = variable("x0", x.dtype), dtypes.value_dtype(dtypes.part_dtype(x.dtype))
+    fold, load = plain_fold(scalar_ops.ADD, real, 0), apply(scalar_ops.EQUAL, value, value)
+    return reductions.reduce("count numbers", fold, load, axes, keepdims, real, x0=x)
+
+
+def _mean(function: str, x: CLArray, axes: Shape, count: CLArray, keepdims: bool) -> CLArray:
+    held = dtypes.value_dtype(x.dtype)
+    return _accumulated(function, scalar_ops.ADD, 0, x, axes, held, keepdims) / count
+
+
+def _variance(
+    function: str,
+    x: CLArray,
+    axis: Axes,
+    ddof: float,
+    correction: float | None,
+    keepdims: bool,
+    mean: Any,
+) -> CLArray:
+    if correction is not None and ddof != 0:
+        raise ValueError(f"{function}: give ddof or correction, not both")
+    lost = to_real(function, "ddof", ddof if correction is None else correction)
+    axes, held = to_axes(function, axis, x.ndim), dtypes.value_dtype(x.dtype)
+    count = _count(x, axes, True)
+    if mean is None:
+        centre = _mean(function, x, axes, count, True)
+    else:
+        given = beside(function, x, mean)
+        given = given if held.kind == "c" else parts.real_part(given)
+        centre = views.broadcast_to(function, copying.cast(given, held), x.shape)
+    load = apply(_SQUARED_DEVIATION, cast(variable("x0", x.dtype), held), variable("x1", held))
+    fold = plain_fold(scalar_ops.ADD, count.dtype, 0)
+    total = reductions.reduce(function, fold, load, axes, True, count.dtype, x0=x, x1=centre)
+    variance = elementwise(
+        CLArray, scalar_ops.WHERE, count > lost, total / (count - lost), math.nan
+    )
+    return variance if keepdims else views.remove_axes(variance, axes)
