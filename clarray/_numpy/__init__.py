@@ -1,7 +1,30 @@
 """The names that NumPy has beyond the standard. `clarray` loads them at their first use."""
 
+from clarray._numpy.closeness import allclose, array_equal, array_equiv, isclose
 from clarray._numpy.diagonals import diagonal, fill_diagonal, trace
 from clarray._numpy.editing import append, delete, insert, resize, trim_zeros
+from clarray._numpy.nan_functions import (
+    nanargmax,
+    nanargmin,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmean,
+    nanmin,
+    nanprod,
+    nanstd,
+    nansum,
+    nanvar,
+)
+from clarray._numpy.ordering import argpartition, lexsort, partition, sort_complex
+from clarray._numpy.quantiles import (
+    median,
+    nanmedian,
+    nanpercentile,
+    nanquantile,
+    percentile,
+    quantile,
+)
 from clarray._numpy.rearranging import (
     atleast_1d,
     atleast_2d,
@@ -14,6 +37,7 @@ from clarray._numpy.rearranging import (
     swapaxes,
     transpose,
 )
+from clarray._numpy.set_routines import ediff1d, intersect1d, setdiff1d, setxor1d, union1d, unique
 from clarray._numpy.stacking import (
     array_split,
     block,
@@ -72,6 +96,7 @@ from clarray._numpy.vector_products import cross, dot, inner, kron, matvec, oute
 
 __all__ = [
     "absolute",
+    "allclose",
     "append",
     "arccos",
     "arccosh",
@@ -80,7 +105,10 @@ __all__ = [
     "arctan",
     "arctan2",
     "arctanh",
+    "argpartition",
     "around",
+    "array_equal",
+    "array_equiv",
     "array_split",
     "atleast_1d",
     "atleast_2d",
@@ -101,6 +129,7 @@ __all__ = [
     "dot",
     "dsplit",
     "dstack",
+    "ediff1d",
     "exp2",
     "fabs",
     "fill_diagonal",
@@ -117,17 +146,38 @@ __all__ = [
     "hstack",
     "inner",
     "insert",
+    "intersect1d",
     "invert",
+    "isclose",
     "kron",
     "lcm",
     "ldexp",
     "left_shift",
+    "lexsort",
     "logaddexp2",
     "matvec",
+    "median",
     "mod",
     "modf",
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmedian",
+    "nanmin",
+    "nanpercentile",
+    "nanprod",
+    "nanquantile",
+    "nanstd",
+    "nansum",
+    "nanvar",
     "outer",
+    "partition",
+    "percentile",
     "power",
+    "quantile",
     "rad2deg",
     "radians",
     "ravel",
@@ -136,6 +186,9 @@ __all__ = [
     "rint",
     "rollaxis",
     "rot90",
+    "setdiff1d",
+    "setxor1d",
+    "sort_complex",
     "spacing",
     "split",
     "swapaxes",
@@ -143,6 +196,8 @@ __all__ = [
     "transpose",
     "trim_zeros",
     "true_divide",
+    "union1d",
+    "unique",
     "vdot",
     "vecmat",
     "vsplit",
