@@ -58,6 +58,16 @@ class Layout(NamedTuple):
         )
 
     @property
+    def may_repeat(self) -> bool:
+        """Whether some axis steps less far than the axes inside it reach."""
+        reach = 0
+        for step, size in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if size > 1 and step <= reach:
+                return True
+            reach += step * (size - 1)
+        return False
+
+    @property
     def stored(self) -> "Layout":
         """The layout of the codes, if the dtype is quantized: all that a kernel may see of it."""
         storage = storage_dtype(self.dtype)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 _SUB_NAMESPACES = ("fft", "linalg", "random", "special", "testing")
 
@@ -22,6 +22,22 @@ def hooks(
             return import_module(f"clarray.{name}")
         if not name.startswith("_") and name in (extras := import_module("clarray._numpy")).__all__:
             return namespace.setdefault(name, getattr(extras, name))
-        raise AttributeError(f"module 'clarray' has no attribute {name!r}")
+        return refusal("")(name)
 
     return get, lambda: sorted({*namespace, *public_names(), *_SUB_NAMESPACES})
+
+
+def refusal(sub_namespace: str) -> Callable[[str], NoReturn]:
+    """Return a `__getattr__` that tells how to reach through NumPy a name that only NumPy has."""
+    ours, theirs = (f"{root}.{sub_namespace}".rstrip(".") for root in ("clarray", "numpy"))
+
+    def refuse(name: str) -> NoReturn:
+        message = f"module {ours!r} has no attribute {name!r}"
+        if not name.startswith("_") and name in dir(import_module(theirs)):
+            message += (
+                f". NumPy has it: use {theirs}.{name} on the host, with numpy.asarray(x) to copy "
+                "an array there and clarray.asarray(y) to bring one back"
+            )
+        raise AttributeError(message)
+
+    return refuse

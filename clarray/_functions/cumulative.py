@@ -3,6 +3,7 @@
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._ops import scans
+from clarray._ops.delivery import deliver
 from clarray._ops.host import as_array
 
 
@@ -12,6 +13,7 @@ def cumulative_prod(
     axis: int | None = None,
     dtype: DTypeLike = None,
     *,
+    out: CLArray | None = None,
     include_initial: bool = False,
 ) -> CLArray:
     """Return the product up to each element along `axis`, which only a vector may leave out.
@@ -19,7 +21,7 @@ def cumulative_prod(
     Integers widen to 64 bits unless `dtype` is given. `include_initial` puts a 1 in front.
     """
     x = as_array("cumulative_prod", CLArray, x)
-    return scans.running_product(x, axis, dtype, include_initial)
+    return deliver("cumulative_prod", scans.running_product(x, axis, dtype, include_initial), out)
 
 
 def cumulative_sum(
@@ -28,10 +30,12 @@ def cumulative_sum(
     axis: int | None = None,
     dtype: DTypeLike = None,
     *,
+    out: CLArray | None = None,
     include_initial: bool = False,
 ) -> CLArray:
     """Return the sum up to each element along `axis`, which only a vector may leave out.
 
     Integers widen to 64 bits unless `dtype` is given. `include_initial` puts a 0 in front.
     """
-    return scans.running_sum(as_array("cumulative_sum", CLArray, x), axis, dtype, include_initial)
+    x = as_array("cumulative_sum", CLArray, x)
+    return deliver("cumulative_sum", scans.running_sum(x, axis, dtype, include_initial), out)

@@ -8,7 +8,7 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._array import CLArray
 from clarray._dtypes import DType, DTypeLike, to_any_dtype, to_dtype
-from clarray._ops import copying, host
+from clarray._ops import copying, host, promotion
 from clarray._ops.base import same_device
 from clarray._ops.promotion import on_device, requested_dtype
 from clarray._quantized import QuantizedDType, decode, is_family
@@ -92,14 +92,7 @@ def can_cast(from_: CLArray | DTypeLike, to: DTypeLike, /, casting: Any = "safe"
     target = to_any_dtype("can_cast", to)
     if isinstance(from_, CLArray) and on_device(target, from_.device) != target:
         return False
-    origin = _dtype_of("can_cast", from_)
-    # A quantized dtype converts as float32 does, but no other dtype promotes to it.
-    plain = [dtypes.FLOAT32 if isinstance(x, QuantizedDType) else x for x in (origin, target)]
-    allowed = np.can_cast(plain[0], plain[1], casting)
-    if isinstance(target, QuantizedDType):
-        lossy = casting in ("same_kind", "unsafe") and origin.kind != "c"
-        return origin == target or (allowed and lossy)
-    return allowed and not (isinstance(origin, QuantizedDType) and casting in ("no", "equiv"))
+    return promotion.can_cast(_dtype_of("can_cast", from_), target, casting)
 
 
 def finfo(type: CLArray | DTypeLike, /) -> FloatInfo | QuantizedInfo:

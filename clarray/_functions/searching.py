@@ -1,29 +1,33 @@
 """Finding and choosing elements."""
 
-from typing import Literal
+from typing import Any, Literal, overload
 
 from clarray._array import CLArray
 from clarray._kernels import scalar_ops
 from clarray._layout import Axes
-from clarray._ops import reductions, searching
+from clarray._ops import searching
 from clarray._ops.elementwise import elementwise
 from clarray._ops.host import as_array
 
 
-def argmax(x: CLArray, /, axis: int | None = None, *, keepdims: bool = False) -> CLArray:
+def argmax(
+    x: Any, /, axis: int | None = None, out: CLArray | None = None, *, keepdims: bool = False
+) -> CLArray:
     """Return the int64 index of the maximum along `axis`, or in the flattened array.
 
     The first of equal values wins, and so does the first NaN.
     """
-    return reductions.arg_extreme(as_array("argmax", CLArray, x), axis, keepdims, largest=True)
+    return as_array("argmax", CLArray, x).argmax(axis, out, keepdims=keepdims)
 
 
-def argmin(x: CLArray, /, axis: int | None = None, *, keepdims: bool = False) -> CLArray:
+def argmin(
+    x: Any, /, axis: int | None = None, out: CLArray | None = None, *, keepdims: bool = False
+) -> CLArray:
     """Return the int64 index of the minimum along `axis`, or in the flattened array.
 
     The first of equal values wins, and so does the first NaN.
     """
-    return reductions.arg_extreme(as_array("argmin", CLArray, x), axis, keepdims, largest=False)
+    return as_array("argmin", CLArray, x).argmin(axis, out, keepdims=keepdims)
 
 
 def count_nonzero(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
@@ -50,6 +54,17 @@ def searchsorted(
     return searching.searchsorted(CLArray, x1, x2, side, sorter)
 
 
-def where(condition: CLArray, x1: CLArray | complex, x2: CLArray | complex, /) -> CLArray:
-    """Take each element from `x1` where `condition` holds, and from `x2` elsewhere."""
-    return elementwise(CLArray, scalar_ops.WHERE, condition, x1, x2)
+@overload
+def where(condition: Any, /) -> tuple[CLArray, ...]: ...
+@overload
+def where(condition: Any, x1: Any, x2: Any, /) -> CLArray: ...
+def where(condition: Any, x1: Any = None, x2: Any = None, /) -> CLArray | tuple[CLArray, ...]:
+    """Take each element from `x1` where `condition` holds, and from `x2` elsewhere.
+
+    With `condition` alone, return `nonzero(condition)`.
+    """
+    if x1 is not None and x2 is not None:
+        return elementwise(CLArray, scalar_ops.WHERE, condition, x1, x2)
+    if x1 is not None or x2 is not None:
+        raise ValueError("where: needs both choices, or neither")
+    return nonzero(condition)

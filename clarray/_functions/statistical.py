@@ -1,53 +1,125 @@
-"""Sums, extremes and other statistics."""
+"""Sums, extremes and other statistics.
+
+`where` picks the elements that count, `initial` joins them, and `out` takes the result.
+"""
+
+from typing import Any
 
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._layout import Axes
-from clarray._ops import reductions, statistics
 from clarray._ops.host import as_array
 
 
-def max(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
+def max(
+    x: Any,
+    /,
+    axis: Axes = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> CLArray:
     """Return the maximum over `axis`, which is NaN if there is a NaN."""
-    return reductions.extreme(as_array("max", CLArray, x), axis, keepdims, largest=True)
+    return as_array("max", CLArray, x).max(axis, out, keepdims, initial, where)
 
 
-def mean(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
+def mean(
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> CLArray:
     """Return the arithmetic mean over `axis`; integers give the default float."""
-    return reductions.mean(as_array("mean", CLArray, x), axis, keepdims)
+    return as_array("mean", CLArray, x).mean(axis, dtype, out, keepdims, where=where)
 
 
-def min(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
+def min(
+    x: Any,
+    /,
+    axis: Axes = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> CLArray:
     """Return the minimum over `axis`, which is NaN if there is a NaN."""
-    return reductions.extreme(as_array("min", CLArray, x), axis, keepdims, largest=False)
+    return as_array("min", CLArray, x).min(axis, out, keepdims, initial, where)
 
 
 def prod(
-    x: CLArray, /, axis: Axes = None, dtype: DTypeLike = None, *, keepdims: bool = False
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
 ) -> CLArray:
     """Return the product over `axis`; integers widen to 64 bits unless `dtype` is given."""
-    return reductions.product(as_array("prod", CLArray, x), axis, dtype, keepdims)
+    return as_array("prod", CLArray, x).prod(axis, dtype, out, keepdims, initial, where)
 
 
 def std(
-    x: CLArray, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float | None = None,
 ) -> CLArray:
     """Return the standard deviation over `axis`: the square root of `var`."""
-    return statistics.variance(as_array("std", CLArray, x), axis, correction, keepdims, root=True)
+    lost = _lost("std", ddof, correction)
+    return as_array("std", CLArray, x).std(axis, dtype, out, lost, keepdims, where=where, mean=mean)
 
 
 def sum(
-    x: CLArray, /, axis: Axes = None, dtype: DTypeLike = None, *, keepdims: bool = False
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
 ) -> CLArray:
     """Return the sum over `axis`; integers widen to 64 bits unless `dtype` is given."""
-    return reductions.total(as_array("sum", CLArray, x), axis, dtype, keepdims)
+    return as_array("sum", CLArray, x).sum(axis, dtype, out, keepdims, initial, where)
 
 
 def var(
-    x: CLArray, /, axis: Axes = None, *, correction: float = 0.0, keepdims: bool = False
+    x: Any,
+    /,
+    axis: Axes = None,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: float | None = None,
 ) -> CLArray:
     """Return the variance over `axis`: the squared deviations' sum over `count - correction`.
 
-    It is NaN unless that divisor is positive. Integers give the default float.
+    It is NaN unless that divisor is positive. `ddof` is NumPy's name for `correction`. Integers
+    give the default float.
     """
-    return statistics.variance(as_array("var", CLArray, x), axis, correction, keepdims, root=False)
+    lost = _lost("var", ddof, correction)
+    return as_array("var", CLArray, x).var(axis, dtype, out, lost, keepdims, where=where, mean=mean)
+
+
+def _lost(function: str, ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof != 0:
+        raise ValueError(f"{function}: give ddof or correction, not both")
+    return ddof if correction is None else correction

@@ -1,19 +1,37 @@
 """Tests over whole axes, and differences along one."""
 
+from typing import Any
+
 from clarray._array import CLArray
 from clarray._layout import Axes
-from clarray._ops import reductions, statistics
+from clarray._ops import statistics
 from clarray._ops.host import as_array
 
 
-def all(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
+def all(
+    x: Any,
+    /,
+    axis: Axes = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> CLArray:
     """Tell whether no element over `axis` is zero."""
-    return reductions.truth(as_array("all", CLArray, x), axis, keepdims, every=True)
+    return as_array("all", CLArray, x).all(axis, out, keepdims, where=where)
 
 
-def any(x: CLArray, /, axis: Axes = None, *, keepdims: bool = False) -> CLArray:
+def any(
+    x: Any,
+    /,
+    axis: Axes = None,
+    out: CLArray | None = None,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+) -> CLArray:
     """Tell whether some element over `axis` is not zero."""
-    return reductions.truth(as_array("any", CLArray, x), axis, keepdims, every=False)
+    return as_array("any", CLArray, x).any(axis, out, keepdims, where=where)
 
 
 def diff(

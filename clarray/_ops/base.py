@@ -14,8 +14,20 @@ from clarray._runtime.recording import current_recorder, recorders
 class Array:
     """A strided view of device memory."""
 
-    __slots__ = ("__weakref__", "_device", "_layout", "_memory", "_offset", "_writeable")
+    __slots__ = (
+        "__weakref__",
+        "_base",
+        "_container",
+        "_device",
+        "_layout",
+        "_memory",
+        "_offset",
+        "_writeable",
+    )
 
+    # Only a view has `_base`, and only a 0-d array that was asked for has `_container`.
+    _base: Self
+    _container: bool
     _device: Device
     _layout: Layout
     _memory: Memory
@@ -71,6 +83,7 @@ class Array:
     ) -> Self:
         """Return another view of the same memory. Nothing checks that it stays inside."""
         view = object.__new__(type(self))
+        view._base = getattr(self, "_base", self)
         view._device = self._device
         view._memory = self._memory
         view._offset = self._offset if offset is None else offset
@@ -82,6 +95,17 @@ class Array:
     def _as(self, dtype: DType) -> Self:
         """Return a view of the same elements as another dtype of their size."""
         return self._view(self.shape, self._layout.strides, dtype=dtype)
+
+    @property
+    def _is_scalar(self) -> bool:
+        """Whether this is a 0-d result, for which NumPy gives an immutable scalar."""
+        return not (self._layout.shape or hasattr(self, "_base") or hasattr(self, "_container"))
+
+    def _as_container(self) -> Self:
+        """Return this new array, which does not stand for a scalar even if it is 0-d."""
+        if not self._layout.shape:
+            self._container = True
+        return self
 
     @property
     def _codes(self) -> Self:
@@ -115,11 +139,12 @@ def may_overlap(a: Array, b: Array) -> bool:
     related = a._memory is b._memory or (a._memory.shared and b._memory.shared)
     if not related or a.size == 0 or b.size == 0:
         return False
-    (a_start, a_end), (b_start, b_end) = _byte_range(a), _byte_range(b)
+    (a_start, a_end), (b_start, b_end) = byte_range(a), byte_range(b)
     return a_start < b_end and b_start < a_end
 
 
-def _byte_range(array: Array) -> tuple[int, int]:
+def byte_range(array: Array) -> tuple[int, int]:
+    """Return where the bytes of the elements start and end."""
     low, high = array._layout.extent
     itemsize = array.dtype.itemsize
     # Two imports of one host array are two memories, so shared ones go by their addresses.

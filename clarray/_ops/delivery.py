@@ -2,18 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
 from clarray._dtypes import DType
 from clarray._ops import copying
 from clarray._ops.base import A, check_writeable
-from clarray._quantized import QuantizedDType
+from clarray._ops.promotion import can_cast
 
 
 def check_cast(function: str, source: DType, target: DType, casting: Any) -> None:
     """Require that `casting` allows a conversion. Quantized values count as float32."""
-    kinds = [np.float32 if isinstance(x, QuantizedDType) else x for x in (source, target)]
-    if not np.can_cast(kinds[0], kinds[1], casting):
+    if not can_cast(source, target, casting):
         raise TypeError(f"{function}: casting={casting!r} does not allow {source} to be {target}")
 
 

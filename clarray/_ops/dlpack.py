@@ -100,7 +100,7 @@ def _borrow(function: str, cls: type[A], values: npt.NDArray[Any], device: Devic
     origin = copying.empty(cls, (), dtype, device)
     origin._memory = memory
     layout = Layout(values.shape, tuple(step // dtype.itemsize for step in values.strides), dtype)
-    writeable = values.flags.writeable and not _may_repeat(layout)
+    writeable = values.flags.writeable and not layout.may_repeat
     return origin._view(layout.shape, layout.strides, start // dtype.itemsize, writeable=writeable)
 
 
@@ -124,13 +124,3 @@ def _obstacle(values: npt.NDArray[Any], device: Device) -> str:
     if values.size and any(each % values.itemsize for each in (values.ctypes.data, *steps)):
         return f"the elements are not aligned to {values.itemsize} bytes"
     return ""
-
-
-def _may_repeat(layout: Layout) -> bool:
-    """Tell whether some axis steps less far than the axes inside it reach."""
-    reach = 0
-    for step, size in sorted(zip(map(abs, layout.strides), layout.shape, strict=True)):
-        if size > 1 and step <= reach:
-            return True
-        reach += step * (size - 1)
-    return False

@@ -23,6 +23,13 @@ def save(file: Any, x: Array) -> None:
         file_format.write(stream, stored, x.dtype)
 
 
+def opened_to_write(function: str, file: Any) -> contextlib.AbstractContextManager[IO[Any]]:
+    """Give an open file as it is; for a path, a file that takes its place once it is whole."""
+    if hasattr(file, "write"):
+        return contextlib.nullcontext(file)
+    return _replacing(_to_path(function, file))
+
+
 def load(cls: type[A], file: Any, device: Device) -> A:
     """Return the array in an open binary file or at a path."""
     if hasattr(file, "read"):

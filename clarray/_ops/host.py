@@ -25,7 +25,7 @@ _warned_of_float64: set[Device] = set()
 
 def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device: Device) -> A:
     """Return a new array on `device` with host values, another library's array, or lists."""
-    if isinstance(values, list | tuple) and _arrays_in(values):
+    if isinstance(values, list | tuple) and arrays_in(values):
         parts = [
             to_device(each, device)
             if isinstance(each, cls)
@@ -121,15 +121,16 @@ def as_arrays(function: str, cls: type[A], *operands: Any) -> list[A]:
 
 def device_near(function: str, values: Any) -> Device:
     """Return the device of an array, or of those in nested lists, or else the default device."""
-    arrays = _arrays_in(values)
+    arrays = arrays_in(values)
     return same_device(function, *arrays) if arrays else default_device()
 
 
-def _arrays_in(values: Any) -> list[Array]:
+def arrays_in(values: Any) -> list[Array]:
+    """Return `values` if it is an array, or else the arrays in its nested lists."""
     if isinstance(values, Array):
         return [values]
     # Looking at the types first passes quickly over long lists of numbers.
     nests = isinstance(values, list | tuple) and any(
         issubclass(kind, Array | list | tuple) for kind in set(map(type, values))
     )
-    return [array for each in values for array in _arrays_in(each)] if nests else []
+    return [array for each in values for array in arrays_in(each)] if nests else []

@@ -27,6 +27,17 @@ def requested_dtype(function: str, dtype: DTypeLike, device: Device) -> DType:
     return named
 
 
+def can_cast(origin: DType, target: DType, casting: Any) -> bool:
+    """Tell whether NumPy's rule `casting` lets `origin` become `target`."""
+    # A quantized dtype converts as float32 does, but no other dtype promotes to it.
+    plain = [dtypes.FLOAT32 if isinstance(x, QuantizedDType) else x for x in (origin, target)]
+    allowed = np.can_cast(plain[0], plain[1], casting)
+    if isinstance(target, QuantizedDType):
+        lossy = casting in ("same_kind", "unsafe") and origin.kind != "c"
+        return origin == target or (allowed and lossy)
+    return allowed and not (isinstance(origin, QuantizedDType) and casting in ("no", "equiv"))
+
+
 def on_device(dtype: DType, device: Device) -> DType:
     """Return what `device` uses for a dtype that clarray chose itself."""
     return dtype if device.has_float64 else dtypes.single_precision(dtype)

@@ -12,7 +12,6 @@ from clarray._ops.base import A
 from clarray._ops.elementwise import elementwise
 from clarray._ops.gathering import select_along
 
-
 _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
 
 

@@ -1,0 +1,118 @@
+"""The methods that wait for an array and bring its values to the host."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from clarray._dtypes import DTypeLike
+from clarray._layout import to_integers
+from clarray._methods.flat import FlatIterator
+from clarray._methods.forwarding import Forwarding
+from clarray._ops import files, host, indexing, orders, printing
+from clarray._quantized import QuantizedDType, unsupported
+from clarray._runtime.recording import check_may_read
+
+
+class Reading(Forwarding):
+    """A quantized array gives its float32 values, and as bytes its codes."""
+
+    __slots__ = ()
+
+    def item(self, *index: Any) -> Any:
+        """Return an element as a Python scalar: the only one, or that at a flat or full index."""
+        if not index:
+            return self._element("item", ValueError)
+        key = to_integers("item", "index", index[0] if len(index) == 1 else index)
+        if len(key) not in (1, self.ndim):
+            raise ValueError(f"item: index {key} does not name one element of shape {self.shape}")
+        picked = FlatIterator(self)[key[0]] if len(key) == 1 else indexing.get_item(self, key)
+        return picked.item()
+
+    def tolist(self) -> Any:
+        """Return the elements as nested lists of Python scalars."""
+        check_may_read("tolist")
+        return host.download(self).tolist()
+
+    def tobytes(self, order: str | None = "C") -> bytes:
+        """Return the bytes of the elements, read in `order`."""
+        check_may_read("tobytes")
+        letter = orders.to_order("tobytes", order).replace("K", "C")
+        return host.download(orders.as_read(self._codes, letter)).tobytes()
+
+    def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+        """Write the elements in C order to a path or an open file: as bytes, or `sep` apart."""
+        check_may_read("tofile")
+        values = host.download(self if sep else self._codes)
+        with files.opened_to_write("tofile", fid) as stream:
+            values.tofile(stream, sep, format)
+
+    def get(self, *, order: str | None = "C", out: Any = None) -> npt.NDArray[Any]:
+        """Return a NumPy copy in `order`, or put the values in the NumPy array `out`."""
+        check_may_read("get")
+        letter: Any = orders.to_order("get", order)
+        values = host.download(self)
+        if out is None:
+            return np.asarray(values, order=letter)
+        if not isinstance(out, np.ndarray) or out.dtype != values.dtype:
+            raise TypeError(f"get: out must be a NumPy array of {values.dtype}")
+        if out.shape != values.shape:
+            raise ValueError(f"get: out has shape {out.shape}, and the array {values.shape}")
+        out[...] = values
+        return out
+
+    def to_numpy(self) -> npt.NDArray[Any]:
+        """Return a NumPy copy. Matplotlib and xarray look for a method of this name."""
+        return self.__array__()
+
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if copy is False:
+            raise ValueError("a CLArray cannot become a NumPy array without a copy")
+        check_may_read("numpy.asarray")
+        return np.asarray(host.download(self), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self._element("bool", ValueError))
+
+    def __int__(self) -> int:
+        return int(self._element("int", TypeError))
+
+    def __float__(self) -> float:
+        return float(self._element("float", TypeError))
+
+    def __complex__(self) -> complex:
+        return complex(self._element("complex", TypeError))
+
+    def __index__(self) -> int:
+        if isinstance(self.dtype, QuantizedDType):
+            raise unsupported("use as an index", self.dtype)
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError(
+                f"only a 0-d integer array is an index, not {self.dtype} of shape {self.shape}"
+            )
+        return int(self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        if ndigits is None or self.ndim:
+            return round(self._element("round", TypeError), ndigits)
+        return self.round(operator.index(ndigits))
+
+    def __trunc__(self) -> int:
+        return math.trunc(self._element("trunc", TypeError))
+
+    def __repr__(self) -> str:
+        return printing.represent(self)
+
+    def __str__(self) -> str:
+        return printing.show(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(host.download(self), spec) if spec or not self.ndim else str(self)
+
+    def _element(self, function: str, error: type[Exception]) -> Any:
+        if self.size != 1:
+            raise error(f"{function}: needs an array of one element, not of shape {self.shape}")
+        check_may_read(function)
+        return host.download(self).item()

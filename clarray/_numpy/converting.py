@@ -1,0 +1,117 @@
+"""NumPy's ways to turn values into an array, and to copy one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
+from clarray._functions.creation import asarray
+from clarray._functions.elementwise import isfinite
+from clarray._kernels import scalar_ops
+from clarray._layout import broadcasts_to
+from clarray._ops import copying, host, orders
+from clarray._ops.delivery import check_cast
+from clarray._ops.elementwise import elementwise
+from clarray._ops.promotion import promote
+from clarray._ops.reduction_keywords import to_mask
+from clarray._runtime.selection import DeviceLike
+
+ndarray = CLArray
+asanyarray = asarray
+
+_REQUIREMENTS = {
+    **{letter: letter for letter in "CFAWOE"},
+    "C_CONTIGUOUS": "C",
+    "CONTIGUOUS": "C",
+    "F_CONTIGUOUS": "F",
+    "FORTRAN": "F",
+    "ALIGNED": "A",
+    "WRITEABLE": "W",
+    "OWNDATA": "O",
+    "ENSUREARRAY": "E",
+}
+
+
+def array(
+    object: Any,
+    dtype: DTypeLike = None,
+    *,
+    copy: bool | None = True,
+    order: str | None = "K",
+    subok: bool = False,
+    ndmin: int = 0,
+    like: Any = None,
+    device: DeviceLike = None,
+) -> CLArray:
+    """Return a copy of `object` as an array of at least `ndmin` axes; see `asarray`."""
+    x = asarray(object, dtype, order, device=device, copy=copy, like=like)
+    return x if x.ndim >= ndmin else x.reshape((1,) * (ndmin - x.ndim) + x.shape)
+
+
+def ascontiguousarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> CLArray:
+    """Return `a` in C order with no gaps and at least one axis, copying it if need be."""
+    return array(a, dtype, copy=None, order="C", ndmin=1, like=like)
+
+
+def asfortranarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> CLArray:
+    """Return `a` in Fortran order with no gaps and at least one axis, copying it if need be."""
+    return array(a, dtype, copy=None, order="F", ndmin=1, like=like)
+
+
+def asarray_chkfinite(a: Any, dtype: DTypeLike = None, order: str | None = None) -> CLArray:
+    """Return `a` as an array, having checked that it holds no infinity or NaN."""
+    x = asarray(a, dtype, order)
+    if x.dtype.kind in "fc" and not isfinite(x).all():
+        raise ValueError("asarray_chkfinite: the array holds an infinity or a NaN")
+    return x
+
+
+def require(
+    a: Any, dtype: DTypeLike = None, requirements: Iterable[str] | None = None, *, like: Any = None
+) -> CLArray:
+    """Return `a`, or a copy, whose `flags` meet the `requirements`, such as "C" and "W"."""
+    try:
+        wanted = {_REQUIREMENTS[each.upper()] for each in requirements or ()}
+    except KeyError as error:
+        raise ValueError(f"require: {error} is not one of {', '.join(_REQUIREMENTS)}") from None
+    if wanted >= {"C", "F"}:
+        raise ValueError('require: an array cannot be asked to be in both "C" and "F" order')
+    order = next(iter(wanted & {"C", "F"}), "A")
+    x = asarray(a, dtype, order, like=like)
+    return x if all(x.flags[key] for key in wanted & {"W", "O"}) else x.copy(order)
+
+
+def copy(a: Any, order: str | None = "K", subok: bool = False) -> CLArray:
+    """Return a copy of `a` in `order`."""
+    return asarray(a, order=orders.to_order("copy", order, "KCFA"), copy=True)
+
+
+def copyto(dst: CLArray, src: Any, casting: str = "same_kind", where: Any = True) -> None:
+    """Set the elements of `dst` that `where` picks to those of `src`, broadcast."""
+    if not isinstance(dst, CLArray):
+        raise TypeError(f"copyto: dst must be a CLArray, not {type(dst).__name__}")
+    if type(src) in (int, float, complex):
+        # A Python number takes the array's dtype, unless it is of a higher kind.
+        src = asarray(src, promote(dst.device, dst.dtype, src), device=dst.device)
+    x = host.as_array("copyto", CLArray, src, dst.device)
+    check_cast("copyto", x.dtype, dst.dtype, casting)
+    if where is True:
+        copying.assign("copyto", dst, x)
+    elif broadcasts_to(x.shape, dst.shape):
+        mask = to_mask("copyto", dst, where)
+        elementwise(CLArray, scalar_ops.WHERE, mask, copying.cast(x, dst.dtype), dst, out=dst)
+    else:
+        raise ValueError(f"copyto: cannot put values of shape {x.shape} into shape {dst.shape}")
+
+
+def asnumpy(a: Any, *, order: str | None = "C", out: Any = None) -> npt.NDArray[Any]:
+    """Return `a` as a NumPy array in `order`; `out` takes the values of a CLArray."""
+    if isinstance(a, CLArray):
+        return a.get(order=order, out=out)
+    if out is not None:
+        raise TypeError(f"asnumpy: out is for a CLArray, not for a {type(a).__name__}")
+    letter: Any = orders.to_order("asnumpy", order)
+    return np.asarray(a, order=letter)

@@ -1,0 +1,150 @@
+"""NumPy's `where`, `initial` and `dtype`, around the plain reductions."""
+
+from typing import Any
+
+from clarray import _dtypes as dtypes
+from clarray._dtypes import DType, DTypeLike
+from clarray._kernels import scalar_ops
+from clarray._layout import Axes, broadcasts_to, to_axes, to_real
+from clarray._ops import copying, host, reductions, statistics, views
+from clarray._ops.base import A, Array, same_device
+from clarray._ops.elementwise import elementwise
+from clarray._ops.promotion import floating
+
+
+def lenient_axis(x: Array, axis: Any) -> Any:
+    """Return `axis`; or None for axis 0 or -1 of a 0-d array, which NumPy lets pass."""
+    return None if not x._layout.shape and type(axis) is int and axis in (0, -1) else axis
+
+
+def to_mask(function: str, x: A, where: Any) -> A:
+    """Return the argument `where` as a bool array of the shape of `x`."""
+    mask = host.as_array(function, type(x), where, x._device)
+    same_device(function, x, mask)
+    if mask.dtype != dtypes.BOOL:
+        if hasattr(where, "dtype"):
+            raise TypeError(f"{function}: where must be of dtype bool, not {mask.dtype}")
+        mask = copying.cast(mask, dtypes.BOOL)
+    if not broadcasts_to(mask.shape, x.shape):
+        raise ValueError(f"{function}: where has shape {mask.shape}, and the array {x.shape}")
+    return views.broadcast_to(function, mask, x.shape)
+
+
+def accumulate(
+    function: str, x: A, axis: Axes, dtype: DTypeLike, keepdims: bool, initial: Any, where: Any
+) -> A:
+    """Return the "sum" or the "prod" of `initial` and the elements that `where` picks."""
+    is_sum = function == "sum"
+    if where is not True:
+        x = copying.dequantized(x)
+        x = _replaced(function, x, where, x.dtype.type(not is_sum))
+    plain = reductions.total if is_sum else reductions.product
+    result = plain(x, lenient_axis(x, axis), dtype, keepdims)
+    if initial is None:
+        return result
+    op = scalar_ops.ADD if is_sum else scalar_ops.MULTIPLY
+    return elementwise(type(x), op, result, _scalar(function, x, initial, result.dtype))
+
+
+def extreme(function: str, x: A, axis: Axes, keepdims: bool, initial: Any, where: Any) -> A:
+    """Return the "max" or the "min" of `initial` and the elements that `where` picks."""
+    axis = lenient_axis(x, axis)
+    if initial is None:
+        if where is not True:
+            raise ValueError(
+                f"{function}: where needs initial, for lines in which it picks nothing"
+            )
+        return reductions.extreme(x, axis, keepdims, function == "max")
+    start = _scalar(function, x, initial, x.dtype)
+    if where is not True:
+        x = _replaced(function, x, where, start)
+    if x.size == 0:
+        axes = to_axes(function, axis, x.ndim)
+        shape = tuple(1 if each in axes else size for each, size in enumerate(x.shape))
+        x = views.broadcast_to(function, start, shape)
+    op = scalar_ops.MAXIMUM if function == "max" else scalar_ops.MINIMUM
+    return elementwise(type(x), op, reductions.extreme(x, axis, keepdims, function == "max"), start)
+
+
+def truth(function: str, x: A, axis: Axes, keepdims: bool, where: Any) -> A:
+    """Return "all" or "any" of the elements that `where` picks."""
+    every = function == "all"
+    if where is not True:
+        x = _replaced(function, copying.cast(x, dtypes.BOOL), where, every)
+    return reductions.truth(x, lenient_axis(x, axis), keepdims, every)
+
+
+def mean(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool, where: Any) -> A:
+    """Return the mean, computed in `dtype`, of the elements that `where` picks."""
+    x = copying.dequantized(x)
+    result = _result_dtype("mean", x, dtype)
+    if where is True and result.kind in "fc":
+        return reductions.mean(x, axis, keepdims, result)
+    axes = to_axes("mean", axis, x.ndim)
+    total = accumulate("sum", x, axes, dtypes.value_dtype(result), keepdims, None, where)
+    count = _count("mean", x, axes, keepdims, where, total.dtype)
+    return copying.cast(elementwise(type(x), scalar_ops.DIVIDE, total, count), result)
+
+
+def variance(
+    function: str,
+    x: A,
+    axis: Axes,
+    dtype: DTypeLike,
+    lost: Any,
+    keepdims: bool,
+    where: Any,
+    centre: Any,
+) -> A:
+    """Return "var" or "std", computed in `dtype`, about `centre` if that is given."""
+    if dtype is None and where is True and centre is None:
+        return statistics.variance(x, axis, lost, keepdims, function == "std")
+    cls, x = type(x), copying.dequantized(x)
+    result = _result_dtype(function, x, dtype)
+    if result.kind not in "fc":
+        raise TypeError(f"{function}: dtype must be a floating-point one, not {result}")
+    held = dtypes.value_dtype(result)
+    x = copying.cast(x, dtypes.common_dtype(function, held, 1j if x.dtype.kind == "c" else 0))
+    if dtype is None:
+        result = dtypes.part_dtype(result)
+    if where is True and centre is None:
+        return copying.cast(statistics.variance(x, axis, lost, keepdims, function == "std"), result)
+    axes = to_axes(function, axis, x.ndim)
+    centre = mean(x, axes, None, True, where) if centre is None else centre
+    distance = elementwise(cls, scalar_ops.ABS, elementwise(cls, scalar_ops.SUBTRACT, x, centre))
+    squares = elementwise(cls, scalar_ops.MULTIPLY, distance, distance)
+    total = accumulate("sum", squares, axes, None, keepdims, None, where)
+    count = _count(function, x, axes, keepdims, where, total.dtype)
+    freedom = elementwise(cls, scalar_ops.SUBTRACT, count, to_real(function, "ddof", lost))
+    is_defined = elementwise(cls, scalar_ops.GREATER, freedom, 0)
+    freedom = elementwise(cls, scalar_ops.WHERE, is_defined, freedom, float("nan"))
+    spread = elementwise(cls, scalar_ops.DIVIDE, total, freedom)
+    if function == "std":
+        spread = elementwise(cls, scalar_ops.SQRT, spread)
+    return copying.cast(spread, result)
+
+
+def _result_dtype(function: str, x: Array, dtype: DTypeLike) -> DType:
+    if dtype is None:
+        return floating(x.dtype, x._device)
+    return reductions.accumulated_dtype(function, x, dtype)
+
+
+def _count(function: str, x: A, axes: Axes, keepdims: bool, where: Any, dtype: DType) -> A:
+    """Count the elements that `where` picks, as floats that keep the precision of `dtype`."""
+    count = reductions.total(to_mask(function, x, where), axes, None, keepdims)
+    return copying.cast(count, dtypes.part_dtype(floating(dtype, x._device)))
+
+
+def _replaced(function: str, x: A, where: Any, neutral: Any) -> A:
+    return elementwise(type(x), scalar_ops.WHERE, to_mask(function, x, where), x, neutral)
+
+
+def _scalar(function: str, x: A, value: Any, dtype: DType) -> A:
+    if isinstance(value, type(x)):
+        scalar = copying.cast(value, dtype)
+    else:
+        scalar = host.upload(function, type(x), value, dtype, x._device)
+    if scalar.ndim:
+        raise ValueError(f"{function}: initial must be a scalar, not of shape {scalar.shape}")
+    return scalar
