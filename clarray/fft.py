@@ -12,100 +12,176 @@ from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._layout import Axes
 from clarray._ops import fourier, frequencies
+from clarray._ops.delivery import deliver
 from clarray._ops.host import as_array
 from clarray._runtime.selection import DeviceLike, to_device
 
 __all__ = [
     "fft",
+    "fft2",
     "fftfreq",
     "fftn",
     "fftshift",
     "hfft",
     "ifft",
+    "ifft2",
     "ifftn",
     "ifftshift",
     "ihfft",
     "irfft",
+    "irfft2",
     "irfftn",
     "rfft",
+    "rfft2",
     "rfftfreq",
     "rfftn",
 ]
 
 _Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
 _Integers: TypeAlias = Sequence[int] | None
+_Out: TypeAlias = CLArray | None
 
 
-def fft(x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> CLArray:
+def fft(
+    x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: _Out = None
+) -> CLArray:
     """Return the transform along `axis`."""
-    x = as_array("fft", CLArray, x)
-    return fourier.transform("fft", x, n, axis, norm, "complex", inverse=False)
+    return _along("fft", x, n, axis, norm, "complex", out, inverse=False)
 
 
-def ifft(x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> CLArray:
+def ifft(
+    x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: _Out = None
+) -> CLArray:
     """Return the inverse transform along `axis`."""
-    x = as_array("ifft", CLArray, x)
-    return fourier.transform("ifft", x, n, axis, norm, "complex", inverse=True)
+    return _along("ifft", x, n, axis, norm, "complex", out, inverse=True)
 
 
-def rfft(x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> CLArray:
+def rfft(
+    x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: _Out = None
+) -> CLArray:
     """Return the first `n // 2 + 1` terms of the transform of real numbers along `axis`."""
-    x = as_array("rfft", CLArray, x)
-    return fourier.transform("rfft", x, n, axis, norm, "real", inverse=False)
+    return _along("rfft", x, n, axis, norm, "real", out, inverse=False)
 
 
-def irfft(x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> CLArray:
+def irfft(
+    x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: _Out = None
+) -> CLArray:
     """Invert `rfft`, giving `n` real numbers; by default, `2 * (m - 1)` from `m` terms."""
-    x = as_array("irfft", CLArray, x)
-    return fourier.transform("irfft", x, n, axis, norm, "hermitian", inverse=True)
+    return _along("irfft", x, n, axis, norm, "hermitian", out, inverse=True)
 
 
-def hfft(x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> CLArray:
+def hfft(
+    x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: _Out = None
+) -> CLArray:
     """Return the real transform, of `n` points, of the Hermitian sequence that starts with `x`."""
-    x = as_array("hfft", CLArray, x)
-    return fourier.transform("hfft", x, n, axis, norm, "hermitian", inverse=False)
+    return _along("hfft", x, n, axis, norm, "hermitian", out, inverse=False)
 
 
-def ihfft(x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward") -> CLArray:
+def ihfft(
+    x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: _Out = None
+) -> CLArray:
     """Invert `hfft`, giving the first `n // 2 + 1` terms of a Hermitian sequence."""
-    x = as_array("ihfft", CLArray, x)
-    return fourier.transform("ihfft", x, n, axis, norm, "real", inverse=True)
+    return _along("ihfft", x, n, axis, norm, "real", out, inverse=True)
 
 
 def fftn(
-    x: CLArray, /, s: _Integers = None, axes: _Integers = None, norm: _Norm = "backward"
+    x: CLArray,
+    /,
+    s: _Integers = None,
+    axes: _Integers = None,
+    norm: _Norm = "backward",
+    out: _Out = None,
 ) -> CLArray:
     """Return the transform along each of `axes`; by default, along all."""
-    x = as_array("fftn", CLArray, x)
-    return fourier.transform_axes("fftn", x, s, axes, norm, "complex", inverse=False)
+    return _over("fftn", x, s, axes, norm, "complex", out, inverse=False)
 
 
 def ifftn(
-    x: CLArray, /, s: _Integers = None, axes: _Integers = None, norm: _Norm = "backward"
+    x: CLArray,
+    /,
+    s: _Integers = None,
+    axes: _Integers = None,
+    norm: _Norm = "backward",
+    out: _Out = None,
 ) -> CLArray:
     """Return the inverse transform along each of `axes`; by default, along all."""
-    x = as_array("ifftn", CLArray, x)
-    return fourier.transform_axes("ifftn", x, s, axes, norm, "complex", inverse=True)
+    return _over("ifftn", x, s, axes, norm, "complex", out, inverse=True)
 
 
 def rfftn(
-    x: CLArray, /, s: _Integers = None, axes: _Integers = None, norm: _Norm = "backward"
+    x: CLArray,
+    /,
+    s: _Integers = None,
+    axes: _Integers = None,
+    norm: _Norm = "backward",
+    out: _Out = None,
 ) -> CLArray:
     """Return the transform of real numbers along `axes`, halved along the last of them."""
-    x = as_array("rfftn", CLArray, x)
-    return fourier.transform_axes("rfftn", x, s, axes, norm, "real", inverse=False)
+    return _over("rfftn", x, s, axes, norm, "real", out, inverse=False)
 
 
 def irfftn(
-    x: CLArray, /, s: _Integers = None, axes: _Integers = None, norm: _Norm = "backward"
+    x: CLArray,
+    /,
+    s: _Integers = None,
+    axes: _Integers = None,
+    norm: _Norm = "backward",
+    out: _Out = None,
 ) -> CLArray:
     """Invert `rfftn`, giving real numbers with the sizes `s` along `axes`."""
-    x = as_array("irfftn", CLArray, x)
-    return fourier.transform_axes("irfftn", x, s, axes, norm, "hermitian", inverse=True)
+    return _over("irfftn", x, s, axes, norm, "hermitian", out, inverse=True)
+
+
+def fft2(
+    x: CLArray,
+    /,
+    s: _Integers = None,
+    axes: _Integers = (-2, -1),
+    norm: _Norm = "backward",
+    out: _Out = None,
+) -> CLArray:
+    """Do as `fftn`, by default along the last two axes."""
+    return _over("fft2", x, s, axes, norm, "complex", out, inverse=False)
+
+
+def ifft2(
+    x: CLArray,
+    /,
+    s: _Integers = None,
+    axes: _Integers = (-2, -1),
+    norm: _Norm = "backward",
+    out: _Out = None,
+) -> CLArray:
+    """Invert `fft2`."""
+    return _over("ifft2", x, s, axes, norm, "complex", out, inverse=True)
+
+
+def rfft2(
+    x: CLArray,
+    /,
+    s: _Integers = None,
+    axes: _Integers = (-2, -1),
+    norm: _Norm = "backward",
+    out: _Out = None,
+) -> CLArray:
+    """Do as `rfftn`, by default along the last two axes."""
+    return _over("rfft2", x, s, axes, norm, "real", out, inverse=False)
+
+
+def irfft2(
+    x: CLArray,
+    /,
+    s: _Integers = None,
+    axes: _Integers = (-2, -1),
+    norm: _Norm = "backward",
+    out: _Out = None,
+) -> CLArray:
+    """Invert `rfft2`, giving real numbers with the sizes `s` along `axes`."""
+    return _over("irfft2", x, s, axes, norm, "hermitian", out, inverse=True)
 
 
 def fftfreq(
-    n: int, /, d: float = 1.0, *, dtype: DTypeLike = None, device: DeviceLike = None
+    n: int, d: float = 1.0, *, dtype: DTypeLike = None, device: DeviceLike = None
 ) -> CLArray:
     """Return the frequency of each term of `fft`, for `n` samples that are `d` apart."""
     target = to_device("fftfreq", device)
@@ -113,7 +189,7 @@ def fftfreq(
 
 
 def rfftfreq(
-    n: int, /, d: float = 1.0, *, dtype: DTypeLike = None, device: DeviceLike = None
+    n: int, d: float = 1.0, *, dtype: DTypeLike = None, device: DeviceLike = None
 ) -> CLArray:
     """Return the frequency of each term of `rfft`, for `n` samples that are `d` apart."""
     target = to_device("rfftfreq", device)
@@ -128,3 +204,31 @@ def fftshift(x: CLArray, /, axes: Axes = None) -> CLArray:
 def ifftshift(x: CLArray, /, axes: Axes = None) -> CLArray:
     """Invert `fftshift`."""
     return frequencies.shift("ifftshift", as_array("ifftshift", CLArray, x), axes, direction=-1)
+
+
+def _along(
+    function: str,
+    x: CLArray,
+    n: int | None,
+    axis: int,
+    norm: _Norm,
+    kind: fourier.Kind,
+    out: _Out,
+    inverse: bool,
+) -> CLArray:
+    x = as_array(function, CLArray, x)
+    return deliver(function, fourier.transform(function, x, n, axis, norm, kind, inverse), out)
+
+
+def _over(
+    function: str,
+    x: CLArray,
+    s: _Integers,
+    axes: _Integers,
+    norm: _Norm,
+    kind: fourier.Kind,
+    out: _Out,
+    inverse: bool,
+) -> CLArray:
+    x = as_array(function, CLArray, x)
+    return deliver(function, fourier.transform_axes(function, x, s, axes, norm, kind, inverse), out)

@@ -4,19 +4,27 @@ Integers are factored as the default float. Matrices that cannot be factored rai
 `numpy.linalg.LinAlgError`. docs/host-fallbacks.md lists the functions that use the host's LAPACK.
 """
 
-from typing import Literal
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from numpy.linalg import LinAlgError
 
 from clarray._array import CLArray
-from clarray._dtypes import DTypeLike
+from clarray._dtypes import INT32, DTypeLike
 from clarray._functions.linear_algebra import matrix_transpose, tensordot, vecdot
 from clarray._functions.products import matmul
-from clarray._layout import Axes
-from clarray._ops import contractions, factorizations, lapack, norms
+from clarray._layout import Axes, to_axes, to_integer, to_real
+from clarray._numpy.vector_products import dot
+from clarray._ops import contractions, copying, factorizations, lapack, norms, views
 from clarray._ops.decompositions import EigResult, QRResult, SlogdetResult, SVDResult
+from clarray._ops.delivery import deliver
 from clarray._ops.host import as_array, as_arrays
 
 __all__ = [
+    "LinAlgError",
     "cholesky",
+    "cond",
     "cross",
     "det",
     "diagonal",
@@ -25,11 +33,14 @@ __all__ = [
     "eigvals",
     "eigvalsh",
     "inv",
+    "lstsq",
     "matmul",
     "matrix_norm",
     "matrix_power",
     "matrix_rank",
     "matrix_transpose",
+    "multi_dot",
+    "norm",
     "outer",
     "pinv",
     "qr",
@@ -38,6 +49,8 @@ __all__ = [
     "svd",
     "svdvals",
     "tensordot",
+    "tensorinv",
+    "tensorsolve",
     "trace",
     "vecdot",
     "vector_norm",
@@ -47,6 +60,11 @@ __all__ = [
 def cholesky(x: CLArray, /, *, upper: bool = False) -> CLArray:
     """Return the lower or upper Cholesky factor; only that triangle of `x` is read."""
     return factorizations.cholesky(as_array("cholesky", CLArray, x), bool(upper))
+
+
+def cond(x: CLArray, p: float | Literal["fro"] | None = None) -> CLArray:
+    """Return the condition number of each matrix in the norm `p`, by default the 2-norm."""
+    return lapack.condition(as_array("cond", CLArray, x), p)
 
 
 def cross(x1: CLArray, x2: CLArray, /, axis: int = -1) -> CLArray:
@@ -70,9 +88,10 @@ def eig(x: CLArray, /) -> EigResult[CLArray]:
     return EigResult(*lapack.eigen("eig", as_array("eig", CLArray, x), vectors=True))
 
 
-def eigh(x: CLArray, /) -> EigResult[CLArray]:
+def eigh(x: CLArray, /, UPLO: str = "L") -> EigResult[CLArray]:  # noqa: N803
     """Return the rising eigenvalues and the eigenvectors of Hermitian matrices."""
-    return EigResult(*lapack.hermitian_eigen("eigh", as_array("eigh", CLArray, x), vectors=True))
+    x = as_array("eigh", CLArray, x)
+    return EigResult(*lapack.hermitian_eigen("eigh", x, UPLO, vectors=True))
 
 
 def eigvals(x: CLArray, /) -> CLArray:
@@ -80,14 +99,26 @@ def eigvals(x: CLArray, /) -> CLArray:
     return lapack.eigen("eigvals", as_array("eigvals", CLArray, x), vectors=False)[0]
 
 
-def eigvalsh(x: CLArray, /) -> CLArray:
-    """Return the rising eigenvalues of Hermitian matrices, from their lower triangles."""
-    return lapack.hermitian_eigen("eigvalsh", as_array("eigvalsh", CLArray, x), vectors=False)[0]
+def eigvalsh(x: CLArray, /, UPLO: str = "L") -> CLArray:  # noqa: N803
+    """Return the rising eigenvalues of Hermitian matrices, from the "L"ower or "U"pper triangle."""
+    x = as_array("eigvalsh", CLArray, x)
+    return lapack.hermitian_eigen("eigvalsh", x, UPLO, vectors=False)[0]
 
 
 def inv(x: CLArray, /) -> CLArray:
     """Return the inverse of each matrix."""
     return factorizations.inverse("inv", as_array("inv", CLArray, x))
+
+
+def lstsq(a: CLArray, b: CLArray, rcond: float | None = None) -> tuple[CLArray, ...]:
+    """Return the shortest x that minimises `norm(a @ x - b)`, and what NumPy returns with it.
+
+    That is the sums of the squared residuals, and the rank and the singular values of `a`.
+    """
+    a, b = as_arrays("lstsq", CLArray, a, b)
+    cutoff = None if rcond is None else to_real("lstsq", "rcond", rcond)
+    solution, residuals, rank, values = lapack.least_squares(a, b, cutoff)
+    return solution, residuals, copying.cast(rank, INT32), values
 
 
 def matrix_norm(
@@ -101,14 +132,51 @@ def matrix_norm(
     return norms.matrix_norm(as_array("matrix_norm", CLArray, x), keepdims, ord)
 
 
-def matrix_power(x: CLArray, n: int, /) -> CLArray:
+def matrix_power(x: CLArray, /, n: int) -> CLArray:
     """Raise each matrix to the power `n`; if that is negative, its inverse to the power `-n`."""
     return contractions.matrix_power(as_array("matrix_power", CLArray, x), n)
 
 
-def matrix_rank(x: CLArray, /, *, rtol: float | CLArray | None = None) -> CLArray:
-    """Count the singular values above `rtol` times the largest; by default `max(M, N) * eps`."""
-    return lapack.rank(as_array("matrix_rank", CLArray, x), rtol)
+def matrix_rank(
+    x: CLArray,
+    /,
+    tol: float | CLArray | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: float | CLArray | None = None,
+) -> CLArray:
+    """Count the singular values above `tol`, or above `rtol` times the largest.
+
+    By default `rtol` is `max(M, N) * eps`. A vector has rank 1 unless it is all zeros.
+    """
+    x = as_array("matrix_rank", CLArray, x)
+    if tol is not None and rtol is not None:
+        raise ValueError("matrix_rank: takes tol or rtol, but not both")
+    return x.any().astype(int) if x.ndim < 2 else lapack.rank(x, tol, rtol, hermitian)
+
+
+def multi_dot(arrays: Sequence[CLArray], *, out: CLArray | None = None) -> CLArray:
+    """Multiply matrices in the cheapest order. The first and the last may be vectors."""
+    chain = as_arrays("multi_dot", CLArray, *arrays)
+    if len(chain) < 2:
+        raise ValueError(f"multi_dot: needs at least two arrays, not {len(chain)}")
+    return deliver("multi_dot", dot(*chain) if len(chain) == 2 else contractions.chain(chain), out)
+
+
+def norm(x: CLArray, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> CLArray:
+    """Return `vector_norm` over one axis, or `matrix_norm` over two.
+
+    With no `ord` and no `axis`, it is the 2-norm of all the elements.
+    """
+    x = as_array("norm", CLArray, x)
+    axes = to_axes("norm", axis, x.ndim)
+    if len(axes) == 1 or (ord is None and axis is None):
+        return norms.vector_norm(x, axes, keepdims, ord)
+    if len(axes) != 2:
+        raise ValueError(f"norm: works over one axis or two, not axes {axes} of shape {x.shape}")
+    matrices = views.moveaxis("norm", x, axes, (-2, -1))
+    found = norms.matrix_norm(matrices, False, "fro" if ord == "f" else ord)
+    return views.insert_axes(found, axes) if keepdims else found
 
 
 def outer(x1: CLArray, x2: CLArray, /) -> CLArray:
@@ -117,14 +185,33 @@ def outer(x1: CLArray, x2: CLArray, /) -> CLArray:
     return contractions.outer(x1, x2)
 
 
-def pinv(x: CLArray, /, *, rtol: float | CLArray | None = None) -> CLArray:
-    """Return the pseudo-inverse, from the singular values that `matrix_rank` counts."""
-    return lapack.pseudo_inverse(as_array("pinv", CLArray, x), rtol)
+def pinv(
+    x: CLArray,
+    /,
+    rcond: float | CLArray | None = None,
+    hermitian: bool = False,
+    *,
+    rtol: float | CLArray | None = None,
+) -> CLArray:
+    """Return the pseudo-inverse, from the singular values that `matrix_rank` counts.
+
+    `rcond` is NumPy's older name for `rtol`.
+    """
+    if rcond is not None and rtol is not None:
+        raise ValueError("pinv: takes rcond or rtol, but not both")
+    x = as_array("pinv", CLArray, x)
+    return lapack.pseudo_inverse(x, rtol if rcond is None else rcond, hermitian)
 
 
-def qr(x: CLArray, /, mode: Literal["reduced", "complete"] = "reduced") -> QRResult[CLArray]:
-    """Return Q and R of each (M, N) matrix; Q has min(M, N) columns, or M if "complete"."""
-    return QRResult(*lapack.qr(as_array("qr", CLArray, x), mode))
+def qr(x: CLArray, /, mode: Literal["reduced", "complete", "r", "raw"] = "reduced") -> Any:
+    """Return Q and R of each (M, N) matrix; Q has min(M, N) columns, or M if "complete".
+
+    Mode "r" gives R alone, and "raw" gives LAPACK's reflectors and their factors.
+    """
+    found = lapack.qr(as_array("qr", CLArray, x), mode)
+    if mode == "r":
+        return found[0]
+    return tuple(found) if mode == "raw" else QRResult(*found)
 
 
 def slogdet(x: CLArray, /) -> SlogdetResult[CLArray]:
@@ -139,14 +226,43 @@ def solve(x1: CLArray, x2: CLArray, /) -> CLArray:
     return factorizations.solve(x1, x2)
 
 
-def svd(x: CLArray, /, full_matrices: bool = True) -> SVDResult[CLArray]:
-    """Return U, the falling singular values and Vh; U and Vh are square if `full_matrices`."""
-    return SVDResult(*lapack.svd("svd", as_array("svd", CLArray, x), full_matrices))
+def svd(
+    x: CLArray, /, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    """Return U, the falling singular values and Vh, or the values alone if not `compute_uv`.
+
+    U and Vh are square if `full_matrices`.
+    """
+    options = {"full_matrices": full_matrices, "compute_uv": compute_uv, "hermitian": hermitian}
+    found = lapack.svd("svd", as_array("svd", CLArray, x), **options)
+    return SVDResult(*found) if compute_uv else found[0]
 
 
 def svdvals(x: CLArray, /) -> CLArray:
     """Return the falling singular values of each matrix."""
     return lapack.singular_values("svdvals", as_array("svdvals", CLArray, x))
+
+
+def tensorinv(a: CLArray, ind: int = 2) -> CLArray:
+    """Return the inverse of `a` under `tensordot` over `ind` axes."""
+    a = as_array("tensorinv", CLArray, a)
+    if to_integer("tensorinv", "ind", ind) <= 0:
+        raise ValueError(f"tensorinv: ind must be positive, not {ind}")
+    rows, columns = a.shape[:ind], a.shape[ind:]
+    matrix = a.reshape(math.prod(rows), math.prod(columns))
+    return factorizations.inverse("tensorinv", matrix).reshape(columns + rows)
+
+
+def tensorsolve(a: CLArray, b: CLArray, axes: Sequence[int] | None = None) -> CLArray:
+    """Solve `tensordot(a, x, x.ndim) == b`, after moving `axes` of `a` to the end."""
+    a, b = as_arrays("tensorsolve", CLArray, a, b)
+    if axes is not None:
+        a = views.moveaxis("tensorsolve", a, axes, range(-len(axes), 0))
+    shape = a.shape[b.ndim :]
+    size = math.prod(shape)
+    if a.size != size * size:
+        raise LinAlgError(f"tensorsolve: shapes {a.shape} and {b.shape} make no square system")
+    return factorizations.solve(a.reshape(size, size), b.reshape(-1)).reshape(shape)
 
 
 def trace(x: CLArray, /, offset: int = 0, *, dtype: DTypeLike = None) -> CLArray:

@@ -3,10 +3,11 @@
 from clarray._array import CLArray
 from clarray._ops import gathering, repeating
 from clarray._ops.base import Array
+from clarray._ops.delivery import deliver
 from clarray._ops.host import as_array
 
 
-def repeat(x: CLArray, repeats: int | CLArray, /, axis: int | None = None) -> CLArray:
+def repeat(x: CLArray, /, repeats: int | CLArray, axis: int | None = None) -> CLArray:
     """Repeat each slice along `axis`, or each element of the flattened array.
 
     `repeats` is one count for all of them, or a count for each.
@@ -14,12 +15,22 @@ def repeat(x: CLArray, repeats: int | CLArray, /, axis: int | None = None) -> CL
     return repeating.repeat(_beside("repeat", x, repeats), repeats, axis)
 
 
-def take(x: CLArray, indices: CLArray, /, axis: int | None = None) -> CLArray:
-    """Return the slices at `indices` along `axis`, or those elements of the flattened array."""
-    return gathering.take(_beside("take", x, indices), indices, axis)
+def take(
+    x: CLArray,
+    /,
+    indices: CLArray,
+    axis: int | None = None,
+    out: CLArray | None = None,
+    mode: str = "raise",
+) -> CLArray:
+    """Return the slices at `indices` along `axis`, or those elements of the flattened array.
+
+    An index out of range raises, unless `mode` is "wrap" or "clip". Those two do not wait.
+    """
+    return deliver("take", gathering.take(_beside("take", x, indices), indices, axis, mode), out)
 
 
-def take_along_axis(x: CLArray, indices: CLArray, /, axis: int | None = -1) -> CLArray:
+def take_along_axis(x: CLArray, /, indices: CLArray, axis: int | None = -1) -> CLArray:
     """Return the elements at `indices` in each line along `axis`; the other axes broadcast."""
     return gathering.take_along_axis(_beside("take_along_axis", x, indices), indices, axis)
 

@@ -18,6 +18,8 @@ from clarray._ops.gathering import Selection
 # The largest table, with an entry for each element, that is worth making to find repeated picks.
 _MOST_CLAIMS_PER_PICK = 16
 _FREE_CLAIMS = 1 << 16
+# Up to this, one CPU core writes every pick sooner than all of them find the repeated ones.
+_MOST_SERIAL_ELEMENTS_PER_PICK = 16
 
 _PICK, _WRAP, _PITCH, _EARLIER = (
     variable(name, dtypes.INT64) for name in ("x0", "wrap", "pitch", "x1")
@@ -94,11 +96,14 @@ def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> 
         )
     if selection.base.size == 0:
         return
-    if not all(map(_is_mask, indices)) and _values_differ(selection, values):
+    contested = not all(map(_is_mask, indices)) and _values_differ(selection, values)
+    is_narrow = selection.base.size <= _MOST_SERIAL_ELEMENTS_PER_PICK * selection.picks.size
+    in_order = contested and is_narrow and view._device._traits.is_cpu
+    if contested and not in_order:
         selection = _without_repeats(selection)
     elif may_overlap(selection.picks, view):
         selection = selection._replace(picks=copying.copy(selection.picks))
-    selection.write(values)
+    selection.write(values, in_order)
 
 
 def _is_mask(index: ArrayIndex[A]) -> bool:

@@ -1,7 +1,11 @@
 """Products of vectors and tensors, traces and matrix powers."""
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DTypeLike
@@ -95,6 +99,34 @@ def _paired_axes(axes: Any, a: Shape, b: Shape) -> tuple[Shape, Shape]:
 def _as_matrix(x: A, rows: Shape, columns: Shape) -> A:
     sizes = [math.prod(x.shape[axis] for axis in axes) for axes in (rows, columns)]
     return views.reshape("tensordot", views.permute(x, rows + columns), sizes)
+
+
+def chain(arrays: Sequence[A]) -> A:
+    """Multiply matrices with the fewest operations. The first and the last may be vectors."""
+    first, *middle, last = arrays
+    if any(x.ndim != 2 for x in middle) or not {first.ndim, last.ndim} <= {1, 2}:
+        shapes = ", ".join(str(x.shape) for x in arrays)
+        raise np.linalg.LinAlgError(f"multi_dot: needs matrices, not shapes {shapes}")
+    sides = [math.prod(first.shape[:-1]), *(x.shape[0] for x in arrays[1:])]
+    sides.append(math.prod(last.shape[1:]))
+
+    @functools.cache
+    def cheapest(start: int, stop: int) -> tuple[int, int]:
+        """Return the cost of the product of `arrays[start:stop]`, and where to cut it in two."""
+        area = sides[start] * sides[stop]
+        costs = [
+            (cheapest(start, cut)[0] + cheapest(cut, stop)[0] + area * sides[cut], cut)
+            for cut in range(start + 1, stop)
+        ]
+        return min(costs, default=(0, start))
+
+    def product(start: int, stop: int) -> A:
+        cut = cheapest(start, stop)[1]
+        if cut == start:
+            return arrays[start]
+        return products.matmul("multi_dot", product(start, cut), product(cut, stop))
+
+    return product(0, len(arrays))
 
 
 def diagonal(function: str, x: A, offset: Any) -> A:

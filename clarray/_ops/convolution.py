@@ -20,7 +20,7 @@ from clarray._ops import copying, views
 from clarray._ops import windows as geometry
 from clarray._ops.base import A, Array
 from clarray._ops.host import as_arrays
-from clarray._ops.padding import pad
+from clarray._ops.padding import with_zeros
 from clarray._ops.promotion import floating, promote, requested_dtype
 from clarray._ops.quantized import products as quantized
 from clarray._runtime.launch import Plan
@@ -85,8 +85,8 @@ def convolve(
         channels = padded_channels(x._device._traits, x.dtype, w.dtype, x.shape[-1], work)
         if channels > x.shape[-1]:
             widths = [(0, 0)] * (rank + 1) + [(0, channels - x.shape[-1])]
-            x = pad(x, widths, "constant", None)
-            w = pad(w, [*widths[1:], (0, 0)], "constant", None)
+            x = with_zeros(x, widths)
+            w = with_zeros(w, [*widths[1:], (0, 0)])
     scattered = x.shape[-1] > 1 and abs(x._layout.strides[-1]) > 1
     # Every pixel is read once for each tap, so bringing its channels together soon pays.
     image = copying.copy(x) if scattered else x

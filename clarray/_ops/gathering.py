@@ -12,6 +12,7 @@ from clarray._kernels.ordering.visit import plan_move
 from clarray._layout import broadcast_shapes, to_axis, to_shape
 from clarray._ops import copying, host, reductions, views
 from clarray._ops.base import A, Array, same_device
+from clarray._ops.elementwise import elementwise
 
 _INDEX = variable("x0", dtypes.INT64)
 # How far an index is from the end of the axis that it counts from.
@@ -43,16 +44,19 @@ class Selection(NamedTuple, Generic[A]):
         self._move(False, base, out)
         return out
 
-    def write(self, values: Array) -> None:
+    def write(self, values: Array, in_order: bool = False) -> None:
         """Set the elements to `values`, which have their dtype and broadcast to them.
 
-        An element that is picked twice must get the same value both times.
+        An element that is picked twice must get the same value both times, unless the device is
+        a CPU and one core writes `in_order`.
         """
-        self._move(True, values, self.base)
+        self._move(True, values, self.base, in_order)
 
-    def _move(self, scatters: bool, x: Array, out: Array) -> None:
+    def _move(self, scatters: bool, x: Array, out: Array, in_order: bool = False) -> None:
         layouts = x._layout, self.picks._layout, out._layout
-        plan = plan_move(x._device._traits, scatters, *layouts, self.wrap, self.pitch, self.reach)
+        plan = plan_move(
+            x._device._traits, scatters, *layouts, self.wrap, self.pitch, self.reach, in_order
+        )
         x._device._queue.run(plan, {"x0": x, "picks": self.picks, "out": out})
 
 
@@ -72,12 +76,12 @@ def select_along(x: A, picks: A, axis: int) -> Selection[A]:
     return Selection(base, picks, x.shape[axis], x._layout.strides[axis], x._layout.reach)
 
 
-def take(x: A, indices: Any, axis: int | None) -> A:
+def take(x: A, indices: Any, axis: int | None, mode: str = "raise") -> A:
     """Return the slices at `indices` along `axis`, or those elements of the flattened array."""
-    picks = as_integers("take", "indices", x, indices)
+    picks = as_integers("take", "indices", x, indices, kinds="biu")
     x, axis = along_axis("take", x, axis)
     to_shape("take", (*x.shape[:axis], *picks.shape, *x.shape[axis + 1 :]))
-    return select(x, checked_picks(picks, axis, x.shape[axis], "take: "), axis).read()
+    return select(x, picks_by_mode("take", picks, axis, x.shape[axis], mode), axis).read()
 
 
 def take_along_axis(x: A, indices: Any, axis: int | None) -> A:
@@ -133,6 +137,34 @@ def checked_picks(indices: A, axis: int, size: int, prefix: str = "") -> A:
     if host.download(deepest).item() >= size:
         given = np.ravel(host.download(checked))
         raise out_of_range(given[(given < -size) | (given >= size)][0], axis, size, prefix)
+    return picks
+
+
+def picks_by_mode(function: str, indices: A, axis: int, size: int, mode: str) -> A:
+    """Return valid int64 picks. Indices out of range "raise", or else "wrap" or "clip"."""
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f'{function}: mode must be "raise", "wrap" or "clip", not {mode!r}')
+    if mode == "raise" or size == 0:
+        return checked_picks(indices, axis, size, f"{function}: ")
+    cls, picks = type(indices), copying.cast(indices, dtypes.INT64)
+    if mode == "wrap":
+        return elementwise(cls, scalar_ops.REMAINDER, picks, size)
+    picks = elementwise(cls, scalar_ops.MAXIMUM, picks, 0)
+    return elementwise(cls, scalar_ops.MINIMUM, picks, size - 1, out=picks)
+
+
+def natural_picks(function: str, indices: A, size: int, mode: str) -> A:
+    """Do as `picks_by_mode` where no index counts from the end, and errors are ValueErrors."""
+    if mode != "raise" and size:
+        return picks_by_mode(function, indices, 0, size, mode)
+    picks = copying.cast(indices, dtypes.INT64)
+    if picks.size:
+        # As uint64, a negative index is larger than any other.
+        worst = host.download(reductions.extreme(picks._as(dtypes.UINT64), None, False, True))
+        if worst.item() >= size:
+            raise ValueError(
+                f"{function}: index {worst.view(dtypes.INT64)} is out of range for size {size}"
+            )
     return picks
 
 

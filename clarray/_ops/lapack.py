@@ -10,9 +10,10 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._layout import broadcasts_to
-from clarray._ops import host
+from clarray._ops import copying, host
 from clarray._ops.base import A, Array
 from clarray._ops.matrices import check_matrices, check_square, result_dtype, working_dtype
+from clarray._ops.promotion import promote
 
 
 def run(function: str, routine: Callable[..., Any], *operands: A, **options: Any) -> list[A]:
@@ -31,10 +32,10 @@ def run(function: str, routine: Callable[..., Any], *operands: A, **options: Any
         return [host.upload(function, type(x), y, held[y.dtype.kind], x._device) for y in results]
 
 
-def svd(function: str, x: A, full_matrices: bool) -> list[A]:
-    """Return U, S and Vh."""
+def svd(function: str, x: A, **options: bool) -> list[A]:
+    """Return U, S and Vh, or S alone, as NumPy's `options` say."""
     check_matrices(function, x)
-    return run(function, np.linalg.svd, x, full_matrices=full_matrices)
+    return run(function, np.linalg.svd, x, **options)
 
 
 def singular_values(function: str, x: A) -> A:
@@ -44,10 +45,10 @@ def singular_values(function: str, x: A) -> A:
 
 
 def qr(x: A, mode: str) -> list[A]:
-    """Return Q and R."""
+    """Return Q and R, or R alone, or LAPACK's reflectors and their factors."""
     check_matrices("qr", x)
-    if mode not in ("reduced", "complete"):
-        raise ValueError(f'qr: mode must be "reduced" or "complete", not {mode!r}')
+    if mode not in ("reduced", "complete", "r", "raw"):
+        raise ValueError(f'qr: mode must be "reduced", "complete", "r" or "raw", not {mode!r}')
     return run("qr", np.linalg.qr, x, mode=mode)
 
 
@@ -62,26 +63,45 @@ def eigen(function: str, x: A, vectors: bool) -> list[A]:
     return run(function, routine, x)
 
 
-def hermitian_eigen(function: str, x: A, vectors: bool) -> list[A]:
+def hermitian_eigen(function: str, x: A, triangle: str, vectors: bool) -> list[A]:
     """Return the real eigenvalues, smallest first, and the eigenvectors if `vectors`."""
     check_square(function, x)
-    return run(function, np.linalg.eigh if vectors else np.linalg.eigvalsh, x)
+    if triangle not in ("L", "U", "l", "u"):
+        raise ValueError(f'{function}: UPLO must be "L" or "U", not {triangle!r}')
+    return run(function, np.linalg.eigh if vectors else np.linalg.eigvalsh, x, UPLO=triangle)
 
 
-def pseudo_inverse(x: A, rtol: Any) -> A:
+def pseudo_inverse(x: A, rtol: Any, hermitian: bool) -> A:
     """Return the pseudo-inverse, for which singular values up to `rtol` of the largest are 0."""
-    return run("pinv", np.linalg.pinv, x, rtol=_tolerance("pinv", x, rtol))[0]
+    return run("pinv", np.linalg.pinv, x, rtol=_tolerance("pinv", x, rtol), hermitian=hermitian)[0]
 
 
-def rank(x: A, rtol: Any) -> A:
-    """Count the singular values above `rtol` of the largest."""
-    tolerance = _tolerance("matrix_rank", x, rtol)
+def rank(x: A, tol: Any, rtol: Any, hermitian: bool) -> A:
+    """Count the singular values above `tol`, or else above `rtol` of the largest."""
+    tolerance = _tolerance("matrix_rank", x, rtol if tol is None else tol)
 
     def routine(a: Any) -> Any:
-        values = np.linalg.svdvals(a)
-        return np.sum(values > values[..., :1] * tolerance[..., None], axis=-1)
+        values = np.linalg.svd(a, compute_uv=False, hermitian=hermitian)
+        unit = values[..., :1] if tol is None else 1
+        return np.sum(values > unit * tolerance[..., None], axis=-1)
 
     return run("matrix_rank", routine, x)[0]
+
+
+def least_squares(a: A, b: A, rcond: float | None) -> list[A]:
+    """Return the solution, the sums of squared residuals, the rank and the singular values."""
+    if a.ndim != 2 or b.ndim not in (1, 2) or a.shape[0] != b.shape[0]:
+        raise np.linalg.LinAlgError(
+            f"lstsq: needs a matrix and as many rows of sides, not shapes {a.shape} and {b.shape}"
+        )
+    dtype = promote(a._device, result_dtype(a), result_dtype(b))
+    return run("lstsq", np.linalg.lstsq, copying.cast(a, dtype), b, rcond=rcond)
+
+
+def condition(x: A, order: Any) -> A:
+    """Return the condition numbers in the norm of the given order."""
+    check_matrices("cond", x)
+    return run("cond", np.linalg.cond, x, p=order)[0]
 
 
 def _tolerance(function: str, x: Array, rtol: Any) -> Any:

@@ -1,62 +1,48 @@
 """Putting a border around an array."""
 
-from typing import Any
-
-import numpy as np
-import numpy.typing as npt
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 from clarray._layout import to_shape
-from clarray._ops import copying, gathering, host, views
+from clarray._ops import copying, views
 from clarray._ops.base import A
 
-_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+# For each axis, the width before the elements and that after them.
+Widths: TypeAlias = Sequence[Sequence[int]]
 
 
-def pad(x: A, pad_width: Any, mode: Any, constant_values: Any) -> A:
-    """Return a copy of `x` in C order, with a border on each axis; later axes fill the corners."""
-    if mode not in _MODES:
-        raise ValueError(f"pad: mode {mode!r} is not one of {', '.join(map(repr, _MODES))}")
-    given = _pairs("pad_width", pad_width, x.ndim)
-    if given.dtype.kind not in "iu":
-        raise TypeError(f"pad: pad_width must be integers, not {pad_width!r}")
-    if (given < 0).any():
-        raise ValueError(f"pad: pad_width {pad_width!r} has a negative width")
-    widths = given.tolist() if x.ndim else []
+def framed(x: A, widths: Widths) -> A:
+    """Return a copy of `x` in C order, within a border that is not set."""
     shape = to_shape("pad", [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)])
-    if mode != "constant":
-        if constant_values is not None:
-            raise ValueError(f"pad: constant_values has no use in mode {mode!r}")
-        return _with_repeats(x, widths, mode)
-    values = _pairs("constant_values", 0 if constant_values is None else constant_values, x.ndim)
     out = inside = copying.empty(type(x), shape, x.dtype, x._device)
-    for axis in reversed(range(x.ndim)):
-        (before, after), (first, last) = widths[axis], values[axis].tolist()
-        copying.fill("pad", views.narrow(inside, axis, 0, before), first)
-        copying.fill("pad", views.narrow(inside, axis, shape[axis] - after, after), last)
-        inside = views.narrow(inside, axis, before, x.shape[axis])
+    for axis, size in enumerate(x.shape):
+        inside = views.narrow(inside, axis, widths[axis][0], size)
     copying.transfer(inside, x)
     return out
 
 
-def _with_repeats(x: A, widths: list[list[int]], mode: Any) -> A:
-    """Pick the elements that padding each axis's own indices names."""
-    padded = x
-    for axis, (size, pair) in enumerate(zip(x.shape, widths, strict=True)):
-        if not any(pair):
-            continue
-        if size == 0:
-            raise ValueError(f"pad: mode {mode!r} cannot extend axis {axis} of shape {x.shape}")
-        indices = np.pad(np.arange(size, dtype=np.int64), pair, mode)
-        picks = host.upload("pad", type(x), indices, None, x._device)
-        padded = gathering.select(padded, picks, axis).read()
-    return copying.copy(x) if padded is x else padded
+def sides(out: A, widths: Widths) -> Iterator[tuple[int, int, A, int]]:
+    """Yield each part of the border of `out`, in an order in which later axes fill the corners.
+
+    A part is its axis; 0 if it is before the elements, or else 1; a view whose first axis runs
+    across the elements and on through the border; and the number of those elements.
+    """
+    sizes = [size - sum(pair) for size, pair in zip(out.shape, widths, strict=True)]
+    for axis, size in enumerate(sizes):
+        region = out
+        for later in range(axis + 1, out.ndim):
+            region = views.narrow(region, later, widths[later][0], sizes[later])
+        region = views.moveaxis("pad", region, axis, 0)
+        before, after = widths[axis]
+        if before:
+            yield axis, 0, views.narrow(region, 0, before + size - 1, before + size, -1), size
+        if after:
+            yield axis, 1, views.narrow(region, 0, before, size + after), size
 
 
-def _pairs(what: str, given: Any, rank: int) -> npt.NDArray[Any]:
-    try:
-        return np.broadcast_to(np.asarray(given), (rank, 2) if rank else np.shape(given))
-    except ValueError:
-        raise ValueError(
-            f"pad: {what} must be a number, a (before, after) pair, or a pair for each of the "
-            f"{rank} axes, not {given!r}"
-        ) from None
+def with_zeros(x: A, widths: Widths) -> A:
+    """Return a copy of `x` in C order, within a border of zeros."""
+    out = framed(x, widths)
+    for _, _, line, size in sides(out, widths):
+        copying.fill("pad", views.narrow(line, 0, size, line.shape[0] - size), 0)
+    return out

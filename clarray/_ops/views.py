@@ -127,6 +127,12 @@ def swap_axes(function: str, x: A, first: Any, second: Any) -> A:
     return permute(x, tuple({one: other, other: one}.get(axis, axis) for axis in range(x.ndim)))
 
 
+def crossed(lines: Sequence[A]) -> tuple[A, ...]:
+    """Return views of vectors that broadcast to their grid, each along an axis of its own."""
+    axes = range(len(lines))
+    return tuple(insert_axes(lines[n], tuple(axis for axis in axes if axis != n)) for n in axes)
+
+
 def with_rank(x: A, rank: int) -> A:
     """Return `x` with as many leading axes of size 1 as give it at least `rank` axes."""
     return x if x.ndim >= rank else insert_axes(x, tuple(range(rank - x.ndim)))

@@ -44,10 +44,12 @@ def plan_move(
     wrap: int,
     pitch: int,
     reach: int,
+    in_order: bool = False,
 ) -> Plan:
     """Plan `out = x`, with `out` (if `scatters`) or else `x` displaced by `picks * pitch`.
 
     `picks` are int64, and `wrap` is added to negative ones. `reach` bounds the displacement.
+    With `in_order`, which is for a CPU, one work-item goes through all the picks in C order.
     """
     bits = dtypes.bits_dtype(out.dtype)
     layouts = {
@@ -56,7 +58,9 @@ def plan_move(
         "out": out._replace(dtype=bits),
     }
     params = {"wrap": wrap, "pitch": pitch, "reach": reach}
-    return _plan_visit(traits, "scatter" if scatters else "gather", layouts, params)
+    return _plan_visit(
+        traits, "scatter" if scatters else "gather", layouts, params, int(not in_order)
+    )
 
 
 @cached
@@ -129,7 +133,10 @@ def _plan_visit(
     cost: int = 1,
     bind: Mapping[str, str] | None = None,
 ) -> Plan:
-    """Plan the header `name`, one call of which takes as long as `cost` elements of a copy."""
+    """Plan the header `name`, one call of which takes as long as `cost` elements of a copy.
+
+    On a CPU, a `cost` of 0 leaves all the calls to one work-item.
+    """
     if layouts["out"].size == 0:
         return Plan()
     nest = Nest.merged(layouts, memory_order(layouts["out"]))

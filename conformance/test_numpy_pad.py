@@ -6,8 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.like_numpy import assert_like_numpy
 from tests.quantized_support import assert_codes, from_codes
 from tests.support import assert_equal, pairs, shapes
+
+COVERS = ["pad"]
 
 
 @pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "symmetric", "wrap"])
@@ -26,10 +29,49 @@ def test_pad_matches_numpy(mode, data):
     assert_equal(xp.pad(x, widths, mode, **options), np.pad(host, widths, mode, **options))
 
 
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [
+        *((mode, {"reflect_type": "odd"}) for mode in ("reflect", "symmetric")),
+        *(("linear_ramp", options) for options in ({}, {"end_values": ((1, -7), (20, 3))})),
+        *(
+            (mode, {"stat_length": length})
+            for mode in ("maximum", "mean", "median", "minimum")
+            for length in (None, (2, 9))
+        ),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["int64", "float64"])
+def test_computed_borders_match_numpy(mode, options, dtype):
+    def code(np, x):
+        return [np.pad(y, ((2, 7), (11, 0)), mode, **options) for y in (x, x[:1], x.T)]
+
+    x = np.array([[3, -8, 1, 20], [0, 5, 7, -2], [9, 9, -4, 6]], dtype)
+    assert_like_numpy(code, x, rtol=1e-14, atol=1e-14)
+
+
+def test_functions_empty_borders_and_widths_by_axis():
+    def mark(vector, widths, axis, options):
+        vector[: widths[0]] = options["value"] + axis
+
+    def code(np, x):
+        return [
+            np.pad(x, (1, 2), mark, value=7),
+            np.pad(x, 2, "empty")[2:-2, 2:-2],
+            np.pad(x, {-1: (1, 2)}),
+            np.pad(x[:0], {1: 2}, "mean"),
+        ]
+
+    assert_like_numpy(code, np.arange(6.0).reshape(2, 3))
+
+
 def test_the_constant_of_a_quantized_array_is_a_value():
     dtype = xp.qasymm8(0.5, 10)
     assert_codes(xp.pad(from_codes([1], dtype), 1), [10, 1, 10], dtype)
     assert_codes(xp.pad(from_codes([1], dtype), 1, constant_values=(2, -99)), [14, 1, 0], dtype)
+    x = from_codes([200, 220], dtype)
+    assert_codes(xp.pad(x, 1, "reflect", reflect_type="odd"), [180, 200, 220, 240], dtype)
+    assert_codes(xp.pad(x, (1, 0), "mean"), [210, 200, 220], dtype)
 
 
 def test_no_border_still_copies():
@@ -47,7 +89,7 @@ def test_no_border_still_copies():
         ((-1,), {}, ValueError, "negative width"),
         ((1.5,), {}, TypeError, "must be integers"),
         (([1, 2, 3],), {}, ValueError, "each of the 2 axes"),
-        ((1, "mean"), {}, ValueError, "is not one of"),
+        ((1, "average"), {}, ValueError, "is not one of"),
         ((1, "edge"), {}, ValueError, "cannot extend axis 0"),
         ((1, "edge"), {"constant_values": 1}, ValueError, "no use"),
     ],
