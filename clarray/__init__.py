@@ -143,7 +143,6 @@ from clarray._functions.nn import (
     max_pool,
     softmax,
 )
-from clarray._functions.padding import pad
 from clarray._functions.products import addmm, matmul
 from clarray._functions.quantization import dequantize, qasymm8, qasymm8_signed, qs8, qs16, quantize
 from clarray._functions.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
@@ -295,7 +294,6 @@ __all__ = [
     "not_equal",
     "ones",
     "ones_like",
-    "pad",
     "permute_dims",
     "pi",
     "positive",
