@@ -1,0 +1,182 @@
+"""Special functions, as in `scipy.special`, which calls these when it is given a CLArray."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+import clarray._functions.elementwise as math
+from clarray._array import CLArray
+from clarray._functions import nn
+from clarray._functions.fusion import fuse
+from clarray._functions.manipulation import broadcast_arrays, squeeze
+from clarray._functions.searching import where
+from clarray._functions.ufuncs import Binary, Out, Unary
+from clarray._kernels import special_ops
+from clarray._kernels.scalar_ops import ScalarOp
+from clarray._layout import Axes, to_axes
+from clarray._ops import copying, host
+from clarray._ops.promotion import floating, on_device, promote
+from clarray._ops.ufunc_calls import Options
+
+__all__ = [
+    "entr",
+    "erf",
+    "erfc",
+    "erfinv",
+    "expit",
+    "gamma",
+    "gammaln",
+    "log_expit",
+    "log_ndtr",
+    "log_softmax",
+    "logit",
+    "logsumexp",
+    "ndtr",
+    "ndtri",
+    "rel_entr",
+    "softmax",
+    "xlog1py",
+    "xlogy",
+]
+
+# SciPy computes these in float32 for float16 and narrow integers too, and the rest in float64.
+_SINGLE_FIRST = (special_ops.ENTR, special_ops.ERFINV, special_ops.NDTRI, special_ops.REL_ENTR)
+
+
+class _Unary(Unary):
+    """A ufunc of one operand that follows SciPy's choice of dtype."""
+
+    def __call__(self, x: Any, /, out: Out = None, **options: Unpack[Options]) -> CLArray:
+        return super().__call__(_converted(self._op, out, x)[0], out, **options)
+
+
+class _Binary(Binary):
+    """A ufunc of two operands that follows SciPy's choice of dtype."""
+
+    def __call__(self, x1: Any, x2: Any, /, out: Out = None, **options: Unpack[Options]) -> CLArray:
+        first, second = _converted(self._op, out, x1, x2)
+        return super().__call__(first, second, out, **options)
+
+
+erf = _Unary(special_ops.ERF, "Return the error function.", module=__name__)
+erfc = _Unary(
+    special_ops.ERFC, "Return `1 - erf(x)`, accurately where that is small.", module=__name__
+)
+erfinv = _Unary(special_ops.ERFINV, "Return the inverse of `erf`.", module=__name__)
+ndtr = _Unary(
+    special_ops.NDTR, "Return the standard normal distribution function.", module=__name__
+)
+log_ndtr = _Unary(
+    special_ops.LOG_NDTR, "Return the logarithm of `ndtr`, without its underflow.", module=__name__
+)
+ndtri = _Unary(special_ops.NDTRI, "Return the inverse of `ndtr`.", module=__name__)
+expit = _Unary(
+    special_ops.EXPIT, "Return the logistic function, `1 / (1 + exp(-x))`.", module=__name__
+)
+log_expit = _Unary(
+    special_ops.LOG_EXPIT,
+    "Return the logarithm of `expit`, without its underflow.",
+    module=__name__,
+)
+logit = _Unary(
+    special_ops.LOGIT, "Return the inverse of `expit`, `log(x / (1 - x))`.", module=__name__
+)
+gamma = _Unary(special_ops.GAMMA, "Return the gamma function.", module=__name__)
+gammaln = _Unary(
+    special_ops.GAMMALN, "Return the logarithm of the absolute value of `gamma`.", module=__name__
+)
+entr = _Unary(
+    special_ops.ENTR, "Return `-x * log(x)`, which is 0 at 0 and -inf below.", module=__name__
+)
+rel_entr = _Binary(
+    special_ops.REL_ENTR,
+    "Return `x * log(x / y)`; 0 if `x` is 0 and `y` is not negative; inf outside the domain.",
+    module=__name__,
+)
+xlogy = _Binary(
+    special_ops.XLOGY, "Return `x * log(y)`, or 0 if `x` is 0 and `y` is not NaN.", module=__name__
+)
+xlog1py = _Binary(
+    special_ops.XLOG1PY,
+    "Return `x * log1p(y)`, or 0 if `x` is 0 and `y` is not NaN.",
+    module=__name__,
+)
+
+
+def softmax(x: Any, axis: Axes = None) -> CLArray:
+    """Return `exp(x)` over its sum along `axis`. Unlike `clarray.softmax`, it defaults to all."""
+    return nn.softmax(copying.dequantized(host.as_array("softmax", CLArray, x)), axis)
+
+
+def log_softmax(x: Any, axis: Axes = None) -> CLArray:
+    """Return the logarithm of `softmax`, without its underflow."""
+    return nn.log_softmax(x, axis)
+
+
+def logsumexp(
+    a: Any, axis: Axes = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> CLArray | tuple[CLArray, CLArray]:
+    """Return `log(sum(b * exp(a)))` over `axis`, without overflow.
+
+    With `return_sign`, return the logarithm of the sum's absolute value, and the sum's sign.
+    """
+    given = (a,) if b is None else (a, b)
+    arrays = [copying.dequantized(x) for x in host.as_arrays("logsumexp", CLArray, *given)]
+    device = arrays[0].device
+    kinds = (x if _is_weak(x) else array.dtype for x, array in zip(given, arrays, strict=True))
+    dtype = floating(promote(device, *kinds), device)
+    terms, *weights = broadcast_arrays(*(copying.cast(x, dtype) for x in arrays))
+    if terms.ndim == 0:
+        terms = terms[None]
+    axes = to_axes("logsumexp", axis, terms.ndim)
+    results = _log_sum(terms, axes, weights[0] if weights else None, return_sign)
+    if not keepdims:
+        results = [squeeze(x, axes) for x in results]
+    return (results[0], results[1]) if return_sign else results[0]
+
+
+@fuse
+def _log_sum(a: CLArray, axes: Axes, b: CLArray | None, signed: bool) -> list[CLArray]:
+    """Sum the largest terms apart from the rest, whose digits would be lost beside them."""
+    if b is not None:
+        a = where(b == 0, -np.inf, a)
+    height = math.real(a)
+    peak = (height.max if a.size else height.sum)(axes, keepdims=True)
+    shift = where(math.isfinite(peak), peak, 0)
+    terms = math.exp(a - shift) if b is None else b * math.exp(a - shift)
+    is_top = height == peak
+    top = where(is_top, terms, 0).sum(axes, keepdims=True)
+    rest = where(is_top, 0, terms).sum(axes, keepdims=True)
+    total = top + rest
+    is_led = (abs(rest) < abs(top)) & math.isfinite(top)
+    led = math.log(abs(top)) + math.real(math.log1p(rest / top))
+    size = where(is_led, led, math.log(abs(total))) + shift
+    if signed:
+        return [size, math.sign(total) if a.size else total - 1]
+    if a.dtype.kind == "c":
+        return [size + 1j * math.imag(math.log(total))]
+    return [size if b is None else where(total < 0, np.nan, size)]
+
+
+def _is_weak(x: Any) -> bool:
+    return type(x) in (int, float, complex)
+
+
+def _converted(op: ScalarOp, out: Out, *operands: Any) -> list[Any]:
+    """Return the operands in the dtype that SciPy computes `op` in."""
+    device = host.device_near(op.name, [*operands, out])
+    values: list[Any] = [
+        x if _is_weak(x) else copying.dequantized(host.as_array(op.name, CLArray, x, device))
+        for x in operands
+    ]
+    dtypes = [np.dtype(type(x)) if _is_weak(x) else x.dtype for x in values]
+    common = np.result_type(*dtypes)
+    is_single = all(dtype == common for dtype in dtypes) and common.char in "fF"
+    if op in _SINGLE_FIRST and not all(map(_is_weak, values)):
+        kinds = (x if _is_weak(x) else x.dtype for x in values)
+        is_single = np.can_cast(promote(device, *kinds), np.float32)
+    dtype = np.dtype(("fF" if is_single else "dD")[common.kind == "c"])
+    if op.expression(dtype) is None:
+        raise TypeError(f"{op.name} is not defined for {common}; give SciPy a NumPy array")
+    dtype = on_device(dtype, device)
+    return [dtype.type(x) if _is_weak(x) else copying.cast(x, dtype) for x in values]
