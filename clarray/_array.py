@@ -55,8 +55,8 @@ def _arithmetic(op: ScalarOp) -> tuple[_Operator, _Operator, _Operator]:
     def reflected(self: "CLArray", other: Any, /) -> "CLArray":
         if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
-        if type(other) in (list, tuple) and op is scalar_ops.MULTIPLY and _is_count(self):
-            return other * int(self)
+        if op is scalar_ops.MULTIPLY and isinstance(other, list | tuple) and _is_count(self):
+            return NotImplemented
         return elementwise(CLArray, op, other, self)
 
     def in_place(self: "CLArray", other: Any, /) -> "CLArray":

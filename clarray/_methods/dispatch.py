@@ -61,7 +61,7 @@ def _twin(namespace: ModuleType, func: _Function) -> _Function:
     """Return clarray's function of the name that `func` has in NumPy."""
     module, name = func.__module__, func.__name__
     try:
-        return functools.reduce(getattr, (*_MODULES[module], name), namespace)  # type: ignore[arg-type,return-value]
+        return functools.reduce(getattr, (*_MODULES[module], name), namespace)  # type: ignore[return-value]
     except (AttributeError, KeyError):
         raise TypeError(
             f"{module}.{name} has no counterpart in clarray. To run it on the host, copy each "

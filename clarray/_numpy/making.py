@@ -102,8 +102,8 @@ def geomspace(
     first, last = first.astype(wide), last.astype(wide)
     # Turning the start onto the positive axis lets the logarithms be taken.
     turn = elementwise.sign(first)
-    exponents = (elementwise.log10(end / turn) for end in (first, last))
-    values = 10.0 ** creation.linspace(*exponents, num, endpoint) * turn
+    low, high = (elementwise.log10(end / turn) for end in (first, last))
+    values = 10.0 ** creation.linspace(low, high, num, endpoint) * turn
     values[:1] = first
     if endpoint and num > 1:
         values[-1] = last

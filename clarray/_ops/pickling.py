@@ -42,6 +42,5 @@ def restore(blank: Array, state: dict[str, Any]) -> None:
     values = np.frombuffer(state["data"], stored.newbyteorder("<")).reshape(state["shape"])
     x = host.upload("unpickling", Array, values, None, default_device())
     x = x if quantized is None else x._as(quantized)
-    for slot in Array.__slots__:
-        if slot != "__weakref__":
-            setattr(blank, slot, getattr(x, slot))
+    for slot in ("_device", "_layout", "_memory", "_offset", "_writeable"):
+        setattr(blank, slot, getattr(x, slot))
