@@ -11,7 +11,6 @@ from clarray._ops.convolution import convolve
 from clarray._ops.host import as_array
 from clarray._ops.pooling import pool
 from clarray._ops.softmax import normalised_exp
-from clarray._ops.windows import WindowOptions
 
 PerAxis: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = int | Sequence[int | Sequence[int]]
@@ -95,9 +94,9 @@ def conv3d(
     dtype, or else float32. Their bias is real values, or int32 codes whose scale is that of `x`
     times that of `w` and the channel's.
     """
-    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    options = (stride, padding, dilation, rounding, layout)
     return convolve(
-        "conv3d", 3, CLArray, (x, w, bias, channel_scales), options, groups, activation, out_dtype
+        "conv3d", 3, CLArray, x, w, bias, channel_scales, *options, groups, activation, out_dtype
     )
 
 
@@ -118,9 +117,9 @@ def conv2d(
     channel_scales: CLArray | None = None,
 ) -> CLArray:
     """Like `conv3d` on images: layout "NHWC" with `w` (kH, kW, Cin / groups, Cout), or "NCHW"."""
-    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    options = (stride, padding, dilation, rounding, layout)
     return convolve(
-        "conv2d", 2, CLArray, (x, w, bias, channel_scales), options, groups, activation, out_dtype
+        "conv2d", 2, CLArray, x, w, bias, channel_scales, *options, groups, activation, out_dtype
     )
 
 
@@ -141,9 +140,9 @@ def conv1d(
     channel_scales: CLArray | None = None,
 ) -> CLArray:
     """Like `conv3d` on sequences: layout "NWC" with `w` (kW, Cin / groups, Cout), or "NCW"."""
-    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    options = (stride, padding, dilation, rounding, layout)
     return convolve(
-        "conv1d", 1, CLArray, (x, w, bias, channel_scales), options, groups, activation, out_dtype
+        "conv1d", 1, CLArray, x, w, bias, channel_scales, *options, groups, activation, out_dtype
     )
 
 
@@ -163,8 +162,8 @@ def max_pool(
     `stride` defaults to `kernel_size`, and `layout` to channels last. Padding is left out, so a
     window that has nothing else gives -inf, or the lowest integer.
     """
-    options = WindowOptions(stride, padding, dilation, rounding, layout)
-    return pool("max_pool", as_array("max_pool", CLArray, x), kernel_size, options, averages=False)
+    options = (stride, padding, dilation, rounding, layout)
+    return pool("max_pool", as_array("max_pool", CLArray, x), kernel_size, *options, averages=False)
 
 
 def avg_pool(
@@ -185,12 +184,12 @@ def avg_pool(
     Padding counts as zeros, or with `count_padding=False` is left out. The mean of quantized values
     is float32, as `mean` gives it; `out_dtype=x.dtype` requantizes it in the same kernel.
     """
-    options = WindowOptions(stride, padding, dilation, rounding, layout)
+    options = (stride, padding, dilation, rounding, layout)
     return pool(
         "avg_pool",
         as_array("avg_pool", CLArray, x),
         kernel_size,
-        options,
+        *options,
         averages=True,
         count_padding=count_padding,
         out_dtype=out_dtype,

@@ -20,9 +20,9 @@ from clarray._ops import copying, views
 from clarray._ops import windows as geometry
 from clarray._ops.base import A, Array
 from clarray._ops.host import as_arrays
-from clarray._ops.padding import with_zeros
 from clarray._ops.promotion import floating, promote, requested_dtype
 from clarray._ops.quantized import products as quantized
+from clarray._ops.replaying import replayed
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
@@ -39,21 +39,28 @@ class _Arithmetic(NamedTuple):
     zero_points: ZeroPoints = None
 
 
+@replayed
 def convolve(
     function: str,
     rank: int,
     cls: type[A],
-    operands: tuple[Any, Any, Any, Any],
-    options: geometry.WindowOptions,
+    x: Any,
+    w: Any,
+    bias: Any,
+    channel_scales: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    rounding: str,
+    layout: str,
     groups: int,
     activation: Any,
     out_dtype: DTypeLike,
 ) -> A:
-    """Return the cross-correlation; `operands` are x, w, the bias and the channel scales."""
-    stride, padding, dilation, rounding, layout = options
-    optional = zip(("bias", "channel_scales"), operands[2:], strict=True)
+    """Return the cross-correlation of `x` with `w`."""
+    optional = (("bias", bias), ("channel_scales", channel_scales))
     given = {name: each for name, each in optional if each is not None}
-    x, w, *rest = as_arrays(function, cls, *operands[:2], *given.values())
+    x, w, *rest = as_arrays(function, cls, x, w, *given.values())
     vectors = dict(zip(given, rest, strict=True))
     channels_first = geometry.is_channels_first(function, layout, rank)
     described = f"x of shape {x.shape} and w of shape {w.shape} in layout {layout}"
@@ -84,9 +91,7 @@ def convolve(
         work = out.size * windows.taps * x.shape[-1]
         channels = padded_channels(x._device._traits, x.dtype, w.dtype, x.shape[-1], work)
         if channels > x.shape[-1]:
-            widths = [(0, 0)] * (rank + 1) + [(0, channels - x.shape[-1])]
-            x = with_zeros(x, widths)
-            w = with_zeros(w, [*widths[1:], (0, 0)])
+            x, w = _widened(x, x.ndim - 1, channels), _widened(w, w.ndim - 2, channels)
     scattered = x.shape[-1] > 1 and abs(x._layout.strides[-1]) > 1
     # Every pixel is read once for each tap, so bringing its channels together soon pays.
     image = copying.copy(x) if scattered else x
@@ -100,6 +105,14 @@ def convolve(
     plan = _plan(x._device._traits, layouts, arithmetic, windows.in_three_axes(), groups, function)
     x._device._queue.run(plan, {**arrays, **scalars})
     return geometry.channels_to_first(out) if channels_first else out
+
+
+def _widened(x: A, axis: int, size: int) -> A:
+    """Return `x` with zeros appended along `axis`. Filling whole vectors is quicker than edges."""
+    shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
+    wide = copying.full("pad", type(x), shape, 0, x.dtype, x._device)
+    copying.transfer(views.narrow(wide, axis, 0, x.shape[axis]), x)
+    return wide
 
 
 def _prepare_codes(

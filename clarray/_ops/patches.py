@@ -8,8 +8,10 @@ from clarray._layout import dense_strides, to_shape
 from clarray._ops import copying, views
 from clarray._ops import windows as geometry
 from clarray._ops.base import A
+from clarray._ops.replaying import replayed
 
 
+@replayed
 def col2im(
     cols: A,
     output_size: Any,

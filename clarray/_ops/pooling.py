@@ -17,23 +17,28 @@ from clarray._ops import copying, views
 from clarray._ops import windows as geometry
 from clarray._ops.base import A
 from clarray._ops.promotion import floating, requested_dtype
+from clarray._ops.replaying import replayed
 from clarray._quantized import QuantizedDType
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
 
+@replayed
 def pool(
     function: str,
     x: A,
     kernel_size: Any,
-    options: geometry.WindowOptions,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    rounding: str,
+    layout: str | None,
     *,
     averages: bool,
     count_padding: bool = False,
     out_dtype: DTypeLike = None,
 ) -> A:
     """Return the maximum or the mean of each window of each channel."""
-    stride, padding, dilation, rounding, layout = options
     rank = geometry.spatial_rank(function, x.shape)
     channels_first = geometry.is_channels_first(function, layout, rank)
     if x.dtype.kind == "c":

@@ -19,6 +19,7 @@ from clarray._ops import copying, reductions, views
 from clarray._ops.base import A, Array, check_writeable, may_overlap, same_device
 from clarray._ops.promotion import kernel_scalar, on_device, promote, requested_dtype
 from clarray._ops.quantized import products as quantized
+from clarray._ops.replaying import replayed
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
@@ -26,6 +27,7 @@ from clarray._runtime.traits import Traits
 _LARGEST_UNTILED = 32
 
 
+@replayed
 def matmul(
     function: str,
     a: A,
@@ -59,6 +61,7 @@ def matmul(
     return product.tiled(cast(product_of(product.dtype), product.dtype), out, result, {})
 
 
+@replayed
 def addmm(
     c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None = None, out_dtype: DTypeLike = None
 ) -> A:

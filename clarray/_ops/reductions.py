@@ -14,6 +14,7 @@ from clarray._layout import Axes, Layout, Shape, dense, to_axes, to_axis
 from clarray._ops import copying
 from clarray._ops.base import A, Array
 from clarray._ops.promotion import floating, kernel_scalar, requested_dtype
+from clarray._ops.replaying import replayed
 from clarray._quantized import QuantizedDType
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -73,11 +74,13 @@ def accumulated_dtype(function: str, x: Array, dtype: DTypeLike) -> DType:
     return widened.get(x.dtype.kind, x.dtype)
 
 
+@replayed
 def total(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
     """Return the sum."""
     return _accumulate("sum", scalar_ops.ADD, 0, x, axis, dtype, keepdims)
 
 
+@replayed
 def product(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
     """Return the product."""
     return _accumulate("prod", scalar_ops.MULTIPLY, 1, x, axis, dtype, keepdims)
@@ -111,6 +114,7 @@ def _sum_of_codes(function: str, x: A, dtype: QuantizedDType, axes: Shape, keepd
     return reduce(function, fold, load, axes, keepdims, dtypes.FLOAT32, finish, **operands)
 
 
+@replayed
 def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
     """Return the arithmetic mean; that of no elements is NaN."""
     axes = to_axes("mean", axis, x.ndim)
@@ -125,6 +129,7 @@ def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
     return reduce("mean", fold, load, axes, keepdims, result, finish, x0=x, divisor=count)
 
 
+@replayed
 def extreme(x: A, axis: Axes, keepdims: bool, largest: bool) -> A:
     """Return the maximum or the minimum, which is NaN if there is a NaN."""
     if isinstance(x.dtype, QuantizedDType):
@@ -140,6 +145,7 @@ def extreme(x: A, axis: Axes, keepdims: bool, largest: bool) -> A:
     return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, x.dtype, x0=x)
 
 
+@replayed
 def arg_extreme(x: A, axis: int | None, keepdims: bool, largest: bool) -> A:
     """Return the index of the first maximum or minimum, or of the first NaN."""
     function = "argmax" if largest else "argmin"
@@ -150,6 +156,7 @@ def arg_extreme(x: A, axis: int | None, keepdims: bool, largest: bool) -> A:
     return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, dtypes.INT64, x0=x)
 
 
+@replayed
 def truth(x: A, axis: Axes, keepdims: bool, every: bool) -> A:
     """Tell whether every element, or any element, is not zero."""
     if isinstance(x.dtype, QuantizedDType):

@@ -10,12 +10,14 @@ from clarray._ops import copying
 from clarray._ops.base import A
 from clarray._ops.promotion import floating
 from clarray._ops.quantized import softmax as quantized
+from clarray._ops.replaying import replayed
 from clarray._quantized import QuantizedDType
 
 _LARGEST_BETA = float(np.finfo(np.float32).max)
 _SMALLEST_BETA = float(np.finfo(np.float32).smallest_normal)
 
 
+@replayed
 def normalised_exp(function: str, x: A, axis: Axes, beta: Any, log: bool) -> A:
     """Return exp(beta * x) over its sum along `axis`, or the logarithm of that."""
     if x.dtype.kind == "c":

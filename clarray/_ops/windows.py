@@ -1,6 +1,6 @@
 """Checking the arguments that describe sliding windows and image layouts."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from clarray._kernels.sliding.windows import Windows
 from clarray._layout import Shape, ceil_div, to_integers
@@ -9,16 +9,6 @@ from clarray._ops.base import A
 
 _SPATIAL_NAMES = {1: "W", 2: "HW", 3: "DHW"}
 _LARGEST_STEP = 2**31 - 1
-
-
-class WindowOptions(NamedTuple):
-    """The arguments that convolutions and pooling share, as the caller gave them."""
-
-    stride: Any
-    padding: Any
-    dilation: Any
-    rounding: str
-    layout: str | None
 
 
 def per_axis(function: str, name: str, value: Any, rank: int, least: int = 1) -> Shape:

@@ -16,6 +16,7 @@ from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.pool import Memory, Pool
 from clarray._runtime.programs import Programs
 from clarray._runtime.recording import current_recorder, recorders
+from clarray._runtime.staging import Staging
 
 # A loop that never reads a result may run at most twice this many launches ahead of the device.
 _LAUNCHES_PER_CHECKPOINT = 2048
@@ -43,6 +44,7 @@ class Queue:
         self._checkpoint: cl.Event | None = None
         self._batcher = Batcher(self._context)
         self._batches = shares_host_memory and is_pocl(device)
+        self._staging = Staging()
         self.pool = Pool(self._context, device, shares_host_memory, self.finish)
         self.programs = Programs(self._context, device)
         never_free_in_forks(self)
@@ -78,16 +80,16 @@ class Queue:
         """Fill the start of `memory` with `values` in C order."""
         buffer, host = memory.block
         if host is None:
-            cl.enqueue_copy(self._queue, buffer, np.ascontiguousarray(values))
+            self._staging.write(self._queue, buffer, values.ravel().view(np.uint8))
         else:
             self.finish()
             np.ndarray(values.shape, values.dtype, host)[...] = values
 
     def read(self, memory: Memory, start: int, into: npt.NDArray[Any]) -> None:
-        """Fill the contiguous array `into` with the bytes of `memory` from `start` on."""
+        """Fill the contiguous vector `into` with the bytes of `memory` from `start` on."""
         buffer, host = memory.block
         if host is None:
-            cl.enqueue_copy(self._queue, into, buffer, src_offset=start)
+            self._staging.read(self._queue, buffer, start, into.view(np.uint8))
         else:
             self.finish()
             into[...] = np.ndarray(into.shape, into.dtype, host, start)

@@ -1,0 +1,74 @@
+"""Copying between the host and a device with its own memory, by way of pinned buffers.
+
+A driver moves pinned memory several times faster than any other. A large copy is cut into chunks,
+which threads take in turn, each with a pinned buffer of its own: while the driver moves one chunk,
+the host copies others. Users' arrays are not pinned themselves: a fork can lose such memory.
+"""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import pyopencl as cl
+
+Bytes: TypeAlias = npt.NDArray[np.uint8]
+
+_CHUNK_BYTES = 4 << 20
+_THREADS = 4
+# Below this, the driver's own copy is as quick.
+_LEAST_BYTES = 8 << 20
+
+
+class Staging:
+    """The pinned buffers of one device, which are made for its first large copy."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pinned: list[Bytes] = []
+
+    def write(self, queue: cl.CommandQueue, buffer: cl.Buffer, values: Bytes) -> None:
+        """Copy `values` to the start of `buffer`."""
+
+        def send(pinned: Bytes, first: int) -> None:
+            pinned[:] = values[first : first + pinned.size]
+            cl.enqueue_copy(queue, buffer, pinned, dst_offset=first)
+
+        if values.size < _LEAST_BYTES:
+            cl.enqueue_copy(queue, buffer, values)
+        else:
+            self._in_chunks(queue, values.size, send)
+
+    def read(self, queue: cl.CommandQueue, buffer: cl.Buffer, start: int, into: Bytes) -> None:
+        """Fill `into` from byte `start` of `buffer` on."""
+
+        def fetch(pinned: Bytes, first: int) -> None:
+            cl.enqueue_copy(queue, pinned, buffer, src_offset=start + first)
+            into[first : first + pinned.size] = pinned
+
+        if into.size < _LEAST_BYTES:
+            cl.enqueue_copy(queue, into, buffer, src_offset=start)
+        else:
+            self._in_chunks(queue, into.size, fetch)
+
+    def _in_chunks(
+        self, queue: cl.CommandQueue, nbytes: int, move: Callable[[Bytes, int], None]
+    ) -> None:
+        def take_turns(thread: int) -> None:
+            for first in range(thread * _CHUNK_BYTES, nbytes, _THREADS * _CHUNK_BYTES):
+                move(self._pinned[thread][: nbytes - first], first)
+
+        with self._lock:
+            while len(self._pinned) < _THREADS:
+                self._pinned.append(_pin(queue))
+            with ThreadPoolExecutor(_THREADS) as threads:
+                list(threads.map(take_turns, range(_THREADS)))
+
+
+def _pin(queue: cl.CommandQueue) -> Bytes:
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
+    buffer = cl.Buffer(queue.context, flags, _CHUNK_BYTES)
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    return cl.enqueue_map_buffer(queue, buffer, access, 0, (_CHUNK_BYTES,), np.dtype(np.uint8))[0]
