@@ -3,8 +3,10 @@
 from typing import Any, TypeAlias, Unpack
 
 from clarray._array import CLArray
+from clarray._dtypes import DTypeLike
 from clarray._kernels.scalar_ops import ScalarOp
-from clarray._ops import ufunc_calls
+from clarray._layout import Axes
+from clarray._ops import delivery, host, ufunc_calls, ufunc_folds, updating, views
 from clarray._ops.elementwise import binary, elementwise
 from clarray._ops.ufunc_calls import Options
 
@@ -49,6 +51,71 @@ class ufunc:  # noqa: N801
 
     def __reduce__(self) -> str:
         return self.__name__
+
+    def reduce(
+        self,
+        array: Any,
+        axis: Axes = 0,
+        dtype: DTypeLike = None,
+        out: Out = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> CLArray:
+        """Combine `initial` and the elements over `axis` at which `where` holds."""
+        name, x, target = self._prepare("reduce", array, out, where)
+        return ufunc_folds.reduce(
+            name, self._op, self.identity, x, axis, dtype, target, keepdims, initial, where
+        )
+
+    def accumulate(
+        self, array: Any, axis: int = 0, dtype: DTypeLike = None, out: Out = None
+    ) -> CLArray:
+        """Combine the elements up to each one along `axis`."""
+        name, x, target = self._prepare("accumulate", array, out)
+        return ufunc_folds.accumulate(name, self._op, self.identity, x, axis, dtype, target)
+
+    def reduceat(
+        self, array: Any, indices: Any, axis: int = 0, dtype: DTypeLike = None, out: Out = None
+    ) -> CLArray:
+        """Combine the elements from each of `indices` up to the next, or to the end of `axis`.
+
+        Where the next index is not larger, the result is the element at this one.
+        """
+        name, x, target = self._prepare("reduceat", array, out, indices)
+        return ufunc_folds.reduce_segments(name, self._op, x, indices, axis, dtype, target)
+
+    def outer(self, a: Any, b: Any, /, *, out: Out = None, **options: Unpack[Options]) -> Any:
+        """Combine each element of `a` with each of `b`. The result has the axes of both."""
+        name = self._method("outer", self.nin == 2, "two operands")
+        a, b = host.as_arrays(name, CLArray, a, b)
+        a = views.insert_axes(a, tuple(range(a.ndim, a.ndim + b.ndim)))
+        results = self._call((a, b), out, options)
+        return results[0] if self.nout == 1 else tuple(results)
+
+    def at(self, a: CLArray, indices: Any, b: Any = None, /) -> None:
+        """Apply the function in place to `a[indices]` and `b`, once for each time it is picked."""
+        name = self._method("at", self.nout == 1, "one result")
+        delivery.check_target(name, CLArray, a)
+        others = () if b is None else (b,)
+        if len(others) != self.nin - 1:
+            raise ValueError(f"{name}: it takes {'no' if others else 'a'} second operand")
+        updating.update_at(name, self._op, a, indices, *others)
+
+    def _method(self, method: str, applies: bool, needs: str) -> str:
+        name = f"{self.__name__}.{method}"
+        if not applies:
+            raise ValueError(f"{name}: only a function with {needs} has this method")
+        return name
+
+    def _prepare(
+        self, method: str, array: Any, out: Out, other: Any = None
+    ) -> tuple[str, CLArray, CLArray | None]:
+        """Return the name of a method that folds, its array and its output."""
+        name = self._method(method, (self.nin, self.nout) == (2, 1), "two operands and one result")
+        (target,) = ufunc_calls.outputs(name, CLArray, out)
+        device = host.device_near(name, [array, target, other])
+        return name, host.as_array(name, CLArray, array, device), target
 
     def _call(self, operands: tuple[Any, ...], out: Any, options: Options) -> list[CLArray]:
         return ufunc_calls.call(CLArray, self.__name__, self._ops, operands, out, options)

@@ -39,9 +39,7 @@ BITWISE_COUNT = ScalarOp(
 )
 
 # The exponent arrives as a float, which is exact wherever it decides the result.
-LDEXP = ScalarOp(
-    "ldexp", XY, np.ldexp, real="ldexp(x, convert_EXPONENT(clamp(y, (T)-4096.0, (T)4096.0)))"
-)
+LDEXP = ScalarOp("ldexp", XY, np.ldexp, real="real_ldexp(x, y)")
 SPACING = ScalarOp(
     "spacing",
     X,
@@ -55,3 +53,10 @@ FRACTION = ScalarOp(
     "modf", X, np.modf, real="copysign(fabs(x) == INFINITY ? (T)0.0 : x - trunc(x), x)"
 )
 WHOLE_PART = ScalarOp("modf_whole", X, np.modf, real="trunc(x)")
+
+I0 = ScalarOp("i0", X, real="real_i0(x)")
+NAN_TO_NUM = ScalarOp(
+    "nan_to_num",
+    ("x", "missing", "high", "low"),
+    real="x != x ? missing : x == INFINITY ? high : x == -INFINITY ? low : x",
+)

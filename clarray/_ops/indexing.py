@@ -10,7 +10,7 @@ from clarray._layout import MAX_RANK
 from clarray._ops import array_indexing, copying, host, views
 from clarray._ops.array_indexing import ArrayIndex
 from clarray._ops.base import A, Array, check_writeable, same_device
-from clarray._ops.gathering import out_of_range
+from clarray._ops.gathering import Selection, out_of_range
 
 _BASIC_TYPES = frozenset({int, slice, type(None), type(Ellipsis)})
 _SCALARS = (int, float, complex, np.generic)
@@ -45,6 +45,12 @@ def set_item(x: Array, key: Any, value: Any) -> None:
         copying.assign(function, basic_view(x, items), value)
     else:
         copying.fill(function, basic_view(x, items), value)
+
+
+def pick(x: A, key: Any) -> A | Selection[A]:
+    """Return the elements of `x[key]` in place: a view, or a selection if arrays pick them."""
+    items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
+    return array_indexing.select(*_split_key(x, items)) if has_arrays else basic_view(x, items)
 
 
 def basic_view(x: A, items: tuple[Any, ...]) -> A:

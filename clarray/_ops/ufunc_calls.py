@@ -12,6 +12,7 @@ from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import broadcast_shapes, broadcasts_to, dense
 from clarray._ops import copying, host
 from clarray._ops.base import A, Array, check_writeable
+from clarray._ops.delivery import check_cast, check_out
 from clarray._ops.elementwise import elementwise, elementwise_into, is_host_scalar, uploaded
 from clarray._ops.promotion import on_device, requested_dtype
 from clarray._quantized import QuantizedDType
@@ -84,10 +85,9 @@ def outputs(function: str, cls: type[A], out: Any, count: int = 1) -> tuple[A | 
     if len(outs) != count:
         raise ValueError(f"{function}: out must have {count} entries, not {len(outs)}")
     for each in outs:
-        if isinstance(each, cls):
+        if each is not None:
+            check_out(function, cls, each)
             check_writeable(function, each)
-        elif each is not None:
-            raise TypeError(f"{function}: out must be a {cls.__name__}, not {type(each).__name__}")
     return outs
 
 
@@ -107,11 +107,7 @@ def store(
     shape = broadcast_shapes(function, result.shape, () if mask is None else mask.shape)
     if not broadcasts_to(shape, out.shape):
         raise ValueError(f"{function}: a result of shape {shape} does not fit in shape {out.shape}")
-    if not np.can_cast(_real_dtype(result.dtype), _real_dtype(out.dtype), casting):
-        raise TypeError(
-            f"{function}: a {result.dtype} result cannot be stored as {out.dtype} with "
-            f"casting={casting!r}"
-        )
+    check_cast(function, result.dtype, out.dtype, casting)
     if mask is None:
         copying.assign(function, out, result)
         return out
@@ -159,8 +155,8 @@ def _converted(
     converted = []
     for x, kind, wanted in zip(operands, kinds, loop, strict=False):
         given = np.result_type(x, wanted) if isinstance(kind, type) else kind
-        if not np.can_cast(given, wanted, casting) and not op.conditions:
-            raise TypeError(f"{function}: {given} cannot become {wanted} with casting={casting!r}")
+        if not op.conditions:
+            check_cast(function, given, wanted, casting)
         held = on_device(dtypes.to_dtype(function, wanted), device)
         if dtype is None:
             converted.append(x)

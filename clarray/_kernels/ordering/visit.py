@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels.cursor import Nest, Operands
-from clarray._kernels.expression import apply, variable
+from clarray._kernels.expression import Expression, apply, variable
 from clarray._kernels.folding.scan import plan_scan
 from clarray._kernels.planning import Params, cached, cpu_shares
 from clarray._kernels.scalar_ops import ADD, XY, ScalarOp
@@ -58,8 +58,8 @@ def plan_move(
         "out": out._replace(dtype=bits),
     }
     params = {"wrap": wrap, "pitch": pitch, "reach": reach}
-    return _plan_visit(
-        traits, "scatter" if scatters else "gather", layouts, params, int(not in_order)
+    return plan_visit(
+        traits, "scatter" if scatters else "gather", layouts, params, in_order=in_order
     )
 
 
@@ -75,7 +75,7 @@ def plan_claim(traits: Traits, picks: Layout, span: int) -> Plan:
         "out": dense(picks.shape, dtypes.INT64),
     }
     claiming, judging = (
-        _plan_visit(traits, "claim", layouts, {"span": span, "judging": judges})
+        plan_visit(traits, "claim", layouts, {"span": span, "judging": judges})
         for judges in (False, True)
     )
     return claiming + judging
@@ -91,7 +91,7 @@ def plan_search(traits: Traits, table: Layout, x: Layout, right: bool) -> Plan:
     }
     (entries,), (pitch,) = table[:2]
     params = {"entries": entries, "pitch": pitch, "right": right, "reach": table.reach}
-    return _plan_visit(traits, "search", layouts, params, cost=entries.bit_length())
+    return plan_visit(traits, "search", layouts, params, cost=entries.bit_length())
 
 
 @cached
@@ -108,7 +108,7 @@ def plan_compact(traits: Traits, elements: int) -> tuple[Layout, Plan, Plan]:
         "out": _stationary(ends.shape, dtypes.INT64),
     }
     counting, listing = (
-        _plan_visit(
+        plan_visit(
             traits, "compact", layouts, {"elements": elements, "listing": lists}, chunk, bind
         )
         for lists, bind in ((False, {"out": "ends"}), (True, None))
@@ -125,30 +125,34 @@ def _stationary(shape: Shape, dtype: DType) -> Layout:
     return Layout(shape, (0,) * len(shape), dtype)
 
 
-def _plan_visit(
+def plan_visit(
     traits: Traits,
     name: str,
     layouts: Mapping[str, Layout],
     params: Params,
     cost: int = 1,
     bind: Mapping[str, str] | None = None,
+    step: Expression | None = None,
+    in_order: bool = False,
 ) -> Plan:
     """Plan the header `name`, one call of which takes as long as `cost` elements of a copy.
 
-    On a CPU, a `cost` of 0 leaves all the calls to one work-item.
+    It may call `step` as `combine(a, b)`, of values of `out` and `x0`. With `in_order`, one
+    work-item of a CPU visits all the positions, in C order.
     """
-    if layouts["out"].size == 0:
+    out = layouts["out"]
+    if out.size == 0:
         return Plan()
-    nest = Nest.merged(layouts, memory_order(layouts["out"]))
+    nest = Nest.merged(layouts, range(len(out.shape)) if in_order else memory_order(out))
     operands = nest.operands(traits, 1, outputs=("out", "ends", "claims"))
     if traits.is_cpu:
-        group_size, (groups, share) = 1, cpu_shares(traits, nest.size, cost)
+        group_size, (groups, share) = 1, cpu_shares(traits, nest.size, 0 if in_order else cost)
     else:
         group_size, groups, share = traits.group_size, ceil_div(nest.size, traits.group_size), 1
     return nest.launch(
         traits,
         operands,
-        _source(name, operands, traits.is_cpu),
+        _source(name, operands, traits.is_cpu, step),
         "visit_each",
         groups=groups,
         group_size=group_size,
@@ -159,7 +163,7 @@ def _plan_visit(
 
 
 @cached
-def _source(name: str, operands: Operands, is_cpu: bool) -> str:
+def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None) -> str:
     source = Source()
     source.define(CPU=is_cpu, CHUNK=_chunk(is_cpu))
     operands.declare(source)
@@ -167,6 +171,9 @@ def _source(name: str, operands: Operands, is_cpu: bool) -> str:
         dtype = operands.inputs[0][1]
         a, b = variable("a", dtype), variable("b", dtype)
         source.function("sorts_before", apply(_SORTS_BEFORE, a, b), 1, a, b)
+    if step is not None:
+        a, b = variable("a", step.dtype), variable("b", operands.inputs[0][1])
+        source.function("combine", step, 1, a, b)
     source.include(f"visit_{name}.h")
     source.include("visit.cl")
     return source.text()

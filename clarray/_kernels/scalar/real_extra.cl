@@ -6,6 +6,14 @@ T real_logaddexp2(T x, T y)
     return fmax(x, y) + log1p(exp2(-gap)) * 1.4426950408889634;
 }
 
+// PoCL's own rounds a subnormal result twice, so small results take their last 2^-64 separately.
+T real_ldexp(T x, T y)
+{
+    const EXPONENT exponent = convert_EXPONENT(clamp(y, (T)-4096.0, (T)4096.0));
+    const T raised = ldexp(x, exponent + 64);
+    return fabs(raised) < 1.0 ? raised / 18446744073709551616.0 : ldexp(x, exponent);
+}
+
 T real_mantissa(T x)
 {
     EXPONENT exponent;
@@ -24,4 +32,30 @@ T float16_spacing(T x)
 {
     const T step = round_to_float16(next_float16(x, (T)INFINITY)) - x;
     return fabs(x) == INFINITY ? (T)NAN : step;
+}
+
+// The power series up to 8. Beyond, a Chebyshev fit of sqrt(x) * exp(-x) * I0(x) in 16 / x - 1.
+T real_i0(T x)
+{
+    const LANE fit[23] = {
+        1.0881994785468934e-10, 3.5253210197007958e-11, -7.4738446218875916e-10,
+        -2.7481116372760330e-10, 2.3981927228949238e-09, 1.0924527246468664e-09,
+        -4.8482509221176966e-09, -3.1185145612122401e-09, 6.7897904038957362e-09,
+        7.3233107351228931e-09, -5.1625178809390131e-09, -1.3319798592019940e-08,
+        -6.8059800751296776e-09, 7.5323864175551234e-09, 2.1556811109898741e-08,
+        3.9329265710912519e-08, 8.8721546189446250e-08, 2.9735956581528157e-07,
+        1.4838475863096976e-06, 1.1143033802583682e-05, 1.3621607439187193e-04,
+        3.3605519836677235e-03, 4.0217650944500810e-01,
+    };
+    const T size = fabs(x);
+    const T quarter_square = 0.25 * x * x;
+    const T place = 16.0 / fmax(size, (T)8.0) - 1.0;
+    T series = (T)1.0;
+    T scaled = (T)0.0;
+    UNROLLED
+    for (int k = 0; k < 23; k++) {
+        series = 1.0 + series * quarter_square * (1.0 / (LANE)((23 - k) * (23 - k)));
+        scaled = scaled * place + fit[k];
+    }
+    return size <= 8.0 ? series : exp(size) * scaled / sqrt(size);
 }
