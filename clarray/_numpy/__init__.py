@@ -15,7 +15,6 @@ from clarray._numpy.borrowed import (
     double,
     dtype,
     dtypes,
-    errstate,
     euler_gamma,
     exceptions,
     floating,
@@ -23,7 +22,6 @@ from clarray._numpy.borrowed import (
     format_float_scientific,
     generic,
     get_printoptions,
-    geterr,
     half,
     inexact,
     int_,
@@ -38,7 +36,6 @@ from clarray._numpy.borrowed import (
     number,
     printoptions,
     set_printoptions,
-    seterr,
     short,
     signedinteger,
     single,
@@ -79,6 +76,7 @@ from clarray._numpy.converting import (
 from clarray._numpy.diagonals import diagonal, fill_diagonal, trace
 from clarray._numpy.editing import append, delete, insert, resize, trim_zeros
 from clarray._numpy.einstein import einsum, einsum_path
+from clarray._numpy.error_state import errstate, geterr, seterr
 from clarray._numpy.grids import c_, index_exp, mgrid, ogrid, r_, s_
 from clarray._numpy.index_arrays import (
     diag_indices,
@@ -121,6 +119,19 @@ from clarray._numpy.nan_functions import (
 )
 from clarray._numpy.ordering import argpartition, lexsort, partition, sort_complex
 from clarray._numpy.padding import pad
+from clarray._numpy.pointwise import (
+    angle,
+    fix,
+    i0,
+    iscomplex,
+    isneginf,
+    isposinf,
+    isreal,
+    nan_to_num,
+    real_if_close,
+    sinc,
+    unwrap,
+)
 from clarray._numpy.quantiles import (
     median,
     nanmedian,
@@ -223,6 +234,7 @@ __all__ = [
     "allclose",
     "amax",
     "amin",
+    "angle",
     "append",
     "apply_along_axis",
     "apply_over_axes",
@@ -297,6 +309,7 @@ __all__ = [
     "extract",
     "fabs",
     "fill_diagonal",
+    "fix",
     "flatnonzero",
     "fliplr",
     "flipud",
@@ -320,6 +333,7 @@ __all__ = [
     "heaviside",
     "hsplit",
     "hstack",
+    "i0",
     "identity",
     "index_exp",
     "indices",
@@ -333,8 +347,12 @@ __all__ = [
     "intp",
     "invert",
     "isclose",
+    "iscomplex",
     "iscomplexobj",
     "isfortran",
+    "isneginf",
+    "isposinf",
+    "isreal",
     "isrealobj",
     "isscalar",
     "issubdtype",
@@ -359,6 +377,7 @@ __all__ = [
     "mintypecode",
     "mod",
     "modf",
+    "nan_to_num",
     "nanargmax",
     "nanargmin",
     "nancumprod",
@@ -399,6 +418,7 @@ __all__ = [
     "radians",
     "ravel",
     "ravel_multi_index",
+    "real_if_close",
     "require",
     "resize",
     "right_shift",
@@ -415,6 +435,7 @@ __all__ = [
     "shares_memory",
     "short",
     "signedinteger",
+    "sinc",
     "single",
     "size",
     "sort_complex",
@@ -443,6 +464,7 @@ __all__ = [
     "unpackbits",
     "unravel_index",
     "unsignedinteger",
+    "unwrap",
     "ushort",
     "vander",
     "vdot",
