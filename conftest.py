@@ -9,10 +9,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import clarray as xp
-from clarray._runtime.drivers import is_pocl
-from clarray._runtime.programs import Programs
 from clarray._runtime.queue import Queue
 from clarray._runtime.selection import _process_default
+from tests.quick_builds import quick_builds
 
 # Seeded and quick by default. CLARRAY_EXAMPLES=1000 searches longer, from a new seed each run.
 _examples = os.environ.get("CLARRAY_EXAMPLES")
@@ -44,18 +43,35 @@ _SMALL_GPU = {
 }
 
 
-@pytest.fixture(autouse=True, scope="session")
-def _quick_builds_of_gpu_loops():
-    """PoCL takes up to ten times as long to optimise a kernel with barriers as to build it."""
-    compile_program = Programs._compile
+def pytest_addoption(parser):
+    parser.addoption("--driver", help='run on the driver whose name has this in it, as "intel"')
+    parser.addoption("--optimise", action="store_true", help="have PoCL optimise every kernel")
 
-    def compile_quickly(self, source, options):
-        is_posing = is_pocl(self._device) and "#define CPU 0" in source
-        return compile_program(self, source, options + " -cl-opt-disable" * is_posing)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Programs, "_compile", compile_quickly)
+def pytest_configure(config):
+    config.addinivalue_line("markers", "optimised: build this test's kernels as users get them")
+    if wanted := config.getoption("driver"):
+        drivers = {
+            f"{each.driver} {each._cl_device.platform.version}": each for each in xp.devices()
+        }
+        found = [device for name, device in drivers.items() if wanted.lower() in name.lower()]
+        if not found:
+            raise pytest.UsageError(f"no driver matches {wanted!r} among {list(drivers)}")
+        # The processes that tests start follow it too.
+        os.environ["CLARRAY_DEVICE"] = found[0].driver
+
+
+def pytest_report_header():
+    return f"device: {_process_default()}"
+
+
+@pytest.fixture(autouse=True)
+def _quick_builds(request):
+    if request.config.getoption("optimise") or request.node.get_closest_marker("optimised"):
         yield
+    else:
+        with quick_builds():
+            yield
 
 
 @functools.cache
