@@ -77,7 +77,7 @@ class CLArray(Arranging, Reducing, Reading, Dispatching):
 
     __slots__ = ()
     __module__ = "clarray"
-    # Makes `numpy_array + x` come to __radd__, and so stay on the device.
+    # Masked arrays and sparse matrices leave `theirs + x` to an operand of higher priority.
     __array_priority__ = 100
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -1,4 +1,4 @@
-"""`__array_function__`: NumPy's functions call clarray's when they are given a CLArray."""
+"""NumPy's functions and ufuncs call clarray's when they are given a CLArray."""
 
 import functools
 import inspect
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clarray._methods.forwarding import Forwarding
+from clarray._ops import ufunc_protocol
 from clarray._ops.base import Array
 from clarray._runtime.selection import use_device
 
@@ -34,9 +35,12 @@ class _Parameters(NamedTuple):
 
 
 class Dispatching(Forwarding):
-    """Values go to the host only to be written into a NumPy array."""
+    """Values go to the host only for a NumPy `out`, or for a ufunc that clarray cannot run."""
 
     __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+        return ufunc_protocol.dispatch(self.__array_namespace__(), ufunc, method, inputs, options)
 
     def __array_function__(
         self,
