@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 import clarray as xp
+from clarray._runtime import disk_cache
 from clarray._runtime.drivers import device_problems
 from clarray._tuner import command as tuner
 
@@ -39,7 +40,12 @@ def main(arguments: list[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command")
     summary = "find and save the fastest tile sizes for a device's products and convolutions"
     tuner.add_options(commands.add_parser("tune", help=summary, description=summary))
+    summary = "remove the built programs that clarray and PoCL have saved"
+    cache = commands.add_parser("cache", help=summary, description=summary)
+    cache.add_argument("action", choices=["clear"])
     options = parser.parse_args(arguments)
+    if options.command == "cache":
+        return _clear_cache()
     if options.command == "tune":
         return tuner.run(options)
     try:
@@ -53,6 +59,16 @@ def main(arguments: list[str] | None = None) -> int:
     if failed:
         print(f"error: {', '.join(failed)} failed on {xp.default_device().name}", file=sys.stderr)
     return 1 if failed else 0
+
+
+def _clear_cache() -> int:
+    try:
+        folders = disk_cache.clear()
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    print(f"Removed the programs in {' and '.join(map(str, folders))}")
+    return 0
 
 
 def _print_devices() -> None:

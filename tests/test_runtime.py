@@ -2,33 +2,22 @@
 
 import gc
 import os
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
+import platformdirs
 import pyopencl as cl
 import pytest
 
 import clarray as xp
 from clarray._runtime import programs
 from clarray._runtime.pool import Pool
+from tests.processes import run_python
 from tests.support import assert_equal
 
 SOURCE = "kernel void answer(global int *out) { *out = 42; }"
-
-
-def run_python(code, **variables):
-    return subprocess.run(
-        [sys.executable, "-c", f"import clarray as xp\n{code}"],
-        env=os.environ | variables,
-        cwd=Path(__file__).parents[1],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
 
 
 def test_a_device_is_chosen_by_kind_index_or_name():
@@ -186,13 +175,13 @@ def test_binaries_are_saved_and_damaged_ones_replaced(tmp_path, monkeypatch):
 
     monkeypatch.setattr(programs, "is_pocl", lambda device: False)
     monkeypatch.setattr(programs.Programs, "_compile", counting)
-    monkeypatch.setattr(programs.platformdirs, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: tmp_path)
     assert run_as_a_new_process() == run_as_a_new_process() == (42, 1)
     (saved,) = tmp_path.glob("*/*")
     saved.write_bytes(saved.read_bytes()[:-100])
     assert run_as_a_new_process() == run_as_a_new_process() == (42, 2)
     # No folder can be made under a file.
-    monkeypatch.setattr(programs.platformdirs, "user_cache_path", lambda name: saved)
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: saved)
     assert run_as_a_new_process() == (42, 3)
 
 

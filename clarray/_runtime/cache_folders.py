@@ -11,6 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 import pyopencl as cl
@@ -26,12 +27,23 @@ def drop_unusable_pyopencl_cache() -> None:
         cl._PYOPENCL_NO_CACHE = True
 
 
+def make_kernel(program: Any, name: str) -> cl.Kernel:
+    """Return a kernel object, doing without pyopencl's cache if that turns out to be damaged."""
+    try:
+        return cl.Kernel(program, name)
+    except cl.Error:
+        raise
+    except Exception:  # Whatever SQLite or pickle makes of the damage.
+        cl._PYOPENCL_NO_CACHE = True
+        return cl.Kernel(program, name)
+
+
 @contextlib.contextmanager
 def usable_pocl_cache() -> Iterator[None]:
     """While PoCL starts, point it at a temporary folder if its own is of no use."""
     given = os.environ.get(_VARIABLE)
     substitute = None
-    if os.name == "posix" and not _holds_programs(Path(given or _default_pocl_folder())):
+    if os.name == "posix" and not _holds_programs(pocl_folder()):
         with contextlib.suppress(OSError):
             substitute = tempfile.mkdtemp(prefix="clarray-")
     if substitute is None:
@@ -48,10 +60,11 @@ def usable_pocl_cache() -> Iterator[None]:
             os.environ[_VARIABLE] = given
 
 
-def _default_pocl_folder() -> str:
+def pocl_folder() -> Path:
+    """Return the folder in which the environment tells PoCL to keep programs."""
     home = os.environ.get("HOME")
     root = os.environ.get("XDG_CACHE_HOME") or ("/tmp" if home is None else f"{home}/.cache")
-    return f"{root}/pocl/kcache"
+    return Path(os.environ.get(_VARIABLE) or f"{root}/pocl/kcache")
 
 
 def _holds_programs(folder: Path) -> bool:

@@ -13,7 +13,7 @@ class Launch:
     """
 
     source: str
-    # For the compiler. One source always comes with the same options.
+    # For the compiler.
     options: str
     kernel: str
     label: str

@@ -1,24 +1,22 @@
 """Building programs, and keeping them in memory and across processes."""
 
 import contextlib
-import hashlib
 import os
 import threading
-from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
 import pyopencl as cl
 
 # pyopencl's public Program adds a cache and per-kernel code generation that slow every first use.
 from pyopencl._cl import _Program
 
-from clarray._runtime import hopper
+from clarray._runtime import disk_cache, hopper, pocl_cache
+from clarray._runtime.cache_folders import make_kernel
 from clarray._runtime.drivers import is_pocl
+from clarray._runtime.host_process import signal_handlers_kept
 from clarray._runtime.prototypes import SKIP_HEADER_OPTION, declare_builtins
 
-_CACHE_FORMAT = "programs-1"
-_DIGEST_BYTES = 32
+_MOST_PROGRAMS = 4096
 
 
 class CacheInfo(NamedTuple):
@@ -33,14 +31,14 @@ class CacheInfo(NamedTuple):
 
 
 class Programs:
-    """The built programs of one device, looked up by source text."""
+    """The built programs of one device, looked up by source text and options."""
 
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._context = context
         self._device = device
         self._lock = threading.Lock()
-        self._programs: dict[str, _Program] = {}
-        self._kernels: dict[tuple[str, str], cl.Kernel] = {}
+        self._programs: dict[tuple[str, str], _Program] = {}
+        self._kernels: dict[tuple[str, str, str], cl.Kernel] = {}
         self._options = "-w -cl-std=CL1.2"
         if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options += " -cl-fp32-correctly-rounded-divide-sqrt"
@@ -53,42 +51,65 @@ class Programs:
 
     def kernel(self, source: str, name: str, options: str = "") -> cl.Kernel:
         """Return the kernel `name` of the program `source`, building it at first use."""
-        kernel = self._kernels.get((source, name))
+        kernel = self._kernels.get((source, options, name))
         if kernel is not None:
             self._hits += 1
             return kernel
         with self._lock:
-            if source not in self._programs:
-                self._programs[source] = self._obtain(source, f"{self._options} {options}")
+            if (source, options) not in self._programs:
+                self._programs[source, options] = self._obtain(source, f"{self._options} {options}")
                 self._builds += 1
-            return self._kernels.setdefault((source, name), cl.Kernel(self._programs[source], name))
+            kernel = make_kernel(self._programs[source, options], name)
+            kernel = self._kernels.setdefault((source, options, name), kernel)
+            if len(self._programs) > _MOST_PROGRAMS:
+                self._forget_oldest()
+            return kernel
+
+    def _forget_oldest(self) -> None:
+        """Drop a program. The driver keeps it for as long as a launch in flight needs it."""
+        oldest = next(iter(self._programs))
+        del self._programs[oldest]
+        self._kernels = {key: each for key, each in self._kernels.items() if key[:2] != oldest}
 
     def _obtain(self, source: str, options: str) -> _Program:
-        if is_pocl(self._device):
-            # PoCL caches machine code itself, and exporting a binary costs it four builds.
-            return self._compile(
-                declare_builtins(source) + source, f"{options} {SKIP_HEADER_OPTION}"
-            )
-        return self._obtain_through_disk(source, options)
+        device = self._device
+        identity = [device.platform.version, device.name, device.driver_version, options, source]
+        obtain = self._obtain_on_pocl if is_pocl(device) else self._obtain_as_binary
+        return obtain("\n".join(identity), source, options)
 
-    def _obtain_through_disk(self, source: str, options: str) -> _Program:
+    def _obtain_as_binary(self, key: str, source: str, options: str) -> _Program:
         """Load the saved binary of `source`; build and save it if there is no sound one."""
-        path = self._binary_path(source, options)
-        with contextlib.suppress(OSError, cl.Error):
-            saved = path.read_bytes()
-            binary = saved[_DIGEST_BYTES:]
-            if hashlib.sha256(binary).digest() == saved[:_DIGEST_BYTES]:
+        with contextlib.suppress(disk_cache.DamagedEntryError, cl.Error):
+            if binary := disk_cache.load(key):
                 return self._load(binary, options)
         program = self._compile(source, options)
         (binary,) = program.get_info(cl.program_info.BINARIES)  # type: ignore[misc]
         if hopper.hides_instructions(source):
             binary = hopper.uncover(binary)
             program = self._load(binary, options)
-        with contextlib.suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            unfinished = path.with_suffix(f".{os.getpid()}")
-            unfinished.write_bytes(hashlib.sha256(binary).digest() + binary)
-            unfinished.replace(path)
+        disk_cache.save(key, binary)
+        return program
+
+    def _obtain_on_pocl(self, key: str, source: str, options: str) -> _Program:
+        """Go through PoCL's own cache, but keep it away from a folder that may be damaged."""
+        record, salt = None, bytes(pocl_cache.SALT_BYTES)
+        try:
+            if saved := disk_cache.load(key):
+                record = pocl_cache.Record.from_bytes(saved)
+                if not record.is_sound():
+                    pocl_cache.remove(saved)
+                    raise disk_cache.DamagedEntryError
+                salt = record.salt
+        except disk_cache.DamagedEntryError:
+            record, salt = None, os.urandom(pocl_cache.SALT_BYTES)
+        if record and record.binary:
+            with contextlib.suppress(cl.Error):
+                return self._load(record.binary, options)
+        options += f" {SKIP_HEADER_OPTION}" + f" -DSALT={salt.hex()}" * any(salt)
+        program = self._compile(declare_builtins(source) + source, options)
+        built = pocl_cache.describe(program, self._device, salt)
+        if built and built != record:
+            disk_cache.save(key, built.to_bytes())
         return program
 
     def _load(self, binary: bytes, options: str) -> _Program:
@@ -96,16 +117,11 @@ class Programs:
         program._build(options.encode())
         return program
 
-    def _binary_path(self, source: str, options: str) -> Path:
-        device = self._device
-        identity = [device.platform.version, device.name, device.driver_version, options]
-        name = hashlib.sha256("\n".join([*identity, source]).encode()).hexdigest()
-        return platformdirs.user_cache_path("clarray") / _CACHE_FORMAT / name
-
     def _compile(self, source: str, options: str) -> _Program:
         program = _Program(self._context, source)
         try:
-            program._build(options.encode())
+            with signal_handlers_kept():
+                program._build(options.encode())
         except cl.Error as error:
             log = program.get_build_info(self._device, cl.program_build_info.LOG)
             lines = enumerate(source.splitlines(), 1)

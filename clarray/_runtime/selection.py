@@ -11,6 +11,7 @@ from typing import TypeAlias
 from clarray._runtime.device import Device
 from clarray._runtime.drivers import device_problems, find_devices
 from clarray._runtime.forking import note_driver_use
+from clarray._runtime.host_process import roomy_thread_stacks, signal_handlers_kept
 from clarray._runtime.pool import MemoryInfo
 from clarray._runtime.programs import CacheInfo
 from clarray._runtime.queue import Queue
@@ -27,7 +28,9 @@ def devices() -> list[Device]:
     note_driver_use()
     with _finding:
         if not _found:
-            _found.extend(map(Device, find_devices()))
+            with signal_handlers_kept(), roomy_thread_stacks():
+                found = [Device(each) for each in find_devices()]
+            _found.extend(found)
     return list(_found)
 
 

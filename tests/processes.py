@@ -1,0 +1,43 @@
+"""Running code in a process of its own, which may crash or hang without harm to the others."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+_SECONDS_TO_A_HANG = 900
+
+
+def start_python(code, *, shell="", **variables):
+    """Start `code` with clarray imported as xp, after the `shell` command, such as a ulimit."""
+    command = [sys.executable, "-c", f"import clarray as xp\n{code}"]
+    return subprocess.Popen(
+        ["sh", "-c", f'{shell} && exec "$@"', "sh", *command] if shell else command,
+        env=os.environ | {name: str(value) for name, value in variables.items()},
+        cwd=Path(__file__).parents[1],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def wait_for(process):
+    """Return the exit status and the output of a process from `start_python`."""
+    try:
+        output = process.communicate(timeout=_SECONDS_TO_A_HANG)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, *output)
+
+
+def run_python(code, **options):
+    """Run `code` to its end."""
+    return wait_for(start_python(code, **options))
+
+
+def output_of(code, **options):
+    """Return the lines that `code` prints. It must succeed, and write nothing to stderr."""
+    process = run_python(code, **options)
+    assert (process.returncode, process.stderr) == (0, ""), process
+    return process.stdout.splitlines()
