@@ -116,9 +116,10 @@ def _library(device: cl.Device) -> ctypes.CDLL:
     """Return the driver's library, in which lies the table that each handle starts with."""
     found = (ctypes.c_char_p * 4)()  # A Dl_info, which starts with the file's name.
     table = ctypes.c_void_p.from_address(device.int_ptr)
-    if not ctypes.CDLL(None).dladdr(table, found):
+    ctypes.CDLL(None).dladdr(table, found)
+    if not (name := found[0]):
         raise OSError("the driver is in no library")
-    return ctypes.CDLL(os.fsdecode(found[0]), os.RTLD_NOLOAD)
+    return ctypes.CDLL(os.fsdecode(name), os.RTLD_NOLOAD)
 
 
 def _export_bitcode(program: Any, device: cl.Device, pocl: ctypes.CDLL) -> bytes:

@@ -75,13 +75,14 @@ class Programs:
         device = self._device
         identity = [device.platform.version, device.name, device.driver_version, options, source]
         obtain = self._obtain_on_pocl if is_pocl(device) else self._obtain_as_binary
-        return obtain("\n".join(identity), source, options)
+        with signal_handlers_kept():
+            return obtain("\n".join(identity), source, options)
 
     def _obtain_as_binary(self, key: str, source: str, options: str) -> _Program:
         """Load the saved binary of `source`; build and save it if there is no sound one."""
         with contextlib.suppress(disk_cache.DamagedEntryError, cl.Error):
-            if binary := disk_cache.load(key):
-                return self._load(binary, options)
+            if saved := disk_cache.load(key):
+                return self._load(saved, options)
         program = self._compile(source, options)
         (binary,) = program.get_info(cl.program_info.BINARIES)  # type: ignore[misc]
         if hopper.hides_instructions(source):
@@ -120,8 +121,7 @@ class Programs:
     def _compile(self, source: str, options: str) -> _Program:
         program = _Program(self._context, source)
         try:
-            with signal_handlers_kept():
-                program._build(options.encode())
+            program._build(options.encode())
         except cl.Error as error:
             log = program.get_build_info(self._device, cl.program_build_info.LOG)
             lines = enumerate(source.splitlines(), 1)
