@@ -1,0 +1,118 @@
+"""The planners for random numbers. Their kernels take the scalars `key` and `call`."""
+
+from typing import Literal
+
+from clarray._dtypes import FLOAT32, UINT64, DType
+from clarray._kernels import c_types, templates
+from clarray._kernels.cursor import Nest, Operands
+from clarray._kernels.planning import cached, cpu_shares
+from clarray._kernels.source import Source
+from clarray._layout import Layout, ceil_div, dense, round_up
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+
+# What draw.cl makes of a word: uniform in [0, 1) or in (0, 1), a standard variate, or an integer.
+Form = Literal["uniform", "open", "normal", "exponential", "integers"]
+
+# The names of a sampler's parameters, in order.
+PARAMETERS = ("a", "b", "c")
+
+_COUNTER = {"key": UINT64, "call": UINT64}
+_RANGE = {"low": UINT64, "span": UINT64, "excess": UINT64}
+_CPU_LANES = 16
+_GPU_LANES = 2
+_GPU_TURNS = 4
+# About how many elementwise operations one sample costs.
+_SAMPLE_COST = 16
+
+
+@cached
+def plan_draw(traits: Traits, form: Form, count: int, dtype: DType) -> Plan:
+    """Plan `count` values into a contiguous `out`.
+
+    Integers need an unsigned `dtype`, and the scalars `low`, `span` and `excess`.
+    """
+    if count == 0:
+        return Plan()
+    lanes = _CPU_LANES if traits.is_cpu else _GPU_LANES
+    nest = Nest({"out": dense((count,), dtype)})
+    scalars = _COUNTER | _RANGE if form == "integers" else _COUNTER
+    # A GPU too takes pairs, which need not be aligned or whole.
+    operands = nest.operands(traits, 1, scalars=scalars)._replace(lanes=lanes)
+    if traits.is_cpu:
+        group_size, share = 1, round_up(cpu_shares(traits, count)[1], lanes)
+    else:
+        group_size, share = traits.group_size, traits.group_size * _GPU_TURNS * lanes
+    return nest.launch(
+        traits,
+        operands,
+        _draw_source(form, dtype, operands, group_size),
+        "draw",
+        groups=ceil_div(count, share),
+        group_size=group_size,
+        params={"count": count, "share": share},
+        label=f"random {form}",
+    )
+
+
+@cached
+def plan_sample(traits: Traits, sampler: str, real: DType, out: Layout, *given: Layout) -> Plan:
+    """Plan `out = sample_<sampler>(...)` of samplers.h, computed in `real`.
+
+    The layouts `given` are those of PARAMETERS, and broadcast to `out`.
+    """
+    if out.size == 0:
+        return Plan()
+    layouts = {name: x.broadcast(out.shape) for name, x in zip(PARAMETERS, given, strict=False)}
+    nest = Nest.merged(layouts | {"out": out}, range(len(out.shape)))
+    operands = nest.operands(traits, 1, scalars=_COUNTER)
+    group_size = 1 if traits.is_cpu else traits.group_size
+    share = cpu_shares(traits, out.size, _SAMPLE_COST)[1] if traits.is_cpu else group_size
+    return nest.launch(
+        traits,
+        operands,
+        _sample_source(sampler, real, operands, group_size),
+        "sample",
+        groups=ceil_div(out.size, share),
+        group_size=group_size,
+        params={"count": out.size, "share": share},
+        label=f"random {sampler}",
+    )
+
+
+@cached
+def _draw_source(form: Form, dtype: DType, operands: Operands, group_size: int) -> str:
+    lanes, blocks = operands.lanes, operands.lanes // 2
+    real = FLOAT32 if form == "integers" else dtype
+    source = _prelude(operands, group_size, real, "inverse_erf")
+    steps = f"({c_types.value_type(UINT64, blocks)})({', '.join(map(str, range(blocks)))})"
+    source.define(INTEGERS=form == "integers", BLOCK_STEPS=steps)
+    words = {"FORM": form, "RESULT": c_types.value_type(dtype, lanes)}
+    for name in ("philox.h", "draw.cl"):
+        source.add(_specialised(name, real, lanes, blocks, **words))
+    return source.text()
+
+
+@cached
+def _sample_source(sampler: str, real: DType, operands: Operands, group_size: int) -> str:
+    source = _prelude(operands, group_size, real, "inverse_erf", "quick_log1p", "stirling_rest")
+    loads = "".join(f", {name}_load(at.{name})" for name, _, _ in operands.inputs)
+    source.add(f"#define SAMPLE(stream, at) sample_{sampler}(stream{loads})")
+    for name in ("philox.h", "samplers.h", "sample.cl"):
+        source.add(_specialised(name, real, 1, 1))
+    return source.text()
+
+
+def _prelude(operands: Operands, group_size: int, real: DType, *functions: str) -> Source:
+    """Start a program that can call `functions` of `scalar/` by their own names."""
+    source = Source()
+    source.define(GROUP=group_size)
+    operands.declare(source)
+    source.define(**{name: source.generic(name, real, operands.lanes) for name in functions})
+    return source
+
+
+def _specialised(file: str, real: DType, lanes: int, blocks: int, **words: str) -> str:
+    words |= {"WORDS": c_types.value_type(UINT64, lanes)}
+    words |= {"BLOCKS": c_types.value_type(UINT64, blocks)}
+    return templates.specialise(templates.read(file), real, lanes, **words)
