@@ -358,6 +358,7 @@ __all__ = [
 
 if _typing.TYPE_CHECKING:
     from clarray import fft, linalg
+    from clarray import random as random
     from clarray import special as special
     from clarray import testing as testing
     from clarray._numpy import *  # noqa: F403
