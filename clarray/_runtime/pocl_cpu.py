@@ -3,6 +3,9 @@
 LLVM 14 calls a CPU it does not know (AMD Zen 5, Intel family 19) "generic", and its own front end
 then rejects that name, so every build fails. PoCL 3.0 has no setting for the name. It does keep
 it in the struct behind the device handle and reads it for each build, so we replace it there.
+
+The names of AMD's other Zen CPUs go the same way. They lack a tuning flag of the Intel CPU that the
+built-ins were compiled for, so LLVM would inline none of those, not even `fabs`.
 """
 
 import ctypes
@@ -17,6 +20,7 @@ _TRIPLE = b"x86_64-unknown-linux-gnu"
 # Where `llvm_target_triplet` and `llvm_cpu` lie in that build's device struct, in pointers.
 _TRIPLE_FIELD = 79
 _CPU_FIELD = 80
+_UNSUITABLE = (b"generic", b"znver")
 
 
 def is_bundled_pocl(device: cl.Device) -> bool:
@@ -25,11 +29,11 @@ def is_bundled_pocl(device: cl.Device) -> bool:
 
 
 def name_unknown_cpu(device: cl.Device) -> None:
-    """Give the bundled PoCL a CPU name that it can compile for, if it has none."""
+    """Give the bundled PoCL a CPU name that it can compile well for, if it has none."""
     if not is_bundled_pocl(device):
         return
     strings = ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.c_char_p))
-    if strings[_TRIPLE_FIELD] != _TRIPLE or strings[_CPU_FIELD] != b"generic":
+    if strings[_TRIPLE_FIELD] != _TRIPLE or not strings[_CPU_FIELD].startswith(_UNSUITABLE):
         return
     name = choose_cpu_name(device.native_vector_width_float, Path("/proc/cpuinfo").read_text())
     # PoCL reads the string until the process ends, so Python must not own it.
