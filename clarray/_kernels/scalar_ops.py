@@ -196,9 +196,9 @@ ROUND_WHOLE = ScalarOp(
 )
 
 SQRT = ScalarOp("sqrt", X, np.sqrt, real="sqrt(x)", complex="complex_sqrt(x)")
-EXP = ScalarOp("exp", X, np.exp, real="exp(x)", complex="complex_exp(x)")
+EXP = ScalarOp("exp", X, np.exp, real="real_exp(x)", complex="complex_exp(x)")
 EXPM1 = ScalarOp("expm1", X, np.expm1, real="expm1(x)", complex="complex_expm1(x)")
-LOG = ScalarOp("log", X, np.log, real="log(x)", complex="complex_log(x)")
+LOG = ScalarOp("log", X, np.log, real="real_log(x)", complex="complex_log(x)")
 LOG1P = ScalarOp("log1p", X, np.log1p, real="real_log1p(x)", complex="complex_log1p(x)")
 LOG2 = ScalarOp("log2", X, np.log2, real="log2(x)", complex="complex_log(x) / 0.6931471805599453")
 LOG10 = ScalarOp(

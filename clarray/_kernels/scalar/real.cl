@@ -30,7 +30,7 @@ T real_power(T x, T y)
     const T root = x == -INFINITY ? -x : sqrt(x + 0.0);
     if (!ANY(y != 0.5))
         return root;
-    return y == 2.0 ? x * x : y == 0.5 ? root : pow(x, y);
+    return y == 2.0 ? x * x : y == 0.5 ? root : real_pow(x, y);
 }
 
 T real_clip(T x, T low, T high)
