@@ -4,6 +4,7 @@
 typedef STORED NAME_t;
 typedef LANE NAME_value;
 typedef T NAME_lanes;
+typedef BLOCK NAME_bits;
 #if ALIGNED
 typedef struct { BLOCK bits; } NAME_block;
 #else

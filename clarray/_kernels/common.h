@@ -3,7 +3,11 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
 // For a rarely run loop, whose copies would only slow the build.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+#else
 #define ROLLED _Pragma("unroll 1")
+#endif
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 // For a numerator that is not negative; unsigned division is the quicker.

@@ -2,6 +2,20 @@
 
 #if CPU
 
+// A result too large for the cache goes straight to memory, so that its old bytes are never read.
+// That takes whole, aligned vectors, and gains nothing if an input has just fetched the same bytes.
+#if defined(__clang__) && defined(__x86_64__) && LANES > 1
+#define IS_APART(name) && (size_t)at.name != (size_t)at.out
+#define BYPASSES_CACHE(at) \
+    (p.bypasses_cache && (size_t)at.out % sizeof(out_block) == 0 INPUTS(IS_APART))
+#define STORE_PAST_CACHE(bits, to) __builtin_nontemporal_store(bits, (global out_bits *)(to))
+#define FINISH_STORES() __builtin_ia32_sfence()
+#else
+#define BYPASSES_CACHE(at) false
+#define STORE_PAST_CACHE(bits, to)
+#define FINISH_STORES()
+#endif
+
 // A work-item takes p.share consecutive positions, a row at a time and a vector at a time.
 kernel void elementwise(OPERANDS)
 {
@@ -12,14 +26,20 @@ kernel void elementwise(OPERANDS)
     for (index_t column = next - row * p.shape[0]; next < end; column = 0) {
         const index_t length = LESSER(p.shape[0] - column, end - next);
         Cursor at = advance(locate(origin, &p, 1, row), &p, 0, column);
+        const bool bypasses = BYPASSES_CACHE(at);
         ROLLED
         for (index_t left = length; left > 0; left -= LANES) {
-            out_scatter(at.out, p.out_strides[0], left, evaluate(at, &p, 0, left));
+            const out_lanes results = evaluate(at, &p, 0, left);
+            if (bypasses && left >= LANES)
+                STORE_PAST_CACHE(out_narrow(results), at.out);
+            else
+                out_scatter(at.out, p.out_strides[0], left, results);
             at = advance(at, &p, 0, LANES);
         }
         next += length;
         row++;
     }
+    FINISH_STORES();
 }
 
 #else

@@ -15,6 +15,9 @@ from clarray._runtime.traits import Traits
 # The bytes of output that one GPU work-item has in flight, and the most turns it takes for them.
 _BYTES_IN_FLIGHT = 16
 _MOST_TURNS = 4
+# A CPU's cache keeps little of a result this large, whose rows must fill many cache lines each.
+_LEAST_UNCACHED_BYTES = 16 << 20
+_LEAST_UNCACHED_ROW_BYTES = 1024
 _LEAST_TRANSPOSED_SIZE = 4096
 _LEAST_TRANSPOSED_SIDE = 16
 
@@ -47,8 +50,10 @@ def plan_elementwise(
         # Rows too short to fill a vector: go down the columns.
         nest = nest.reordered([1, 0, *range(2, len(nest.shape))])
     operands = nest.operands(traits, lanes, scalars=scalars)
+    params = {"count": nest.size}
     if traits.is_cpu:
         operands = nest.with_gathers(operands)
+        params["bypasses_cache"] = _bypasses_cache(nest, lanes)
         turns, group_size = 0, 1
         share = round_up(cpu_shares(traits, nest.size)[1], lanes)
     else:
@@ -63,9 +68,20 @@ def plan_elementwise(
         "elementwise",
         groups=ceil_div(nest.size, share),
         group_size=group_size,
-        params={"count": nest.size, "share": share},
+        params={**params, "share": share},
         bind=bind,
         label=label,
+    )
+
+
+def _bypasses_cache(nest: Nest, lanes: int) -> bool:
+    """Tell whether a CPU should store the result past its cache."""
+    itemsize = nest.layouts["out"].dtype.itemsize
+    return (
+        nest.stride("out", 0) == 1
+        and lanes * itemsize >= 16
+        and nest.size * itemsize >= _LEAST_UNCACHED_BYTES
+        and nest.length(0) * itemsize >= _LEAST_UNCACHED_ROW_BYTES
     )
 
 

@@ -45,6 +45,10 @@ class Source:
         for name, value in macros.items():
             self.add(f"#define {name} {value if isinstance(value, str) else int(value)}")
 
+    def forgo_read_ahead(self) -> None:
+        """Keep the arrays declared from here on from asking a CPU for the page after each load."""
+        self.add("#undef READ_AHEAD\n#define READ_AHEAD(at)")
+
     def typedef(self, name: str, dtype: DType, lanes: int = 1) -> None:
         """Name the types `<name>_value`, `<name>_lanes` and `<name>_mask` of values of `dtype`."""
         self.add(f"typedef {c_types.value_type(dtype)} {name}_value;")

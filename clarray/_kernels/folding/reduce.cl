@@ -5,7 +5,7 @@
 
 #if CPU && ACROSS
 
-// The states of a strip stay in the cache while its rows stream past.
+// The states of a strip stay in the cache while its rows stream past, STREAMS of them at a time.
 kernel void reduce(OPERANDS)
 {
     const Cursor origin = ORIGIN;
@@ -16,14 +16,22 @@ kernel void reduce(OPERANDS)
         ROLLED
         for (int vector = 0; vector < vectors; vector++)
             states[vector] = start();
-        for (index_t position = task.first; position < task.end; position++) {
-            Cursor at = advance(task.line, &p, 0, position);
+        for (index_t first = task.first; first < task.end; first += STREAMS) {
+            const index_t end = LESSER(first + STREAMS, task.end);
+            Cursor top = advance(task.line, &p, 0, first);
             ROLLED
             for (int vector = 0; vector < vectors; vector++) {
                 const index_t left = task.lines - vector * LANES;
-                const acc_lanes values = evaluate(at, &p, 1, left);
-                states[vector] = absorb(states[vector], values, at, &p, left, position - task.first);
-                at = advance(at, &p, 1, LANES);
+                State state = states[vector];
+                Cursor at = top;
+                ROLLED
+                for (index_t position = first; position < end; position++) {
+                    const acc_lanes values = evaluate(at, &p, 1, left);
+                    state = absorb(state, values, at, &p, left, position - task.first);
+                    at = advance(at, &p, 0, 1);
+                }
+                states[vector] = state;
+                top = advance(top, &p, 1, LANES);
             }
         }
         ROLLED
@@ -36,27 +44,63 @@ kernel void reduce(OPERANDS)
 
 #elif CPU
 
+// Folds the next p->burst positions of a line's part, of which `done` are in the state already.
+INLINE State fold_burst(State state, const Task *task, const Params *p, index_t index, index_t done)
+{
+    const index_t length = task->end - task->first;
+    Cursor at = advance(advance(task->line, p, 1, index), p, 0, task->first + done);
+    ROLLED
+    for (index_t step = done; step < LESSER(done + p->burst, length); step += LANES) {
+        state = absorb(state, evaluate(at, p, 0, length - step), at, p, length - step, step);
+        at = advance(at, p, 0, LANES);
+    }
+    return state;
+}
+
+INLINE void finish_part(const State *state, const Task *task, const Params *p, index_t index)
+{
+    const Cursor line = advance(task->line, p, 1, index);
+    Result result = lane_result(state, 0, task->first);
+    for (int lane = 1; lane < LANES; lane++)
+        result = merge(result, lane_result(state, lane, task->first + lane), line);
+    emit(line, p, task->part, result);
+}
+
+// A core reads faster from several places than from one, so it has STREAMS tasks going, from far
+// apart in its share. They take turns in short bursts.
 kernel void reduce(OPERANDS)
 {
     const Cursor origin = ORIGIN;
-    FOR_EACH_TASK(number) {
-        const Task task = find_task(origin, &p, number);
-        for (index_t index = 0; index < task.lines; index++) {
-            const Cursor line = advance(task.line, &p, 1, index);
-            Cursor at = advance(line, &p, 0, task.first);
-            State state = start();
+    const index_t first = get_group_id(0) * p.share;
+    const index_t end = LESSER(first + p.share, p.count);
+    const index_t apart = (end - first + STREAMS - 1) / STREAMS;
+    for (index_t number = first; number < first + apart; number++) {
+        Task tasks[STREAMS];
+        State states[STREAMS];
+        int streams = 0;
+        index_t lines = 0;
+        ROLLED
+        for (index_t next = number; next < end; next += apart) {
+            tasks[streams] = find_task(origin, &p, next);
+            lines = GREATER(lines, tasks[streams].lines);
+            streams++;
+        }
+        for (index_t index = 0; index < lines; index++) {
             ROLLED
-            for (index_t position = task.first; position < task.end; position += LANES) {
-                const index_t left = task.end - position;
-                const acc_lanes values = evaluate(at, &p, 0, left);
-                state = absorb(state, values, at, &p, left, position - task.first);
-                at = advance(at, &p, 0, LANES);
+            for (int stream = 0; stream < streams; stream++)
+                states[stream] = start();
+            for (index_t done = 0; done < LESSER(p.part_length, p.shape[0]); done += p.burst) {
+                ROLLED
+                for (int stream = 0; stream < streams; stream++) {
+                    if (index < tasks[stream].lines)
+                        states[stream] = fold_burst(states[stream], tasks + stream, &p, index, done);
+                }
             }
-            const State lanes = state;
-            Result result = lane_result(&lanes, 0, task.first);
-            for (int lane = 1; lane < LANES; lane++)
-                result = merge(result, lane_result(&lanes, lane, task.first + lane), line);
-            emit(line, &p, task.part, result);
+            ROLLED
+            for (int stream = 0; stream < streams; stream++) {
+                if (index < tasks[stream].lines)
+                    finish_part(states + stream, tasks + stream, &p, index);
+            }
         }
     }
 }

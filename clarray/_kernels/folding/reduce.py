@@ -13,7 +13,7 @@ from clarray._dtypes import DType
 from clarray._kernels import c_types
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, apply, cast, variable
-from clarray._kernels.folding.lines import STRIP, runs_across, split_lines
+from clarray._kernels.folding.lines import CHAIN, STRIP, runs_across, split_lines
 from clarray._kernels.fusing.recipes import reduction_recipe, with_recipe
 from clarray._kernels.planning import cached, vector_lanes
 from clarray._kernels.scalar_ops import ScalarOp
@@ -23,6 +23,11 @@ from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
 _LOADS_IN_FLIGHT = 4
+# How many places a CPU core reads from at once, and how much from each in its turn. An array that
+# the cache may hold is read in order.
+_STREAMS = 4
+_BURST_BYTES = 256
+_LEAST_STREAMED_BYTES = 8 << 20
 
 
 class Fold(NamedTuple):
@@ -203,6 +208,8 @@ class _Pass:
         operands = self._operands(nest, scalars)
         split = split_lines(traits, nest, self.across, operands.lanes)
         flags = {"weight": weight, "first_pass": self.first, "last_pass": last}
+        if traits.is_cpu:
+            flags["burst"] = self._burst()
         source = _source(
             fold, self.load, finish, operands, self.across, split.group_size, traits.is_cpu
         )
@@ -217,6 +224,13 @@ class _Pass:
             bind=bind,
             label=label if self.first else f"{label} (of parts)",
         )
+
+    def _burst(self) -> int:
+        """Return how many positions of one line a CPU takes before it turns to another."""
+        itemsize = self.leader.dtype.itemsize
+        if self.leader.size * itemsize < _LEAST_STREAMED_BYTES:
+            return CHAIN * self.lanes
+        return _BURST_BYTES // itemsize
 
     def _nest(self, arrays: Mapping[str, Layout]) -> Nest:
         layouts = dict(sorted({**self.sources, **arrays}.items()))
@@ -250,8 +264,11 @@ def _source(
     lanes = operands.lanes
     source = Source()
     source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=_LOADS_IN_FLIGHT)
-    source.define(**dict(fold.macros))
+    source.define(STREAMS=_STREAMS, **dict(fold.macros))
     declare_accumulator(source, fold.dtype, lanes, fold.neutral)
+    if across:
+        # The next page is in a row that is being read already.
+        source.forgo_read_ahead()
     operands.declare(source)
     operands.declare_reader(source, "evaluate", load)
     for name in fold.functions:

@@ -180,6 +180,7 @@ def _source(operands: Operands, dtype: DType, **macros: int) -> str:
     source.define(**macros)
     declare_accumulator(source, dtype, operands.lanes, -math.inf)
     source.define(exp_nonpositive=source.generic("exp_nonpositive", dtype, operands.lanes))
+    source.forgo_read_ahead()
     operands.declare(source)
     source.include("lines.h")
     source.include("softmax.h")

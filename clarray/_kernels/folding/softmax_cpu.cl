@@ -9,10 +9,14 @@
 #define WRITE(at, left, values) out_scatter(at.out, p.out_strides[LANE_AXIS], left, values)
 
 // Three sweeps over a line, or a vector of lines, of which the last two find it in the cache.
-// If KEEPS_TERMS, the second leaves its exponentials in `out` for the third.
+// If KEEPS_TERMS, the second leaves its exponentials in `out` for the third. Only the second has
+// arithmetic to hide a wait behind, so it fetches the lines to come.
 kernel void softmax(OPERANDS)
 {
     const Cursor origin = ORIGIN;
+    const index_t lines_ahead = ACROSS ? 4 * LANES : 1 + QUOTIENT(512, p.shape[0]);
+    const index_t x_ahead = lines_ahead * p.x_strides[1];
+    const index_t out_ahead = lines_ahead * p.out_strides[1];
     FOR_EACH_TASK(number) {
         const Task task = find_task(origin, &p, number);
         for (index_t index = 0; index < task.lines; index += ACROSS ? LANES : 1) {
@@ -37,6 +41,8 @@ kernel void softmax(OPERANDS)
                 const acc_lanes raw = EXPONENT(READ(at, left) * sign, peak);
                 const acc_lanes exponent = WITHIN_LINE(raw, left);
                 const acc_lanes term = exp_nonpositive(exponent);
+                PREFETCH(at.x + x_ahead);
+                PREFETCH(at.out + out_ahead);
                 add_term(exponent, term, &block, &peaks);
                 if (KEEPS_TERMS)
                     WRITE(at, left, term);

@@ -40,7 +40,7 @@ class Spec(NamedTuple):
         source.typedef("acc", self.accumulator, lanes)
         if not self.convolves:
             # Packing turns to the next row too soon for it, and asks for that row itself.
-            source.add("#undef READ_AHEAD\n#define READ_AHEAD(at)")
+            source.forgo_read_ahead()
         operands.declare(source)
         for name in ("a", "b"):
             element = variable("element", self.dtype_of(name))
