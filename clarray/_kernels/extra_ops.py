@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from clarray._kernels.scalar_ops import POW, XY, ScalarOp, X
+from clarray._kernels.scalar_ops import MAXIMUM, MINIMUM, POW, XY, ScalarOp, X
 
 FABS = ScalarOp("fabs", X, np.fabs, real="fabs(x)")
 RINT = ScalarOp("rint", X, np.rint, "rint(x)")
@@ -13,7 +13,7 @@ EXP2 = ScalarOp("exp2", X, np.exp2, real="exp2(x)", complex="complex_exp(x * 0.6
 LOGADDEXP2 = ScalarOp("logaddexp2", XY, np.logaddexp2, real="real_logaddexp2(x, y)")
 FLOAT_POWER = dataclasses.replace(POW, name="float_power", like=np.float_power)
 DEG2RAD = ScalarOp("deg2rad", X, np.deg2rad, real="x * 0.017453292519943295")
-RAD2DEG = ScalarOp("rad2deg", X, np.rad2deg, real="x * 57.29577951308232")
+RAD2DEG = ScalarOp("rad2deg", X, np.rad2deg, real="x * (180.0 / 3.141592653589793)")
 HEAVISIDE = ScalarOp(
     "heaviside", XY, np.heaviside, real="x == 0.0 ? y : x < 0.0 ? (T)0.0 : x > 0.0 ? (T)1.0 : x"
 )
@@ -25,8 +25,8 @@ FMOD = ScalarOp(
     unsigned="unsigned_remainder(x, y)",
     real="fmod(x, y)",
 )
-FMAX = ScalarOp("fmax", XY, np.fmax, "x > y ? x : y", real="(x > y) | (y != y) ? x : y")
-FMIN = ScalarOp("fmin", XY, np.fmin, "x < y ? x : y", real="(x < y) | (y != y) ? x : y")
+FMAX = dataclasses.replace(MAXIMUM, name="fmax", like=np.fmax, real="(x > y) | (y != y) ? x : y")
+FMIN = dataclasses.replace(MINIMUM, name="fmin", like=np.fmin, real="(x < y) | (y != y) ? x : y")
 
 GCD = ScalarOp("gcd", XY, np.gcd, integer="convert_T(common_divisor(x, y))")
 LCM = ScalarOp("lcm", XY, np.lcm, integer="common_multiple(x, y)")
