@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._layout import Axes
+from clarray._lazy import refusal
 from clarray._ops import fourier, frequencies
 from clarray._ops.delivery import deliver
 from clarray._ops.host import as_array
@@ -232,3 +233,6 @@ def _over(
 ) -> CLArray:
     x = as_array(function, CLArray, x)
     return deliver(function, fourier.transform_axes(function, x, s, axes, norm, kind, inverse), out)
+
+
+__getattr__ = refusal("fft")

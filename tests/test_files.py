@@ -183,7 +183,6 @@ def test_no_damaged_byte_changes_a_quantized_array():
     ("change", "cause"),
     [
         ({"clarray_format": 2, "codes": None}, "format 2, .* upgrade clarray"),
-        ({"clarray_format": None}, "no member 'clarray_format'"),
         ({"codes": None}, "no member 'codes'"),
         ({"codes": np.zeros(2, "uint8")}, "codes are uint8"),
         ({"codes": np.array([None])}, "allow_pickle"),
@@ -198,6 +197,51 @@ def test_a_wrong_archive_is_refused_with_its_cause(tmp_path, change, cause):
     np.savez(tmp_path / "wrong.npz", **members)
     with pytest.raises(ValueError, match=rf"wrong\.npz: .*{cause}"):
         xp.load(tmp_path / "wrong.npz")
+
+
+@pytest.mark.parametrize("writer", ["savez", "savez_compressed"])
+def test_an_archive_keeps_its_names_and_dtypes(tmp_path, writer):
+    q, host = from_codes([1, -2], xp.qs8(3)), random((2, 3), "int64")
+    getattr(xp, writer)(tmp_path / "a.1", xp.asarray(host), q=q, label="run", **{"a/b": 2})
+    with xp.load(tmp_path / "a.1.npz") as archive:
+        assert list(archive) == archive.files == ["q", "label", "a/b", "arr_0"]
+        assert_codes(archive["q"], [1, -2], q.dtype)
+        assert_equal(archive["arr_0"], host)
+        assert (archive["label"], archive["a/b"].item(), "codes" in archive) == ("run", 2, False)
+        with pytest.raises(KeyError, match="q, label"):
+            archive["x"]
+    with pytest.raises(ValueError, match="closed"):
+        archive["q"]
+    with np.load(tmp_path / "a.1.npz") as archive:
+        assert (archive["q/codes"].tolist(), archive["q/scale"]) == ([1, -2], 0.125)
+        np.testing.assert_array_equal(archive["arr_0"], host, strict=True)
+
+
+def test_an_archive_reports_damage_in_the_array_that_has_it():
+    stream = io.BytesIO()
+    np.savez(stream, good=[1], bad=np.frombuffer(b"the data", "u1"))
+    archive = loaded(stream.getvalue().replace(b"the data", b"the date"))
+    assert archive["good"].tolist() == [1]
+    with pytest.raises(ValueError, match=r"cannot read 'bad'.*damaged.*CRC"):
+        archive["bad"]
+
+
+@pytest.mark.parametrize(
+    ("write", "error"),
+    [
+        (lambda path: xp.savez(path, clarray_format=1), ValueError),
+        (lambda path: xp.savez(path, 1, arr_0=2), ValueError),
+        (lambda path: xp.savez(path, a=[1], b=None), TypeError),
+        (lambda path: xp.savetxt(path, xp.ones((2, 2)), fmt="%d %d %d"), ValueError),
+        (lambda path: xp.ones(2).tofile(path, ",", "%d %d"), TypeError),
+    ],
+)
+def test_a_refused_write_leaves_the_earlier_file_whole(tmp_path, write, error):
+    path = tmp_path / "a.npz"
+    path.write_bytes(b"earlier")
+    with pytest.raises(error):
+        write(path)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"earlier")
 
 
 def test_other_files_are_refused():

@@ -33,10 +33,12 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
     if wanted not in (own, dlpack.HOST):
         raise BufferError(f"__dlpack__: an array on device {own} cannot go to device {wanted}")
     unmarkable = not x._writeable and not dlpack.is_versioned(max_version)
+    # On a CPU device, a buffer from pyopencl has no host address to share.
+    moves = wanted != own or (own == dlpack.HOST and x._memory.block.host is None)
     if copy is None:
         # PyTorch ends the process when it is given a negative stride.
-        copy = wanted != own or unmarkable or x._layout.extent[0] < 0 < x.size
-    if not copy and wanted != own:
+        copy = moves or unmarkable or x._layout.extent[0] < 0 < x.size
+    if not copy and moves:
         raise CopyNeededError(f"__dlpack__: an array on {x._device.name} needs a copy to the host")
     if not copy and unmarkable:
         raise CopyNeededError("__dlpack__: a read-only view needs a copy, or max_version=(1, 0)")

@@ -1,27 +1,53 @@
-"""The bytes of a saved array: .npy, or for a quantized one the .npz of docs/quantization.md.
+"""The bytes of saved arrays: NumPy's .npy and .npz, and for quantized ones docs/interchange.md.
 
 Every later release must read what any release has written.
 """
 
+import contextlib
 import io
 import zipfile
-from typing import IO, Any
+from collections.abc import Iterator, Mapping
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from clarray._quantized import FAMILIES, FixedPoint, QuantizedDType
 
+# The elements as they are stored, and their dtype if that is quantized.
+Stored: TypeAlias = tuple[npt.NDArray[Any], QuantizedDType | None]
+
 _VERSION = 1
 _VERSION_MEMBER = "clarray_format"
-_ZIP_MAGIC = b"PK\x03\x04"
+_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 
 
-def write(stream: IO[bytes], stored: npt.NDArray[Any], dtype: Any) -> None:
-    """Write the stored elements of an array of `dtype`."""
-    if not isinstance(dtype, QuantizedDType):
+def write(stream: IO[bytes], stored: npt.NDArray[Any], dtype: QuantizedDType | None) -> None:
+    """Write one array."""
+    if dtype is None:
         np.save(stream, stored, allow_pickle=False)
-        return
+    else:
+        np.savez(stream, **_members(stored, dtype))
+
+
+def write_archive(function: str, stream: IO[bytes], arrays: Mapping[str, Stored]) -> None:
+    """Write arrays with "savez" or "savez_compressed". A quantized one is a folder of members."""
+    members = {}
+    for name, (stored, dtype) in arrays.items():
+        folder, _, last = name.partition("/")
+        in_quantized = last and folder in arrays and arrays[folder][1] is not None
+        if name.rpartition("/")[2] == _VERSION_MEMBER or in_quantized:
+            raise ValueError(f"{function}: the name {name!r} is kept for quantized arrays")
+        if stored.dtype.hasobject:
+            raise TypeError(f"{function}: {name!r} holds Python objects, which would need pickle")
+        if dtype is None:
+            members[name] = stored
+        else:
+            members |= {f"{name}/{key}": each for key, each in _members(stored, dtype).items()}
+    getattr(np, function)(stream, **members)
+
+
+def _members(stored: npt.NDArray[Any], dtype: QuantizedDType) -> dict[str, Any]:
     members: dict[str, Any] = {
         _VERSION_MEMBER: np.int32(_VERSION),
         "dtype": dtype.name,
@@ -30,37 +56,75 @@ def write(stream: IO[bytes], stored: npt.NDArray[Any], dtype: Any) -> None:
     }
     if isinstance(dtype, FixedPoint):
         members["frac_bits"] = np.int32(dtype.frac_bits)
-    np.savez(stream, **members, codes=stored)
+    return members | {"codes": stored}
 
 
-def read(stream: IO[bytes]) -> tuple[npt.NDArray[Any], QuantizedDType | None]:
-    """Return the stored elements of the next array, and its dtype if that is quantized."""
+@contextlib.contextmanager
+def reporting_damage(what: object) -> Iterator[None]:
+    """Raise ValueError for the many kinds of exception by which NumPy and zipfile report damage."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = str(error) or repr(error)
+        if isinstance(error, zipfile.BadZipFile):
+            cause = f"the archive is damaged or cut short: {cause}"
+        raise ValueError(f"load: cannot read {what}: {cause}") from error
+
+
+def read(stream: IO[bytes]) -> Stored | zipfile.ZipFile:
+    """Return the next array, or the open archive if that is one of named arrays."""
     start = stream.tell()
     magic = stream.read(len(np.lib.format.MAGIC_PREFIX))
     stream.seek(start)
     if magic == np.lib.format.MAGIC_PREFIX:
         return _read_npy(stream), None
-    if not magic.startswith(_ZIP_MAGIC):
+    if not magic.startswith(_ZIP_MAGICS):
         raise ValueError("it is neither .npy nor .npz" if magic else "there is nothing to read")
-    try:
-        with zipfile.ZipFile(stream) as archive:
-            if min(member.header_offset for member in archive.infolist()) != start:
-                raise ValueError("it holds several archives, but can have only one")
-            return _read_archive(archive)
-    except zipfile.BadZipFile as error:
-        raise ValueError(f"the archive is damaged or cut short: {error}") from error
+    archive = zipfile.ZipFile(stream)
+    if min((member.header_offset for member in archive.infolist()), default=start) != start:
+        raise ValueError("it holds several archives, but can have only one")
+    for member in archive.infolist():
+        # Opening a member compares the two copies of its name.
+        archive.open(member).close()
+    is_one_array = f"{_VERSION_MEMBER}.npy" in archive.namelist()
+    return _read_quantized(archive, "") if is_one_array else archive
+
+
+def array_names(archive: zipfile.ZipFile) -> list[str]:
+    """Return the names of the arrays in an archive."""
+    names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+    places = [name.rpartition("/") for name in names]
+    quantized = {folder for folder, _, last in places if last == _VERSION_MEMBER}
+    arrays = (
+        folder if folder in quantized else name
+        for name, (folder, _, _) in zip(names, places, strict=True)
+    )
+    return list(dict.fromkeys(arrays))
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> Stored:
+    """Return the array of one of the `array_names`."""
+    if f"{name}.npy" in archive.namelist():
+        return _read_entry(archive, name), None
+    return _read_quantized(archive, f"{name}/")
 
 
 def _read_npy(stream: IO[bytes]) -> npt.NDArray[Any]:
     return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def _read_archive(archive: zipfile.ZipFile) -> tuple[npt.NDArray[Any], QuantizedDType]:
+def _read_entry(archive: zipfile.ZipFile, name: str) -> npt.NDArray[Any]:
+    # Only reading a member to its end checks its checksum.
+    return _read_npy(io.BytesIO(archive.read(f"{name}.npy")))
+
+
+def _read_quantized(archive: zipfile.ZipFile, folder: str) -> Stored:
     def member(name: str) -> npt.NDArray[Any]:
-        if f"{name}.npy" not in archive.namelist():
+        if f"{folder}{name}.npy" not in archive.namelist():
             raise ValueError(f"it has no member {name!r}, so it is not a saved quantized array")
-        # Only reading a member to its end checks its checksum.
-        return _read_npy(io.BytesIO(archive.read(f"{name}.npy")))
+        return _read_entry(archive, folder + name)
 
     version = member(_VERSION_MEMBER).item()
     if version != _VERSION:

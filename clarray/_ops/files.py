@@ -4,23 +4,41 @@ import contextlib
 import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from clarray._ops import file_format, host
-from clarray._ops.base import A, Array
+from clarray._ops.archives import Archive
+from clarray._ops.base import Array
+from clarray._ops.host_readers import restored
+from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
+from clarray._runtime.recording import check_may_read
 
 
-def save(file: Any, x: Array) -> None:
-    """Wait for `x` and write it to an open binary file or to a path."""
-    stored = host.download(x._codes)
-    if hasattr(file, "write"):
-        file_format.write(file, stored, x.dtype)
-        return
-    with _replacing(_with_suffix(_to_path("save", file))) as stream:
-        file_format.write(stream, stored, x.dtype)
+def save(cls: type[Array], file: Any, values: Any) -> None:
+    """Wait for an array and write it to an open binary file or to a path."""
+    stored = _stored("save", cls, values)
+    target = file if hasattr(file, "write") else _with_suffix(_to_path("save", file))
+    with opened_to_write("save", target) as stream:
+        file_format.write(stream, *stored)
+
+
+def save_archive(
+    function: str, cls: type[Array], file: Any, unnamed: Sequence[Any], named: Mapping[str, Any]
+) -> None:
+    """Write arrays to an open binary file or to a path, with "savez" or "savez_compressed"."""
+    numbered = {f"arr_{index}": values for index, values in enumerate(unnamed)}
+    if twice := numbered.keys() & named.keys():
+        raise ValueError(f"{function}: {min(twice)!r} is also the name of an array without one")
+    arrays = {name: _stored(function, cls, x) for name, x in {**named, **numbered}.items()}
+    if not hasattr(file, "write"):
+        file = f"{str(_to_path(function, file)).removesuffix('.npz')}.npz"
+    with opened_to_write(function, file) as stream:
+        file_format.write_archive(function, stream, arrays)
 
 
 def opened_to_write(function: str, file: Any) -> contextlib.AbstractContextManager[IO[Any]]:
@@ -30,26 +48,27 @@ def opened_to_write(function: str, file: Any) -> contextlib.AbstractContextManag
     return _replacing(_to_path(function, file))
 
 
-def load(cls: type[A], file: Any, device: Device) -> A:
-    """Return the array in an open binary file or at a path."""
-    if hasattr(file, "read"):
-        return _load_from(cls, file, device)
-    path = _to_path("load", file)
-    with (path if path.is_file() else _with_suffix(path)).open("rb") as stream:
-        return _load_from(cls, stream, device)
+def load(cls: type[Array], file: Any, device: Device) -> Any:
+    """Return the array, or the archive of arrays, in an open binary file or at a path."""
+    with contextlib.ExitStack() as resources:
+        if not hasattr(file, "read"):
+            path = _to_path("load", file)
+            path = path if path.is_file() else _with_suffix(path)
+            file = resources.enter_context(path.open("rb"))
+        with file_format.reporting_damage(getattr(file, "name", "the file")):
+            found = file_format.read(file)
+        if isinstance(found, tuple):
+            return restored(cls, *found, device)
+        return Archive(cls, resources.enter_context(found), device, resources.pop_all())
 
 
-def _load_from(cls: type[A], stream: IO[bytes], device: Device) -> A:
-    try:
-        stored, quantized = file_format.read(stream)
-    except MemoryError:
-        raise
-    except Exception as error:
-        # NumPy and zipfile report damage through many kinds of exception.
-        name = getattr(stream, "name", "the file")
-        raise ValueError(f"load: cannot read {name}: {str(error) or repr(error)}") from error
-    x = host.upload("load", cls, stored, None, device)
-    return x if quantized is None else x._as(quantized)
+def _stored(function: str, cls: type[Array], values: Any) -> file_format.Stored:
+    """Return an array in the form to write. Host values go nowhere near a device."""
+    if not host.arrays_in(values):
+        return np.asarray(host.to_host(values)), None
+    check_may_read(function)
+    x = host.as_array(function, cls, values)
+    return host.download(x._codes), x.dtype if isinstance(x.dtype, QuantizedDType) else None
 
 
 def _to_path(function: str, file: Any) -> Path:
@@ -76,7 +95,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         return
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-    unfinished = target.with_name(f".clarray-{os.urandom(8).hex()}.tmp")
+    unfinished = target.with_name(f".clarray-{os.urandom(8).hex()}.tmp{path.suffix}")
     try:
         stream = unfinished.open("xb")
     except OSError as error:

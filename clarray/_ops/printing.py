@@ -12,7 +12,7 @@ from clarray._ops.host import download
 def represent(x: Array) -> str:
     """Return the text of `repr(x)`."""
     prefix = f"{type(x).__name__}("
-    values, summarised = _printed_values(x)
+    values, summarised = printed_values(x)
     threshold = 0 if summarised else None
     text = np.array2string(values, separator=", ", prefix=prefix, threshold=threshold)
     shape = f", shape={x.shape}" if summarised or (x.size == 0 and x.ndim > 1) else ""
@@ -21,11 +21,11 @@ def represent(x: Array) -> str:
 
 def show(x: Array) -> str:
     """Return the text of `str(x)`."""
-    values, summarised = _printed_values(x)
+    values, summarised = printed_values(x)
     return np.array2string(values, threshold=0) if summarised else str(values)
 
 
-def _printed_values(x: Array) -> tuple[npt.NDArray[Any], bool]:
+def printed_values(x: Array) -> tuple[npt.NDArray[Any], bool]:
     """Fetch `x`, or only the corners that NumPy would print; say whether it was the corners."""
     options = np.get_printoptions()
     if x.size <= options["threshold"]:

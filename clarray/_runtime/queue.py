@@ -44,6 +44,7 @@ class Queue:
         self._checkpoint: cl.Event | None = None
         self._batcher = Batcher(self._context)
         self._batches = shares_host_memory and is_pocl(device)
+        self._is_shared = False
         self._staging = Staging()
         self.pool = Pool(self._context, device, shares_host_memory, self.finish)
         self.programs = Programs(self._context, device)
@@ -94,6 +95,16 @@ class Queue:
             self.finish()
             into[...] = np.ndarray(into.shape, into.dtype, host, start)
 
+    def share(self) -> cl.CommandQueue:
+        """Return the queue for the user's own work. It is the same queue from then on."""
+        with self._lock:
+            if not self._is_shared:
+                # The user's waits would not open a batch's gate, and a profile needs the times.
+                self._batches = False
+                self._replace_queue(timed=True)
+                self._is_shared = True
+            return self._queue
+
     def start_log(self, log: list[Launched]) -> None:
         """Time every launch and append it to `log`."""
         with self._lock:
@@ -105,12 +116,16 @@ class Queue:
             self._set_logs([other for other in self._logs if other is not log])
 
     def _set_logs(self, logs: list[list[Launched]]) -> None:
-        # Timing slows each launch, so only a queue made for the purpose has it.
-        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if logs else 0
         self._logs = []
-        self.finish()
-        self._queue = cl.CommandQueue(self._context, self._device, properties)
+        self._replace_queue(timed=bool(logs))
         self._logs = logs
+
+    def _replace_queue(self, timed: bool) -> None:
+        # Timing slows each launch, so only a queue made for the purpose has it.
+        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
+        self.finish()
+        if not self._is_shared:
+            self._queue = cl.CommandQueue(self._context, self._device, properties)
 
     def _enqueue(
         self, plan: Plan, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
