@@ -77,6 +77,15 @@ from clarray._numpy.diagonals import diagonal, fill_diagonal, trace
 from clarray._numpy.editing import append, delete, insert, resize, trim_zeros
 from clarray._numpy.einstein import einsum, einsum_path
 from clarray._numpy.error_state import errstate, geterr, seterr
+from clarray._numpy.files import (
+    fromfile,
+    fromstring,
+    genfromtxt,
+    loadtxt,
+    savetxt,
+    savez,
+    savez_compressed,
+)
 from clarray._numpy.grids import c_, index_exp, mgrid, ogrid, r_, s_
 from clarray._numpy.index_arrays import (
     diag_indices,
@@ -132,6 +141,8 @@ from clarray._numpy.pointwise import (
     sinc,
     unwrap,
 )
+from clarray._numpy.printing import array2string, array_repr, array_str
+from clarray._numpy.pyopencl_exchange import from_pyopencl, opencl_queue, to_pyopencl
 from clarray._numpy.quantiles import (
     median,
     nanmedian,
@@ -249,9 +260,12 @@ __all__ = [
     "argwhere",
     "around",
     "array",
+    "array2string",
     "array_equal",
     "array_equiv",
+    "array_repr",
     "array_split",
+    "array_str",
     "asanyarray",
     "asarray_chkfinite",
     "ascontiguousarray",
@@ -321,11 +335,15 @@ __all__ = [
     "format_float_positional",
     "format_float_scientific",
     "frexp",
+    "from_pyopencl",
     "frombuffer",
+    "fromfile",
     "fromfunction",
     "fromiter",
+    "fromstring",
     "gcd",
     "generic",
+    "genfromtxt",
     "geomspace",
     "get_printoptions",
     "geterr",
@@ -364,6 +382,7 @@ __all__ = [
     "left_shift",
     "lexsort",
     "little_endian",
+    "loadtxt",
     "logaddexp2",
     "logspace",
     "long",
@@ -398,6 +417,7 @@ __all__ = [
     "ndindex",
     "number",
     "ogrid",
+    "opencl_queue",
     "outer",
     "packbits",
     "pad",
@@ -426,6 +446,9 @@ __all__ = [
     "rollaxis",
     "rot90",
     "s_",
+    "savetxt",
+    "savez",
+    "savez_compressed",
     "select",
     "set_printoptions",
     "setdiff1d",
@@ -442,6 +465,7 @@ __all__ = [
     "spacing",
     "split",
     "swapaxes",
+    "to_pyopencl",
     "trace",
     "transpose",
     "tri",
