@@ -148,6 +148,12 @@ def test_the_last_of_many_writes_wins(device, width):
     np.testing.assert_array_equal(np.asarray(x), values[[last[row] for row in range(50)]])
 
 
+def test_masks_with_full_sparse_and_empty_stretches(device):
+    chances = np.repeat([1, 0.01, 0, 0.12, 0.5, 1, 0.01], 2100)
+    mask = np.random.default_rng(0).random(chances.size) < chances
+    assert_like_numpy(lambda np, x, mask: [x[mask], x[3:][mask[3:]]], np.arange(mask.size), mask)
+
+
 @pytest.mark.parametrize(
     ("error", "code"),
     [

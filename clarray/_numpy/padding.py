@@ -38,7 +38,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> CL
     if mode not in _MODES:
         raise ValueError(f"pad: mode {mode!r} is not one of {', '.join(map(repr, _MODES))}")
     extend, keyword, default = _MODES[mode]
-    if unused := sorted(set(kwargs) - {keyword}):
+    if unused := [name for name in kwargs if name != keyword and kwargs[name] is not None]:
         raise ValueError(f"pad: {unused[0]} has no use in mode {mode!r}")
     given = kwargs.get(keyword)
     settings = _pairs(keyword, default if given is None else given, x.ndim).tolist()

@@ -1,4 +1,7 @@
-"""Views with strides of the caller's choice. Those in which elements overlap are read-only."""
+"""Views with strides of the caller's choice. Those in which elements overlap are read-only.
+
+An array has no subclasses, so `subok` makes no difference.
+"""
 
 from typing import Any
 
@@ -10,7 +13,7 @@ __all__ = ["as_strided", "sliding_window_view"]
 
 
 def as_strided(
-    x: Any, shape: Any = None, strides: Any = None, *, writeable: bool = True
+    x: Any, shape: Any = None, strides: Any = None, subok: bool = False, writeable: bool = True
 ) -> CLArray:
     """Return a view with the given shape and strides, in bytes.
 
@@ -38,7 +41,7 @@ def as_strided(
 
 
 def sliding_window_view(
-    x: Any, window_shape: Any, axis: Axes = None, *, writeable: bool = False
+    x: Any, window_shape: Any, axis: Axes = None, *, subok: bool = False, writeable: bool = False
 ) -> CLArray:
     """Return a view of every window along `axis`, with the window's own axes last."""
     function = "sliding_window_view"

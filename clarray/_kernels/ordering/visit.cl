@@ -1,4 +1,5 @@
 // Calls visit(at, p, number), which a header supplies, at each of the p.count positions of a nest.
+// If the header defines VISITS_ROWS, a CPU calls visit_row(at, p, length) for each row instead.
 
 #if CPU
 
@@ -12,11 +13,16 @@ kernel void visit_each(OPERANDS)
     for (index_t column = next - row * p.shape[0]; next < end; column = 0) {
         const index_t row_end = LESSER(next + p.shape[0] - column, end);
         Cursor at = advance(locate(origin, &p, 1, row), &p, 0, column);
+#ifdef VISITS_ROWS
+        visit_row(at, &p, row_end - next);
+        next = row_end;
+#else
         ROLLED
         for (; next < row_end; next++) {
             visit(at, &p, next);
             at = advance(at, &p, 0, 1);
         }
+#endif
         row++;
     }
 }

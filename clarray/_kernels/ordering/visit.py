@@ -174,6 +174,9 @@ def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None
     if step is not None:
         a, b = variable("a", step.dtype), variable("b", operands.inputs[0][1])
         source.function("combine", step, 1, a, b)
+    if name in ("gather", "scatter"):
+        source.define(SCATTERS=name == "scatter")
+        name = "move"
     source.include(f"visit_{name}.h")
     source.include("visit.cl")
     return source.text()

@@ -1,0 +1,96 @@
+// Reads the element that an index picks or, if SCATTERS, writes it. A negative index counts back
+// from p->wrap, and in a scatter the most negative one of all picks nothing.
+
+INLINE bool is_cancelled(long pick)
+{
+    return SCATTERS && pick == LONG_MIN;
+}
+
+INLINE index_t displacement(const Params *p, index_t pick)
+{
+    return (pick < 0 ? pick + p->wrap : pick) * p->pitch;
+}
+
+INLINE Cursor displaced(Cursor at, index_t by)
+{
+    if (SCATTERS)
+        at.out += by;
+    else
+        at.x0 += by;
+    return at;
+}
+
+INLINE void visit(Cursor at, const Params *p, index_t number)
+{
+    const long pick = *at.picks;
+    if (is_cancelled(pick))
+        return;
+    at = displaced(at, displacement(p, pick));
+    *at.out = *at.x0;
+}
+
+#if CPU
+#define VISITS_ROWS
+#define LOOK_AHEAD 32
+
+// Copies a row that has one pick. The first loop is the one that a compiler turns into vectors.
+INLINE void move_slice(Cursor at, const Params *p, index_t length)
+{
+    if (is_cancelled(*at.picks))
+        return;
+    at = displaced(at, displacement(p, *at.picks));
+    if (p->x0_strides[0] == 1 && p->out_strides[0] == 1) {
+        for (index_t place = 0; place < length; place++)
+            at.out[place] = at.x0[place];
+        return;
+    }
+    ROLLED
+    for (index_t place = 0; place < length; place++) {
+        *at.out = *at.x0;
+        at = advance(at, p, 0, 1);
+    }
+}
+
+// Where each element has a pick of its own, its memory is asked for LOOK_AHEAD picks early.
+INLINE void move_elements(Cursor at, const Params *p, index_t length)
+{
+    ROLLED
+    for (; length > LOOK_AHEAD; length--) {
+        const Cursor later = advance(at, p, 0, LOOK_AHEAD);
+        const long pick = *later.picks;
+        if (!is_cancelled(pick)) {
+            const Cursor wanted = displaced(later, displacement(p, pick));
+            PREFETCH(SCATTERS ? wanted.out : wanted.x0);
+        }
+        visit(at, p, 0);
+        at = advance(at, p, 0, 1);
+    }
+    ROLLED
+    for (; length > 0; length--) {
+        visit(at, p, 0);
+        at = advance(at, p, 0, 1);
+    }
+}
+
+INLINE void visit_row(Cursor at, const Params *p, index_t length)
+{
+    if (p->picks_strides[0] == 0) {
+        move_slice(at, p, length);
+        return;
+    }
+    const bool has_no_gaps = p->picks_strides[0] == 1 && p->pitch == 1
+        && p->x0_strides[0] == SCATTERS && p->out_strides[0] == !SCATTERS;
+    if (!has_no_gaps) {
+        move_elements(at, p, length);
+        return;
+    }
+    // With steps that the compiler knows, the loop has fewer instructions.
+    Params known;
+    known.wrap = p->wrap;
+    known.pitch = 1;
+    known.picks_strides[0] = 1;
+    known.x0_strides[0] = SCATTERS;
+    known.out_strides[0] = !SCATTERS;
+    move_elements(at, &known, length);
+}
+#endif
