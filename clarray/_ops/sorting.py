@@ -97,7 +97,7 @@ def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int, wanted: 
     length = x.shape[-1]
     rows = x.size // max(length, 1)
     ranks, stored = order is not None, dtypes.storage_dtype(x.dtype)
-    plan = plan_sort(x._device._traits, stored, rows, length, descending, ranks, key_bytes)
+    plan = plan_sort(x._device._traits, stored, rows, length, descending, ranks, key_bytes, wanted)
     x._device._queue.run(plan, {"x0": x, "out": out, "order": order})
     return out
 

@@ -1,6 +1,7 @@
 """The planner for stable sorts of dense rows.
 
-Short rows are sorted whole, in one launch. Longer ones get a radix sort, a byte at a time.
+A CPU sorts wide keys from their top bits down. Otherwise short rows are sorted whole, in one launch,
+and longer ones get a radix sort, a byte at a time.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from clarray._kernels.folding.scan import declare_combine, plan_scan
 from clarray._kernels.planning import Params, cached, cpu_shares, launch
 from clarray._kernels.scalar_ops import ADD
 from clarray._kernels.source import Source
-from clarray._layout import ceil_div, dense
+from clarray._layout import Shape, ceil_div, dense
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
@@ -20,6 +21,11 @@ _DIGITS = 256
 _LONGEST_SHORT_CPU_ROW = 256
 _LONGEST_SHORT_GPU_ROW = 2048
 _MOST_ITEMS = 15
+_BUCKETS = 512
+_BUCKETS_PER_SHARE = 16
+_CELL_BITS = 16
+_SHORTEST_SPLIT_ROW = 1 << 16
+_MOST_WANTED = 16
 # The local memory of `distribute`: the bytes for each work-item that do not depend on ITEMS, and
 # those for the whole group.
 _COUNTER_BYTES = 40
@@ -39,11 +45,13 @@ def plan_sort(
     descending: bool,
     ranks: bool,
     key_bytes: int,
+    wanted: Shape = (),
 ) -> Plan:
     """Plan the sort of each row of `x0`, of a real dtype, into `out`.
 
     With `ranks`, the int64 array `order` gets the position that each element came from. Bytes
-    above the lowest `key_bytes` may be ignored.
+    above the lowest `key_bytes` may be ignored. Given the places that are `wanted`, the stretches
+    between them may be left out of order.
     """
     if rows * length == 0:
         return Plan()
@@ -55,9 +63,58 @@ def plan_sort(
         "ranks": ranks,
     }
     bits = dtypes.bits_dtype(dtype)
+    if traits.is_cpu and bits.itemsize >= 4 and length < 2**31:
+        return _plan_buckets(traits, bits, rows, length, ranks, wanted, params)
     if length <= _short_tile(traits, bits):
         return _plan_short(traits, bits, rows, length, ranks, params)
     return _plan_radix(traits, bits, rows, length, ranks, key_bytes, params)
+
+
+def _plan_buckets(
+    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, wanted: Shape, params: Params
+) -> Plan:
+    places = sorted(set(wanted)) if len(set(wanted)) <= _MOST_WANTED else []
+    if length >= _SHORTEST_SPLIT_ROW and rows < 4 * traits.compute_units:
+        tiles, tile_length = cpu_shares(traits, length)
+        spans, share, spare_rows = rows * _BUCKETS, _BUCKETS_PER_SHARE, rows
+        groups = {"survey": rows, "count_buckets": rows * tiles, "split": rows * tiles}
+        scratch = {
+            "grids": rows * 2 * bits.itemsize,
+            "tables": rows * 2 << _CELL_BITS,
+            "counts": rows * tiles * _BUCKETS * 4,
+        }
+    else:
+        tiles, tile_length, spans, groups, scratch = 0, 0, rows, {}, {}
+        spare_rows, share = cpu_shares(traits, rows, 8 * length)
+    groups["sort_spans"] = ceil_div(spans, share)
+    scratch["spare"] = spare_rows * length * bits.itemsize
+    if ranks:
+        scratch["spare_order"] = spare_rows * length * dtypes.INT64.itemsize
+    arrays = ("x0", "out", "order", "spare", "spare_order", "grids", "tables", "counts")
+    bound = {"x0", "out", *scratch, *(["order"] if ranks else [])}
+    plan = Plan(scratch=scratch)
+    for kernel, count in groups.items():
+        plan += launch(
+            traits,
+            _source("sort_buckets.cl", bits, BUCKETS=_BUCKETS, CELL_BITS=_CELL_BITS),
+            kernel,
+            groups=count,
+            arrays=arrays,
+            params={
+                **params,
+                "tiles": tiles,
+                "tile_length": tile_length,
+                "spans": spans,
+                "share": share,
+                "wanted_count": len(places),
+                "wanted": places + [0] * (_MOST_WANTED - len(places)),
+            },
+            reach=rows * length,
+            # Arrays that the launches will not touch get a stand-in.
+            bind={name: "spare" for name in arrays if name not in bound},
+            label="sort" if kernel == "sort_spans" else f"sort ({kernel})",
+        )
+    return plan
 
 
 def _short_tile(traits: Traits, bits: DType) -> int:
