@@ -4,8 +4,10 @@ import math
 from typing import Any
 
 from clarray._array import CLArray
+from clarray._kernels import scalar_ops
 from clarray._layout import Axes, Shape, to_axes
 from clarray._ops import copying, host, views
+from clarray._ops.elementwise import elementwise
 
 
 def real_values(function: str, *operands: Any) -> list[CLArray]:
@@ -21,6 +23,11 @@ def beside(function: str, x: CLArray, other: Any) -> CLArray:
 def flat(x: CLArray) -> CLArray:
     """Return the elements as a vector: a view, where that is possible."""
     return x.reshape(x.size)
+
+
+def conjugated(x: CLArray) -> CLArray:
+    """Return the complex conjugate, which is `x` itself if that is real."""
+    return elementwise(CLArray, scalar_ops.CONJ, x) if x.dtype.kind == "c" else x
 
 
 def as_lines(function: str, x: CLArray, axis: Axes, keepdims: bool) -> tuple[CLArray, Shape]:

@@ -1,0 +1,279 @@
+"""Counting values in bins.
+
+Edges that are given as a number or a rule are worked out on the host, from a few statistics.
+"""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clarray import _dtypes as dtypes
+from clarray._array import CLArray
+from clarray._functions.manipulation import stack
+from clarray._layout import to_integer, to_shape
+from clarray._numpy._samples import beside, flat, real_values
+from clarray._numpy.quantiles import percentile
+from clarray._ops import binning, copying, host, parts, searching
+from clarray._ops.promotion import default_float, floating, on_device
+
+_RULES = ("auto", "fd", "doane", "scott", "stone", "rice", "sturges", "sqrt")
+_LEAST_STONE_TRIALS = 100
+
+
+def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> CLArray:
+    """Count how often each integer from 0 up occurs in a vector, or add up its `weights`."""
+    given = host.as_array("bincount", CLArray, x)
+    if given.ndim != 1:
+        raise ValueError(f"bincount: needs a vector, not shape {given.shape}")
+    if given.dtype.kind not in "biu" and (given.size or hasattr(x, "dtype")):
+        raise TypeError(f"bincount: needs integers, not {given.dtype}")
+    bins = to_integer("bincount", "minlength", minlength)
+    if bins < 0:
+        raise ValueError(f"bincount: minlength must not be negative, but is {bins}")
+    weights = _real_weights("bincount", given, weights)
+    places = copying.cast(given, dtypes.INT64)
+    if places.size:
+        # Negative integers look the largest of all.
+        largest = int(places.view(dtypes.UINT64).max())
+        if largest >= 2**63:
+            raise ValueError(f"bincount: needs no negative elements, but has {int(places.min())}")
+        (bins,) = to_shape("bincount", max(bins, largest + 1))
+    return binning.tally(places, bins, weights if places.size else None)
+
+
+def digitize(x: Any, bins: Any, right: bool = False) -> CLArray:
+    """Return the index of the bin of each element, among rising or falling edges.
+
+    A bin holds its lower edge, or with `right` its upper one.
+    """
+    values, edges = _real("digitize", x, bins)
+    if edges.ndim != 1:
+        raise ValueError(f"digitize: bins must be a vector, not of shape {edges.shape}")
+    side = "left" if right else "right"
+    if not (edges[1:] < edges[:-1]).any():
+        return searching.searchsorted(CLArray, edges, values, side, None)
+    if (edges[1:] > edges[:-1]).any():
+        raise ValueError("digitize: bins must be monotonically increasing or decreasing")
+    return edges.size - searching.searchsorted(CLArray, edges[::-1], values, side, None)
+
+
+def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> CLArray:
+    """Return the edges that `histogram` uses."""
+    x, weights = _sample("histogram_bin_edges", a, weights)
+    return _edges("histogram_bin_edges", x, bins, range, weights is not None)[0]
+
+
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
+) -> tuple[CLArray, CLArray]:
+    """Return the number or the weight of the elements in each bin, and the edges of the bins.
+
+    `bins` is their number, their edges or the name of a rule. Only the last holds its upper edge.
+    """
+    x, weights = _sample("histogram", a, weights)
+    edges, is_even = _edges("histogram", x, bins, range, weights is not None)
+    places, count = binning.find_bins(x, edges, is_even), max(edges.size - 1, 0)
+    if weights is not None and weights.dtype.kind == "c":
+        totals = copying.empty(CLArray, (count,), weights.dtype, x.device)
+        for part in (parts.real_part, parts.imaginary_part):
+            part(totals)[...] = binning.tally(places, count, part(weights))
+    else:
+        totals = binning.tally(places, count, weights)
+        totals = totals if weights is None else copying.cast(totals, weights.dtype)
+    return (totals / _widths(edges) / totals.sum() if density else totals), edges
+
+
+def histogram2d(
+    x: Any,
+    y: Any,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: Any = None,
+) -> tuple[CLArray, CLArray, CLArray]:
+    """Return `histogramdd` of points with the coordinates `x` and `y`, and both sets of edges."""
+    if _has_length(bins) and len(bins) > 2:
+        bins = [bins, bins]
+    totals, edges = _histogram("histogram2d", [x, y], bins, range, density, weights)
+    return totals, edges[0], edges[1]
+
+
+def histogramdd(
+    sample: Any, bins: Any = 10, range: Any = None, density: bool | None = None, weights: Any = None
+) -> tuple[CLArray, list[CLArray]]:
+    """Return the number of points in each cell of a grid, as floats, and the edges of each axis.
+
+    `sample` is an array with a row for each point, or a sequence with a vector for each axis.
+    """
+    if isinstance(sample, list | tuple) and sample and all(map(_has_length, sample)):
+        columns = list(sample)
+    else:
+        (points,) = _real("histogramdd", sample)
+        columns = list(points.T) if points.ndim == 2 else [points]
+    return _histogram("histogramdd", columns, bins, range, density, weights)
+
+
+def _histogram(
+    function: str, sample: Sequence[Any], bins: Any, limits: Any, density: Any, weights: Any
+) -> tuple[CLArray, list[CLArray]]:
+    columns, rank = _real(function, *sample), len(sample)
+    shapes = {column.shape for column in columns}
+    if len(shapes) != 1 or columns[0].ndim != 1:
+        raise ValueError(f"{function}: needs vectors of one length, not shapes {sorted(shapes)}")
+    if isinstance(bins, str):
+        raise TypeError(f"{function}: bins must be numbers or edges, not {bins!r}")
+    bins = bins if _has_length(bins) else [bins] * rank
+    limits = [None] * rank if limits is None else limits
+    if len(bins) != rank or len(limits) != rank:
+        raise ValueError(f"{function}: bins and range need an entry for each of {rank} axes")
+    weights = _real_weights(function, columns[0], weights)
+    common = np.result_type(*(column.dtype for column in columns))
+    columns = [copying.cast(x, on_device(common, x.device)) for x in columns]
+    axes = [
+        _edges(function, x, each, limit, False, follows_data=False)
+        for x, each, limit in zip(columns, bins, limits, strict=True)
+    ]
+    shape = to_shape(function, [max(edges.size - 1, 0) for edges, _ in axes])
+    places = binning.find_bins(columns[0], *axes[0])
+    for x, (edges, is_even) in zip(columns[1:], axes[1:], strict=True):
+        places = binning.find_bins(x, edges, is_even, places)
+    totals = binning.tally(places, math.prod(shape), weights).reshape(shape)
+    totals = copying.cast(totals, default_float(totals.device))
+    if density:
+        whole = totals.sum()
+        for axis, (edges, _) in enumerate(axes):
+            totals = totals / _widths(edges).reshape(shape[axis], *[1] * (rank - 1 - axis))
+        totals = totals / whole
+    return totals, [edges for edges, _ in axes]
+
+
+def _has_length(x: Any) -> bool:
+    return getattr(x, "ndim", 1) > 0 and hasattr(x, "__len__")
+
+
+def _real(function: str, *operands: Any) -> list[CLArray]:
+    arrays = real_values(function, *operands)
+    if any(x.dtype.kind == "c" for x in arrays):
+        raise TypeError(f"{function} is not defined for complex numbers")
+    return arrays
+
+
+def _widths(edges: CLArray) -> CLArray:
+    return copying.cast(edges[1:] - edges[:-1], default_float(edges.device))
+
+
+def _weights(function: str, x: CLArray, weights: Any) -> CLArray:
+    given = beside(function, x, weights)
+    if given.shape != x.shape:
+        raise ValueError(f"{function}: weights of shape {given.shape} do not match {x.shape}")
+    return flat(given)
+
+
+def _real_weights(function: str, x: CLArray, weights: Any) -> CLArray | None:
+    if weights is None:
+        return None
+    return copying.cast(_real(function, _weights(function, x, weights))[0], default_float(x.device))
+
+
+def _sample(function: str, a: Any, weights: Any) -> tuple[CLArray, CLArray | None]:
+    (x,) = _real(function, a)
+    return flat(x), None if weights is None else _weights(function, x, weights)
+
+
+def _edges(
+    function: str, x: CLArray, bins: Any, limits: Any, weighted: bool, follows_data: bool = True
+) -> tuple[CLArray, bool]:
+    """Return the edges, and whether they are evenly spaced.
+
+    Unless `follows_data`, their dtype comes from the limits alone.
+    """
+    if _has_length(bins) and not isinstance(bins, str):
+        (edges,) = _real(function, beside(function, x, bins))
+        if edges.ndim != 1:
+            raise ValueError(f"{function}: bins must be a vector, not of shape {edges.shape}")
+        if (edges[:-1] > edges[1:]).any():
+            raise ValueError(f"{function}: bins must increase monotonically")
+        return edges, False
+    x = x.view(dtypes.UINT8) if x.dtype == dtypes.BOOL else x
+    if isinstance(bins, str):
+        if bins not in _RULES:
+            raise ValueError(f"{function}: {bins!r} is not one of the rules {', '.join(_RULES)}")
+        if weighted:
+            raise TypeError(f"{function}: the rule {bins!r} does not take weights")
+        low, high = _limits(function, x, limits)
+        inside = x if limits is None else x[(x >= low) & (x <= high)]
+        width = _width(bins, inside, low, high) if inside.size else 0
+        width = max(width, 1) if width and x.dtype.kind != "f" else width
+        count = math.ceil(_span(low, high) / width) if width else 1
+    else:
+        count = to_integer(function, "bins", bins)
+        if count < 1:
+            raise ValueError(f"{function}: bins must be positive, but is {count}")
+        low, high = _limits(function, x, limits)
+    dtype = np.result_type(low, high, *([x.dtype] if follows_data else []))
+    dtype = on_device(floating(dtype, x.device), x.device)
+    values = np.linspace(low, high, count + 1, dtype=dtype)
+    if follows_data and np.any(values[:-1] >= values[1:]):
+        raise ValueError(f"{function}: {count} bins are too many for the range [{low}, {high}]")
+    return host.upload(function, CLArray, values, dtype, x.device), True
+
+
+def _extremes(x: CLArray) -> Any:
+    return host.download(stack([x.min(), x.max()]))
+
+
+def _span(low: Any, high: Any) -> Any:
+    return int(high) - int(low) if isinstance(low, np.integer) else high - low
+
+
+def _limits(function: str, x: CLArray, limits: Any) -> tuple[Any, Any]:
+    if limits is None:
+        low, high = _extremes(x) if x.size else (0, 1)
+    else:
+        low, high = (host.download(end)[()] if isinstance(end, CLArray) else end for end in limits)
+    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
+        raise ValueError(f"{function}: the range [{low}, {high}] is not finite and rising")
+    return (low - 0.5, high + 0.5) if low == high else (low, high)
+
+
+def _width(rule: str, x: CLArray, low: Any, high: Any) -> float:
+    """Return the width of a bin by a rule of thumb, or 0 if the sample is too poor to tell."""
+    size, span = x.size, float(_span(*_extremes(x)))
+    by_size = {
+        "sqrt": span / math.sqrt(size),
+        "sturges": span / (math.log2(size) + 1),
+        "rice": span / (2 * size ** (1 / 3)),
+    }
+    if rule in by_size or span == 0:
+        return by_size.get(rule, 0)
+    if rule in ("fd", "auto"):
+        lower, upper = percentile(x, [25, 75]).tolist()
+        width = 2 * (upper - lower) * size ** (-1 / 3)
+        return width if rule == "fd" else min(max(width, by_size["sqrt"] / 2), by_size["sturges"])
+    if rule == "stone":
+        return span / _cross_validated_count(x, span, low, high)
+    deviations = x - x.mean()
+    spread = math.sqrt((deviations * deviations).mean())
+    if rule == "scott":
+        return (24 * math.sqrt(math.pi) / size) ** (1 / 3) * spread
+    if size <= 2 or spread == 0:
+        return 0
+    scores = deviations / spread
+    skewness = abs(float((scores * scores * scores).mean()))
+    error = math.sqrt(6 * (size - 2) / ((size + 1) * (size + 3)))
+    return span / (1 + math.log2(size) + math.log2(1 + skewness / error))
+
+
+def _cross_validated_count(x: CLArray, span: float, low: Any, high: Any) -> int:
+    """Return the number of bins with the least estimated squared error, which is Stone's rule."""
+    trials = range(1, max(_LEAST_STONE_TRIALS, math.isqrt(x.size)) + 1)
+    shares = (histogram(x, count, (low, high))[0] / x.size for count in trials)
+    squares = stack([(share * share).sum() for share in shares]).tolist()
+    best = min(trials, key=lambda count: (2 - (x.size + 1) * squares[count - 1]) / (span / count))
+    if best == trials[-1]:
+        message = f"histogram: {best} bins are the most that are tried, and more may be better"
+        warnings.warn(message, RuntimeWarning, stacklevel=5)
+    return best

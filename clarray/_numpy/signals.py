@@ -1,0 +1,107 @@
+"""Sliding products of vectors, and the windows that taper them."""
+
+import math
+from typing import Any
+
+from clarray import _dtypes as dtypes
+from clarray._array import CLArray
+from clarray._functions.creation import arange, ones
+from clarray._kernels import scalar_ops
+from clarray._kernels.sliding.correlate import plan_correlate
+from clarray._layout import to_real
+from clarray._numpy._samples import conjugated, flat, real_values
+from clarray._numpy.pointwise import i0
+from clarray._ops import copying
+from clarray._ops.elementwise import elementwise
+from clarray._ops.promotion import promote
+
+_MODES = ("valid", "same", "full")
+# Fewer outputs than this cannot keep a device busy, so each of their sums is shared out.
+_LEAST_SLIDING_OUTPUTS = 64
+
+
+def convolve(a: Any, v: Any, mode: str = "full") -> CLArray:
+    """Return the convolution of two vectors, summed directly, and so exact for integers.
+
+    `mode` keeps the "full" overlap, as many as the longer has ("same"), or the "valid" part.
+    """
+    x, y = _vectors("convolve", a, v, mode, least_rank=0)
+    x, y = (y, x) if y.size > x.size else (x, y)
+    return _slide(x, y[::-1], mode)
+
+
+def correlate(a: Any, v: Any, mode: str = "valid") -> CLArray:
+    """Return `sum(a[n + k] * conj(v[n]))` for each shift `k`. `mode` is as in `convolve`."""
+    x, y = _vectors("correlate", a, v, mode, least_rank=1)
+    if y.size > x.size:
+        return _slide(conjugated(y), x, mode)[::-1].copy()
+    return _slide(x, conjugated(y), mode)
+
+
+def bartlett(M: int) -> CLArray:  # noqa: N803
+    """Return the triangular window of `M` points."""
+    return 1 - abs(_positions("bartlett", M))
+
+
+def blackman(M: int) -> CLArray:  # noqa: N803
+    """Return Blackman's window of `M` points."""
+    angles = math.pi * _positions("blackman", M)
+    if angles.size == 1:
+        return ones(1)
+    return 0.42 + 0.5 * _cos(angles) + 0.08 * _cos(2 * angles)
+
+
+def hamming(M: int) -> CLArray:  # noqa: N803
+    """Return Hamming's window of `M` points."""
+    return 0.54 + 0.46 * _cos(math.pi * _positions("hamming", M))
+
+
+def hanning(M: int) -> CLArray:  # noqa: N803
+    """Return Hann's window of `M` points, a raised cosine."""
+    return 0.5 + 0.5 * _cos(math.pi * _positions("hanning", M))
+
+
+def kaiser(M: int, beta: float) -> CLArray:  # noqa: N803
+    """Return Kaiser's window of `M` points, which is narrower the greater `beta` is."""
+    positions, shape = _positions("kaiser", M), to_real("kaiser", "beta", beta)
+    radii = elementwise(CLArray, scalar_ops.SQRT, 1 - positions * positions)
+    return i0(shape * radii) / i0(shape)
+
+
+def _cos(x: CLArray) -> CLArray:
+    return elementwise(CLArray, scalar_ops.COS, x)
+
+
+def _positions(function: str, points: Any) -> CLArray:
+    """Return even steps from -1 to 1; a single point is at 0."""
+    count = to_real(function, "M", points)
+    return arange(1 - count, count, 2.0) / (count - 1 or 1)
+
+
+def _vectors(function: str, a: Any, v: Any, mode: str, least_rank: int) -> list[CLArray]:
+    if mode not in _MODES:
+        raise ValueError(f"{function}: mode must be one of {', '.join(_MODES)}, not {mode!r}")
+    pair = real_values(function, a, v)
+    if not all(least_rank <= x.ndim <= 1 and x.size for x in pair):
+        shapes = " and ".join(str(x.shape) for x in pair)
+        raise ValueError(f"{function}: needs two vectors that are not empty, not shapes {shapes}")
+    return [flat(x) for x in pair]
+
+
+def _slide(x: CLArray, weights: CLArray, mode: str) -> CLArray:
+    """Return the sums of products as `weights` moves along `x`, which is no shorter."""
+    device, length, taps = x.device, x.size, weights.size
+    dtype = promote(device, x.dtype, weights.dtype)
+    held = dtypes.value_dtype(dtype)
+    x, weights = (copying.contiguous(copying.cast(y, held)) for y in (x, weights))
+    start, count = {
+        "valid": (0, length - taps + 1),
+        "same": (-(taps // 2), length),
+        "full": (1 - taps, length + taps - 1),
+    }[mode]
+    if count < _LEAST_SLIDING_OUTPUTS <= taps:
+        return copying.cast(x._view((count, taps), (1, 1)) @ weights, dtype)
+    out = copying.empty(CLArray, (count,), held, device)
+    plan = plan_correlate(device._traits, held, length, taps, start, count)
+    device._queue.run(plan, {"x0": x, "filter": weights, "out": out})
+    return copying.cast(out, dtype)
