@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
+from numpy.testing import assert_, assert_no_warnings, assert_raises, assert_raises_regex
 
 from clarray import _quantized
 from clarray._array import CLArray
@@ -20,11 +21,27 @@ from clarray._runtime.selection import DeviceLike, to_device
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-__all__ = ["arrays", "assert_allclose", "assert_array_equal", "quantized_dtypes"]
+__all__ = [
+    "arrays",
+    "assert_",
+    "assert_allclose",
+    "assert_almost_equal",
+    "assert_approx_equal",
+    "assert_array_almost_equal",
+    "assert_array_almost_equal_nulp",
+    "assert_array_equal",
+    "assert_array_less",
+    "assert_array_max_ulp",
+    "assert_equal",
+    "assert_no_warnings",
+    "assert_raises",
+    "assert_raises_regex",
+    "quantized_dtypes",
+]
 
 
 def assert_array_equal(
-    actual: Any, desired: Any, err_msg: str = "", *, strict: bool = False
+    actual: Any, desired: Any, err_msg: str = "", verbose: bool = True, *, strict: bool = False
 ) -> None:
     """Require equal shapes and values, as `numpy.testing.assert_array_equal` does.
 
@@ -34,12 +51,12 @@ def assert_array_equal(
     __tracebackhide__ = True
     first, second = _quantized_dtype(actual), _quantized_dtype(desired)
     if first != second and (strict or (first and second)):
-        found, wanted = (getattr(x, "dtype", type(x).__name__) for x in (actual, desired))
-        raise AssertionError(f"The dtypes differ: {found} and {wanted}\n{err_msg}".rstrip())
+        raise _dtypes_differ(actual, desired, err_msg)
     if first or second:
         _assert_within_steps(actual, desired, 0, 0, 0, err_msg, strict)
     else:
-        np.testing.assert_array_equal(_on_host(actual), _on_host(desired), err_msg, strict=strict)
+        found, wanted = _on_host(actual), _on_host(desired)
+        np.testing.assert_array_equal(found, wanted, err_msg, verbose, strict=strict)
 
 
 def assert_allclose(
@@ -49,7 +66,9 @@ def assert_allclose(
     atol: float = 0,
     equal_nan: bool = True,
     err_msg: str = "",
+    verbose: bool = True,
     *,
+    strict: bool = False,
     steps: float = 1,
 ) -> None:
     """Require `abs(actual - desired) <= atol + rtol * abs(desired)`, as NumPy's function does.
@@ -58,11 +77,69 @@ def assert_allclose(
     dtype, or the larger of the two scales.
     """
     __tracebackhide__ = True
-    if _quantized_dtype(actual) or _quantized_dtype(desired):
-        _assert_within_steps(actual, desired, steps, rtol, atol, err_msg, strict=False)
+    first, second = _quantized_dtype(actual), _quantized_dtype(desired)
+    if strict and first != second:
+        raise _dtypes_differ(actual, desired, err_msg)
+    if first or second:
+        _assert_within_steps(actual, desired, steps, rtol, atol, err_msg, strict)
     else:
         found, wanted = _on_host(actual), _on_host(desired)
-        np.testing.assert_allclose(found, wanted, rtol, atol, equal_nan, err_msg)
+        np.testing.assert_allclose(
+            found, wanted, rtol, atol, equal_nan, err_msg, verbose, strict=strict
+        )
+
+
+def assert_equal(
+    actual: Any, desired: Any, err_msg: str = "", verbose: bool = True, *, strict: bool = False
+) -> None:
+    """Require equal objects, looking into lists, tuples and dicts for arrays."""
+    __tracebackhide__ = True
+    np.testing.assert_equal(_fetched(actual), _fetched(desired), err_msg, verbose, strict=strict)
+
+
+def assert_almost_equal(
+    actual: Any, desired: Any, decimal: int = 7, err_msg: str = "", verbose: bool = True
+) -> None:
+    """Require numbers or arrays to be less than `1.5 * 10**-decimal` apart."""
+    __tracebackhide__ = True
+    np.testing.assert_almost_equal(_fetched(actual), _fetched(desired), decimal, err_msg, verbose)
+
+
+def assert_array_almost_equal(
+    actual: Any, desired: Any, decimal: int = 6, err_msg: str = "", verbose: bool = True
+) -> None:
+    """Require equal shapes, and elements less than `1.5 * 10**-decimal` apart."""
+    __tracebackhide__ = True
+    found, wanted = _on_host(actual), _on_host(desired)
+    np.testing.assert_array_almost_equal(found, wanted, decimal, err_msg, verbose)
+
+
+def assert_approx_equal(
+    actual: Any, desired: Any, significant: int = 7, err_msg: str = "", verbose: bool = True
+) -> None:
+    """Require two numbers to agree in `significant` digits."""
+    __tracebackhide__ = True
+    np.testing.assert_approx_equal(float(actual), float(desired), significant, err_msg, verbose)
+
+
+def assert_array_less(
+    x: Any, y: Any, err_msg: str = "", verbose: bool = True, *, strict: bool = False
+) -> None:
+    """Require each element of `x` to be less than that of `y`."""
+    __tracebackhide__ = True
+    np.testing.assert_array_less(_on_host(x), _on_host(y), err_msg, verbose, strict=strict)
+
+
+def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: float = 1) -> None:
+    """Require elements to be at most `nulp` spacings of the larger apart."""
+    __tracebackhide__ = True
+    np.testing.assert_array_almost_equal_nulp(_on_host(x), _on_host(y), nulp)
+
+
+def assert_array_max_ulp(a: Any, b: Any, maxulp: float = 1, dtype: Any = None) -> npt.NDArray[Any]:
+    """Require elements to be at most `maxulp` floats apart, and return how far they are."""
+    __tracebackhide__ = True
+    return np.testing.assert_array_max_ulp(_on_host(a), _on_host(b), maxulp, dtype)
 
 
 def quantized_dtypes(
@@ -155,6 +232,20 @@ def _quantized_dtype(x: Any) -> QuantizedDType | None:
 
 def _on_host(x: Any) -> npt.NDArray[Any]:
     return np.asarray(host.to_host(x))
+
+
+def _fetched(x: Any) -> Any:
+    """Return nested containers with NumPy's arrays and scalars in the place of ours."""
+    if isinstance(x, dict):
+        return {key: _fetched(value) for key, value in x.items()}
+    if isinstance(x, list | tuple):
+        return [_fetched(each) for each in x]
+    return _on_host(x)[()] if isinstance(x, CLArray) else x
+
+
+def _dtypes_differ(actual: Any, desired: Any, note: str) -> AssertionError:
+    found, wanted = (getattr(x, "dtype", type(x).__name__) for x in (actual, desired))
+    return AssertionError(f"The dtypes differ: {found} and {wanted}\n{note}".rstrip())
 
 
 def _assert_within_steps(

@@ -63,12 +63,13 @@ def test_histogram():
     )
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
     "rule", ["auto", "fd", "doane", "scott", "stone", "rice", "sturges", "sqrt"]
 )
 def test_rules(rule):
     for x, limits in ((SAMPLE**2, (0, 3)), (WHOLE % 5, None), (np.ones(4), None), ([], None)):
-            assert_like_numpy(lambda np, x, r: np.histogram_bin_edges(x, rule, r), x, limits)
+        assert_like_numpy(lambda np, x, r: np.histogram_bin_edges(x, rule, r), x, limits)
 
 
 def test_several_axes():

@@ -108,3 +108,28 @@ def test_every_kind_of_view_is_drawn(is_wanted):
     patient = settings(max_examples=500, derandomize=True)
     x = find(arrays(DTYPE, (2, 3)), lambda x: is_wanted(x.strides), settings=patient)
     assert is_wanted(x.strides)
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("assert_equal", 1.0, 1 + 1e-15),
+        ("assert_almost_equal", 1 + 1e-7, 1 + 1e-6),
+        ("assert_array_almost_equal", 1 + 1e-6, 1 + 1e-5),
+        ("assert_approx_equal", 1 + 1e-7, 1 + 1e-5),
+        ("assert_array_less", 1.5, 1.0),
+        ("assert_array_almost_equal_nulp", 1 + 2**-52, 1 + 2**-51),
+        ("assert_array_max_ulp", 1 + 2**-52, 1 + 2**-51),
+    ],
+)
+def test_numpys_assertions(name, good, bad):
+    check = getattr(xp.testing, name)
+    check(xp.asarray(1.0), xp.asarray(good))
+    with pytest.raises(AssertionError):
+        check(xp.asarray(1.0), xp.asarray(bad))
+
+
+def test_assert_equal_looks_into_containers():
+    xp.testing.assert_equal({"a": (xp.asarray([1, 2]), "b")}, {"a": ([1, 2], "b")})
+    with pytest.raises(AssertionError):
+        xp.testing.assert_equal({"a": (xp.asarray([1, 2]), "b")}, {"a": ([1, 3], "b")})

@@ -11,7 +11,9 @@ from clarray._ops import binning, copying, parts, sorting, views
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import default_float, floating, promote
 
-_SLOPE = ScalarOp("slope", ("x", "y", "run"), real="(x - y) / run", complex="complex_divide(x - y, run)")
+_SLOPE = ScalarOp(
+    "slope", ("x", "y", "run"), real="(x - y) / run", complex="complex_divide(x - y, run)"
+)
 
 
 def interp(

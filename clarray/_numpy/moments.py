@@ -103,7 +103,7 @@ def _variables(m: Any, y: Any, rowvar: bool, dtype: DTypeLike) -> CLArray:
         held = requested_dtype("cov", dtype, device)
     if held.kind not in "fc":
         raise TypeError(f"cov: dtype must be a float or complex, not {held}")
-    matrices = []
+    matrices: list[CLArray] = []
     for x in given:
         if x.ndim > 2:
             raise ValueError(f"cov: needs at most two axes, not shape {x.shape}")

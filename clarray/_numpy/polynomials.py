@@ -68,7 +68,8 @@ def polysub(a1: Any, a2: Any) -> Any:
 
 def polymul(a1: Any, a2: Any) -> Any:
     """Return the product of two polynomials, whose leading zeros do not count."""
-    return _like(convolve(*map(_trimmed, _coefficients("polymul", a1, a2))), a1, a2)
+    p, q = map(_trimmed, _coefficients("polymul", a1, a2))
+    return _like(convolve(p, q), a1, a2)
 
 
 def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
@@ -96,7 +97,10 @@ def polyder(p: Any, m: int = 1) -> Any:
 def polyint(p: Any, m: int = 1, k: Any = None) -> Any:
     """Return the `m`-th integral of a polynomial. `k` is the constant of each, or of all."""
     (result,) = _coefficients("polyint", p)
-    order, constants = _order("polyint", m), flat(beside("polyint", result, 0.0 if k is None else k))
+    order, constants = (
+        _order("polyint", m),
+        flat(beside("polyint", result, 0.0 if k is None else k)),
+    )
     if len(constants) < order and len(constants) != 1:
         raise ValueError(f"polyint: {len(constants)} constants are too few for {order} integrals")
     for step in range(order):
@@ -120,7 +124,10 @@ def poly(seq_of_zeros: Any) -> Any:
     result[0] = 1
     for root in given:
         result[1:] -= root * result[:-1]
-    if dtype.kind == "c" and (sorting.sort_rows(given) == sorting.sort_rows(conjugated(given))).all():
+    if (
+        dtype.kind == "c"
+        and (sorting.sort_rows(given) == sorting.sort_rows(conjugated(given))).all()
+    ):
         return parts.real_part(result).copy()
     return result
 

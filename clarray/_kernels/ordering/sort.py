@@ -1,7 +1,7 @@
 """The planner for stable sorts of dense rows.
 
-A CPU sorts wide keys from their top bits down. Otherwise short rows are sorted whole, in one launch,
-and longer ones get a radix sort, a byte at a time.
+A CPU sorts wide keys from their top bits down. Otherwise short rows are sorted whole, in one
+launch, and longer ones get a radix sort, a byte at a time.
 """
 
 import numpy as np
