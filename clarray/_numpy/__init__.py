@@ -50,6 +50,7 @@ from clarray._numpy.borrowed import (
     unsignedinteger,
     ushort,
 )
+from clarray._numpy.calculus import gradient, interp, trapezoid
 from clarray._numpy.choosing import (
     choose,
     compress,
@@ -87,6 +88,14 @@ from clarray._numpy.files import (
     savez_compressed,
 )
 from clarray._numpy.grids import c_, index_exp, mgrid, ogrid, r_, s_
+from clarray._numpy.histograms import (
+    bincount,
+    digitize,
+    histogram,
+    histogram2d,
+    histogram_bin_edges,
+    histogramdd,
+)
 from clarray._numpy.index_arrays import (
     diag_indices,
     diag_indices_from,
@@ -113,6 +122,7 @@ from clarray._numpy.making import (
     tri,
     vander,
 )
+from clarray._numpy.moments import average, corrcoef, cov
 from clarray._numpy.nan_functions import (
     nanargmax,
     nanargmin,
@@ -140,6 +150,19 @@ from clarray._numpy.pointwise import (
     real_if_close,
     sinc,
     unwrap,
+)
+from clarray._numpy.polynomials import (
+    poly,
+    poly1d,
+    polyadd,
+    polyder,
+    polydiv,
+    polyfit,
+    polyint,
+    polymul,
+    polysub,
+    polyval,
+    roots,
 )
 from clarray._numpy.printing import array2string, array_repr, array_str
 from clarray._numpy.pyopencl_exchange import from_pyopencl, opencl_queue, to_pyopencl
@@ -182,6 +205,7 @@ from clarray._numpy.rearranging import (
 )
 from clarray._numpy.reducing import amax, amin, argwhere, cumprod, cumsum, flatnonzero, ptp
 from clarray._numpy.set_routines import ediff1d, intersect1d, setdiff1d, setxor1d, union1d, unique
+from clarray._numpy.signals import bartlett, blackman, convolve, correlate, hamming, hanning, kaiser
 from clarray._numpy.stacking import (
     array_split,
     block,
@@ -274,10 +298,14 @@ __all__ = [
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
+    "average",
+    "bartlett",
     "base_repr",
     "binary_repr",
+    "bincount",
     "bitwise_count",
     "bitwise_not",
+    "blackman",
     "block",
     "bool_",
     "broadcast",
@@ -292,8 +320,12 @@ __all__ = [
     "compress",
     "concatenate",
     "conjugate",
+    "convolve",
     "copy",
     "copyto",
+    "corrcoef",
+    "correlate",
+    "cov",
     "cross",
     "csingle",
     "cumprod",
@@ -306,6 +338,7 @@ __all__ = [
     "diag_indices_from",
     "diagflat",
     "diagonal",
+    "digitize",
     "divmod",
     "dot",
     "double",
@@ -347,8 +380,15 @@ __all__ = [
     "geomspace",
     "get_printoptions",
     "geterr",
+    "gradient",
     "half",
+    "hamming",
+    "hanning",
     "heaviside",
+    "histogram",
+    "histogram2d",
+    "histogram_bin_edges",
+    "histogramdd",
     "hsplit",
     "hstack",
     "i0",
@@ -361,6 +401,7 @@ __all__ = [
     "int_",
     "intc",
     "integer",
+    "interp",
     "intersect1d",
     "intp",
     "invert",
@@ -376,6 +417,7 @@ __all__ = [
     "issubdtype",
     "iterable",
     "ix_",
+    "kaiser",
     "kron",
     "lcm",
     "ldexp",
@@ -425,6 +467,16 @@ __all__ = [
     "percentile",
     "piecewise",
     "place",
+    "poly",
+    "poly1d",
+    "polyadd",
+    "polyder",
+    "polydiv",
+    "polyfit",
+    "polyint",
+    "polymul",
+    "polysub",
+    "polyval",
     "power",
     "printoptions",
     "promote_types",
@@ -444,6 +496,7 @@ __all__ = [
     "right_shift",
     "rint",
     "rollaxis",
+    "roots",
     "rot90",
     "s_",
     "savetxt",
@@ -468,6 +521,7 @@ __all__ = [
     "to_pyopencl",
     "trace",
     "transpose",
+    "trapezoid",
     "tri",
     "tril_indices",
     "tril_indices_from",
