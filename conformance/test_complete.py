@@ -1,12 +1,15 @@
-"""Nothing in the standard is missing from clarray, or from this folder's tests."""
+"""Nothing in the standard is missing from clarray, and no function from this folder's tests."""
 
 import importlib
 import operator
 from pathlib import Path
 
 import array_api_strict as strict
+import coverage_table
+import numpy as np
 
 import clarray as xp
+from clarray import _numpy
 
 NOT_IN_THE_STANDARD = {
     "ArrayAPIStrictFlags",
@@ -25,11 +28,11 @@ NAMES = {
     "linalg.eigvals",
 }
 FUNCTIONS = {name for name in NAMES if callable(operator.attrgetter(name)(strict))}
-
-
-def has(name):
-    extension, _, member = name.rpartition(".")
-    return hasattr(getattr(xp, extension, None) if extension else xp, member)
+NUMPY_FUNCTIONS = {
+    name
+    for name in _numpy.__all__
+    if callable(member := getattr(xp, name)) and member is not getattr(np, name, None)
+}
 
 
 def test_the_list_is_of_the_version_that_clarray_claims():
@@ -37,7 +40,7 @@ def test_the_list_is_of_the_version_that_clarray_claims():
 
 
 def test_every_name_exists():
-    assert sorted(name for name in NAMES if not has(name)) == []
+    assert sorted(name for name in NAMES if not coverage_table.has(name)) == []
 
 
 def test_every_function_is_covered():
@@ -45,5 +48,10 @@ def test_every_function_is_covered():
         importlib.import_module(path.stem) for path in Path(__file__).parent.glob("test_*.py")
     )
     covered = {name for module in modules for name in getattr(module, "COVERS", ())}
-    missing = sorted(FUNCTIONS - covered)
+    missing = sorted((FUNCTIONS | NUMPY_FUNCTIONS) - covered)
     assert not missing, f"in no module's COVERS: {', '.join(missing)}"
+
+
+def test_the_coverage_page_is_current():
+    text = coverage_table.PAGE.read_text("utf-8")
+    assert text == coverage_table.page(), "run python conformance/coverage_table.py"

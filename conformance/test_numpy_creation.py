@@ -15,7 +15,8 @@ fromfunction fromiter fromstring genfromtxt geomspace identity iscomplexobj isfo
 isscalar issubdtype iterable loadtxt logspace may_share_memory min_scalar_type ndarray ndim
 promote_types require savetxt savez savez_compressed shape shares_memory size tri vander
 """
-COVERS = COVERS.split()
+# tests/test_pyopencl.py has the last three.
+COVERS = [*COVERS.split(), "from_pyopencl", "opencl_queue", "to_pyopencl"]
 
 X = np.arange(1.0, 13).reshape(3, 4)
 TABLE = "# t, x\n0, 1.5\n1, -2e3\n"
@@ -31,10 +32,12 @@ lib.zeros((2, 3), int, "F").strides, lib.full((2, 2), 1.5, order="F"), lib.eye(2
 lib.ones_like(x, shape=(2,)), lib.zeros_like(x.T, shape=(2, 5)).strides, lib.full_like(x, 2, int)
 lib.empty_like(x.T, order="C").strides, lib.ones(2, like=x)
 lib.arange(stop=3), lib.arange(2, stop=5), lib.arange(1, 9, step=3), lib.arange(x[0, 2])
-lib.linspace(start=0, stop=1, num=3), lib.linspace(0, 1, 4, False, True), lib.linspace(0, 9, 4, dtype=int)
+lib.linspace(start=0, stop=1, num=3), lib.linspace(0, 1, 4, False, True)
 lib.linspace(x[0], 20, 3), lib.linspace([0, 1], [[2], [5]], 4, axis=-1), lib.linspace(x[0], 0, 0)
-lib.linspace(x.min(), x.max(), 7, retstep=True), lib.linspace(x[0], x[1], 1), lib.linspace(-x[0], 1, 3, dtype=int)
-lib.logspace(0, 2, 5), lib.logspace(0, 3, 4, base=[2, 3], axis=1), lib.logspace(x[0], 1, 3, False, 2)
+lib.linspace(x.min(), x.max(), 7, retstep=True), lib.linspace(x[0], x[1], 1)
+lib.linspace(0, 9, 4, dtype=int), lib.linspace(-x[0], 1, 3, dtype=int)
+lib.logspace(0, 2, 5)
+lib.logspace(0, 3, 4, base=[2, 3], axis=1), lib.logspace(x[0], 1, 3, False, 2)
 lib.geomspace(1, 1000, 4), lib.geomspace(-1, -16, 4, False), lib.geomspace(x[0], 9, 3, axis=1)
 lib.meshgrid(x[0], [1, 2], sparse=True), lib.meshgrid(x[0], x[:, 0], copy=False, indexing="ij")
 lib.identity(2), lib.tri(3), lib.tri(2, 4, 1, int), lib.tri(0)
@@ -46,7 +49,7 @@ lib.shape(x), lib.shape([x, x]), lib.shape(1), lib.ndim([[1]]), lib.size(x), lib
 lib.iscomplexobj(x), lib.iscomplexobj([1j]), lib.isrealobj(x), lib.isfortran(x.T), lib.isfortran(x)
 lib.iterable(x), lib.iterable(x[0, 0]), lib.isscalar(1), lib.isscalar(x), lib.common_type(x)
 lib.issubdtype(x.dtype, lib.floating), lib.promote_types("i1", "u1"), lib.min_scalar_type(x[0, 0])
-[f(x[:, 0], y) for f in (lib.shares_memory, lib.may_share_memory) for y in (x[::-1, 1], x[1], x + 0)]
+[f(x[:, 0], y) for f in (lib.shares_memory, lib.may_share_memory) for y in (x[::-1, 1], x[1], +x)]
 (b := lib.broadcast(x[0], [[1], [2]])).shape, b.size, b.ndim, b.numiter, list(b), b.index
 lib.array_str(x / 7, precision=2), lib.array2string(x, separator=",", threshold=4, edgeitems=1)
 lib.loadtxt(text(), delimiter=","), lib.loadtxt(text(), int, "#", ",", usecols=0, unpack=True)

@@ -5,6 +5,7 @@ A call is made twice: on a quantized array, and by NumPy on the float32 values.
 
 import copy
 import inspect
+import math
 import operator
 import pickle
 from types import ModuleType
@@ -48,6 +49,17 @@ def in_module(module, calls):
     return {f"{module}.{name}": call for name, call in calls.items()}
 
 
+def changed(*arguments):
+    """Call a method that works in place, on a copy."""
+
+    def call(method, x):
+        y = x.copy()
+        method(y, *arguments)
+        return y
+
+    return call
+
+
 def assigned(setitem, x):
     y = x.copy()
     setitem(y, 0, 1.25)
@@ -73,6 +85,17 @@ KEEP = {
     "CLArray.__iter__": lambda f, x: tuple(f(x)),
     "CLArray.__setitem__": assigned,
     "CLArray.__setstate__": lambda f, x: pickle.loads(pickle.dumps(x.T)),
+    **methods(plain("conj conjugate diagonal flatten imag ravel real squeeze")),
+    "CLArray.clip": lambda f, x: f(x, 0, 1.5),
+    "CLArray.compress": lambda f, x: f(x, [True, False, True], 1),
+    "CLArray.fill": changed(1.25),
+    "CLArray.flat": lambda f, x: f(x.T)[1:5],
+    "CLArray.partition": lambda f, x: changed(1)(f, x)[:, 1],
+    "CLArray.put": changed([1, 5], [0.5, -2]),
+    "CLArray.repeat": lambda f, x: f(x, 2),
+    "CLArray.sort": changed(),
+    "CLArray.swapaxes": lambda f, x: f(x, 0, 1),
+    "CLArray.take": lambda f, x: f(x, [2, 0]),
     "CLArray.reshape": lambda f, x: f(x.T, 9),
     "CLArray.to_device": lambda f, x: f(x, x.device),
     "arange": lambda f, x: f(-1, 2, 0.75, dtype=x.dtype),
@@ -142,6 +165,11 @@ BY_VALUE = {
         f"CLArray.{name}": lambda f, x: (f(x[0, 0, ...]), f(x[1, 2, ...]))
         for name in ("item", "__bool__", "__complex__", "__float__", "__int__")
     },
+    **methods(plain("cumprod cumsum nonzero round std trace var")),
+    **methods(binary("dot __divmod__ __rdivmod__")),
+    "CLArray.argpartition": lambda f, x: f(x, 1)[:, 1],
+    "CLArray.argsort": lambda f, x: f(x, stable=True),
+    "CLArray.searchsorted": lambda f, x: f(x[2], 0.01),
     "CLArray.__contains__": lambda f, x: (f(x, 2.25), f(x, 2.3), f(x, 6)),
     "CLArray.__format__": lambda f, x: f(x[0, 0, ...], ".3f"),
     "CLArray.astype": lambda f, x: (f(x, "int32"), f(x, "bool")),
@@ -190,6 +218,8 @@ APART = {
     *["can_cast", "finfo", "isdtype", "result_type", "__array_namespace_info__", "load", "save"],
     *["fuse", "qasymm8", "qasymm8_signed", "qs8", "qs16"],
     *methods(plain("device dtype itemsize nbytes strides __repr__")),
+    *methods(plain("base flags get setflags tobytes tofile to_numpy __array_function__")),
+    *methods(plain("choose __array_ufunc__ __hash__ __round__ __trunc__")),
     *methods(plain("__array_namespace__ __dlpack_device__")),
 }
 TAKE_NO_ARRAYS = {
@@ -291,6 +321,19 @@ def test_fusing_changes_no_bit():
     x, y = from_codes(STEPS * 3, DTYPE), xp.asarray(STEPS / 3, xp.float32)
     for fused, eager in zip(xp.fuse(chain)(x, y), chain(x, y), strict=True):
         assert_array_equal(fused, eager, strict=True)
+
+
+def test_the_host_gets_the_values_and_bytes_are_the_codes(tmp_path):
+    x = from_codes([6, -4], DTYPE)
+    assert x.get().tolist() == x.to_numpy().tolist() == np.ravel(x).tolist() == [2.25, -0.25]
+    assert (hash(x[0]), round(x[0]), math.trunc(x[0])) == (hash(2.25), 2, 2)
+    x.tofile(tmp_path / "codes")
+    assert x.tobytes() == (tmp_path / "codes").read_bytes() == bytes([6, 252])
+
+
+def test_codes_choose_nothing():
+    with pytest.raises(TypeError, match="must be integers"):
+        from_codes([0, 1], DTYPE).choose([1, 2])
 
 
 def test_an_array_describes_itself():
