@@ -155,3 +155,12 @@ def test_shifts(device, name, data):
 def test_bad_input(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("length", [18, 1000, 11 * 9 * 16, 2 * 3**6, 4095])
+def test_many_lines_of_a_length_with_odd_factors(device, length):
+    host = random((2**16 // length + 2, length + 1), "complex64")
+    x, host = xp.asarray(host)[::-1, 1:], host[::-1, 1:].astype(complex)
+    for name in ("fft", "ifft"):
+        expected = getattr(np.fft, name)(host)
+        assert_close(getattr(xp.fft, name)(x), expected, "complex64", scale=abs(expected).max())

@@ -10,13 +10,14 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels import scalar_ops
-from clarray._kernels.spectra import fourier
+from clarray._kernels.spectra import fourier, fourier_lines
 from clarray._kernels.spectra.fourier import Step
 from clarray._layout import memory_order, to_axis, to_integer, to_integers
 from clarray._ops import copying, host, views
 from clarray._ops.base import A, Array
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating
+from clarray._ops.replaying import home_of_tables, replayed
 from clarray._runtime.device import Device
 
 # What is transformed: complex numbers, real ones, or the first half of a Hermitian sequence.
@@ -25,6 +26,7 @@ Kind = Literal["complex", "real", "hermitian"]
 _CACHED_TABLES = 128
 
 
+@replayed
 def transform(function: str, x: A, n: Any, axis: Any, norm: Any, kind: Kind, inverse: bool) -> A:
     """Transform `x`, cut short or padded to suit `n` points, along `axis`."""
     axis = to_axis(function, axis, x.ndim)
@@ -140,18 +142,23 @@ def _factor(scale: float, conjugates: bool = False) -> complex:
 
 
 def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j) -> A:
-    device, (_, length, columns) = x._device, x.shape
-    out = copying.empty(type(x), x.shape, x.dtype, device)
-    operands = {
-        f"stages {radix}": _table(fourier.stage_table, radix, x.dtype, device)
-        for radix in fourier.choose_radices(device._traits, x.dtype, length, columns)
-        if radix > fourier.POINTS
-    }
-    roots = _table(fourier.root_table, length, x.dtype, device)
-    device._queue.run(
-        fourier.plan_passes(device._traits, x._layout, conjugates),
-        {**operands, "x": x, "roots": roots, "out": out, "factor": x.dtype.type(factor)},
-    )
+    device, (_, length, columns) = home_of_tables(x._device), x.shape
+    out = copying.empty(type(x), x.shape, x.dtype, x._device)
+    if fourier_lines.suits(device._traits, x._layout):
+        plan = fourier_lines.plan_lines(device._traits, x._layout, conjugates)
+        tables = {
+            "twiddles": _table(fourier_lines.twiddle_table, length, x.dtype, device),
+            "places": _table(fourier_lines.place_table, length, dtypes.INT32, device),
+        }
+    else:
+        plan = fourier.plan_passes(device._traits, x._layout, conjugates)
+        tables = {
+            f"stages {radix}": _table(fourier.stage_table, radix, x.dtype, device)
+            for radix in fourier.choose_radices(device._traits, x.dtype, length, columns)
+            if radix > fourier.POINTS
+        }
+    tables["roots"] = _table(fourier.root_table, length, x.dtype, device)
+    x._device._queue.run(plan, {**tables, "x": x, "out": out, "factor": x.dtype.type(factor)})
     return out
 
 
@@ -169,7 +176,7 @@ def _step(
     device, computed = x._device, _complex_dtype(x)
     shape = (x.shape[0], rows, x.shape[2])
     out = copying.empty(type(x), shape, computed if dtype is None else dtype, device)
-    roots = _table(fourier.root_table, step.root_order(length), computed, device)
+    roots = _table(fourier.root_table, step.root_order(length), computed, home_of_tables(device))
     device._queue.run(
         fourier.plan_step(device._traits, step, length, x._layout, out._layout, conjugates),
         {"x": x, "roots": roots, "out": out, "factor": computed.type(factor)},

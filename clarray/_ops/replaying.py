@@ -40,7 +40,8 @@ class _UnrepeatableError(Exception):
 class _Recording(NamedTuple):
     plan: Plan
     result: Layout
-    scalars: dict[str, Any]
+    # Scalars, and tables that stay on the device.
+    constants: dict[str, Any]
 
 
 def replayed(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -68,11 +69,17 @@ def replayed(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
         if recording is None:
             return run(*arguments, **keywords)
         operands["result"] = result = cls._allocate(device, recording.result)
-        operands.update(recording.scalars)
+        operands.update(recording.constants)
         device._queue.run(recording.plan, operands)
         return result
 
     return cast(Callable[_Arguments, _Result], call)
+
+
+def home_of_tables(device: Device) -> Device:
+    """Return the real device, on which an operation may keep tables that never change."""
+    notes: Any = device._queue
+    return notes.device if isinstance(notes, _Notes) else device
 
 
 def _describe(value: Any) -> Any:
@@ -125,17 +132,17 @@ def _join(steps: list[tuple[Plan, Mapping[str, Any]]], result: Any) -> _Recordin
     if result._memory.name or result._offset or result._span != result._memory.nbytes:
         raise _UnrepeatableError
     result._memory.name = "result"
-    launches, scalars = [], {}
+    launches, constants = [], {}
     scratch: dict[str, int] = {}
     for step, (plan, operands) in enumerate(steps):
         names = {name: f"{name} of step {step}" for name in (*plan.scratch, *operands)}
         scratch.update((names[name], nbytes) for name, nbytes in plan.scratch.items())
         for name, operand in operands.items():
-            if not isinstance(operand, Array):
-                scalars[names[name]] = operand
+            place = getattr(operand, "_memory", None)
+            if not isinstance(place, _Place):
+                constants[names[name]] = operand
                 continue
-            place = operand._memory
-            if not isinstance(place, _Place) or operand._offset != place.start:
+            if operand._offset != place.start:
                 raise _UnrepeatableError
             if not place.name:
                 place.name = names[name]
@@ -145,7 +152,7 @@ def _join(steps: list[tuple[Plan, Mapping[str, Any]]], result: Any) -> _Recordin
             arrays = tuple(names[name] for name in launch.arrays)
             values = tuple(names[name] for name in launch.scalars)
             launches.append(dataclasses.replace(launch, arrays=arrays, scalars=values))
-    return _Recording(Plan(tuple(launches), scratch), result._layout, scalars)
+    return _Recording(Plan(tuple(launches), scratch), result._layout, constants)
 
 
 @dataclasses.dataclass(eq=False)
@@ -162,7 +169,8 @@ class _Place:
 class _Notes:
     """Stands in for a queue and its pool."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: Device) -> None:
+        self.device = device
         self.pool = self
 
     def allocate(self, nbytes: int) -> _Place:
@@ -178,5 +186,5 @@ class _Notes:
 @functools.cache
 def _note_taker(device: Device) -> Device:
     twin = device._posing_as(device._traits)
-    twin._opened = cast(Any, _Notes())
+    twin._opened = cast(Any, _Notes(device))
     return twin

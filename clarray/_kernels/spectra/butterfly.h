@@ -1,37 +1,31 @@
 // Forward transforms of a few private values, in place and in natural order.
 
-#if POINTS % 2
-
-// Values at opposite angles share their products. CIRCLE lists the POINTS roots of unity.
-constant T circle[POINTS] = {CIRCLE};
-
-INLINE void butterfly(T *v, int radix)
+// Values at opposite angles share their products. `circle` has the `radix` roots of unity.
+INLINE void odd_points(T *v, int radix, const T *circle)
 {
-    T sums[POINTS / 2];
-    T differences[POINTS / 2];
+    T sums[7];
+    T differences[7];
     const T first = v[0];
     UNROLLED
-    for (int pair = 0; pair < POINTS / 2; pair++) {
-        sums[pair] = v[pair + 1] + v[POINTS - 1 - pair];
-        differences[pair] = v[pair + 1] - v[POINTS - 1 - pair];
+    for (int pair = 0; pair < radix / 2; pair++) {
+        sums[pair] = v[pair + 1] + v[radix - 1 - pair];
+        differences[pair] = v[pair + 1] - v[radix - 1 - pair];
         v[0] += sums[pair];
     }
     UNROLLED
-    for (int k = 1; k <= POINTS / 2; k++) {
+    for (int k = 1; k <= radix / 2; k++) {
         T even = first;
         T odd = (T)(0.0);
         UNROLLED
-        for (int pair = 0; pair < POINTS / 2; pair++) {
-            const T w = circle[k * (pair + 1) % POINTS];
+        for (int pair = 0; pair < radix / 2; pair++) {
+            const T w = circle[k * (pair + 1) % radix];
             even += w.x * sums[pair];
             odd += w.y * differences[pair];
         }
         v[k] = even - times_minus_i(odd);
-        v[POINTS - k] = even + times_minus_i(odd);
+        v[radix - k] = even + times_minus_i(odd);
     }
 }
-
-#else
 
 #define SIXTEENTH ((T)(0.92387953251128675613, -0.38268343236508977173))
 #define THREE_SIXTEENTHS ((T)(0.38268343236508977173, -0.92387953251128675613))
@@ -84,10 +78,12 @@ INLINE void sixteen_points(T *v)
         four_points(u[column], u[column + 4], u[column + 8], u[column + 12], v + column, 4);
 }
 
-// `radix` is known at build time.
-INLINE void butterfly(T *v, int radix)
+// `radix` is known at build time. Only an odd one needs `circle`.
+INLINE void butterfly(T *v, int radix, const T *circle)
 {
-    if (radix == 2)
+    if (radix % 2)
+        odd_points(v, radix, circle);
+    else if (radix == 2)
         two_points(v[0], v[1], v, 1);
     else if (radix == 4)
         four_points(v[0], v[1], v[2], v[3], v, 1);
@@ -96,5 +92,3 @@ INLINE void butterfly(T *v, int radix)
     else
         sixteen_points(v);
 }
-
-#endif

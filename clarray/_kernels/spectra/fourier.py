@@ -5,6 +5,7 @@ double precision, so a float32 transform is accurate on a device that has no flo
 """
 
 import enum
+import math
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from clarray._runtime.traits import Traits
 # The most points that one work-item holds. A GPU runs higher radices in teams.
 POINTS = 16
 
-_ODD_RADICES = (15, 13, 11, 9, 7, 5, 3)
+ODD_RADICES = (15, 13, 11, 9, 7, 5, 3)
 _LONGEST_WHOLE_TABLE = 4096
 # How many neighbouring butterflies a group needs in order to coalesce its loads across them.
 _LEAST_TEAMS_ACROSS = 8
@@ -55,13 +56,8 @@ class Step(enum.IntEnum):
 def choose_radices(traits: Traits, dtype: DType, length: int, columns: int) -> tuple[int, ...]:
     """Return the radix of each pass, or none if `length` is 1 or has a large prime factor."""
     bits = (length & -length).bit_length() - 1
-    rest = length >> bits
-    odd = []
-    for radix in _ODD_RADICES:
-        while rest % radix == 0:
-            odd.append(radix)
-            rest //= radix
-    if rest > 1:
+    odd = odd_factors(length)
+    if math.prod(odd) << bits != length:
         return ()
     largest = POINTS if traits.is_cpu else POINTS * _group_size(traits, dtype)
     if odd or columns > 1 or length > largest:
@@ -69,6 +65,16 @@ def choose_radices(traits: Traits, dtype: DType, length: int, columns: int) -> t
     passes = ceil_div(bits, largest.bit_length() - 1)
     even = [1 << (bits + index) // passes for index in range(passes)]
     return tuple(sorted(even + odd, reverse=True))
+
+
+def odd_factors(length: int) -> list[int]:
+    """Return the odd radices that together divide `length`."""
+    odd = []
+    for radix in ODD_RADICES:
+        while length % radix == 0:
+            odd.append(radix)
+            length //= radix
+    return odd
 
 
 def convolution_length(length: int) -> int:
@@ -83,7 +89,7 @@ def root_table(order: int) -> npt.NDArray[Any]:
     then the powers at multiples of their count.
     """
     fine_count = 1 << _fine_bits(order)
-    coarse = _roots(np.arange(0, order, fine_count), order)
+    coarse = powers_of_root(np.arange(0, order, fine_count), order)
     if fine_count == 1:
         return coarse
     angles = 2 * np.pi * np.arange(fine_count) / order
@@ -97,7 +103,7 @@ def stage_table(radix: int) -> npt.NDArray[Any]:
     while span < radix:
         joined = min(span * POINTS, radix)
         point, frequency = np.divmod(np.arange(span, joined), span)
-        table[span:joined] = _roots(point * frequency, joined)
+        table[span:joined] = powers_of_root(point * frequency, joined)
         span = joined
     return table
 
@@ -206,7 +212,7 @@ def _fine_bits(order: int) -> int:
     return 0 if order <= _LONGEST_WHOLE_TABLE else order.bit_length() // 2
 
 
-def _roots(exponents: npt.NDArray[Any], order: int) -> npt.NDArray[Any]:
+def powers_of_root(exponents: npt.NDArray[Any], order: int) -> npt.NDArray[Any]:
     """Return exp(-2 pi i exponents / order). Quarter turns are taken out, and so are exact."""
     quarters = (8 * exponents + order) // (2 * order)
     rest = (4 * exponents - quarters * order) / order
@@ -219,18 +225,19 @@ def _pass_source(dtype: DType, points: int, team: int, group_size: int, is_cpu: 
     circle = (
         f"({c_types.value_type(dtype)})"
         f"({c_types.literal(root.real, part)}, {c_types.literal(root.imag, part)})"
-        for root in _roots(np.arange(points), points)
+        for root in powers_of_root(np.arange(points), points)
     )
     macros = {"POINTS": points, "TEAM": team, "GROUP": group_size, "CPU": is_cpu}
-    return _source(dtype, "butterfly.h", "fourier_pass.cl", CIRCLE=", ".join(circle), **macros)
+    return write_source(dtype, "butterfly.h", "fourier_pass.cl", CIRCLE=", ".join(circle), **macros)
 
 
 @cached
 def _step_source(dtype: DType) -> str:
-    return _source(dtype, "fourier_step.cl", **{step.name: step.value for step in Step})
+    return write_source(dtype, "fourier_step.cl", **{step.name: step.value for step in Step})
 
 
-def _source(dtype: DType, *files: str, **macros: int | str) -> str:
+def write_source(dtype: DType, *files: str, **macros: int | str) -> str:
+    """Return the program made of `files`, for complex numbers of `dtype`."""
     source = Source(contract=True)
     source.define(**macros)
     for name in ("fourier.h", *files):

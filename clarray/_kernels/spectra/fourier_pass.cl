@@ -48,6 +48,12 @@ INLINE void load_points(
         v[point] = times(v[point], root(roots, (member + point * TEAM) * exponent, p));
 }
 
+INLINE void first_stage(T *v)
+{
+    const T circle[POINTS] = {CIRCLE};
+    butterfly(v, POINTS, circle);
+}
+
 INLINE void store_points(
     const T *v, global T *out, T factor, Place at, int member, const Params *p)
 {
@@ -86,7 +92,7 @@ kernel void fourier_pass(PARAMETERS)
     for (index_t left = LESSER(p.share, p.count - first); left > 0; left--) {
         T v[POINTS];
         load_points(v, x + p.x_offset, roots + p.roots_offset, at, 0, &p);
-        butterfly(v, POINTS);
+        first_stage(v);
         store_points(v, out + p.out_offset, factor, at, 0, &p);
         at = next_place(at, &p);
     }
@@ -126,7 +132,7 @@ INLINE void later_stages(T *v, local T *shared, global const T *twiddles, uint m
     UNROLLED
     for (int point = 1; point < 16; point++)
         v[point] = times(v[point], twiddles[point * 16 + member % 16]);
-    butterfly(v, 16);
+    butterfly(v, 16, 0);
     barrier(CLK_LOCAL_MEM_FENCE);
     exchange(v, shared, member, 16);
 #endif
@@ -139,7 +145,7 @@ INLINE void later_stages(T *v, local T *shared, global const T *twiddles, uint m
             const T twiddle = twiddles[point * LAST_SPAN + member + turn * TEAM];
             u[point] = times(v[turn + point * (16 / LAST_RADIX)], twiddle);
         }
-        butterfly(u, LAST_RADIX);
+        butterfly(u, LAST_RADIX, 0);
         UNROLLED
         for (int point = 0; point < LAST_RADIX; point++)
             v[turn + point * (16 / LAST_RADIX)] = u[point];
@@ -160,7 +166,7 @@ kernel void fourier_pass(PARAMETERS)
     const Place at = find_place(LESSER(number, p.count - 1), &p);
     T v[POINTS];
     load_points(v, x + p.x_offset, roots + p.roots_offset, at, member, &p);
-    butterfly(v, POINTS);
+    first_stage(v);
 #if TEAM > 1
     local T shared[TEAMS * PITCH];
     later_stages(v, shared + team * PITCH, twiddles + p.twiddles_offset, member);
