@@ -60,6 +60,12 @@ def test_each_strategy(device, shape, axis):
     check(xp.asarray(host), host, axis, beta=-0.5)
 
 
+def test_long_rows_that_start_in_every_lane(device):
+    host = (random((9, 16_387)) * 3).astype("float16")
+    host[np.arange(9), [0, 1, 2, 6, 7, -1, -2, -6, -7]] = 12
+    check(xp.asarray(host), host, 1)
+
+
 @pytest.mark.parametrize(("shape", "axis"), STRATEGIES)
 @pytest.mark.parametrize("special", [-np.inf, np.inf, np.nan])
 def test_special_values(device, shape, axis, special):

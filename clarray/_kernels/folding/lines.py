@@ -18,7 +18,8 @@ CHAIN = 256
 STRIP = 256
 
 _WARP = 32
-_RESIDENT_ITEMS_PER_UNIT = 2048
+# Few enough that all run at once, whatever registers the kernel takes.
+_RESIDENT_ITEMS_PER_UNIT = 1024
 _LEAST_GPU_CHAIN = 16
 _LEAST_CPU_CHAIN = 64
 _LEAST_CPU_TASK = 1 << 13

@@ -40,6 +40,7 @@ _WARP = 32
 _MOST_SWEPT_BYTES = 128
 _GPU_CACHE_BYTES = 16 << 20
 _SWEPT_TURNS = 8
+_SWEPT_VECTOR_TURNS = 2
 
 
 def split_beta(beta: float, dtype: DType) -> dict[str, np.generic]:
@@ -87,6 +88,8 @@ def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
     if shape is None:
         return None
     operands = nest.operands(traits, shape.lanes, scalars={"sign": held, "rate": held})
+    if shape.sweeps and shape.lanes > 1:
+        operands = operands._replace(lanes=shape.lanes).aligned("x", "out")
     source = _source(
         operands,
         dtype,
@@ -128,23 +131,32 @@ def _shape_on_gpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shap
     largest_group = traits.max_group_size if widens else traits.group_size
     largest_team = lines.largest_team(largest_group, slots, across)
     if not across:
-        lanes = nest.operands(traits, lanes).lanes
-        vectors = length // lanes
+        whole = nest.operands(traits, lanes).lanes
+        vectors = length // whole
         # Members read neighbours, so a short line is better spread thinly over a larger team.
         is_short = vectors <= _WARP * _LEAST_TURNS
-        turns = _LEAST_TURNS if is_short else max(_LEAST_TURNS, _HELD_PER_ITEM // lanes)
+        turns = _LEAST_TURNS if is_short else max(_LEAST_TURNS, _HELD_PER_ITEM // whole)
         team = ceil_power_of_two(ceil_div(vectors, turns))
         if team <= largest_team:
             group_size = largest_group if team > traits.group_size else traits.group_size
             return _Shape(
-                lanes, lines.split_among_teams(nest, slots, group_size, team, length), turns
+                whole, lines.split_among_teams(nest, slots, group_size, team, length), turns
             )
     team = min(ceil_power_of_two(ceil_div(length, _HELD_PER_ITEM)), largest_team)
     all_cached = nest.size * itemsize <= _GPU_CACHE_BYTES
     if ceil_div(length, team) * itemsize > _MOST_SWEPT_BYTES * (4 if all_cached else 1):
         return None
     split = lines.split_among_teams(nest, slots, largest_group, team, length)
+    if not across and team >= 2 * lanes and _are_aligned_alike(nest, lanes):
+        return _Shape(lanes, split, _SWEPT_VECTOR_TURNS, sweeps=True)
     return _Shape(1, split, _SWEPT_TURNS, sweeps=True)
+
+
+def _are_aligned_alike(nest: Nest, lanes: int) -> bool:
+    """Tell whether each line of `x` and of `out` is contiguous, and starts in the same lane."""
+    x, out = nest.layouts["x"], nest.layouts["out"]
+    gaps = (x.alignment, *(a - b for a, b in zip(x.strides, out.strides, strict=True)))
+    return x.strides[0] == out.strides[0] == 1 and all(gap % lanes == 0 for gap in gaps)
 
 
 def _plan_two_readings(traits: Traits, x: Layout, out: Layout, axes: Shape, log: bool) -> Plan:

@@ -56,11 +56,19 @@ INLINE acc_value normaliser(acc_lanes sums, acc_lanes peaks, local acc_value (*s
 
 #if SWEEPS
 
-// Three sweeps of a team over a line, of which the last two find it in the cache.
-#define FOR_EACH_ELEMENT(position) \
-    _Pragma("unroll 8") \
-    for (index_t position = seat.member; position < seat.end; position += p.team)
-#define READ(position) (x_load(advance(seat.line, &p, 0, position).x) * sign)
+// Three sweeps of a team over a line, of which the last two find it in the cache. The line need not
+// start or end on a whole vector: the first members take one each of the elements outside them.
+#if LANES == 1
+#define SWEEP_UNROLLED _Pragma("unroll 8")
+#else
+#define SWEEP_UNROLLED _Pragma("unroll 2")
+#endif
+#define FOR_EACH_VECTOR(vector) \
+    SWEEP_UNROLLED \
+    for (index_t vector = seat.member; vector < vectors; vector += p.team)
+#define AT(vector) advance(seat.line, &p, 0, head + (vector) * LANES)
+#define READ(vector) (x_load_lanes(AT(vector).x) * sign)
+#define RESULT(y) (LOG ? EXPONENT(y, peak) - norm : exp_nonpositive(EXPONENT(y, peak)) * norm)
 
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void softmax(OPERANDS)
@@ -68,31 +76,44 @@ kernel void softmax(OPERANDS)
     local acc_value shared[LOG ? 3 : 2][SHUFFLES ? 32 : GROUP];
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
-    acc_value peak = NEUTRAL;
-    FOR_EACH_ELEMENT(position)
-        peak = fmax(peak, READ(position));
-    peak = fold_team(peak, true, shared[0], &seat, &p);
+    const int head = seat.active ? (x - seat.line.x) & (LANES - 1) : 0;
+    const index_t vectors = (seat.end - head) / LANES;
+    const index_t outside = seat.member + (seat.member < head ? 0 : vectors * LANES);
+    const bool has_spare = LANES > 1 && outside < seat.end;
+    Lanes spare = {NEUTRAL};
+    if (has_spare)
+        spare.each[0] = x_load(advance(seat.line, &p, 0, outside).x) * sign;
 
-    acc_value sum = 0;
-    acc_value peaks = 0;
-    FOR_EACH_ELEMENT(position) {
-        const acc_value exponent = EXPONENT(READ(position), peak);
-        add_term(exponent, exp_nonpositive(exponent), &sum, &peaks);
+    acc_lanes peaks = spare.all;
+    FOR_EACH_VECTOR(vector)
+        peaks = fmax(peaks, READ(vector));
+    const acc_value peak = fold_team(peaks, true, shared[0], &seat, &p);
+
+    acc_lanes sums = 0;
+    peaks = 0;
+    if (has_spare)
+        add_term(EXPONENT(spare.all, peak), exp_nonpositive(EXPONENT(spare.all, peak)), &sums, &peaks);
+    FOR_EACH_VECTOR(vector) {
+        const acc_lanes exponent = EXPONENT(READ(vector), peak);
+        add_term(exponent, exp_nonpositive(exponent), &sums, &peaks);
     }
-    const acc_value norm = normaliser(sum, peaks, shared, &seat, &p);
+    const acc_value norm = normaliser(sums, peaks, shared, &seat, &p);
 
+    if (has_spare) {
+        spare.all = RESULT(spare.all);
+        out_store(advance(seat.line, &p, 0, outside).out, spare.each[0]);
+    }
     // A store keeps later loads from starting early, so the loads go in batches.
-    for (index_t first = seat.member; first < seat.end; first += TURNS * p.team) {
-        acc_value held[TURNS];
+    for (index_t first = seat.member; first < vectors; first += TURNS * p.team) {
+        acc_lanes held[TURNS];
         UNROLLED
         for (int turn = 0; turn < TURNS; turn++)
-            held[turn] = READ(LESSER(first + turn * p.team, seat.end - 1));
+            held[turn] = READ(LESSER(first + turn * p.team, vectors - 1));
         UNROLLED
         for (int turn = 0; turn < TURNS; turn++) {
-            const acc_value exponent = EXPONENT(held[turn], peak);
-            const acc_value result = LOG ? exponent - norm : exp_nonpositive(exponent) * norm;
-            if (first + turn * p.team < seat.end)
-                out_store(advance(seat.line, &p, 0, first + turn * p.team).out, result);
+            const acc_lanes result = RESULT(held[turn]);
+            if (first + turn * p.team < vectors)
+                out_store_lanes(AT(first + turn * p.team).out, result);
         }
     }
 }
