@@ -6,7 +6,7 @@ import clarray as xp
 from tests.support import assert_equal, random
 
 
-@pytest.mark.parametrize("size", [2**21 - 1, 2**21, 5 * 2**20 + 3, 9 * 2**20 + 1])
+@pytest.mark.parametrize("size", [2**23 - 1, 2**23, 17 * 2**20 + 3])
 def test_every_chunk_arrives(separate_memory, size):
     host = random(size, "int32")
     x = xp.asarray(host)

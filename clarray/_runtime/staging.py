@@ -17,9 +17,9 @@ import pyopencl as cl
 Bytes: TypeAlias = npt.NDArray[np.uint8]
 
 _CHUNK_BYTES = 4 << 20
-_THREADS = 4
-# Below this, the driver's own copy is as quick.
-_LEAST_BYTES = 8 << 20
+_THREADS = 8
+# Below this, the driver's own copy is quicker than starting threads.
+_LEAST_BYTES = 32 << 20
 
 
 class Staging:
