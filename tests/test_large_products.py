@@ -77,3 +77,10 @@ def test_zero_points_of_a_convolution(device, image, inputs, filters):
     codes = xp.asarray(x).view(xp.qasymm8_signed(1, -7)), xp.asarray(w).view(xp.qasymm8(1, 200))
     expected = convolved(x + 7.0, w - 200.0, **plain(3, padding=1))
     assert_equal(xp.conv3d(*codes, padding=1), expected.astype("float32"))
+
+
+@pytest.mark.parametrize("sides", [(1, 1030, 1024), (1024, 1030, 1)])
+def test_addmm_of_a_vector(device, sides):
+    m, k, n = sides
+    c, a, b = (whole_numbers(shape, "float32", 1) for shape in ((m, n), (m, k), (k, n)))
+    assert_equal(xp.addmm(c, a, b, alpha=3, beta=-2), 3 * a @ b - 2 * c)

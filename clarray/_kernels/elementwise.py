@@ -18,6 +18,8 @@ _MOST_TURNS = 4
 # A CPU's cache keeps little of a result this large, whose rows must fill many cache lines each.
 _LEAST_UNCACHED_BYTES = 16 << 20
 _LEAST_UNCACHED_ROW_BYTES = 1024
+# From here on, narrow dtypes whose rows fit only half-length vectors are worth another program.
+_LEAST_HALVED_SIZE = 1 << 20
 _LEAST_TRANSPOSED_SIZE = 4096
 _LEAST_TRANSPOSED_SIDE = 16
 
@@ -51,6 +53,8 @@ def plan_elementwise(
         nest = nest.reordered([1, 0, *range(2, len(nest.shape))])
     operands = nest.operands(traits, lanes, scalars=scalars)
     params = {"count": nest.size}
+    if operands.lanes == 1 and lanes > 4 and nest.size >= _LEAST_HALVED_SIZE:
+        operands = nest.operands(traits, lanes // 2, scalars=scalars)
     if traits.is_cpu:
         operands = nest.with_gathers(operands)
         params["bypasses_cache"] = _bypasses_cache(nest, lanes)

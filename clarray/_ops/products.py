@@ -17,6 +17,7 @@ from clarray._kernels.quantized import Scalars
 from clarray._layout import Layout, Shape, broadcast_shapes, broadcasts_to, to_real
 from clarray._ops import copying, reductions, views
 from clarray._ops.base import A, Array, check_writeable, may_overlap, same_device
+from clarray._ops.elementwise import evaluate
 from clarray._ops.promotion import kernel_scalar, on_device, promote, requested_dtype
 from clarray._ops.quantized import products as quantized
 from clarray._ops.replaying import replayed
@@ -25,6 +26,8 @@ from clarray._runtime.traits import Traits
 
 # A result this small, or a vector, goes to the reduction engine as a sum of products.
 _LARGEST_UNTILED = 32
+# For addmm that takes one more launch, which only an operand this large repays.
+_LEAST_SUMMED_APART = 1 << 20
 
 
 @replayed
@@ -56,8 +59,7 @@ def matmul(
         epilogue = apply(scalar_ops.MULTIPLY, sums, variable("channel_scales", held))
         return product.tiled(epilogue, out, result, {"channel_scales": scales})
     if out is None and product.is_thin:
-        factors = [cast(variable(name, x.dtype), held) for name, x in (("x0", a), ("x1", b))]
-        return product.summed(factors, result)
+        return product.summed(product.factors(held), result)
     return product.tiled(cast(product_of(product.dtype), product.dtype), out, result, {})
 
 
@@ -65,7 +67,7 @@ def matmul(
 def addmm(
     c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None = None, out_dtype: DTypeLike = None
 ) -> A:
-    """Return `alpha * (a @ b) + beta * c` from one kernel. If beta is 0, `c` is not read."""
+    """Return `alpha * (a @ b) + beta * c`. If beta is 0, `c` is not read."""
     factors = {"alpha": _to_number("alpha", alpha), "beta": _to_number("beta", beta)}
     same_device("addmm", c, a, b)
     product = _Product("addmm", a, b, c.dtype, *factors.values())
@@ -81,10 +83,18 @@ def addmm(
     result = product.result_dtype(out, out_dtype)
     held = dtypes.value_dtype(product.dtype)
     scalars = {name: kernel_scalar("addmm", value, held) for name, value in factors.items()}
-    scaled = apply(scalar_ops.MULTIPLY, variable("alpha", held), cast(product_of(held), held))
+    apart = out is None and product.is_thin and max(a.size, b.size) >= _LEAST_SUMMED_APART
+    sums = variable("sums", held) if apart else cast(product_of(held), held)
+    scaled = apply(scalar_ops.MULTIPLY, variable("alpha", held), sums)
     addend = cast(variable("c", c.dtype), held)
     epilogue = apply(scalar_ops.MULTIPLY_ADD, variable("beta", held), addend, scaled)
-    return product.tiled(epilogue, out, result, {"c": c}, **scalars)
+    if not apart:
+        return product.tiled(epilogue, out, result, {"c": c}, **scalars)
+    out = copying.empty(type(a), product.result_shape, result, a._device)
+    evaluate(
+        "addmm", epilogue, out, sums=product.summed(product.factors(held), held), c=c, **scalars
+    )
+    return out
 
 
 def _to_number(name: str, value: Any) -> complex:
@@ -174,6 +184,10 @@ class _Product:
         epilogue, scalars = quantized_products.epilogue(function, terms)
         others = addend | quantized.prepare_vectors(function, terms, vectors)
         return self.tiled(epilogue, out, result, others, terms.zero_points, **scalars)
+
+    def factors(self, held: DType) -> list[Expression]:
+        """Return the factors of plain operands, for `summed`."""
+        return [cast(variable(name, x.dtype), held) for name, x in (("x0", self.a), ("x1", self.b))]
 
     def summed(
         self,

@@ -1,9 +1,9 @@
-// The portable GPU loader of a convolution. If WHOLE_VECTORS, no vector straddles two pixels.
+// The portable GPU loader of a convolution. If WHOLE_PIXELS, no vector straddles two pixels.
 INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, acc_lanes *carried)
 {
     union { a_lanes all; a_value each[LANES]; } lanes[a_share];
     UNROLLED
-    for (int lane = 0; lane < (WHOLE_VECTORS ? 1 : LANES); lane++) {
+    for (int lane = 0; lane < (WHOLE_PIXELS ? 1 : LANES); lane++) {
         if (lane > 0)
             loader->tap = skip(p, loader->tap, 1);
         const index_t offset = tap_offset(p, loader->tap);
@@ -12,14 +12,14 @@ INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, acc_l
             const Window window = loader->windows[turn];
             const bool exists = (a_depth(0) + lane < depth_left) & is_inside(p, window, loader->tap);
             global const a_t *from = loader->image + (window.offset + offset);
-#if WHOLE_VECTORS
+#if WHOLE_PIXELS
             lanes[turn].all = exists ? a_load_lanes(from) : (a_lanes)(a_blank);
 #else
             lanes[turn].each[lane] = exists ? a_load(from) : a_blank;
 #endif
         }
     }
-    loader->tap = skip(p, loader->tap, WHOLE_VECTORS ? TILE_DEPTH : TILE_DEPTH - LANES + 1);
+    loader->tap = skip(p, loader->tap, WHOLE_PIXELS ? TILE_DEPTH : TILE_DEPTH - LANES + 1);
     UNROLLED
     for (int turn = 0; turn < a_share; turn++)
         carried[turn] = a_convert(lanes[turn].all);

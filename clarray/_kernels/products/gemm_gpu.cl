@@ -7,6 +7,10 @@
 #define ITEMS_DOWN (TILE_ROWS / ITEM_ROWS)
 #define ITEMS_ACROSS (TILE_COLUMNS / ITEM_COLUMNS)
 
+// Each 32 work-items form a patch. One 8 across reads the fewest distinct vectors, and a wider one
+// stores longer runs of single elements.
+#define PATCH_ACROSS LESSER(ITEMS_ACROSS, b_spread ? 16 : 8)
+
 #define FOR_EACH_REGISTER(row, vector) \
     UNROLLED \
     for (int row = 0; row < ITEM_ROWS; row++) \
@@ -33,6 +37,60 @@ INLINE void multiply_slabs(local const a_slab *a, local const b_slab *b, int dow
     }
 }
 
+// How far a work-item's registers lie from its first element, and how many lanes of one exist.
+#define ROW_OF(index) (index / LANES * ITEMS_DOWN * a_step + index % LANES * a_spacing)
+#define COLUMN_OF(vector) (vector * ITEMS_ACROSS * b_step)
+#define LANES_OF(vector) ((columns_left - COLUMN_OF(vector) + b_spacing - 1) / b_spacing)
+#define EXISTS(index, vector) (ROW_OF(index) < rows_left && COLUMN_OF(vector) < columns_left)
+#define MOVED(at, index, vector) advance(advance(at, p, ROWS, ROW_OF(index)), p, COLUMNS, COLUMN_OF(vector))
+#define SPREAD(name) lanes.name##_strides[COLUMNS] *= columns_left > b_spacing ? b_spacing : 1;
+#define STORED_TOGETHER LESSER(ITEM_ROWS, 4)
+
+// A store keeps later loads from starting early, so the epilogue runs on several rows at a time.
+// Past the edge it reads the work-item's first element, which no other work-item writes.
+INLINE void store_item(const Share *tile, const Params *p, index_t row, index_t column,
+                       acc_lanes sums[ITEM_ROWS][COLUMN_VECTORS])
+{
+    const int rows_left = LESSER(p->shape[ROWS] - row, TILE_ROWS);
+    const int columns_left = LESSER(p->shape[COLUMNS] - column, TILE_COLUMNS);
+    if (rows_left <= 0 || columns_left <= 0)
+        return;
+    const Cursor first = advance(advance(tile->matrix, p, ROWS, row), p, COLUMNS, column);
+    if (p->parts > 1) {
+        const Cursor part = advance(first, p, DEPTH, tile->part);
+        FOR_EACH_REGISTER(index, vector) {
+            if (EXISTS(index, vector))
+                partials_scatter(MOVED(part, index, vector).partials, b_spacing, LANES_OF(vector), sums[index][vector]);
+        }
+        return;
+    }
+    Params lanes = *p;
+    INPUTS(SPREAD)
+    OUTPUTS(SPREAD)
+    UNROLLED
+    for (int start = 0; start < ITEM_ROWS; start += STORED_TOGETHER) {
+        out_lanes results[STORED_TOGETHER][COLUMN_VECTORS];
+        UNROLLED
+        for (int turn = 0; turn < STORED_TOGETHER * COLUMN_VECTORS; turn++) {
+            const int index = start + turn / COLUMN_VECTORS;
+            const int vector = turn % COLUMN_VECTORS;
+            const bool exists = EXISTS(index, vector);
+            const Cursor down = advance(first, p, ROWS, exists ? ROW_OF(index) : 0);
+            const Cursor at = advance(down, p, COLUMNS, exists ? COLUMN_OF(vector) : 0);
+            const int count = !b_spread ? LANES : exists ? LANES_OF(vector) : 1;
+            results[index - start][vector] = epilogue(at, &lanes, COLUMNS, count, sums[index][vector]);
+        }
+        UNROLLED
+        for (int turn = 0; turn < STORED_TOGETHER * COLUMN_VECTORS; turn++) {
+            const int index = start + turn / COLUMN_VECTORS;
+            const int vector = turn % COLUMN_VECTORS;
+            if (EXISTS(index, vector))
+                out_scatter(MOVED(first, index, vector).out, lanes.out_strides[COLUMNS], LANES_OF(vector),
+                            results[index - start][vector]);
+        }
+    }
+}
+
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void gemm(OPERANDS)
 {
@@ -40,10 +98,9 @@ kernel void gemm(OPERANDS)
     local b_slab b_slabs[2];
     const Cursor origin = ORIGIN;
     const Share tile = find_share(origin, &p);
-    // Each 32 work-items form a patch 4 down and 8 across, which reads the fewest distinct vectors.
     const uint item = get_local_id(0);
-    const int across = item / 32 % (ITEMS_ACROSS / 8) * 8 + item % 8;
-    const int down = item / 32 / (ITEMS_ACROSS / 8) * 4 + item % 32 / 8;
+    const int across = item / 32 % (ITEMS_ACROSS / PATCH_ACROSS) * PATCH_ACROSS + item % PATCH_ACROSS;
+    const int down = item / 32 / (ITEMS_ACROSS / PATCH_ACROSS) * (32 / PATCH_ACROSS) + item % 32 / PATCH_ACROSS;
 
     a_loader a_source = a_open(&tile, &p, tile.row);
     b_loader b_source = b_open(&tile, &p, tile.column);
@@ -67,14 +124,5 @@ kernel void gemm(OPERANDS)
         stage ^= 1;
     }
 
-    FOR_EACH_REGISTER(index, vector) {
-        const index_t row = tile.row + (down + index / LANES * ITEMS_DOWN) * LANES + index % LANES;
-        const index_t column = tile.column + (across + vector * ITEMS_ACROSS) * LANES;
-        if (row >= p.shape[ROWS] || column >= p.shape[COLUMNS])
-            continue;
-        if (p.parts > 1)
-            store_part(&tile, &p, row, column, sums[index][vector]);
-        else
-            store_sums(tile.matrix, &p, row, column, sums[index][vector]);
-    }
+    store_item(&tile, &p, tile.row + down * a_step, tile.column + across * b_step, sums);
 }

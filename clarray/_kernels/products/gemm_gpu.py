@@ -13,7 +13,7 @@ from clarray._kernels.planning import cached
 from clarray._kernels.products.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.products.tuning import Tiling, tilings
 from clarray._kernels.source import Source
-from clarray._layout import ceil_div, dense, round_up
+from clarray._layout import ceil_div, ceil_power_of_two, dense, round_up
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
@@ -22,24 +22,33 @@ BAND = 8
 
 # Parts are whole slabs of every kernel.
 _PART_STEP = 128
-# Costs in multiply-adds of one compute unit: a second launch, and storing one element of a tile.
-_JOIN_COST = 1_500_000
+# Costs in multiply-adds of one compute unit, fitted to timings on an NVIDIA H200: a second launch,
+# each part that it adds, storing one element of a tile, and the waits of one step of the depth.
+_JOIN_COST = 2_000_000
+_PART_COST = 2000
 _STORE_COST = 32
+_STEP_COST = 2000
+_PARTS_PER_MEMBER = 8
+_LARGEST_JOIN_TEAM = 16
+# Smaller tiles are not worth a second program, for operands that allow whole vectors.
+_LEAST_WHOLE_TILE_BYTES = 32 << 10
 
 
 def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
     """Plan the portable kernel."""
     lanes = 1 if any(dtype.kind == "c" for dtype in problem.epilogue.dtypes()) else LANES
+    itemsize = problem.accumulator.itemsize
     deep = (problem.runs_deep("a"), problem.runs_deep("b"))
     axes = {"a": DEPTH if deep[0] else ROWS, "b": DEPTH if deep[1] else COLUMNS, "out": COLUMNS}
+    pixels = {"a"} if problem.image and problem.has_whole_pixels(lanes) else set()
     whole = all(
-        problem.has_whole_pixels(lanes)
+        bool(pixels)
         if name == "a" and problem.image
         else problem.nest.aligned_access(name, axis, lanes) == "aligned"
         for name, axis in axes.items()
     )
 
-    def describe(nest: Nest) -> Operands:
+    def describe(nest: Nest, tiling: Tiling) -> Operands:
         operands = nest.operands(
             traits,
             lanes,
@@ -47,19 +56,18 @@ def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
             scalars=problem.scalars,
             one_at_a_time=tuple(nest.layouts),
         )
-        return operands.aligned("partials", *(axes if whole else ()))
+        is_large = tiling.rows * tiling.columns * itemsize >= _LEAST_WHOLE_TILE_BYTES
+        return operands.aligned(*(("partials", *axes) if whole and is_large else pixels))
 
-    candidates = tilings(traits, "gpu", problem.accumulator.itemsize)
-    return plan_tiles(
-        traits, problem, candidates, describe, lambda spec: _source(spec, deep, whole)
-    )
+    candidates = tilings(traits, "gpu", itemsize)
+    return plan_tiles(traits, problem, candidates, describe, lambda spec: _source(spec, deep))
 
 
 def plan_tiles(
     traits: Traits,
     problem: Problem,
     candidates: Sequence[Tiling],
-    describe: Callable[[Nest], Operands],
+    describe: Callable[[Nest, Tiling], Operands],
     write_source: Callable[[Spec], str],
     bind: Mapping[str, str] | None = None,
 ) -> Plan:
@@ -72,22 +80,22 @@ def plan_tiles(
     partials = dense(shape, problem.accumulator, range(len(shape) - 1, -1, -1))
     nest = Nest({**problem.nest.layouts, "partials": partials._replace(shape=problem.nest.shape)})
     problem = problem._replace(nest=nest, reach=max(problem.reach, partials.size))
-    spec = problem.spec(describe(nest), tiling)
+    spec = problem.spec(describe(nest, tiling), tiling)
     size = (tiling.columns, tiling.rows, tiling.depth)
-    params = {"parts": parts, "part_depth": part_depth}
+    vectors = ceil_div(columns, spec.operands.lanes) * rows * math.prod(batch)
+    team = min(ceil_power_of_two(ceil_div(parts, _PARTS_PER_MEMBER)), _LARGEST_JOIN_TEAM)
+    params = {"parts": parts, "part_depth": part_depth, "vectors": vectors, "team": team}
     binding = {**(bind or {}), "partials": "partials" if parts > 1 else "out"}
 
-    def launch(kernel: str, groups: int, group_size: int) -> Plan:
-        grid = (groups, group_size)
+    def launch(kernel: str, groups: int) -> Plan:
+        grid = (groups, tiling.group_size)
         return problem.launch(traits, spec, write_source(spec), kernel, grid, size, params, binding)
 
-    plan = launch("gemm", problem.count_tiles(*size[:2]) * parts, tiling.group_size)
+    plan = launch("gemm", problem.count_tiles(*size[:2]) * parts)
     if parts == 1:
         return plan
-    vectors = ceil_div(columns, spec.operands.lanes) * rows * math.prod(batch)
-    group_size = min(64, traits.group_size)
     scratch = Plan(scratch={"partials": partials.size * problem.accumulator.itemsize})
-    return scratch + plan + launch("join_parts", ceil_div(vectors, group_size), group_size)
+    return scratch + plan + launch("join_parts", ceil_div(vectors * team, tiling.group_size))
 
 
 def _choices(
@@ -95,17 +103,20 @@ def _choices(
 ) -> Iterator[tuple[float, Tiling, int]]:
     """Yield the estimated time of each tiling and depth of a part."""
     depth = max(problem.nest.shape[DEPTH], 1)
-    # A compute unit needs two work-groups to hide their waits.
-    places = 2 * traits.compute_units
     for tiling in candidates:
         tiles = problem.count_tiles(tiling.columns, tiling.rows)
-        for parts in {1, max(1, places // tiles)}:
+        # A compute unit needs several work-groups to hide their waits, and more if they are small.
+        for resident in (0, 2, 4):
+            parts = max(1, resident * traits.compute_units // tiles)
             part_depth = round_up(ceil_div(depth, parts), _PART_STEP)
-            groups = tiles * ceil_div(depth, part_depth)
-            rounds = max(1.5, ceil_div(groups, traits.compute_units))
-            per_element = min(part_depth, depth) / tiling.speed + _STORE_COST
-            time = rounds * tiling.rows * tiling.columns * per_element
-            yield time + (_JOIN_COST if part_depth < depth else 0), tiling, part_depth
+            parts = ceil_div(depth, part_depth)
+            steps = round_up(min(part_depth, depth), tiling.depth)
+            rounds = max(1.25, ceil_div(tiles * parts, traits.compute_units))
+            per_tile = tiling.rows * tiling.columns * (steps / tiling.speed + _STORE_COST)
+            # Tensor cores keep several slabs in flight, and so wait little.
+            waits = 0 if tiling.stages else steps * _STEP_COST
+            join = _JOIN_COST + parts * _PART_COST if parts > 1 else 0
+            yield rounds * per_tile + waits + join, tiling, part_depth
 
 
 def add_loaders(
@@ -122,9 +133,11 @@ def add_loaders(
 
 
 @cached
-def _source(spec: Spec, deep: tuple[bool, bool], whole: bool) -> str:
+def _source(spec: Spec, deep: tuple[bool, bool]) -> str:
     source = spec.start_source(BAND)
-    source.define(WHOLE_VECTORS=whole)
+    whole = {name: access == "aligned" for name, _, access in spec.operands.inputs}
+    source.define(a_spread=not (whole["a"] or spec.convolves), b_spread=not whole["b"])
+    source.define(WHOLE_PIXELS=whole["a"])
     add_loaders(source, spec, deep, "gemm_gpu_tile.cl", "gemm_gpu_matrix.cl", "conv_gpu.h")
     source.include("gemm_gpu.cl")
     return source.text()

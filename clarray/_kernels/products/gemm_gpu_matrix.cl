@@ -1,5 +1,5 @@
 // The GPU loader of the strided matrix NAME, whose side is the nest's axis AXIS. Past the edge of
-// that side it reads the last valid elements again; past the end of the depth it gives zeros.
+// that side, whole vectors repeat the last valid ones; everything else outside is zero.
 
 typedef struct {
     global const NAME_t *next[NAME_share];
@@ -9,14 +9,14 @@ typedef struct {
 INLINE NAME_loader NAME_open(const Share *share, const Params *p, index_t first)
 {
     NAME_loader loader;
-    const index_t last = p->shape[AXIS] - (WHOLE_VECTORS && !DEEP ? LANES : 1);
+    const index_t last = p->shape[AXIS] - (NAME_spread || DEEP ? 1 : LANES);
     UNROLLED
     for (int turn = 0; turn < NAME_share; turn++) {
         const index_t side = LESSER(first + NAME_side(turn), last);
         const Cursor line = advance(share->matrix, p, AXIS, side);
         loader.next[turn] = advance(line, p, DEPTH, share->first_k + NAME_depth(turn)).NAME;
-        loader.side_left = LESSER(p->shape[AXIS] - side, LANES);
     }
+    loader.side_left = LESSER(p->shape[AXIS] - first, SIDE);
     return loader;
 }
 
@@ -25,19 +25,20 @@ INLINE void NAME_fetch(NAME_loader *loader, const Params *p, index_t depth_left,
     UNROLLED
     for (int turn = 0; turn < NAME_share; turn++) {
         const index_t deep_left = NAME_carries(turn) ? depth_left - NAME_depth(turn) : 0;
-#if WHOLE_VECTORS
-        carried[turn] = 0;
-        if (deep_left > 0)
-            carried[turn] = NAME_convert(NAME_load_lanes(loader->next[turn]));
-#else
+#if NAME_spread
+        const int side_left = deep_left > 0 ? loader->side_left - NAME_side(turn) : 0;
         union { NAME_lanes all; NAME_value each[LANES]; } lanes;
         UNROLLED
         for (int lane = 0; lane < LANES; lane++) {
             lanes.each[lane] = NAME_blank;
-            if (DEEP ? lane < deep_left : deep_left > 0 && lane < loader->side_left)
-                lanes.each[lane] = NAME_load(loader->next[turn] + lane * p->NAME_strides[DEEP ? DEPTH : AXIS]);
+            if (lane * NAME_spacing < side_left)
+                lanes.each[lane] = NAME_load(loader->next[turn] + lane * NAME_spacing * p->NAME_strides[AXIS]);
         }
         carried[turn] = NAME_convert(lanes.all);
+#else
+        carried[turn] = 0;
+        if (deep_left > 0)
+            carried[turn] = NAME_convert(NAME_load_lanes(loader->next[turn]));
 #endif
         loader->next[turn] += (long)TILE_DEPTH * p->NAME_strides[DEPTH];
     }

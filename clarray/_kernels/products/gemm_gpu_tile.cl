@@ -1,8 +1,13 @@
 // How a work-group moves one TILE_DEPTH x SIDE slab of the operand NAME into local memory; made
-// once for a and once for b. Each work-item carries NAME_share vectors, which run along the depth
-// if DEEP and otherwise along the side, whichever is contiguous in memory.
+// once for a and once for b. Each work-item carries NAME_share vectors. Neighbouring work-items go
+// along the depth if DEEP and otherwise along the side, whichever is contiguous in memory, and so
+// do a vector's lanes. But if NAME_spread, the lanes are loaded one by one, and are NAME_spacing
+// apart on the side: then each load, and each store of the result, is of neighbouring elements.
 
-#define NAME_line (DEEP ? TILE_DEPTH / LANES : SIDE / LANES)
+#define NAME_spacing (NAME_spread ? SIDE / LANES : 1)
+// From one work-item's first lane to the next one's.
+#define NAME_step (NAME_spread ? 1 : LANES)
+#define NAME_line (DEEP ? TILE_DEPTH / NAME_step : SIDE / LANES)
 #define NAME_vectors (SIDE * TILE_DEPTH / LANES)
 #define NAME_share ((NAME_vectors + GROUP - 1) / GROUP)
 
@@ -20,13 +25,13 @@ INLINE bool NAME_carries(int turn)
 INLINE int NAME_depth(int turn)
 {
     const uint item = get_local_id(0);
-    return DEEP ? item % NAME_line * LANES : item / NAME_line + turn * (GROUP / NAME_line);
+    return DEEP ? item % NAME_line * NAME_step : item / NAME_line + turn * (GROUP / NAME_line);
 }
 
 INLINE int NAME_side(int turn)
 {
     const uint item = get_local_id(0);
-    return DEEP ? item / NAME_line + turn * (GROUP / NAME_line) : item % NAME_line * LANES;
+    return DEEP ? item / NAME_line + turn * (GROUP / NAME_line) : item % NAME_line * NAME_step;
 }
 
 INLINE void NAME_stash(local NAME_slab *slab, const acc_lanes *carried)
@@ -35,13 +40,13 @@ INLINE void NAME_stash(local NAME_slab *slab, const acc_lanes *carried)
     for (int turn = 0; turn < NAME_share; turn++) {
         if (!NAME_carries(turn))
             continue;
-#if DEEP
+#if DEEP && !NAME_spread
         const Lanes lanes = {carried[turn]};
         UNROLLED
         for (int lane = 0; lane < LANES; lane++)
             slab->each[NAME_depth(turn) + lane][NAME_side(turn)] = lanes.each[lane];
 #else
-        slab->vectors[NAME_depth(turn)][NAME_side(turn) / LANES] = carried[turn];
+        slab->vectors[NAME_depth(turn)][NAME_side(turn) / NAME_step] = carried[turn];
 #endif
     }
 }

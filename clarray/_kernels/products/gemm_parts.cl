@@ -26,22 +26,34 @@ INLINE void store_part(const Share *share, const Params *p, index_t row, index_t
     partials_store_lanes(advance(advance(part, p, ROWS, row), p, COLUMNS, column).partials, sums);
 }
 
-// A work-item adds up the parts of one vector of the result, in order.
+// A team of p.team work-items adds up the parts of one vector of the result, each taking every
+// p.team-th part. Neighbouring work-items are of different teams.
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void join_parts(OPERANDS)
 {
+    local acc_lanes shared[GROUP];
     const Cursor origin = ORIGIN;
+    const int item = get_local_id(0);
+    const int teams = QUOTIENT(GROUP, p.team);
+    const int member = QUOTIENT(item, teams);
+    const index_t number = (index_t)get_group_id(0) * teams + item - member * teams;
     const index_t vectors = (p.shape[COLUMNS] + LANES - 1) / LANES;
-    const index_t line = QUOTIENT(get_global_id(0), vectors);
+    const index_t line = QUOTIENT(LESSER(number, p.vectors - 1), vectors);
     const index_t batch = QUOTIENT(line, p.shape[ROWS]);
-    if (batch * p.tiles[ROWS] * p.tiles[COLUMNS] >= p.count)
-        return;
     const index_t row = line - batch * p.shape[ROWS];
-    const index_t column = ((index_t)get_global_id(0) - line * vectors) * LANES;
+    const index_t column = (LESSER(number, p.vectors - 1) - line * vectors) * LANES;
     const Cursor matrix = locate(origin, &p, BATCH, batch);
     const Cursor at = advance(advance(matrix, &p, ROWS, row), &p, COLUMNS, column);
     acc_lanes sums = 0;
-    _Pragma("unroll 16")
-    for (index_t part = 0; part < p.parts; part++)
-        sums = add(sums, partials_load_lanes(advance(at, &p, DEPTH, part).partials));
+    _Pragma("unroll 4")
+    for (index_t part = member; part < p.parts; part += p.team)
+        sums = add(sums, partials_gather(advance(at, &p, DEPTH, part).partials, 1, p.shape[COLUMNS] - column));
+    shared[item] = sums;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (member > 0 || number >= p.vectors)
+        return;
+    ROLLED
+    for (int other = 1; other < p.team; other++)
+        sums = add(sums, shared[item + other * teams]);
     store_sums(matrix, &p, row, column, sums);
 }

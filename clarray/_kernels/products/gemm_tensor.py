@@ -9,11 +9,12 @@ from clarray._dtypes import DType
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.elementwise import plan_elementwise
 from clarray._kernels.expression import variable
-from clarray._kernels.planning import cached
+from clarray._kernels.planning import cached, launch
 from clarray._kernels.products.gemm_gpu import BAND, LANES, add_loaders, plan_tiles
 from clarray._kernels.products.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
-from clarray._kernels.products.tuning import tilings
-from clarray._layout import Layout, dense, round_up
+from clarray._kernels.products.tuning import Tiling, tilings
+from clarray._kernels.source import Source
+from clarray._layout import Layout, ceil_div, dense, round_up
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 
@@ -67,7 +68,7 @@ def plan_on_tensor_cores(traits: Traits, problem: Problem) -> Plan:
         copies += copy
         reach = max(reach, layouts[name].extent[1])
 
-    def describe(nest: Nest) -> Operands:
+    def describe(nest: Nest, _: Tiling) -> Operands:
         outputs = ("out", "partials")
         return nest.operands(
             traits, LANES, outputs=outputs, scalars=problem.scalars, one_at_a_time=("a", "b")
@@ -100,18 +101,45 @@ def _plan_aligned_copy(
         (*origin.shape[:-1], round_up(origin.shape[-1], _SLAB_BYTES // bits.itemsize)), bits
     )
     scratch = f"aligned {name}"
-    copy = plan_elementwise(
-        traits,
-        variable("x0", bits),
-        {"x0": origin},
-        padded._replace(shape=origin.shape),
-        "aligned copy",
-        {"x0": name, "out": scratch},
+    target = padded._replace(shape=origin.shape)
+    bind = {"x0": name, "out": scratch}
+    copy = _plan_turned_bytes(traits, origin, target, bind) or plan_elementwise(
+        traits, variable("x0", bits), {"x0": origin}, target, "aligned copy", bind
     )
     moved = dict(zip(axes, padded.strides, strict=True))
     strides = tuple(moved.get(axis, 0) for axis in range(len(layout.shape)))
     room = Plan(scratch={scratch: padded.size * bits.itemsize})
     return room + copy, Layout(layout.shape, strides, layout.dtype)
+
+
+def _plan_turned_bytes(traits: Traits, x: Layout, out: Layout, bind: dict[str, str]) -> Plan | None:
+    """Plan the copy of one matrix of bytes whose columns are whole words, if `x` is such."""
+    if x.dtype.itemsize > 1 or len(x.shape) > 2 or x.strides[0] != 1:
+        return None
+    (columns, rows), x_stride = x.shape, x.strides[1]
+    if columns % 4 or x_stride % 4 or x.alignment % 4:
+        return None
+    source = Source()
+    source.include("turn_bytes.cl")
+    across = ceil_div(columns, 32)
+    return launch(
+        traits,
+        source.text(),
+        "turn_bytes",
+        groups=ceil_div(across * ceil_div(rows, 64) * 32, traits.group_size),
+        group_size=traits.group_size,
+        arrays=("x", "out"),
+        params={
+            "rows": rows,
+            "columns": columns,
+            "x_stride": x_stride,
+            "out_stride": out.strides[0],
+            "patches_across": across,
+        },
+        reach=max(x.reach, out.reach),
+        bind={**bind, "x": bind["x0"]},
+        label="aligned copy",
+    )
 
 
 @cached
