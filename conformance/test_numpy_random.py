@@ -121,6 +121,9 @@ def test_each_element_follows_its_own_parameters():
         rng.gamma(means, size=(4000, 3, 2)),
     ):
         assert (abs(np.asarray(values).mean(0) - means) < 4 * (means / 4000) ** 0.5).all()
+    shapes = np.tile([0.3, 7.0, 0.0], 4001)
+    found = np.asarray(rng.gamma(xp.asarray(shapes)[::-1]))[::-1].reshape(-1, 3)
+    assert (abs(found.mean(0) - shapes[:3]) <= 4 * (shapes[:3] / 4001) ** 0.5).all()
     codes = xp.quantize(xp.asarray([-1.5, 2.0]), xp.qs8(4))
     assert rng.normal(codes, 0).tolist() == [-1.5, 2.0]
 
@@ -134,7 +137,8 @@ def test_each_element_follows_its_own_parameters():
         "zipf(inf)", "vonmises(0, nan)", "noncentral_chisquare(1, nan)", "uniform(2, 2)",
         "integers(4, 4, endpoint=True)", "integers(0, 0, 0)", "integers([1, 2], [2, 3])",
         "integers([2**64 - 1], 2**64, dtype='uint64')", "multinomial(4, [0, 1, 0])",
-        "multinomial(4, [0.5])", "dirichlet([0, 2])[:1]", "choice(3, 4, p=[0, 1, 0])", "choice(0, 0)",
+        "multinomial(4, [0.5])", "dirichlet([0, 2])[:1]", "choice(3, 4, p=[0, 1, 0])",
+        "choice(0, 0)",
         "choice([[1, 2]])", "choice(['a'])", "choice([5.0])", "permutation(0)", "bytes(0)",
     ],
 )  # fmt: skip
@@ -151,7 +155,8 @@ def test_certain_outcomes(call):
         "normal(0, -1)", "normal([0, 1], 1, 3)", "normal(1j)", "normal(size=-1)", "random(2.0)",
         "random(dtype=int)", "uniform(0, inf)", "uniform(2, 1)", "gamma(-1)", "beta(0, 1)",
         "poisson(nan)", "poisson(1e19)", "binomial(-1, 0.5)", "binomial(1, [0.5, 2])",
-        "binomial(np.ones(1), 0.5)", "geometric(0)", "zipf(1)", "logseries(1)", "triangular(1, 0, 2)",
+        "binomial(np.ones(1), 0.5)", "geometric(0)", "zipf(1)", "logseries(1)",
+        "triangular(1, 0, 2)",
         "negative_binomial(1e18, 1e-9)", "hypergeometric(1, 1, 3)", "integers(0)",
         "integers([1, 5], 3)", "integers(257, dtype='uint8')", "integers(5, dtype=float)",
         "choice(0)", "choice(2.5)", "choice(3, 4, False)", "choice(2, p=[0.5, 0.6])",

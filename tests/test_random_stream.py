@@ -69,6 +69,14 @@ def test_every_loop_shape_follows_the_model(device):
     np.testing.assert_allclose(picked(rng.standard_normal(count)), expected, rtol=1e-14)
 
 
+def test_rejection_does_not_depend_on_the_loop_shape(device):
+    """Parameters with more axes take other loops."""
+    for name, value in (("gamma", 0.7), ("poisson", 30.0)):
+        flat = getattr(default_rng(7), name)(value, size=(301, 3))
+        nested = getattr(default_rng(7), name)(np.full(3, value), size=(301, 3))
+        np.testing.assert_allclose(np.asarray(flat), np.asarray(nested), rtol=1e-12)
+
+
 def test_without_float64_the_numbers_are_cut_short(small_gpu):
     rng = default_rng(7)
     assert_equal(rng.random(5), np.float32([(word(7, 0, i) >> 40) / 2**24 for i in range(5)]))

@@ -101,7 +101,7 @@ class Request:
         return values
 
     def sample(self, sampler: str, *parameters: CLArray, dtype: DType | None = None) -> CLArray:
-        """Return new variates from a sampler of samplers.h; floats, unless `dtype` is given."""
+        """Return new variates from a sampler; floats, unless `dtype` is given."""
         values = self.empty(self.real if dtype is None else dtype)
         sampling.sample(values, self.stream._ticket(), sampler, *parameters)
         return values
@@ -121,8 +121,9 @@ class Request:
             value = host.as_array(self.function, CLArray, value, self.device)
         is_array = isinstance(value, CLArray)
         x = copying.dequantized(value) if is_array else np.asarray(host.to_host(value))
-        is_whole = x.dtype.kind in "biu" or not (rule.is_count and getattr(value, "ndim", 0))
-        if x.dtype.kind not in "biuf" or not is_whole:
+        # As in NumPy, a count drops the fraction of a float, unless that comes in an array.
+        is_strict = rule.is_count and hasattr(value, "dtype") and x.ndim > 0
+        if x.dtype.kind not in ("biu" if is_strict else "biuf"):
             wanted = "integers" if rule.is_count else "real numbers"
             raise TypeError(f"{self.function}: {name} must be {wanted}, not {x.dtype}")
         x = x.astype(INT64 if rule.is_count else self.real if is_array else FLOAT64, copy=False)

@@ -28,6 +28,14 @@ INLINE Pair philox(ulong key, ulong call, ulong turn, BLOCKS block)
     return pair;
 }
 
+// The draws of one element, or of one in each lane.
+typedef struct { BLOCKS block; ulong key, call, turn; } Stream;
+
+INLINE Pair next_pair(Stream *stream)
+{
+    return philox(stream->key, stream->call, stream->turn++, stream->block);
+}
+
 // In [0, 1): the top 53 or 24 bits, exactly.
 INLINE T uniform_from(WORDS word)
 {

@@ -1,12 +1,5 @@
 // Samplers that draw until they accept. Every loop ends, whatever its parameters are.
 
-typedef struct { ulong key, call, turn, block; } Stream;
-
-static Pair next_pair(Stream *stream)
-{
-    return philox(stream->key, stream->call, stream->turn++, stream->block);
-}
-
 // From `low` to `last`, wrapping. It gives the same integers as draw.cl.
 INLINE ulong sample_integers(Stream *stream, ulong low, ulong last)
 {
@@ -21,45 +14,6 @@ INLINE ulong sample_integers(Stream *stream, ulong low, ulong last)
         if (word * span >= span || word * span >= (0 - span) % span)
             return low + mul_hi(word, span);
     }
-}
-
-// Marsaglia and Tsang's method, for a shape of 1 or more.
-INLINE T gamma_above_one(Stream *stream, T shape)
-{
-    if (!(shape < INFINITY))
-        return shape;
-    const T centre = shape - 1.0 / 3.0;
-    const T spread = 1.0 / (3.0 * sqrt(centre));
-    for (;;) {
-        const Pair pair = next_pair(stream);
-        const T x = normal_from(pair.first);
-        const T u = open_from(pair.second);
-        const T w = spread * x;
-        if (w <= -1.0)
-            continue;
-        const T growth = w * (3.0 + w * (3.0 + w));
-        const bool is_sure = u < 1.0 - 0.0331 * (x * x) * (x * x);
-        if (is_sure || log(u) < 0.5 * x * x + centre * (3.0 * quick_log1p(w) - growth))
-            return centre * ((1.0 + w) * (1.0 + w) * (1.0 + w));
-    }
-}
-
-INLINE T sample_gamma(Stream *stream, T shape)
-{
-    const T value = gamma_above_one(stream, shape < 1.0 ? fabs(shape) + 1.0 : shape);
-    if (!(shape < 1.0))
-        return value;
-    return value * exp(-exponential_from(next_pair(stream).first) / fabs(shape));
-}
-
-// The logarithm of a gamma variate, which does not underflow for a tiny shape.
-INLINE T sample_log_gamma(Stream *stream, T shape)
-{
-    const T value = log(gamma_above_one(stream, shape < 1.0 ? fabs(shape) + 1.0 : shape));
-    if (!(shape < 1.0))
-        return value;
-    const T drop = exponential_from(next_pair(stream).first) / fabs(shape);
-    return value - drop;
 }
 
 // The logarithm of the Poisson probability of `count`, which is `mean + gap`. The gap comes apart,
@@ -131,8 +85,10 @@ INLINE long rare_successes(Stream *stream, long trials, T chance)
 {
     const T mean = (T)trials * chance;
     const T odds = chance / (1.0 - chance);
-    if (!(mean >= 10.0))
-        return invert_counts(stream, exp((T)trials * quick_log1p(-chance)), odds * (T)trials, odds, trials);
+    if (!(mean >= 10.0)) {
+        const T none = exp((T)trials * quick_log1p(-chance));
+        return invert_counts(stream, none, odds * (T)trials, odds, trials);
+    }
     const T whole = floor(mean);
     const T deviation = sqrt(mean * (1.0 - chance));
     const T b = 1.15 + 2.53 * deviation;
@@ -171,9 +127,10 @@ INLINE T log_hypergeometric(long good, long bad, long taken, long count)
     const T share = (T)taken / (T)(good + bad);
     const T rest = (T)(good + bad - taken) / (T)(good + bad);
     const T gap = (T)(count * (good + bad) - good * taken) / (T)(good + bad);
-    const T goods = log_poisson(count, good * share, gap) + log_poisson(good - count, good * rest, -gap);
-    const T bads = log_poisson(taken - count, bad * share, -gap);
-    return goods + bads + log_poisson(bad - taken + count, bad * rest, gap);
+    T sum = log_poisson(count, good * share, gap);
+    sum += log_poisson(good - count, good * rest, -gap);
+    sum += log_poisson(taken - count, bad * share, -gap);
+    return sum + log_poisson(bad - taken + count, bad * rest, gap);
 }
 
 // Stadlober's ratio of uniforms. `good` and `bad` are below 10^9, so the products fit.
@@ -186,7 +143,8 @@ INLINE long sample_hypergeometric(Stream *stream, long good, long bad, long take
         return least;
     const long whole = good * taken / total;
     const T centre = (T)(good * taken % total) / (T)total + 0.5;
-    const T variance = (T)(good * bad) / (T)(total * total) * (T)(taken * (total - taken)) / (T)(total - 1);
+    const T mixture = (T)(good * bad) / (T)(total * total);
+    const T variance = mixture * (T)(taken * (total - taken)) / (T)(total - 1);
     const T width = 1.7155277699214135 * sqrt(variance + 0.5) + 0.8989161620588988;
     const T peak = log_hypergeometric(good, bad, taken, (taken + 1) * (good + 1) / (total + 2));
     for (;;) {
@@ -196,7 +154,9 @@ INLINE long sample_hypergeometric(Stream *stream, long good, long bad, long take
         if (fabs(step) > 4.0e9)
             continue;
         const long count = whole + (long)step;
-        if (count >= least && count <= most && 2.0 * log(u) <= log_hypergeometric(good, bad, taken, count) - peak)
+        if (count < least || count > most)
+            continue;
+        if (2.0 * log(u) <= log_hypergeometric(good, bad, taken, count) - peak)
             return count;
     }
 }

@@ -20,6 +20,9 @@ PARAMETERS = ("a", "b", "c")
 _COUNTER = {"key": UINT64, "call": UINT64}
 _RANGE = {"low": UINT64, "span": UINT64, "excess": UINT64}
 _CPU_LANES = 16
+# The samplers of gamma.h work on vectors too.
+_GAMMAS = ("gamma", "log_gamma")
+_GAMMA_LANES = 8
 _GPU_LANES = 2
 _GPU_TURNS = 4
 # About how many elementwise operations one sample costs.
@@ -57,7 +60,7 @@ def plan_draw(traits: Traits, form: Form, count: int, dtype: DType) -> Plan:
 
 @cached
 def plan_sample(traits: Traits, sampler: str, real: DType, out: Layout, *given: Layout) -> Plan:
-    """Plan `out = sample_<sampler>(...)` of samplers.h, computed in `real`.
+    """Plan `out = sample_<sampler>(...)`, computed in `real`.
 
     The layouts `given` are those of PARAMETERS, and broadcast to `out`.
     """
@@ -65,9 +68,12 @@ def plan_sample(traits: Traits, sampler: str, real: DType, out: Layout, *given: 
         return Plan()
     layouts = {name: x.broadcast(out.shape) for name, x in zip(PARAMETERS, given, strict=False)}
     nest = Nest.merged(layouts | {"out": out}, range(len(out.shape)))
-    operands = nest.operands(traits, 1, scalars=_COUNTER)
+    is_wide = traits.is_cpu and sampler in _GAMMAS and len(nest.shape) <= 1
+    lanes = _GAMMA_LANES if is_wide else 1
+    operands = nest.operands(traits, lanes, scalars=_COUNTER)
     group_size = 1 if traits.is_cpu else traits.group_size
     share = cpu_shares(traits, out.size, _SAMPLE_COST)[1] if traits.is_cpu else group_size
+    share = round_up(share, lanes)
     return nest.launch(
         traits,
         operands,
@@ -82,25 +88,21 @@ def plan_sample(traits: Traits, sampler: str, real: DType, out: Layout, *given: 
 
 @cached
 def _draw_source(form: Form, dtype: DType, operands: Operands, group_size: int) -> str:
-    lanes, blocks = operands.lanes, operands.lanes // 2
     real = FLOAT32 if form == "integers" else dtype
     source = _prelude(operands, group_size, real, "inverse_erf")
-    steps = f"({c_types.value_type(UINT64, blocks)})({', '.join(map(str, range(blocks)))})"
-    source.define(INTEGERS=form == "integers", BLOCK_STEPS=steps)
-    words = {"FORM": form, "RESULT": c_types.value_type(dtype, lanes)}
-    for name in ("philox.h", "draw.cl"):
-        source.add(_specialised(name, real, lanes, blocks, **words))
-    return source.text()
+    source.define(INTEGERS=form == "integers")
+    words = {"FORM": form, "RESULT": c_types.value_type(dtype, operands.lanes)}
+    return _finish(source, real, operands.lanes, operands.lanes // 2, "draw.cl", **words)
 
 
 @cached
 def _sample_source(sampler: str, real: DType, operands: Operands, group_size: int) -> str:
     source = _prelude(operands, group_size, real, "inverse_erf", "quick_log1p", "stirling_rest")
-    loads = "".join(f", {name}_load(at.{name})" for name, _, _ in operands.inputs)
-    source.add(f"#define SAMPLE(stream, at) sample_{sampler}(stream{loads})")
-    for name in ("philox.h", "samplers.h", "sample.cl"):
-        source.add(_specialised(name, real, 1, 1))
-    return source.text()
+    names = (name for name, _, _ in operands.inputs)
+    loads = "".join(f", {name}_gather(at.{name}, p.{name}_strides[0], count)" for name in names)
+    source.add(f"#define SAMPLE(stream, at, count) sample_{sampler}(stream{loads})")
+    header = "gamma.h" if sampler in _GAMMAS else "samplers.h"
+    return _finish(source, real, operands.lanes, operands.lanes, header, "sample.cl")
 
 
 def _prelude(operands: Operands, group_size: int, real: DType, *functions: str) -> Source:
@@ -112,7 +114,11 @@ def _prelude(operands: Operands, group_size: int, real: DType, *functions: str) 
     return source
 
 
-def _specialised(file: str, real: DType, lanes: int, blocks: int, **words: str) -> str:
-    words |= {"WORDS": c_types.value_type(UINT64, lanes)}
-    words |= {"BLOCKS": c_types.value_type(UINT64, blocks)}
-    return templates.specialise(templates.read(file), real, lanes, **words)
+def _finish(source: Source, real: DType, lanes: int, blocks: int, *files: str, **words: str) -> str:
+    """Append philox.h, for `blocks` counters at once, and then `files`."""
+    words["WORDS"] = c_types.value_type(UINT64, lanes)
+    words["BLOCKS"] = c_types.value_type(UINT64, blocks)
+    source.define(BLOCK_STEPS=f"({words['BLOCKS']})({', '.join(map(str, range(blocks)))})")
+    for name in ("philox.h", *files):
+        source.add(templates.specialise(templates.read(name), real, lanes, **words))
+    return source.text()
