@@ -148,8 +148,8 @@ T real_gammaln(T x)
     T result = log_gamma_right(reflected ? -x : x);
     if (ANY(reflected)) {
         const T sine = real_sin(3.1415926535897932 * (x - rint(x)));
-        const T mirrored = sine == 0.0 ? (T)INFINITY : log(3.1415926535897932 / fabs(x * sine)) - result;
-        result = reflected ? mirrored : result;
+        const T mirrored = log(3.1415926535897932 / fabs(x * sine)) - result;
+        result = reflected ? (sine == 0.0 ? (T)INFINITY : mirrored) : result;
     }
     return fabs(x) == INFINITY ? x : result + 0.0;
 }
