@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NoReturn
 
-_SUB_NAMESPACES = ("fft", "lib", "linalg", "random", "special", "testing")
+_SUB_NAMESPACES = ("fft", "lib", "linalg", "polynomial", "random", "special", "testing")
 
 
 def hooks(

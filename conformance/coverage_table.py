@@ -16,7 +16,8 @@ TOPICS = {
 }
 INTRODUCTION = """# Coverage of NumPy
 
-clarray has {present} of the {total} names that CuPy offers of NumPy's. It has some others too, such as `geomspace`.
+clarray has {present} of the {total} names that CuPy offers of NumPy's.
+It has some others too, such as `geomspace`.
 [Differences from NumPy](differences.md) says where a function behaves otherwise.
 `python conformance/coverage_table.py` writes this page.
 

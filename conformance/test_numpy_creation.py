@@ -14,6 +14,7 @@ asfortranarray asnumpy broadcast common_type copy copyto diag diagflat frombuffe
 fromfunction fromiter fromstring genfromtxt geomspace identity iscomplexobj isfortran isrealobj
 isscalar issubdtype iterable loadtxt logspace may_share_memory min_scalar_type ndarray ndim
 promote_types require savetxt savez savez_compressed shape shares_memory size tri vander
+flatiter vectorize
 """
 # tests/test_pyopencl.py has the last three.
 COVERS = [*COVERS.split(), "from_pyopencl", "opencl_queue", "to_pyopencl"]
@@ -52,6 +53,8 @@ lib.issubdtype(x.dtype, lib.floating), lib.promote_types("i1", "u1"), lib.min_sc
 [f(x[:, 0], y) for f in (lib.shares_memory, lib.may_share_memory) for y in (x[::-1, 1], x[1], +x)]
 (b := lib.broadcast(x[0], [[1], [2]])).shape, b.size, b.ndim, b.numiter, list(b), b.index
 lib.array_str(x / 7, precision=2), lib.array2string(x, separator=",", threshold=4, edgeitems=1)
+isinstance(x.flat, lib.flatiter), lib.vectorize(lambda a, b: a if a > b else lib.abs(b))(x, b=5.0)
+lib.vectorize(otypes=[int, float])(divmod)(x, [1, 2, 3, 4])
 lib.loadtxt(text(), delimiter=","), lib.loadtxt(text(), int, "#", ",", usecols=0, unpack=True)
 lib.genfromtxt(["1,", "3,4"], delimiter=","), lib.genfromtxt(["1 2"], None)
 """

@@ -51,6 +51,13 @@ def test_a_function_that_clarray_lacks_shows_the_way():
         np.is_busday(xp.arange(2))
 
 
+def test_operands_that_no_device_holds_keep_the_call_on_the_host():
+    x = xp.arange(2)
+    assert np.where(x == 1, np.array("yes"), "no").tolist() == ["no", "yes"]
+    assert np.broadcast_arrays(x, None)[1].tolist() == [None, None]
+    assert np.stack([x, np.ma.masked_all(2, int)]).__class__ is np.ma.MaskedArray
+
+
 def test_other_array_types_get_their_turn():
     class Other:
         def __array_function__(self, func, types, args, kwargs):

@@ -35,7 +35,7 @@ class _Parameters(NamedTuple):
 
 
 class Dispatching(Forwarding):
-    """Values go to the host only for a NumPy `out`, or for a ufunc that clarray cannot run."""
+    """Values go to the host only to meet what must stay there, or for a ufunc clarray lacks."""
 
     __slots__ = ()
 
@@ -51,7 +51,10 @@ class Dispatching(Forwarding):
     ) -> Any:
         if not all(issubclass(kind, Array | np.ndarray) for kind in types):
             return NotImplemented
-        if isinstance(_destination(func, args, kwargs), np.ndarray):
+        # Among any number of arrays, None is one of them: an array of objects.
+        has_none = _parameters(func).takes_any_number and any(x is None for x in args)
+        stays = has_none or _needs_host((*args, *kwargs.values()))
+        if stays or isinstance(_destination(func, args, kwargs), np.ndarray):
             return func(*_on_host(args), **{key: _on_host(x) for key, x in kwargs.items()})
         twin = _twin(self.__array_namespace__(), func)
         if kwargs or len(args) > 1:
@@ -95,6 +98,15 @@ def _destination(func: _Function, args: tuple[Any, ...], kwargs: Mapping[str, An
     if func.__name__ in _IN_PLACE:
         return args[0] if args else given.get(names[0])
     return given.get("out")
+
+
+def _needs_host(value: Any) -> bool:
+    """Tell whether `value` has a NumPy array in it that no device can hold."""
+    if type(value) in (list, tuple):
+        return any(map(_needs_host, value))
+    # Asking for a mask by name spares the import of numpy.ma.
+    is_numpy = isinstance(value, np.ndarray)
+    return is_numpy and (value.dtype.kind not in "biufc" or hasattr(value, "mask"))
 
 
 def _on_host(value: Any) -> Any:

@@ -12,6 +12,7 @@ from clarray import _dtypes as dtypes
 from clarray._array import CLArray
 from clarray._dtypes import DType, DTypeLike
 from clarray._layout import Axes, Shape, to_axes
+from clarray._methods.flat import FlatIterator
 from clarray._ops import host, views
 from clarray._ops.base import byte_range, may_overlap
 from clarray._quantized import QuantizedDType
@@ -19,6 +20,7 @@ from clarray._quantized import QuantizedDType
 __all__ = [
     "broadcast",
     "common_type",
+    "flatiter",
     "iscomplexobj",
     "isfortran",
     "isrealobj",
@@ -33,6 +35,8 @@ __all__ = [
     "shares_memory",
     "size",
 ]
+
+flatiter = FlatIterator
 
 
 def shape(a: Any) -> Shape:

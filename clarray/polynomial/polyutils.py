@@ -1,0 +1,50 @@
+"""Tidying the coefficients of series."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from clarray._array import CLArray
+from clarray._lazy import refusal
+from clarray._ops import copying, searching
+from clarray._ops.host import as_array, as_arrays
+from clarray._ops.promotion import floating, promote
+
+__all__ = ["as_series", "trimcoef", "trimseq"]
+
+__getattr__ = refusal("polynomial.polyutils")
+
+
+def trimseq(seq: Any) -> CLArray:
+    """Return a view of the vector `seq` without its last zeros; of all zeros, one is left."""
+    x = as_array("trimseq", CLArray, seq)
+    if x.ndim != 1:
+        raise ValueError(f"trimseq: needs a vector, not shape {x.shape}")
+    return x[: max(_significant(x), 1)]
+
+
+def as_series(alist: Iterable[Any], trim: bool = True) -> list[CLArray]:
+    """Return a copy of each of `alist` as a vector, all in one floating-point dtype."""
+    series = as_arrays("as_series", CLArray, *alist)
+    for x in series:
+        if x.size == 0 or x.ndim > 1:
+            raise ValueError(f"as_series: needs a vector of coefficients, not shape {x.shape}")
+    if not series:
+        return []
+    device = series[0].device
+    dtype = promote(device, *(floating(x.dtype, device) for x in series))
+    return [copying.copy(trimseq(x.ravel()) if trim else x.ravel(), dtype) for x in series]
+
+
+def trimcoef(c: Any, tol: float = 0) -> CLArray:
+    """Return the coefficients `c` without the last ones whose size is at most `tol`."""
+    if tol < 0:
+        raise ValueError(f"trimcoef: tol must not be negative, but is {tol}")
+    (x,) = as_series([c], trim=False)
+    length = _significant(abs(x) > tol)
+    return x[:length] if length else x[:1] * 0
+
+
+def _significant(x: CLArray) -> int:
+    """Wait for `x`, and count its elements up to the last that is not zero."""
+    places = searching.flat_nonzero(x)
+    return searching.last_value(places) + 1 if places.size else 0
