@@ -177,6 +177,7 @@ from clarray._numpy.quantiles import (
 from clarray._numpy.queries import (
     broadcast,
     common_type,
+    flatiter,
     iscomplexobj,
     isfortran,
     isrealobj,
@@ -261,6 +262,7 @@ from clarray._numpy.ufuncs import (
     true_divide,
 )
 from clarray._numpy.vector_products import cross, dot, inner, kron, matvec, outer, vdot, vecmat
+from clarray._numpy.vectorizing import vectorize
 
 __all__ = [
     "False_",
@@ -357,6 +359,7 @@ __all__ = [
     "fabs",
     "fill_diagonal",
     "fix",
+    "flatiter",
     "flatnonzero",
     "fliplr",
     "flipud",
@@ -547,6 +550,7 @@ __all__ = [
     "vander",
     "vdot",
     "vecmat",
+    "vectorize",
     "vsplit",
     "vstack",
 ]
