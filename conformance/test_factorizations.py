@@ -174,7 +174,7 @@ def test_matrices_must_be_square(name):
     [
         (lambda: xp.linalg.svd([1.0]), LinAlgError, "svd: needs at least two"),
         (lambda: xp.linalg.eig([[np.nan]]), LinAlgError, "eig: "),
-        (lambda: xp.linalg.qr([[1.0]], mode="raw"), ValueError, "qr: mode .* not 'raw'"),
+        (lambda: xp.linalg.qr([[1.0]], mode="full"), ValueError, "qr: mode .* not 'full'"),
         (lambda: xp.linalg.solve([[1.0]], [1.0, 2.0]), ValueError, r"solve: .* shape \(2,\)"),
         (lambda: xp.linalg.solve([[1.0]], 1.0), ValueError, r"solve: .* shape \(\)"),
         (lambda: xp.linalg.pinv([[1.0]], rtol=[1, 2]), ValueError, "pinv: rtol of shape"),

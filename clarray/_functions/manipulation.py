@@ -21,13 +21,13 @@ def permute_dims(x: CLArray, /, axes: Sequence[int] | None = None) -> CLArray:
     return views.transpose("permute_dims", as_array("permute_dims", CLArray, x), axes)
 
 
-def broadcast_to(x: CLArray, /, shape: Any) -> CLArray:
-    """Return a read-only view of `x` stretched to `shape`."""
+def broadcast_to(x: CLArray, /, shape: Any, subok: bool = False) -> CLArray:
+    """Return a read-only view of `x` stretched to `shape`. There are no subclasses for `subok`."""
     x = as_array("broadcast_to", CLArray, x)
     return views.broadcast_to("broadcast_to", x, to_shape("broadcast_to", shape))
 
 
-def broadcast_arrays(*arrays: CLArray) -> tuple[CLArray, ...]:
+def broadcast_arrays(*arrays: CLArray, subok: bool = False) -> tuple[CLArray, ...]:
     """Return the arrays with one shape; those that had to be stretched are read-only views."""
     operands = as_arrays("broadcast_arrays", CLArray, *arrays)
     return views.broadcast_arrays("broadcast_arrays", operands)
