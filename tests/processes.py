@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-_SECONDS_TO_A_HANG = 900
+_SECONDS_TO_A_HANG = 3600 if os.environ.get("CLARRAY_LARGE") else 300
 
 
 def start_python(code, *, shell="", **variables):

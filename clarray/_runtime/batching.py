@@ -32,6 +32,6 @@ class Batcher:
     def release(self) -> None:
         """Let the waiting launches run. It must come before any wait for them."""
         if self._gate is not None:
-            self._gate.set_status(cl.command_execution_status.COMPLETE)
-            self._gate = None
-            self._waiting = 0
+            # In this order, Ctrl-C cannot leave a gate that is set twice or never.
+            gate, self._gate, self._waiting = self._gate, None, 0
+            gate.set_status(cl.command_execution_status.COMPLETE)

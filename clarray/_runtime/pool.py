@@ -1,5 +1,6 @@
 """Device memory, recycled through a pool because fresh memory is slow on first touch."""
 
+import contextlib
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,7 +14,9 @@ HOST_ALIGNMENT = 128
 _SMALLEST_BLOCK = 256
 # Sizes keep this many leading bits, so that a block wastes at most 1/32 of itself.
 _SIZE_BITS = 6
+# The pool is emptied before it grows if more than this lies idle.
 _IDLE_SHARE_OF_DEVICE = 8
+_MOST_IDLE_BLOCKS = 1 << 14
 
 
 class MemoryInfo(NamedTuple):
@@ -66,6 +69,8 @@ class Pool:
         self._finish = finish
         self._lock = threading.RLock()
         self._shelves: dict[int, list[Block]] = {}
+        # Every block, so that one which Ctrl-C knocks out of our hands is not freed under a kernel.
+        self._blocks: dict[int, Block] = {}
         self._held = 0
         self._peak = 0
 
@@ -87,20 +92,26 @@ class Pool:
 
     def adopt(self, host: npt.NDArray[np.uint8]) -> Memory:
         """Wrap aligned host memory that is another library's. It is never counted or shelved."""
-        memory = Memory(self._block_in(host), [])
+        self._check_size("share", host.size)
+        memory = Memory(_block_in(self._context, host), [])
         memory.shared = True
         return memory
 
     def release(self) -> None:
         """Give every idle block back to the driver."""
         with self._lock:
-            idle = []
-            for size, shelf in list(self._shelves.items()):
-                taken = _drain(shelf)
+            idle = [(size, shelf, _drain(shelf)) for size, shelf in list(self._shelves.items())]
+            try:
+                # Kernels in flight may still use these blocks' host memory.
+                self._finish()
+            except BaseException:
+                for _, shelf, taken in idle:
+                    shelf += taken
+                raise
+            for size, _, taken in idle:
                 self._held -= size * len(taken)
-                idle.append(taken)
-            # Kernels in flight may still use the host memory that `idle` keeps alive.
-            self._finish()
+                for block in taken:
+                    del self._blocks[id(block)]
 
     def reset_peak(self) -> None:
         """Start measuring the peak anew."""
@@ -120,26 +131,30 @@ class Pool:
             f"arrays hold {info.used:,} of its {info.total:,} bytes"
         )
 
-    def _grow(self, nbytes: int, size: int) -> Block:
-        limit = self._device.max_mem_alloc_size
-        if nbytes > limit:
+    def _check_size(self, verb: str, nbytes: int) -> None:
+        if nbytes > (limit := self._device.max_mem_alloc_size):
             raise MemoryError(
-                f"cannot allocate {nbytes:,} bytes: "
+                f"cannot {verb} {nbytes:,} bytes: "
                 f"one array on {self._device.name} can hold at most {limit:,}"
             )
+
+    def _grow(self, nbytes: int, size: int) -> Block:
+        self._check_size("allocate", nbytes)
         with self._lock:
             info = self.info()
-            if info.cached > info.total // _IDLE_SHARE_OF_DEVICE:
+            too_many = sum(map(len, list(self._shelves.values()))) > _MOST_IDLE_BLOCKS
+            if too_many or info.cached > info.total // _IDLE_SHARE_OF_DEVICE:
                 self.release()
             for _ in range(2):
-                try:
-                    block = self._new_block(min(size, limit))
-                except (MemoryError, cl.MemoryError):
-                    self.release()
-                    continue
-                self._held += size
-                self._peak = max(self._peak, self._held)
-                return block
+                # Drivers and systems promise more than they have, and fail at the first use.
+                if self._held + nbytes <= info.total:
+                    with contextlib.suppress(MemoryError, cl.MemoryError, cl.RuntimeError):
+                        block = self._new_block(min(size, self._device.max_mem_alloc_size))
+                        self._blocks[id(block)] = block
+                        self._held += size
+                        self._peak = max(self._peak, self._held)
+                        return block
+                self.release()
         raise self.exhausted(f"allocating {nbytes:,} bytes")
 
     def _new_block(self, size: int) -> Block:
@@ -148,11 +163,29 @@ class Pool:
         # NumPy asks for huge pages, and fails now where the driver would crash at first use.
         padded = np.empty(size + HOST_ALIGNMENT, np.uint8)
         start = -padded.ctypes.data % HOST_ALIGNMENT
-        return self._block_in(padded[start : start + size])
+        return _block_in(self._context, padded[start : start + size])
 
-    def _block_in(self, host: npt.NDArray[np.uint8]) -> Block:
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
-        return Block(cl.Buffer(self._context, flags, hostbuf=host), host)
+
+def works_in_place(queue: cl.CommandQueue) -> bool:
+    """Tell whether the device and the host see each other's writes to a block, with no mapping.
+
+    CPU drivers work so, but OpenCL allows any driver to keep a copy of its own.
+    """
+    half = _SMALLEST_BLOCK // 2
+    padded = np.zeros(_SMALLEST_BLOCK + 2 * HOST_ALIGNMENT, np.uint8)
+    # No better aligned than a block is sure to be.
+    start = (HOST_ALIGNMENT - padded.ctypes.data) % (2 * HOST_ALIGNMENT)
+    buffer, host = _block_in(queue.context, padded[start : start + _SMALLEST_BLOCK])
+    assert host is not None
+    for value in (1, 2):
+        host[:half] = value
+        cl.enqueue_copy(queue, buffer, buffer, byte_count=half, dst_offset=half).wait()
+    return bool((host == 2).all())
+
+
+def _block_in(context: cl.Context, host: npt.NDArray[np.uint8]) -> Block:
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
+    return Block(cl.Buffer(context, flags, hostbuf=host), host)
 
 
 def _drain(shelf: list[Block]) -> list[Block]:
