@@ -212,6 +212,7 @@ class Nest:
             },
             reach=reach or max(layout.reach for layout in self.layouts.values()),
             options=options,
+            positions=self.size,
             scalars=[name for name, _ in operands.scalars],
             bind=bind,
             label=label,

@@ -15,11 +15,14 @@ Params = Mapping[str, int | Sequence[int]]
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 _CACHE_ENTRIES = 4096
+_LARGEST_INDEX = 2**63 - 1
 _MOST_CPU_LANES = 16
 _MOST_GPU_LANES = 8
 # Below this many elements, waking another core costs more than it saves.
 _LEAST_CPU_SHARE = 1 << 15
 _CPU_SHARES_PER_CORE = 4
+_LEAST_COUNTED_WORK = 1 << 18
+_GPU_OVER_CPU_SPEED = 256
 
 
 def cached(planner: _Function) -> _Function:
@@ -64,6 +67,7 @@ def launch(
     bind: Mapping[str, str] | None = None,
     label: str = "",
     options: str = "",
+    positions: int = 0,
 ) -> Plan:
     """Return the plan of one launch of `kernel`, in a one-dimensional grid.
 
@@ -71,7 +75,9 @@ def launch(
     `p` has a field `<array>_offset` that the kernel adds to that pointer, and an `index_t` field
     or array for each of `params`. `reach` bounds the indices that the kernel forms, and so decides
     the width of `index_t`. `bind` gives an array's name in the plan, where it is not the kernel's.
+    `positions` counts the turns of the innermost loop, if they are more than `reach`.
     """
+    work = max(reach, positions) // (1 if traits.is_cpu else _GPU_OVER_CPU_SPEED)
     wide = reach >= traits.wide_index_from
     values: list[int] = []
     fields = []
@@ -84,6 +90,8 @@ def launch(
             fields.append(name)
     # A value past the reach, such as the stride of a window that never moves, needs the width too.
     wide = wide or any(abs(value) >= traits.wide_index_from for value in values)
+    if max(map(abs, (reach, *values))) > _LARGEST_INDEX:
+        raise ValueError(f"{label or kernel}: the operands or the result have too many elements")
     launched = Launch(
         source=_with_params(source, tuple(arrays), tuple(fields), wide),
         options=options,
@@ -96,6 +104,7 @@ def launch(
         # The last item pads the struct to the alignment of its offsets.
         params=struct.pack(f"{len(values)}{'q' if wide else 'i'}0q", *values),
         scalars=tuple(scalars),
+        work=work if work >= _LEAST_COUNTED_WORK else 0,
     )
     return Plan((launched,))
 

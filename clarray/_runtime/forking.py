@@ -9,9 +9,6 @@ class _Drivers:
     inherited = False
 
 
-_kept: list[object] = []
-
-
 def note_driver_use() -> None:
     """Record that this process is about to start its drivers."""
     refuse_if_forked()
@@ -33,15 +30,16 @@ def refuse_if_forked() -> None:
         )
 
 
-def never_free_in_forks(owner: object) -> None:
-    """Keep a fork from releasing the driver's objects in `owner`, which could block its exit."""
-    _kept.append(owner)
+def never_free(owner: object) -> None:
+    """Keep the driver's objects in `owner` even while the interpreter shuts down.
+
+    Releasing them could block a fork's exit, or take memory from under a kernel in flight.
+    """
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
 
 
 def _after_fork() -> None:
-    if _Drivers.started:
-        _Drivers.inherited = True
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_kept))
+    _Drivers.inherited = _Drivers.started
 
 
 if hasattr(os, "register_at_fork"):

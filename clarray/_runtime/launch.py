@@ -23,6 +23,8 @@ class Launch:
     offsets: Struct
     params: bytes
     scalars: tuple[str, ...]
+    # Roughly, the elements or multiply-adds that a CPU would do in its time; 0 if it is short.
+    work: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,13 @@ def name_unknown_cpu(device: cl.Device) -> None:
     pointers[_CPU_FIELD] = strdup(name.encode())
 
 
+def target_cpu(device: cl.Device) -> str:
+    """Return the CPU that the bundled PoCL compiles for, or nothing for another driver."""
+    if not is_bundled_pocl(device):
+        return ""
+    return ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.c_char_p))[_CPU_FIELD].decode()
+
+
 def choose_cpu_name(float_lanes: int, cpuinfo: str) -> str:
     """Name a CPU whose vector registers are those of the builtin library that PoCL will link.
 

@@ -106,7 +106,7 @@ class Pool:
                 self._finish()
             except BaseException:
                 for _, shelf, taken in idle:
-                    shelf += taken
+                    shelf.extend(taken)
                 raise
             for size, _, taken in idle:
                 self._held -= size * len(taken)

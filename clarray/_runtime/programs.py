@@ -3,7 +3,7 @@
 import contextlib
 import os
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 
@@ -14,6 +14,7 @@ from clarray._runtime import disk_cache, hopper, pocl_cache
 from clarray._runtime.cache_folders import make_kernel
 from clarray._runtime.drivers import is_pocl
 from clarray._runtime.host_process import signal_handlers_kept
+from clarray._runtime.pocl_cpu import target_cpu
 from clarray._runtime.prototypes import SKIP_HEADER_OPTION, declare_builtins
 
 _MOST_PROGRAMS = 4096
@@ -73,10 +74,10 @@ class Programs:
 
     def _obtain(self, source: str, options: str) -> _Program:
         device = self._device
-        identity = [device.platform.version, device.name, device.driver_version, options, source]
+        identity = [device.platform.version, device.name, device.driver_version, target_cpu(device)]
         obtain = self._obtain_on_pocl if is_pocl(device) else self._obtain_as_binary
         with signal_handlers_kept():
-            return obtain("\n".join(identity), source, options)
+            return obtain("\n".join([*identity, options, source]), source, options)
 
     def _obtain_as_binary(self, key: str, source: str, options: str) -> _Program:
         """Load the saved binary of `source`; build and save it if there is no sound one."""
@@ -84,7 +85,8 @@ class Programs:
             if saved := disk_cache.load(key):
                 return self._load(saved, options)
         program = self._compile(source, options)
-        (binary,) = program.get_info(cl.program_info.BINARIES)  # type: ignore[misc]
+        binaries: Any = program.get_info(cl.program_info.BINARIES)
+        binary = binaries[0]
         if hopper.hides_instructions(source):
             binary = hopper.uncover(binary)
             program = self._load(binary, options)

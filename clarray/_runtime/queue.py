@@ -1,8 +1,9 @@
 """The queue that runs the work of one device."""
 
 import atexit
+import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ import pyopencl as cl
 
 from clarray._runtime.batching import Batcher
 from clarray._runtime.drivers import is_pocl
-from clarray._runtime.forking import never_free_in_forks, owns_drivers
+from clarray._runtime.forking import never_free, owns_drivers
 from clarray._runtime.launch import Launch, Plan
-from clarray._runtime.pool import Memory, Pool
+from clarray._runtime.pool import Memory, Pool, works_in_place
 from clarray._runtime.programs import Programs
 from clarray._runtime.recording import current_recorder, recorders
+from clarray._runtime.refusals import refusal
 from clarray._runtime.staging import Staging
+from clarray._runtime.waiting import Backlog
 
 # A loop that never reads a result may run at most twice this many launches ahead of the device.
 _LAUNCHES_PER_CHECKPOINT = 2048
@@ -41,16 +44,16 @@ class Queue:
         self._lock = threading.RLock()
         self._logs: list[list[Launched]] = []
         self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
-        self._checkpoint: cl.Event | None = None
+        self._backlog = Backlog()
         self._batcher = Batcher(self._context)
-        self._batches = shares_host_memory and is_pocl(device)
+        on_host = shares_host_memory and works_in_place(self._queue)
+        self._batches = on_host and is_pocl(device)
         self._is_shared = False
         self._staging = Staging()
-        self.pool = Pool(self._context, device, shares_host_memory, self.finish)
+        self.pool = Pool(self._context, device, on_host, self.finish)
         self.programs = Programs(self._context, device)
-        never_free_in_forks(self)
-        # A driver that is still compiling when the interpreter unloads it can crash.
-        atexit.register(self.finish)
+        never_free(self)
+        atexit.register(self._finish_at_exit)
 
     def finish(self) -> None:
         """Wait for all work given so far. A fork, which gets here as it exits, has none."""
@@ -58,6 +61,8 @@ class Queue:
             # PoCL waits until the queue is empty, which it may never be while other threads launch.
             with self._lock:
                 self._batcher.release()
+                if self._backlog.stretches:
+                    self._backlog.wait()
                 self._queue.finish()
 
     def run(self, plan: Plan, operands: Mapping[str, Any]) -> None:
@@ -71,8 +76,11 @@ class Queue:
         for launch in plan.launches:
             try:
                 event = self._enqueue(plan, launch, operands, scratch)
-            except cl.MemoryError:
+            except cl.Error:
                 event = self._enqueue_after_release(plan, launch, operands, scratch)
+            if launch.work:
+                with self._lock:
+                    self._backlog.add(event, launch.work)
             self._until_checkpoint -= 1
             if self._until_checkpoint <= 0:
                 self._pass_checkpoint(event)
@@ -81,7 +89,7 @@ class Queue:
         """Fill the start of `memory` with `values` in C order."""
         buffer, host = memory.block
         if host is None:
-            self._staging.write(self._queue, buffer, values.ravel().view(np.uint8))
+            self._copy(self._staging.write, buffer, values.ravel().view(np.uint8))
         else:
             self.finish()
             np.ndarray(values.shape, values.dtype, host)[...] = values
@@ -90,7 +98,7 @@ class Queue:
         """Fill the contiguous vector `into` with the bytes of `memory` from `start` on."""
         buffer, host = memory.block
         if host is None:
-            self._staging.read(self._queue, buffer, start, into.view(np.uint8))
+            self._copy(self._staging.read, buffer, start, into.view(np.uint8))
         else:
             self.finish()
             into[...] = np.ndarray(into.shape, into.dtype, host, start)
@@ -115,8 +123,31 @@ class Queue:
         with self._lock:
             self._set_logs([other for other in self._logs if other is not log])
 
+    def _finish_at_exit(self) -> None:
+        """Wait, since a driver that is still compiling when it is unloaded can crash.
+
+        After an uncaught Ctrl-C, Python ends by the signal and unloads nothing.
+        """
+        is_interrupted = type(getattr(sys, "last_value", None)) is KeyboardInterrupt
+        if not is_interrupted or hasattr(sys, "ps1") or sys.platform == "win32":
+            self.finish()
+
+    def _copy(self, move: Callable[..., None], *arguments: Any) -> None:
+        """Copy to or from the host, which waits for the queue and may be a block's first use."""
+        if self._backlog.stretches:
+            self.finish()
+        try:
+            move(self._queue, *arguments)
+        except cl.MemoryError:
+            self.pool.release()
+            try:
+                move(self._queue, *arguments)
+            except cl.MemoryError as error:
+                raise self.pool.exhausted(f"copying {arguments[-1].nbytes:,} bytes") from error
+
     def _set_logs(self, logs: list[list[Launched]]) -> None:
-        self._logs = []
+        # Should Ctrl-C end the wait, a log that was to stop has stopped and none has started.
+        self._logs = [log for log in self._logs if any(log is other for other in logs)]
         self._replace_queue(timed=bool(logs))
         self._logs = logs
 
@@ -153,17 +184,23 @@ class Queue:
             size, gate = launch.global_size, None
             if self._batches:
                 gate = self._batcher.admit(size[0] == 1 and not shared)
-            event = cl.enqueue_nd_range_kernel(
-                self._queue, kernel, size, launch.group_size, None, gate
-            )
+            try:
+                event = cl.enqueue_nd_range_kernel(
+                    self._queue, kernel, size, launch.group_size, None, gate
+                )
+                if shared:
+                    # Other libraries know nothing of this queue.
+                    event.wait()
+            except BaseException:
+                # Even after Ctrl-C, their memory may be freed only when the kernel has ended.
+                if shared:
+                    self._queue.finish()
+                raise
             for log in self._logs:
                 sizes = (
                     plan.scratch.get(name) or operands[name]._span for name in {*launch.arrays}
                 )
                 log.append(Launched(launch.label, event, sum(sizes)))
-        if shared:
-            # Other libraries know nothing of this queue.
-            event.wait()
         return event
 
     def _enqueue_after_release(
@@ -175,11 +212,12 @@ class Queue:
             return self._enqueue(plan, launch, operands, scratch)
         except cl.MemoryError as error:
             raise self.pool.exhausted(f"running {launch.label}") from error
+        except cl.Error as error:
+            kernel = self.programs.kernel(launch.source, launch.kernel, launch.options)
+            raise refusal(self._device, kernel, launch, operands, error) from error
 
     def _pass_checkpoint(self, event: cl.Event) -> None:
         with self._lock:
             self._batcher.release()
-            earlier, self._checkpoint = self._checkpoint, event
             self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
-        if earlier is not None:
-            earlier.wait()
+            self._backlog.pass_checkpoint(event)

@@ -63,6 +63,10 @@ class Staging:
         with self._lock:
             while len(self._pinned) < _THREADS:
                 self._pinned.append(_pin(queue))
+            if not threading.main_thread().is_alive():  # No thread can start during exit.
+                for thread in range(_THREADS):
+                    take_turns(thread)
+                return
             with ThreadPoolExecutor(_THREADS) as threads:
                 list(threads.map(take_turns, range(_THREADS)))
 

@@ -1,9 +1,13 @@
 """What planners may know of a device."""
 
+import os
 import platform
 from typing import Any, NamedTuple
 
 import pyopencl as cl
+
+GROUP_LIMIT_VARIABLE = "CLARRAY_MAX_GROUP_SIZE"
+LEAST_GROUP_LIMIT = 64
 
 _NVIDIA = 0x10DE
 _BIGGEST_GROUP = 1024
@@ -46,7 +50,7 @@ def read_traits(device: cl.Device) -> Traits:
     if takes_ptx:
         capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    group_limit = min(device.max_work_group_size, device.max_work_item_sizes[0], _BIGGEST_GROUP)
+    group_limit = min(device.max_work_group_size, device.max_work_item_sizes[0], _wanted_limit())
     return Traits(
         name=device.name.strip(),
         vendor="nvidia" if takes_ptx else device.vendor.strip().lower(),
@@ -62,3 +66,12 @@ def read_traits(device: cl.Device) -> Traits:
         wide_index_from=0 if is_cpu else 2**30,
         multiplies_pairs=is_cpu and is_x86 and device.native_vector_width_int >= 8,
     )
+
+
+def _wanted_limit() -> int:
+    given = os.environ.get(GROUP_LIMIT_VARIABLE) or str(_BIGGEST_GROUP)
+    if not given.isdecimal() or int(given) < LEAST_GROUP_LIMIT:
+        raise ValueError(
+            f"{GROUP_LIMIT_VARIABLE}: {given!r} is not a whole number from {LEAST_GROUP_LIMIT} on"
+        )
+    return min(int(given), _BIGGEST_GROUP)
