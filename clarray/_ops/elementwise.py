@@ -72,9 +72,12 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
     if out is not None:
         check_writeable(op.name, out)
         for index, operand in enumerate(operands):
-            if isinstance(operand, Array) and (
-                operand._memory is out._memory or out._memory.shared
+            if (
+                isinstance(operand, Array)
+                and operand is not out
+                and (operand._memory is out._memory or out._memory.shared)
             ):
+                _prepare(op, device, out._layout, *kinds)  # Raises before a copy is launched.
                 bound[_NAMES[index]] = safe = copying.safe_to_read(operand, out)
                 kinds[index] = safe._layout
 

@@ -36,15 +36,17 @@ def run_fused(function: Callable[..., _Result], args: Any, kwargs: Any) -> _Resu
             return function(*args, **kwargs)
         finally:
             trace.first_owned = outer
-    trace = recorders[get_ident()] = _Trace()
+    # Ctrl-C can strike at any call, so none may come between `finally` and the removal.
+    thread, trace = get_ident(), _Trace()
     try:
+        recorders[thread] = trace
         return function(*args, **kwargs)
     finally:
         # Even after an error, arrays that the function has put somewhere must get their values.
         try:
             trace.flush()
         finally:
-            del recorders[get_ident()]
+            recorders.pop(thread, None)
         trace.close()
 
 
@@ -193,8 +195,9 @@ class _Trace:
         self._promises = [weakref.ref(promise) for promise in alive]
         numbers = (promise.contents.number for promise in alive)
         live = frozenset(number for number in numbers if number is not None)
-        del recorders[get_ident()]
+        thread = get_ident()
         try:
+            del recorders[thread]
             pending = self._launches(live)
             self._reset()
             # Dropping each launch's operands hands the memory of intermediates on.
@@ -208,7 +211,7 @@ class _Trace:
             self._reset()
             raise
         finally:
-            recorders[get_ident()] = self
+            recorders[thread] = self
         for promise in alive:
             promise.contents.number = None
 
