@@ -1,6 +1,6 @@
 """Each fault ends in the right value or a clear exception, and the library works afterwards.
 
-Forks and threads are in test_runtime.py, and faults of the cache in test_program_cache.py.
+Forks are in test_runtime.py, and faults of the cache in test_program_cache.py.
 """
 
 import dataclasses
@@ -15,7 +15,7 @@ import clarray as xp
 from clarray._ops.copying import _plan_fill
 from clarray._runtime import pool, queue
 from clarray._runtime.launch import Plan
-from tests.processes import output_of, run_python, start_python, wait_for
+from tests.processes import output_of, run_python
 from tests.support import assert_equal
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
@@ -189,7 +189,7 @@ x * x
 
 def test_host_memory_may_be_dropped_or_changed_while_kernels_run():
     code = """
-import gc, numpy as np
+import numpy as np
 results = []
 for take in (xp.asarray, xp.from_dlpack):
     host = np.ones(1 << 23, int)
@@ -228,13 +228,13 @@ print(flush=True, end="")
 ctypes.string_at(0)
 """
     cold = {"POCL_CACHE_DIR": tmp_path, "XDG_CACHE_HOME": tmp_path}
-    process = wait_for(start_python(code, shell="ulimit -c 0", **cold))
+    process = run_python(code, shell="ulimit -c 0", **cold)
     assert process.stdout.splitlines() == [ANSWER, "[0 0] True", "SIGUSR1"]
     assert process.returncode == -signal.SIGSEGV
     assert process.stderr.startswith("Fatal Python error: Segmentation fault")
 
 
-def test_a_failed_build_is_an_error_and_nothing_on_stderr():
+def test_a_failed_build_is_an_error_with_the_source_and_the_log():
     code = """
 try:
     xp.default_device()._queue.programs.kernel("kernel void broken() { missing; }", "broken")
@@ -243,6 +243,58 @@ except RuntimeError as error:
 """
     process = run_python(code + STILL_WORKS)
     assert process.stdout.splitlines() == ["True True", ANSWER]
+
+
+def test_eight_threads_build_read_and_write_shared_arrays():
+    code = """
+import numpy as np, sys, threading
+from concurrent.futures import ThreadPoolExecutor
+sys.setswitchinterval(1e-5)
+common, rows = xp.asarray(np.arange(1000)), xp.asarray(np.zeros((8, 1000), int))
+barrier, doubled = threading.Barrier(8), xp.fuse(lambda x: x + x)
+
+def work(number):
+    barrier.wait()
+    row = rows[number]
+    for turn in range(1, 41):
+        row += doubled(common) + number
+        assert int(np.asarray(row)[-1]) == turn * (1998 + number)
+        if turn % 8 == number:
+            xp.empty_cache()
+
+with ThreadPoolExecutor(8) as threads:
+    list(threads.map(work, range(8)))
+print((np.asarray(rows) == 40 * (2 * np.arange(1000) + np.arange(8)[:, None])).all())
+"""
+    assert output_of(code) == ["True"]
+
+
+def test_a_full_disk_and_damaged_files(tmp_path):
+    code = f"""
+import numpy as np, pathlib, resource
+folder = pathlib.Path({str(tmp_path)!r})
+small, large = xp.asarray([1, 2]), xp.asarray(np.random.default_rng(0).random(10_000))
+limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+savers = {{"a.npy": xp.save, "b.npz": xp.savez, "c.npz": xp.savez_compressed}}
+for name, save in savers.items():
+    path = folder / name
+    save(path, small)
+    earlier = path.read_bytes()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        save(path, large)
+    except OSError:
+        print(path.read_bytes() == earlier)
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    for damaged in (earlier[:-1], earlier[:70], earlier.replace(b"(2,)", b"(3,)")[:-1], b""):
+        path.write_bytes(damaged)
+        try:
+            print("loaded", xp.load(path))
+        except ValueError as error:
+            assert name in str(error), error
+print(sorted(each.name for each in folder.iterdir()) == list(savers))
+"""
+    assert output_of(code + STILL_WORKS) == ["True"] * 4 + [ANSWER]
 
 
 def test_a_product_runs_under_a_small_stack_limit():
