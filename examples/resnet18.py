@@ -190,6 +190,11 @@ def torch_network(weights: Weights, pixels: np.ndarray, config: dict[str, Any]) 
     import torch
     from torch.nn import functional
 
+    same_gpu = (
+        torch.cuda.is_available() and torch.cuda.get_device_name() in xp.default_device().name
+    )
+    torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
+
     def forward(tensors: dict[str, Any], images: Any) -> np.ndarray:
         def layer(x: Any, conv: str, norm: str, stride: int = 1) -> Any:
             filters = tensors[f"{conv}.weight"]
@@ -206,16 +211,17 @@ def torch_network(weights: Weights, pixels: np.ndarray, config: dict[str, Any]) 
                     x = layer(x, f"{name}.downsample.0", f"{name}.downsample.1", 2)
                 x = layer(y, f"{name}.conv2", f"{name}.bn2").add_(x).relu_()
             features = x.mean((2, 3))
-            return functional.linear(features, tensors["fc.weight"], tensors["fc.bias"]).numpy()
+            logits = functional.linear(features, tensors["fc.weight"], tensors["fc.bias"])
+            return logits.cpu().numpy()
 
     def tensor(array: np.ndarray, memory_format: Any) -> Any:
-        value = torch.tensor(array)
+        value = torch.tensor(array, device="cuda" if same_gpu else "cpu")
         return value.contiguous(memory_format=memory_format) if value.ndim == 4 else value
 
     images = ((pixels / 255 - config["mean"]) / config["std"]).astype(np.float32)
     formats = {"channels first": torch.contiguous_format, "channels last": torch.channels_last}
     return {
-        f"PyTorch on the CPU, {label}": partial(
+        f"PyTorch on the {'GPU' if same_gpu else 'CPU'}, {label}": partial(
             forward,
             {name: tensor(array, memory_format) for name, array in weights.items()},
             tensor(images.transpose(0, 3, 1, 2), memory_format),

@@ -1,0 +1,43 @@
+"""Time copies of NumPy arrays to and from a device, beside PyTorch's where it has the same GPU."""
+
+import sys
+from functools import partial
+
+import numpy as np
+
+import clarray as xp
+from benchmarks.cli import format_table, make_parser, resolve_device
+from benchmarks.libraries import open_clarray, open_peers
+from benchmarks.timing import Contestant, race
+
+MEGABYTES = (2, 32, 256)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = make_parser("python -m benchmarks.transfers", __doc__, repeats=7)
+    options = parser.parse_args(arguments)
+    device = resolve_device(parser, options.device)
+    libraries = {"clarray": (open_clarray(), np.asarray)}
+    if (torch := open_peers(device).get("PyTorch")) and torch.on_gpu:
+        libraries["PyTorch"] = (torch, lambda tensor: tensor.cpu().numpy())
+    table = []
+    with xp.use_device(device):
+        for megabytes in MEGABYTES:
+            host = np.random.default_rng(0).random(megabytes << 18, np.float32)
+            contestants = {}
+            for name, (library, fetch) in libraries.items():
+                loaded = library.load(host)
+                np.testing.assert_array_equal(fetch(loaded), host)
+                calls = {"up": partial(library.load, host), "down": partial(fetch, loaded)}
+                for way, call in calls.items():
+                    contestants[f"{name} {way}"] = Contestant(call, library.wait, False, False)
+            seconds = race(contestants, options.repeats)
+            table.append(
+                [str(megabytes), *(f"{host.nbytes / each / 1e9:.1f}" for each in seconds.values())]
+            )
+    print(format_table(("MB", *(f"{name}, GB/s" for name in seconds)), table, options.markdown))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
