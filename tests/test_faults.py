@@ -12,6 +12,7 @@ import pyopencl as cl
 import pytest
 
 import clarray as xp
+from clarray._ops import elementwise
 from clarray._ops.copying import _plan_fill
 from clarray._runtime import pool, queue
 from clarray._runtime.launch import Plan
@@ -76,6 +77,9 @@ def test_a_driver_that_claims_memory_at_first_use_is_asked_twice(separate_memory
 
         return call
 
+    # The driver's own refusal of a launch without an event leaves it to pyopencl.
+    monkeypatch.setattr("clarray._runtime.queue.starter", lambda *_: lambda: -4)
+    elementwise._prepare.cache_clear()
     for name, doing in (("enqueue_copy", "copying 16 bytes"), ("enqueue_nd_range_kernel", "add")):
         original = getattr(cl, name)
         monkeypatch.setattr(cl, name, failing(original, 2))

@@ -4,7 +4,7 @@ import threading
 
 import pyopencl as cl
 
-from clarray._runtime.forking import refuse_if_forked
+from clarray._runtime.forking import Drivers, refuse_if_forked
 from clarray._runtime.queue import Queue
 from clarray._runtime.traits import Traits, read_traits
 
@@ -48,7 +48,8 @@ class Device:
 
     @property
     def _queue(self) -> Queue:
-        refuse_if_forked()
+        if Drivers.inherited:
+            refuse_if_forked()
         if self._opened is None:
             with self._opening:
                 if self._opened is None:

@@ -4,7 +4,9 @@ import ctypes
 import os
 
 
-class _Drivers:
+class Drivers:
+    """Whether this process has started its drivers, or is a fork of one that had."""
+
     started = False
     inherited = False
 
@@ -12,17 +14,17 @@ class _Drivers:
 def note_driver_use() -> None:
     """Record that this process is about to start its drivers."""
     refuse_if_forked()
-    _Drivers.started = True
+    Drivers.started = True
 
 
 def owns_drivers() -> bool:
     """Tell whether this process may call the drivers."""
-    return not _Drivers.inherited
+    return not Drivers.inherited
 
 
 def refuse_if_forked() -> None:
     """Raise if the drivers were started by a process of which this one is a fork."""
-    if _Drivers.inherited:
+    if Drivers.inherited:
         raise RuntimeError(
             "clarray cannot be used here: this process is a fork of one that had already used it, "
             "and OpenCL drivers do not survive a fork. Start processes with "
@@ -39,7 +41,7 @@ def never_free(owner: object) -> None:
 
 
 def _after_fork() -> None:
-    _Drivers.inherited = _Drivers.started
+    Drivers.inherited = Drivers.started
 
 
 if hasattr(os, "register_at_fork"):

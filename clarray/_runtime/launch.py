@@ -1,6 +1,6 @@
 """The values that planners hand to the runtime."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from struct import Struct
 
@@ -25,6 +25,8 @@ class Launch:
     scalars: tuple[str, ...]
     # Roughly, the elements or multiply-adds that a CPU would do in its time; 0 if it is short.
     work: int = 0
+    # The queues' ready calls of the driver, by kernel object.
+    starters: dict[object, Callable[[], int]] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

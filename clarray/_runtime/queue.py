@@ -4,6 +4,7 @@ import atexit
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from ctypes import c_void_p
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyopencl as cl
 
 from clarray._runtime.batching import Batcher
 from clarray._runtime.drivers import is_pocl
+from clarray._runtime.eventless import starter
 from clarray._runtime.forking import never_free, owns_drivers
 from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.pool import Memory, Pool, works_in_place
@@ -39,6 +41,7 @@ class Queue:
     def __init__(self, device: cl.Device, shares_host_memory: bool) -> None:
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context, device)
+        self._handle = c_void_p(self._queue.int_ptr)
         self._device = device
         # Held from a kernel's first argument to its launch: kernel objects are shared by threads.
         self._lock = threading.RLock()
@@ -71,19 +74,14 @@ class Queue:
             recorder.record(self, plan, operands)
             return
         scratch = {}
-        for name, nbytes in plan.scratch.items():
-            scratch[name] = self.pool.allocate(nbytes)
+        if plan.scratch:
+            for name, nbytes in plan.scratch.items():
+                scratch[name] = self.pool.allocate(nbytes)
         for launch in plan.launches:
             try:
-                event = self._enqueue(plan, launch, operands, scratch)
+                self._enqueue(plan, launch, operands, scratch)
             except cl.Error:
-                event = self._enqueue_after_release(plan, launch, operands, scratch)
-            if launch.work:
-                with self._lock:
-                    self._backlog.add(event, launch.work)
-            self._until_checkpoint -= 1
-            if self._until_checkpoint <= 0:
-                self._pass_checkpoint(event)
+                self._enqueue_after_release(plan, launch, operands, scratch)
 
     def write(self, memory: Memory, values: npt.NDArray[Any]) -> None:
         """Fill the start of `memory` with `values` in C order."""
@@ -157,33 +155,40 @@ class Queue:
         self.finish()
         if not self._is_shared:
             self._queue = cl.CommandQueue(self._context, self._device, properties)
+            self._handle.value = self._queue.int_ptr
 
     def _enqueue(
         self, plan: Plan, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
-    ) -> cl.Event:
+    ) -> None:
         kernel: Any = self.programs.kernel(launch.source, launch.kernel, launch.options)
-        offsets = []
-        index = 0
+        offsets: list[int] = []
         shared = False
         with self._lock:
             for name in launch.arrays:
-                if name in scratch:
-                    kernel.set_arg(index, scratch[name].block[0])
-                    offsets.append(0)
+                if scratch and name in scratch:
+                    memory, offset = scratch[name], 0
                 else:
                     array = operands[name]
-                    kernel.set_arg(index, array._memory.block[0])
-                    offsets.append(array._offset)
-                    shared |= array._memory.shared
-                index += 1
+                    memory, offset = array._memory, array._offset
+                    shared = shared or memory.shared
+                kernel.set_arg(len(offsets), memory.block[0])
+                offsets.append(offset)
+            index = len(offsets)
             # The public set_arg takes 60 times as long to find out that a value is plain bytes.
             kernel._set_arg_buf(index, launch.offsets.pack(*offsets) + launch.params)
             for name in launch.scalars:
                 index += 1
                 kernel._set_arg_buf(index, operands[name])
-            size, gate = launch.global_size, None
-            if self._batches:
-                gate = self._batcher.admit(size[0] == 1 and not shared)
+            size = launch.global_size
+            gate = self._batcher.admit(size[0] == 1 and not shared) if self._batches else None
+            self._until_checkpoint -= 1
+            if not (gate or shared or launch.work or self._logs or self._until_checkpoint <= 0):
+                start = launch.starters.get(kernel)
+                if start is None:
+                    start = launch.starters[kernel] = starter(self._handle, kernel, launch)
+                # If it fails, pyopencl tries again and raises the error.
+                if not start():
+                    return
             try:
                 event = cl.enqueue_nd_range_kernel(
                     self._queue, kernel, size, launch.group_size, None, gate
@@ -201,23 +206,22 @@ class Queue:
                     plan.scratch.get(name) or operands[name]._span for name in {*launch.arrays}
                 )
                 log.append(Launched(launch.label, event, sum(sizes)))
-        return event
+            if launch.work:
+                self._backlog.add(event, launch.work)
+            if self._until_checkpoint <= 0:
+                self._batcher.release()
+                self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
+                self._backlog.pass_checkpoint(event)
 
     def _enqueue_after_release(
         self, plan: Plan, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
-    ) -> cl.Event:
+    ) -> None:
         """Try again with the pool emptied: GPU drivers claim memory only at its first use."""
         self.pool.release()
         try:
-            return self._enqueue(plan, launch, operands, scratch)
+            self._enqueue(plan, launch, operands, scratch)
         except cl.MemoryError as error:
             raise self.pool.exhausted(f"running {launch.label}") from error
         except cl.Error as error:
             kernel = self.programs.kernel(launch.source, launch.kernel, launch.options)
             raise refusal(self._device, kernel, launch, operands, error) from error
-
-    def _pass_checkpoint(self, event: cl.Event) -> None:
-        with self._lock:
-            self._batcher.release()
-            self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
-            self._backlog.pass_checkpoint(event)
