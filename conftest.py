@@ -1,6 +1,7 @@
 """Fixtures and Hypothesis settings for tests/ and conformance/."""
 
 import atexit
+import contextlib
 import functools
 import os
 import tempfile
@@ -11,6 +12,8 @@ from hypothesis import HealthCheck, settings
 import clarray as xp
 from clarray._runtime.queue import Queue
 from clarray._runtime.selection import _process_default
+from tests import oclgrind
+from tests.device_limits import limits_enforced
 from tests.quick_builds import quick_builds
 
 # Seeded and quick by default. CLARRAY_EXAMPLES=1000 searches longer, from a new seed each run.
@@ -36,6 +39,7 @@ _GPU_SHAPES = {"is_cpu": False, "vector_bytes": 16, "wide_index_from": 2**30}
 _SMALL_GPU = {
     **_GPU_SHAPES,
     "has_float64": False,
+    "compute_units": 4,
     "max_group_size": 64,
     "local_memory": 16 * 1024,
     "ptx_capability": 0,
@@ -51,6 +55,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "optimised: build this test's kernels as users get them")
     if wanted := config.getoption("driver"):
+        if wanted.lower() == "oclgrind":
+            oclgrind.prepare(_data_folder.name)
         drivers = {
             f"{each.driver} {each._cl_device.platform.version}": each for each in xp.devices()
         }
@@ -63,6 +69,12 @@ def pytest_configure(config):
 
 def pytest_report_header():
     return f"device: {_process_default()}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    with oclgrind.watched() if oclgrind.is_in_use() else contextlib.nullcontext():
+        return (yield)
 
 
 @pytest.fixture(autouse=True)
@@ -100,7 +112,7 @@ def device(request):
 @pytest.fixture
 def small_gpu():
     """Run the test as a GPU with no float64, groups of 64 and 16 KB of local memory would."""
-    with xp.use_device(_device_with("small gpu")) as chosen:
+    with xp.use_device(_device_with("small gpu")) as chosen, limits_enforced(chosen._traits):
         yield chosen
 
 

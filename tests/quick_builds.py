@@ -25,12 +25,6 @@ def _is_sampled(source):
     return "#define CPU 0" not in source and zlib.crc32(source.encode()) % SAMPLE_ONE_IN == 0
 
 
-@functools.cache
-def _marked(source):
-    """Programs are looked up by their text, so an unoptimised one needs a text of its own."""
-    return f"{source}\n// Not optimised.\n"
-
-
 @contextlib.contextmanager
 def quick_builds():
     """Have PoCL build without optimisation the kernels that neither rule above keeps."""
@@ -46,7 +40,7 @@ def quick_builds():
         is_large = largest >= (LARGE_PRODUCT_BYTES if name == "gemm" else LARGE_BYTES)
         if is_large or _is_sampled(source) or not is_pocl(self._device):
             return find_kernel(self, source, name, options)
-        return find_kernel(self, _marked(source), name, f"{options} -cl-opt-disable")
+        return find_kernel(self, source, name, f"{options} -cl-opt-disable")
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Queue, "run", run)

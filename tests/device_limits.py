@@ -1,0 +1,50 @@
+"""Holding launches to the limits of the device that the real one poses as."""
+
+import contextlib
+import re
+
+import pyopencl as cl
+import pytest
+
+from clarray._runtime.programs import Programs
+from clarray._runtime.queue import Queue
+
+# The least CL_DEVICE_MAX_PARAMETER_SIZE that OpenCL allows.
+ARGUMENT_BYTES = 1024
+POINTER_BYTES = 8
+
+
+@contextlib.contextmanager
+def limits_enforced(traits):
+    """Refuse what the driver of a device with `traits` would refuse."""
+    run_plan, find_kernel = Queue.run, Programs.kernel
+    checked = set()
+
+    def run(self, plan, operands):
+        for launch in plan.launches:
+            (size,) = launch.group_size
+            assert size <= traits.max_group_size, f"{launch.label} has groups of {size}"
+            size = POINTER_BYTES * len(launch.arrays) + launch.offsets.size + len(launch.params)
+            size += sum(getattr(operands[name], "nbytes", 0) for name in launch.scalars)
+            assert size <= ARGUMENT_BYTES, f"{launch.label} has {size} bytes of arguments"
+        return run_plan(self, plan, operands)
+
+    def kernel(self, source, name, options=""):
+        found = find_kernel(self, source, name, options)
+        if (source, name) not in checked:
+            assert traits.has_float64 or "double" not in source, f"{name} mentions double"
+            assert traits.ptx_capability or not _uses_ptx(source), f"{name} has inline PTX"
+            size = found.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
+            assert size <= traits.local_memory, f"{name} has {size} bytes of local memory"
+            checked.add((source, name))
+        return found
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Queue, "run", run)
+        patch.setattr(Programs, "kernel", kernel)
+        yield
+
+
+def _uses_ptx(source):
+    """Inline PTX is the only code that assumes a warp's width."""
+    return re.search(r"^#define (SHUFFLES 1|MMA_FORM)", source, re.MULTILINE)

@@ -1,0 +1,183 @@
+"""A small workload for each family of kernels, which test_portability.py runs in the GPU shapes.
+
+Oclgrind interprets, so sizes are just large enough to reach each strategy, with ragged edges and
+more than one work-group. Each function takes the widest real dtype of the device.
+"""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import clarray as xp
+from clarray._kernels.products import gemm_gpu
+from tests import quantized_model, quantized_nn_model
+from tests.like_numpy import assert_like_numpy
+from tests.quantized_nn_model import assert_codes, coded, steps
+from tests.support import assert_equal, random, wide
+from tests.test_windows import convolved, plain, taps_of
+
+FAMILIES = []
+
+
+def family(function):
+    FAMILIES.append(function)
+    return function
+
+
+def whole(shape, dtype, seed=0):
+    """Return small whole numbers, whose sums and products are exact in any order."""
+    return np.random.default_rng(seed).integers(-4, 5, shape).astype(dtype)
+
+
+def assert_near(actual, expected):
+    tolerance = 1000 * np.finfo(actual.dtype).eps
+    np.testing.assert_allclose(np.asarray(actual), expected, rtol=tolerance, atol=tolerance)
+
+
+@family
+def elementwise(real):
+    assert_like_numpy(lambda lib, x: x * 0.5 + x[0], whole((9, 132), real))
+    assert_like_numpy(lambda lib, x: x[1:, ::-2] - x[1:, 1::2], whole((4, 270), "float16"))
+    assert_like_numpy(lambda lib, x: lib.add(x, x, out=x), whole(1032, "int8"))
+    assert_like_numpy(lambda lib, x: lib.asarray(x.T, order="C"), whole((65, 67), real))
+    assert_like_numpy(lambda lib: lib.arange(3, 600, 2))
+
+
+@family
+def scalar_functions(real):
+    x, y = whole(20, "int64", 1), whole(20, "int64", 2)
+    assert_like_numpy(lambda lib, x, y: (x // y, lib.gcd(x, y), x << abs(y)), x, y)
+    x = np.linspace(0.1, 9, 20, dtype=real)
+    z = x * np.asarray(0.3 - 0.2j, np.result_type(real, "complex64"))
+    for name in ("exp", "log", "square"):
+        assert_near(getattr(xp, name)(z), getattr(np, name)(wide(z)))
+    assert_like_numpy(lambda lib, z: lib.searchsorted(z, z[::-1]), z)
+    assert_like_numpy(lambda lib, x: (x % 2, lib.frexp(x)), x)
+    assert_like_numpy(lambda lib, x: lib.spacing(x), x.astype("float16"))
+    for name in ("erfc", "gammaln", "digamma"):
+        assert_near(getattr(xp.special, name)(xp.asarray(x)), getattr(special, name)(wide(x)))
+
+
+@family
+def reductions(real):
+    for shape, axis in (((5, 131), 1), ((37, 12), 0), ((37, 7), 0), ((4500,), 0)):
+        x = whole(shape, real)
+        assert_like_numpy(lambda lib, x, axis: (x.sum(axis), x.argmax(axis)), x, axis)
+
+
+@family
+def softmax(real):
+    for shape, axis in (((5, 132), 1), ((3, 37), 1), ((37, 7), 0), ((1, 9000), 1)):
+        x = random(shape, real)
+        assert_near(xp.softmax(x, axis), special.softmax(wide(x), axis))
+    x = random((3, 4, 5), real)
+    assert_near(xp.log_softmax(x, (0, 2)), special.log_softmax(wide(x), (0, 2)))
+    assert_near(xp.log_softmax(x, 2), special.log_softmax(wide(x), 2))
+
+
+@family
+def scans(real):
+    for shape, axis in (((3, 131), 1), ((37, 7), 0), ((4500,), 0)):
+        assert_like_numpy(lambda lib, x, axis: lib.cumsum(x, axis), whole(shape, real), axis)
+
+
+@family
+def sorts(real):
+    assert_like_numpy(lambda lib, x: lib.argsort(x, stable=True), whole((3, 37), real))
+    assert_like_numpy(lambda lib, x: lib.argsort(x, stable=True), random(2100, "int8"))
+
+
+@family
+def indexing(real):
+    x, picks = whole(70, real), whole(300, "int64")
+    assert_like_numpy(lambda lib, x, picks: (x[picks], x[x > 0]), x, picks)
+    assert_like_numpy(lambda lib, x, picks: lib.put(x, picks, lib.arange(300)), x, picks)
+    assert_like_numpy(lambda lib, table, x: lib.searchsorted(table, x), np.sort(x), x)
+
+
+@family
+def ufunc_methods(real):
+    x, picks = whole(70, real), whole(70, "int64")
+    assert_like_numpy(lambda lib, x, picks: lib.add.at(x, picks, x.copy()), x, picks)
+    assert_like_numpy(lambda lib, x: lib.add.reduceat(x, [0, 9, 4]), x)
+    assert_like_numpy(lambda lib, x: lib.subtract.accumulate(x), x)
+
+
+@family
+def products(real):
+    a, b, c = whole((20, 12), real, 1), whole((12, 24), real, 2), whole((20, 24), real, 3)
+    assert_equal(xp.addmm(c, a, b, beta=2), a @ b + 2 * c)
+    assert_like_numpy(lambda lib, a, b: a.T[1:] @ b[1:].T, a, c.T.copy())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gemm_gpu, "_JOIN_COST", 0)  # Or only a far longer depth would be split.
+        assert_like_numpy(lambda lib, a, b: a @ b, whole((9, 130), real), whole((130, 10), real))
+
+
+@family
+def windows(real):
+    for channels in (3, 4):
+        x, w = whole((1, 4, 5, channels), real, 1), whole((2, 2, channels, 4), real, 2)
+        expected = convolved(x, w, **plain(2, padding=1))
+        assert_equal(xp.conv2d(x, w, padding=1), expected.astype(real))
+    assert_equal(xp.max_pool(x, 2, stride=1, layout="NHWC"), taps_of(x, (2, 2), **plain(2)).max(0))
+    columns = np.arange(1, 37, dtype=real).reshape(1, 4, 9)
+    expected = np.asarray([[[[66, 70], [78, 82]]]], real)
+    assert_equal(xp.col2im(columns, (2, 2), (2, 2), padding=1), expected)
+
+
+@family
+def quantized(real):
+    dtype, result = xp.qasymm8(0.05, 100), xp.qasymm8(2.0, 128)
+    values = random(70, "float32")
+    codes = quantized_model.each(lambda x: quantized_model.quantize(x, dtype), "uint8", values)
+    assert_codes(xp.asarray(values).astype(dtype), codes, dtype)
+    a, b = random((9, 12), "uint8", 1), random((12, 10), "uint8", 2)
+    expected = quantized_model.each(
+        lambda total: quantized_nn_model.product(total, dtype, dtype, result),
+        "uint8",
+        steps(a, dtype) @ steps(b, dtype),
+    )
+    assert_codes(xp.matmul(coded(a, dtype), coded(b, dtype), out_dtype=result), expected, result)
+    for shape, axis in (((3, 37), 1), ((37, 12), 0), ((1, 4503), 1)):
+        x = random(shape, "uint8")
+        expected = quantized_nn_model.softmax(x, dtype, (axis,))
+        actual = xp.softmax(coded(x, dtype), axis)
+        assert_codes(actual, expected, quantized_nn_model.softmax_dtype(dtype))
+
+
+@family
+def fourier_transforms(real):
+    for name, shape, axis in (("fft", (2, 512), 1), ("fft", (15, 3), 0), ("rfft", (34,), 0)):
+        x = random(shape, real)
+        assert_near(getattr(xp.fft, name)(x, axis=axis), getattr(np.fft, name)(wide(x), axis=axis))
+
+
+@family
+def factorizations(real):
+    a = random((3, 5, 5), real) / 4 + np.eye(5, dtype=real)[::-1]
+    assert_near(xp.linalg.inv(a), np.linalg.inv(wide(a)))
+    assert_near(xp.linalg.det(a), np.linalg.det(wide(a)))
+    assert_near(xp.linalg.cholesky(a @ a.mT), np.linalg.cholesky(wide(a @ a.mT)))
+
+
+@family
+def fusion(real):
+    def centred(x):
+        return (x - x.max(axis=1, keepdims=True)) * x.sum(axis=1, keepdims=True)
+
+    for shape in ((5, 132), (3, 37)):
+        x = whole(shape, real)
+        assert_equal(xp.fuse(centred)(xp.asarray(x)), centred(x))
+
+
+@family
+def random_numbers(real):
+    generator, count = xp.random.default_rng(0), 301
+    samples = {
+        stats.norm(): generator.standard_normal(count),
+        stats.randint(3, 10): generator.integers(3, 10, count),
+        stats.gamma(2.5): generator.standard_gamma(2.5, count),
+        stats.poisson(30): generator.poisson(30, count),
+    }
+    for law, values in samples.items():
+        assert abs(np.asarray(values).mean() - law.mean()) < 4 * law.std() / count**0.5

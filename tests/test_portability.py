@@ -1,0 +1,113 @@
+"""Every family of kernels within a small GPU's limits and, under Oclgrind, free of races."""
+
+import collections
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import clarray as xp
+from clarray._kernels import templates
+from clarray._kernels.planning import launch
+from clarray._runtime.programs import Programs
+from tests import oclgrind
+from tests.kernel_tour import FAMILIES
+
+KERNEL_FILES = sorted(Path(templates.__file__).parent.rglob("*.[ch]*"))
+# Files for a CPU alone, and those of inline PTX, whose portable twins the tour does run.
+NOT_PORTABLE_GPU_CODE = re.compile(r"_cpu|visit_update\.h|_tensor|ptx")
+
+on_oclgrind = pytest.mark.skipif("not oclgrind.is_in_use()", reason="needs --driver oclgrind")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_as_a_small_gpu(small_gpu, family):
+    family("float32")
+
+
+@on_oclgrind
+@pytest.mark.parametrize("family", FAMILIES)
+def test_as_a_large_gpu(family):
+    family("float64")
+
+
+@pytest.mark.skipif("oclgrind.is_in_use()", reason="the other run shows it sooner")
+def test_no_kernel_is_left_out(small_gpu, monkeypatch):
+    find_kernel, launched = Programs.kernel, collections.defaultdict(set)
+
+    def kernel(self, source, name, options=""):
+        launched[name].update(source.splitlines())
+        return find_kernel(self, source, name, options)
+
+    monkeypatch.setattr(Programs, "kernel", kernel)
+    for family in FAMILIES:
+        family("float32")
+
+    files = [path.name for path in KERNEL_FILES if path.suffix in (".cl", ".h")]
+    lines = {name: set(templates.read(name).splitlines()) for name in files}
+    owners = collections.Counter(line for each in lines.values() for line in each)
+    missing = []
+    for file in (name for name in files if not NOT_PORTABLE_GPU_CODE.search(name)):
+        own_lines = {line for line in lines[file] if owners[line] == 1}
+        users = {name for name, source in launched.items() if own_lines & source}
+        kernels = set(re.findall(r"kernel void (\w+)\(", templates.read(file))) - {"name"}
+        missing += [f"{file}: {name}" for name in kernels - users] if users else [file]
+    assert not missing, "add a workload for these to kernel_tour.py"
+
+
+def run_planted(body, group_size=64, parameters=1):
+    """Run a kernel on an array of 64 zeros."""
+    x = xp.asarray(np.zeros(64, np.int32))
+    source = f"""
+kernel void planted(global int *x, const Params p)
+{{
+    const int item = get_local_id(0);
+    {body}
+}}"""
+    plan = launch(
+        x.device._traits,
+        source,
+        "planted",
+        groups=1,
+        group_size=group_size,
+        arrays=["x"],
+        params={"unused": [0] * parameters},
+        reach=1,
+    )
+    x.device._queue.run(plan, {"x": x})
+    return x
+
+
+@on_oclgrind
+@pytest.mark.xfail(raises=oclgrind.OclgrindError)
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "local int shared[64]; shared[item] = item; x[item] = shared[63 - item];",
+        "x[0] = item;",
+        "x[item + 1] = item;",
+        "if (item == 0) *(global int4 *)(x + 1) = 0;",
+        "if (item) barrier(CLK_LOCAL_MEM_FENCE);",
+    ],
+    ids=["local race", "global race", "overrun", "misaligned", "divergent barrier"],
+)
+def test_a_planted_fault_fails_its_test(fault):
+    run_planted(fault)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"body": "x[item] = sizeof(double);"}, "mentions double"),
+        ({"body": "", "group_size": 128}, "groups of 128"),
+        ({"body": "", "parameters": 256}, "bytes of arguments"),
+        (
+            {"body": "volatile local int big[4097]; big[item] = item; x[item] = big[item];"},
+            "local memory",
+        ),
+    ],
+)
+def test_a_small_gpu_refuses_a_planted_excess(small_gpu, fault, message):
+    with pytest.raises(AssertionError, match=message):
+        run_planted(**fault)
