@@ -8,6 +8,8 @@
 #define OUTPUT_FIELD(name) global name##_t *name;
 #define SCALAR_FIELD(name) name##_value name;
 #define ARRAY_ORIGIN(name) name + p.name##_offset,
+#define ARGUMENT(name) name,
+#define SCALAR_ARGUMENT(name) , name
 #define SCALAR_VALUE(name) name,
 #define MOVE(name) at.name += steps * p->name##_strides[axis];
 
@@ -15,6 +17,16 @@
 #define OPERANDS \
     INPUTS(INPUT_PARAMETER) OUTPUTS(OUTPUT_PARAMETER) const Params p SCALARS(SCALAR_PARAMETER)
 #define ORIGIN {INPUTS(ARRAY_ORIGIN) OUTPUTS(ARRAY_ORIGIN) SCALARS(SCALAR_VALUE)}
+
+// Begins a kernel for groups of one work-item, whose body is told its `group`. PoCL compiles three
+// copies of a kernel, and of any function that asks where it is, so the body is neither.
+#define CPU_KERNEL(name) \
+    static __attribute__((noinline)) void name##_body(const index_t group, OPERANDS); \
+    kernel void name(OPERANDS) \
+    { \
+        name##_body(get_group_id(0), INPUTS(ARGUMENT) OUTPUTS(ARGUMENT) p SCALARS(SCALAR_ARGUMENT)); \
+    } \
+    static void name##_body(const index_t group, OPERANDS)
 
 typedef struct {
     INPUTS(INPUT_FIELD)

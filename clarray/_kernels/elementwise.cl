@@ -17,10 +17,10 @@
 #endif
 
 // A work-item takes p.share consecutive positions, a row at a time and a vector at a time.
-kernel void elementwise(OPERANDS)
+CPU_KERNEL(elementwise)
 {
     const Cursor origin = ORIGIN;
-    index_t next = get_group_id(0) * p.share;
+    index_t next = group * p.share;
     const index_t end = LESSER(next + p.share, p.count);
     index_t row = QUOTIENT(next, p.shape[0]);
     for (index_t column = next - row * p.shape[0]; next < end; column = 0) {

@@ -29,10 +29,10 @@ INLINE Cursor cell(Square square, const Params *p, int row, int column)
 #if CPU
 
 // The square passes through a private tile, because its rows in memory can all share a cache set.
-kernel void transpose(OPERANDS)
+CPU_KERNEL(transpose)
 {
     const Cursor origin = ORIGIN;
-    const index_t first = get_group_id(0) * p.share;
+    const index_t first = group * p.share;
     out_lanes tile[TILE][TILE + 1];
     for (index_t task = first; task < LESSER(first + p.share, p.count); task++) {
         const Square square = find_square(origin, &p, task);

@@ -41,8 +41,7 @@ INLINE Task find_task(Cursor origin, const Params *p, index_t number)
 }
 
 #define FOR_EACH_TASK(number) \
-    for (index_t number = get_group_id(0) * p.share; \
-         number < LESSER((index_t)(get_group_id(0) + 1) * p.share, p.count); number++)
+    for (index_t number = group * p.share; number < LESSER((group + 1) * p.share, p.count); number++)
 
 #else
 

@@ -129,7 +129,7 @@ INLINE void finish_strip(Cursor strip, const Params *p, int lines)
     }
 }
 
-kernel void softmax(OPERANDS)
+CPU_KERNEL(softmax)
 {
     const Cursor origin = ORIGIN;
     FOR_EACH_TASK(number) {
@@ -188,7 +188,7 @@ INLINE void finish_line(Cursor line, const Params *p, const ulong *terms, index_
     }
 }
 
-kernel void softmax(OPERANDS)
+CPU_KERNEL(softmax)
 {
     const Cursor origin = ORIGIN;
     ulong terms[256];

@@ -6,7 +6,7 @@
 #if CPU && ACROSS
 
 // The states of a strip stay in the cache while its rows stream past, STREAMS of them at a time.
-kernel void reduce(OPERANDS)
+CPU_KERNEL(reduce)
 {
     const Cursor origin = ORIGIN;
     State states[STRIP];
@@ -68,10 +68,10 @@ INLINE void finish_part(const State *state, const Task *task, const Params *p, i
 
 // A core reads faster from several places than from one, so it has STREAMS tasks going, from far
 // apart in its share. They take turns in short bursts.
-kernel void reduce(OPERANDS)
+CPU_KERNEL(reduce)
 {
     const Cursor origin = ORIGIN;
-    const index_t first = get_group_id(0) * p.share;
+    const index_t first = group * p.share;
     const index_t end = LESSER(first + p.share, p.count);
     const index_t apart = (end - first + STREAMS - 1) / STREAMS;
     for (index_t number = first; number < first + apart; number++) {

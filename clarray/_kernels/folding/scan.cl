@@ -79,7 +79,7 @@ INLINE void scan_task(const Task *task, const Params *p)
 
 #endif
 
-kernel void scan(OPERANDS)
+CPU_KERNEL(scan)
 {
     const Cursor origin = ORIGIN;
     FOR_EACH_TASK(number) {

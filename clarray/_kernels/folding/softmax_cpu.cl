@@ -11,7 +11,7 @@
 // Three sweeps over a line, or a vector of lines, of which the last two find it in the cache.
 // If KEEPS_TERMS, the second leaves its exponentials in `out` for the third. Only the second has
 // arithmetic to hide a wait behind, so it fetches the lines to come.
-kernel void softmax(OPERANDS)
+CPU_KERNEL(softmax)
 {
     const Cursor origin = ORIGIN;
     const index_t lines_ahead = ACROSS ? 4 * LANES : 1 + QUOTIENT(512, p.shape[0]);

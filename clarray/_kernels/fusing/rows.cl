@@ -3,7 +3,7 @@
 #if CPU
 
 // A work-item takes one row after another, and holds values for later sweeps in its cache.
-kernel void rows(OPERANDS)
+CPU_KERNEL(rows)
 {
     const Cursor origin = ORIGIN;
     FOR_EACH_TASK(number) {

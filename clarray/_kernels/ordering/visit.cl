@@ -4,10 +4,10 @@
 #if CPU
 
 // A work-item takes p.share consecutive positions, a row at a time.
-kernel void visit_each(OPERANDS)
+CPU_KERNEL(visit_each)
 {
     const Cursor origin = ORIGIN;
-    index_t next = get_group_id(0) * p.share;
+    index_t next = group * p.share;
     const index_t end = LESSER(next + p.share, p.count);
     index_t row = QUOTIENT(next, p.shape[0]);
     for (index_t column = next - row * p.shape[0]; next < end; column = 0) {

@@ -84,13 +84,13 @@ INLINE void multiply_strip(const PackedRow *strip, const Panel panel, int depth,
 }
 
 // The private blocks must fit a thread's stack, which on Linux can be as small as 2 MB.
-kernel void gemm(OPERANDS)
+CPU_KERNEL(gemm)
 {
     PackedRow packed[TILE_ROWS] __attribute__((aligned(64)));
     Panel panels[TILE_COLUMNS / PANEL_COLUMNS] __attribute__((aligned(64)));
     PanelSums sums[TILE_COLUMNS / PANEL_COLUMNS] __attribute__((aligned(64)));
     const Cursor origin = ORIGIN;
-    const index_t first = get_group_id(0) * p.share;
+    const index_t first = group * p.share;
     for (index_t number = first; number < LESSER(first + p.share, p.count); number++) {
         const Tile tile = find_tile(origin, &p, number);
         const int rows = LESSER(p.shape[ROWS] - tile.row, p.tile_size[ROWS]);
