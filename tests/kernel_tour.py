@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import clarray as xp
 from clarray._kernels.products import gemm_gpu
+from clarray._kernels.spectra import fourier_lines
 from tests import quantized_model, quantized_nn_model
 from tests.like_numpy import assert_like_numpy
 from tests.quantized_nn_model import assert_codes, coded, steps
@@ -53,8 +54,9 @@ def scalar_functions(real):
         assert_near(getattr(xp, name)(z), getattr(np, name)(wide(z)))
     assert_like_numpy(lambda lib, z: lib.searchsorted(z, z[::-1]), z)
     assert_like_numpy(lambda lib, x: (x % 2, lib.frexp(x)), x)
+    assert_near(xp.exp(x), np.exp(wide(x)))
     assert_like_numpy(lambda lib, x: lib.spacing(x), x.astype("float16"))
-    for name in ("erfc", "gammaln", "digamma"):
+    for name in ("erfc", "gammaln", "ndtr"):
         assert_near(getattr(xp.special, name)(xp.asarray(x)), getattr(special, name)(wide(x)))
 
 
@@ -96,6 +98,18 @@ def indexing(real):
 
 
 @family
+def statistics(real):
+    x, places = random(301, real), abs(whole(301, "int64"))
+    edges = np.linspace(-2, 2, 5, dtype=real)
+    assert_equal(xp.histogram(x, edges)[0], np.histogram(x, edges)[0])
+    for bins in (5, 1030):
+        assert_near(xp.bincount(places, x, bins), np.bincount(places, x, bins))
+    assert_near(xp.interp(x, edges, edges**2), np.interp(x, edges, edges**2))
+    assert_near(xp.convolve(x, edges), np.convolve(x, edges))
+    assert_near(xp.median(x), np.median(x))
+
+
+@family
 def ufunc_methods(real):
     x, picks = whole(70, real), whole(70, "int64")
     assert_like_numpy(lambda lib, x, picks: lib.add.at(x, picks, x.copy()), x, picks)
@@ -109,7 +123,9 @@ def products(real):
     assert_equal(xp.addmm(c, a, b, beta=2), a @ b + 2 * c)
     assert_like_numpy(lambda lib, a, b: a.T[1:] @ b[1:].T, a, c.T.copy())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gemm_gpu, "_JOIN_COST", 0)  # Or only a far longer depth would be split.
+        # Or only a far longer depth would be split.
+        patch.setattr(gemm_gpu, "_JOIN_COST", 0)
+        patch.setattr(gemm_gpu, "_PART_COST", 0)
         assert_like_numpy(lambda lib, a, b: a @ b, whole((9, 130), real), whole((130, 10), real))
 
 
@@ -150,6 +166,10 @@ def fourier_transforms(real):
     for name, shape, axis in (("fft", (2, 512), 1), ("fft", (15, 3), 0), ("rfft", (34,), 0)):
         x = random(shape, real)
         assert_near(getattr(xp.fft, name)(x, axis=axis), getattr(np.fft, name)(wide(x), axis=axis))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fourier_lines, "_LEAST_SIZE", 0)
+        x = random((3, 120), np.result_type(real, "complex64"))
+        assert_near(xp.fft.fft(x), np.fft.fft(wide(x)))
 
 
 @family

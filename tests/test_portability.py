@@ -14,9 +14,14 @@ from clarray._runtime.programs import Programs
 from tests import oclgrind
 from tests.kernel_tour import FAMILIES
 
-KERNEL_FILES = sorted(Path(templates.__file__).parent.rglob("*.[ch]*"))
-# Files for a CPU alone, and those of inline PTX, whose portable twins the tour does run.
-NOT_PORTABLE_GPU_CODE = re.compile(r"_cpu|visit_update\.h|_tensor|ptx")
+KERNEL_FILES = [
+    path for path in Path(templates.__file__).parent.rglob("*") if path.suffix in (".cl", ".h")
+]
+CONCRETE_FUNCTION = re.compile(r"INLINE \w+ (\w+)_\w+\(")
+# Files for a CPU alone, and for tensor cores, whose portable twins the tour does run.
+NOT_PORTABLE_GPU_CODE = re.compile(
+    r"_cpu|real_exponential|sort_buckets|visit_update\.h|_tensor|ptx|turn_bytes"
+)
 
 on_oclgrind = pytest.mark.skipif("not oclgrind.is_in_use()", reason="needs --driver oclgrind")
 
@@ -37,23 +42,30 @@ def test_no_kernel_is_left_out(small_gpu, monkeypatch):
     find_kernel, launched = Programs.kernel, collections.defaultdict(set)
 
     def kernel(self, source, name, options=""):
-        launched[name].update(source.splitlines())
+        launched[name].update(source.splitlines(), CONCRETE_FUNCTION.findall(source))
         return find_kernel(self, source, name, options)
 
     monkeypatch.setattr(Programs, "kernel", kernel)
     for family in FAMILIES:
         family("float32")
 
-    files = [path.name for path in KERNEL_FILES if path.suffix in (".cl", ".h")]
-    lines = {name: set(templates.read(name).splitlines()) for name in files}
-    owners = collections.Counter(line for each in lines.values() for line in each)
+    marks = {path.name: marks_of(path) for path in KERNEL_FILES}
+    owners = collections.Counter(mark for each in marks.values() for mark in each)
     missing = []
-    for file in (name for name in files if not NOT_PORTABLE_GPU_CODE.search(name)):
-        own_lines = {line for line in lines[file] if owners[line] == 1}
-        users = {name for name, source in launched.items() if own_lines & source}
-        kernels = set(re.findall(r"kernel void (\w+)\(", templates.read(file))) - {"name"}
+    for file in (name for name in marks if not NOT_PORTABLE_GPU_CODE.search(name)):
+        own = {mark for mark in marks[file] if owners[mark] == 1}
+        users = {name for name, seen in launched.items() if own & seen}
+        kernels = set(re.findall(r"^kernel void (\w+)\(", templates.read(file), re.MULTILINE))
         missing += [f"{file}: {name}" for name in kernels - users] if users else [file]
-    assert not missing, "add a workload for these to kernel_tour.py"
+    assert not missing, f"kernel_tour.py needs workloads for {missing}"
+
+
+def marks_of(path):
+    """Return what shows a file's use: its lines or, if it is generic, its functions' names."""
+    text = templates.read(path.name)
+    if path.parent.name == "scalar":
+        return set(re.findall(r"^\w+ (\w+)\(", text, re.MULTILINE))
+    return set(text.splitlines())
 
 
 def run_planted(body, group_size=64, parameters=1):
