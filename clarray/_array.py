@@ -161,7 +161,9 @@ class CLArray(Arranging, Reducing, Reading, Dispatching):
     def __hash__(self) -> int:
         if not self._is_scalar:
             raise TypeError("unhashable type: 'CLArray'")
-        return hash(self.item())
+        value = self.item()
+        # Python hashes a NaN by its address, and each reading makes another.
+        return hash(value) if value == value else 0
 
     def __getstate__(self) -> dict[str, Any]:
         return pickling.state_of(self)

@@ -55,6 +55,8 @@ x.cumsum(), x.cumprod(0), lib.cumsum(mask, 1), lib.cumprod([1, 2, 3]), lib.cumsu
 lib.argwhere(mask), lib.argwhere(x[:0]), lib.argwhere(1), lib.flatnonzero(x.T), lib.where(mask)
 round(x[0, 1]), round(x[2, 1], 1), math.trunc(x[0, 1]), math.floor(x[0, 1]), f"{x[0, 1]:6.2f}"
 f"{x[2, 1]} {x.sum() > 0}", list(range(mask.sum())), [0] * mask.sum(), sorted(x[0])
+lib.isscalar(lib.linalg.norm(x)), lib.isscalar(lib.median(x)), lib.isscalar(lib.inner(x[0], x[1]))
+(n := x.sum() * math.nan) in {n}
 {3.0: "found"}[x[0, 0]], len({*mask.ravel()}), lib.isscalar(x.sum()), lib.isscalar(lib.array(1))
 """
 STATEMENTS = """

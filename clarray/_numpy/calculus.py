@@ -49,11 +49,13 @@ def interp(
     ]
     beyond = copying.cast(stack(ends), dtype)
     if dtype == real:
-        return binning.interpolate(points, edges, heights, beyond).reshape(places.shape)
+        return (
+            binning.interpolate(points, edges, heights, beyond).reshape(places.shape)._as_result()
+        )
     out = copying.empty(CLArray, points.shape, dtype, points.device)
     for part in (parts.real_part, parts.imaginary_part):
         part(out)[...] = binning.interpolate(points, edges, part(heights), part(beyond))
-    return out.reshape(places.shape)
+    return out.reshape(places.shape)._as_result()
 
 
 def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Any:

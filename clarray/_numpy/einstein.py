@@ -74,7 +74,7 @@ def einsum(
         result = copying.contiguous(result.T).T
     elif order != "K":
         result = copying.contiguous(result)
-    return delivery.deliver("einsum", result, out, casting)
+    return delivery.deliver("einsum", result._as_result(), out, casting)
 
 
 def einsum_path(*operands: Any, optimize: Any = "greedy") -> tuple[list[Any], str]:

@@ -128,11 +128,13 @@ def _median(function: str, a: Any, axis: Axes, keepdims: bool) -> CLArray:
         count, ordered = _count_numbers(lines), sorting.sort_rows(lines)
         low, high = _at(ordered, (count - 1) // 2), _at(ordered, count // 2)
         total = copying.cast(low, dtypes.value_dtype(dtype)) + high
-        return copying.cast(where(count % 2 == 1, low, total / 2), dtype).reshape(shape)
+        return (
+            copying.cast(where(count % 2 == 1, low, total / 2), dtype).reshape(shape)._as_result()
+        )
     first, last = (length - 1) // 2, length // 2
     ordered = sorting.sort_rows(lines, wanted=(first, last, length - 1))
     middle = copying.cast(ordered[:, first : last + 1], dtype).mean(1, keepdims=True)
-    return _spread_nan(middle, ordered).reshape(shape)
+    return _spread_nan(middle, ordered).reshape(shape)._as_result()
 
 
 def _quantile(
@@ -168,7 +170,8 @@ def _quantile(
         found = _weighted(function, lines, as_lines(function, spread, axis, False)[0], levels)
     else:
         found = _unweighted(function, lines, levels.reshape(1, -1), method, picks, dtype)
-    return delivered(function, copying.contiguous(found.T).reshape((*levels.shape, *shape)), out)
+    result = copying.contiguous(found.T).reshape((*levels.shape, *shape))
+    return delivered(function, result._as_result(), out)
 
 
 def _levels(function: str, q: Any) -> npt.NDArray[Any]:

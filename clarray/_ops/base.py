@@ -101,6 +101,12 @@ class Array:
         """Whether this is a 0-d result, for which NumPy gives an immutable scalar."""
         return not (self._layout.shape or hasattr(self, "_base") or hasattr(self, "_container"))
 
+    def _as_result(self) -> Self:
+        """Return this view of a temporary, which stands for a scalar if it is 0-d."""
+        if not self._layout.shape and hasattr(self, "_base"):
+            del self._base
+        return self
+
     def _as_container(self) -> Self:
         """Return this new array, which does not stand for a scalar even if it is 0-d."""
         if not self._layout.shape:

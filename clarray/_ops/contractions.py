@@ -78,7 +78,7 @@ def tensordot(a: A, b: A, axes: Any) -> A:
     kept_b = tuple(axis for axis in range(b.ndim) if axis not in summed_b)
     left, right = _as_matrix(a, kept_a, summed_a), _as_matrix(b, summed_b, kept_b)
     shape = a._layout.select(kept_a).shape + b._layout.select(kept_b).shape
-    return views.reshape("tensordot", products.matmul("tensordot", left, right), shape)
+    return views.reshape("tensordot", products.matmul("tensordot", left, right), shape)._as_result()
 
 
 def _paired_axes(axes: Any, a: Shape, b: Shape) -> tuple[Shape, Shape]:

@@ -56,7 +56,7 @@ def vector_norm(x: A, axis: Axes, keepdims: bool, order: Any) -> A:
     if not isinstance(order, numbers.Real) or math.isnan(order):
         raise ValueError(f"vector_norm: ord must be a real number, not {order!r}")
     norms = _norm(x, axes, float(order))
-    return norms if keepdims else views.remove_axes(norms, axes)
+    return norms if keepdims else views.remove_axes(norms, axes)._as_result()
 
 
 def matrix_norm(x: A, keepdims: bool, order: Any) -> A:
@@ -75,7 +75,7 @@ def matrix_norm(x: A, keepdims: bool, order: Any) -> A:
     else:
         sums = _norm(x, (down if abs(order) == 1 else across,), 1)
         norms = _norm(sums, axes, math.copysign(math.inf, order))
-    return norms if keepdims else views.remove_axes(norms, axes)
+    return norms if keepdims else views.remove_axes(norms, axes)._as_result()
 
 
 def _norm(x: A, axes: Shape, order: float) -> A:

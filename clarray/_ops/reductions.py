@@ -133,7 +133,7 @@ def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
 def extreme(x: A, axis: Axes, keepdims: bool, largest: bool) -> A:
     """Return the maximum or the minimum, which is NaN if there is a NaN."""
     if isinstance(x.dtype, QuantizedDType):
-        return extreme(x._codes, axis, keepdims, largest)._as(x.dtype)
+        return extreme(x._codes, axis, keepdims, largest)._as(x.dtype)._as_result()
     function = "max" if largest else "min"
     axes = to_axes(function, axis, x.ndim)
     _check_has_extreme(function, x, axes)

@@ -67,7 +67,12 @@ def reduce(
         result = reductions.reduce(function, fold, load, axes, True, dtype, None, **operands)
         if initial is not None:
             result = elementwise(cls, op, initial, result)
-    return deliver(function, result if keepdims else views.remove_axes(result, axes), out, "unsafe")
+    return deliver(
+        function,
+        result if keepdims else views.remove_axes(result, axes)._as_result(),
+        out,
+        "unsafe",
+    )
 
 
 def accumulate(

@@ -3,6 +3,7 @@
 import weakref
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from clarray._runtime.device import Device
@@ -58,7 +59,7 @@ def borrow(device: Device, array: Any) -> tuple[Memory, int, bool]:
     memory = getattr(buffer, "_clarray_memory", None) or _foreign.get(buffer.int_ptr)
     if memory is None:
         in_host = buffer.flags & cl.mem_flags.USE_HOST_PTR
-        if in_host and buffer.get_host_array((1,), "u1").ctypes.data % HOST_ALIGNMENT:
+        if in_host and buffer.get_host_array((1,), np.dtype(np.uint8)).ctypes.data % HOST_ALIGNMENT:
             raise ValueError(
                 f"from_pyopencl: the buffer's host memory is not aligned to {HOST_ALIGNMENT} bytes"
             )
