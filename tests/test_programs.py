@@ -82,6 +82,8 @@ class Programs(RuleBasedStateMachine):
 
     def keep(self, host, array):
         assert (array.shape, array.dtype) == (host.shape, host.dtype)
+        # A result that stands for a scalar becomes a 0-d array, as on the host.
+        array = array if host.ndim else array[...]
         self.pairs = [Pair(host, array), *self.pairs[: MOST_ARRAYS - 1]]
 
     def keep_new(self, host, array):
