@@ -150,3 +150,9 @@ def test_quantized_arrays_give_real_values():
     assert_same(xp.cov(q), np.cov(np.asarray(q)), rtol=1e-12)
     with pytest.raises(TypeError, match="bincount"):
         xp.bincount(q)
+
+
+def test_without_float64(small_gpu):
+    x = SAMPLE.astype(np.float32)
+    assert_same(xp.histogram(x, 20, (-2, 2)), np.histogram(x, 20, (-2, 2)))
+    assert_same(xp.percentile(x[:99], 30), np.percentile(x[:99], 30), rtol=1e-6)

@@ -9,6 +9,7 @@ from clarray._dtypes import DType
 from clarray._kernels import scalar_ops
 from clarray._kernels.expression import cast, variable
 from clarray._kernels.folding.reduce import plain_fold
+from clarray._kernels.ordering.bins import plan_count_before
 from clarray._kernels.ordering.visit import plan_compact, plan_search
 from clarray._layout import Axes, Shape, to_axes
 from clarray._ops import copying, gathering, host, reductions, views
@@ -100,7 +101,13 @@ def search(table: A, x: A, right: bool = False) -> A:
     if table.size == 0:
         return copying.full("searchsorted", type(x), x.shape, 0, dtypes.INT64, x._device)
     out = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
-    plan = plan_search(x._device._traits, table._layout.stored, x._layout.stored, right)
+    stored, traits = x._layout.stored.dtype, x._device._traits
+    is_dense = x._layout.is_contiguous and (table._layout.is_contiguous or table.size <= x.size)
+    if traits.is_cpu and is_dense and stored.kind != "c" and stored.itemsize >= 4:
+        plan = plan_count_before(traits, stored, x.size, table.size, right)
+        x._device._queue.run(plan, {"edges": copying.contiguous(table), "x0": x, "out": out})
+        return out
+    plan = plan_search(traits, table._layout.stored, x._layout.stored, right)
     x._device._queue.run(plan, {"table": table, "x0": x, "out": out})
     return out
 

@@ -7,16 +7,67 @@
                  end = LESSER(number + p.share, p.count); \
          number < end; number++)
 
-// Returns the last of `bins` bins whose lower edge is not above `value`, or else the first.
-INLINE index_t search_edges(global const Value *edges, index_t bins, Value value)
+// A CPU searches for a batch of values in step, since one search is a chain of dependent loads.
+#define BATCH (CPU ? 64 : 1)
+#define FOR_EACH_BATCH(first) \
+    for (index_t first = (index_t)get_global_id(0) * p.share, \
+                 end = LESSER(first + p.share, p.count); \
+         first < end; first += BATCH)
+
+// The last element stands in for those past the end.
+INLINE void read_batch(Value *values, global const Value *x0, index_t pitch, index_t first, index_t end)
 {
-    index_t bin = 0;
-    for (index_t left = bins; left > 1; left -= left >> 1)
-        bin += (left >> 1) & -(index_t)(edges[bin + (left >> 1)] <= value);
-    return bin;
+    for (int each = 0; each < BATCH; each++)
+        values[each] = x0[LESSER(first + each, end - 1) * pitch];
 }
 
-#if defined(FIND_BINS)
+// In the order of a sorted array, where NaN comes last. With `right`, an equal edge is before too.
+INLINE int is_before(Value edge, Value value, bool right)
+{
+    if (right)
+        return (edge <= value) | (value != value);
+    return !(edge >= value) & (edge == edge);
+}
+
+// Finds the last of `count` edges that is before each value, or else the first.
+INLINE void search_edges(
+    index_t *found, const Value *values, global const Value *edges, index_t count, bool right)
+{
+    for (int each = 0; each < BATCH; each++)
+        found[each] = 0;
+    for (index_t left = count; left > 1; left -= left >> 1) {
+        const index_t step = left >> 1;
+        // Apart from the loads, the comparisons become vectors and not branches.
+        Value middles[BATCH];
+        for (int each = 0; each < BATCH; each++)
+            middles[each] = edges[found[each] + step];
+        for (int each = 0; each < BATCH; each++)
+            found[each] += step & -(index_t)is_before(middles[each], values[each], right);
+    }
+}
+
+#if defined(COUNT_BEFORE)
+
+kernel void count_before(
+    global const Value *x0, global const Value *edges, global long *out, const Params p)
+{
+    edges += p.edges_offset;
+    FOR_EACH_BATCH(first) {
+        Value values[BATCH];
+        index_t found[BATCH];
+        read_batch(values, x0 + p.x0_offset, 1, first, end);
+        if (p.right)
+            search_edges(found, values, edges, p.entries, true);
+        else
+            search_edges(found, values, edges, p.entries, false);
+        for (int each = 0; each < LESSER(end - first, BATCH); each++) {
+            const index_t last = found[each];
+            out[p.out_offset + first + each] = last + is_before(edges[last], values[each], p.right);
+        }
+    }
+}
+
+#elif defined(FIND_BINS)
 
 // The last bin holds its upper edge too. An element outside the edges gets -1. With p.nested, `out`
 // already has bins along other axes, and this axis becomes the innermost.
@@ -29,20 +80,31 @@ kernel void find_bins(
 #if REAL
     const Value scale = p.bins / (high - low);
 #endif
-    FOR_EACH(number) {
-        const Value value = x0[p.x0_offset + number * p.pitch];
-        const long outer = p.nested ? out[p.out_offset + number] : 0;
-        const bool is_inside = (value >= low) & (value <= high) & (outer >= 0);
-        index_t bin = 0;
+    FOR_EACH_BATCH(first) {
+        Value values[BATCH];
+        index_t found[BATCH];
+        read_batch(values, x0 + p.x0_offset, p.pitch, first, end);
+        bool is_found = REAL && p.is_even;
 #if REAL
-        // If the bins are of one width, this is right but for rounding.
-        const Value guess = (value - low) * scale;
-        bin = p.is_even & is_inside & (guess < p.bins - 1) ? (index_t)guess : p.bins - 1;
-        bin = LESSER(bin, p.bins - 1);
+        // If the bins are of one width, a guess is right but for rounding.
+        for (int each = 0; p.is_even && each < BATCH; each++) {
+            const Value value = values[each];
+            const Value guess = (value - low) * scale;
+            const index_t rounded = (index_t)((guess > 0) & (guess < p.bins) ? guess : 0);
+            const index_t bin = LESSER(rounded, p.bins - 1);
+            const int is_inside = (value >= low) & (value <= high);
+            is_found &= !is_inside | ((edges[bin] <= value) & (value < edges[bin + 1]));
+            found[each] = bin;
+        }
 #endif
-        if (!p.is_even || (is_inside & ((value < edges[bin]) | (value >= edges[bin + 1]))))
-            bin = search_edges(edges, p.bins, value);
-        out[p.out_offset + number] = is_inside ? outer * p.bins + bin : -1;
+        if (!is_found)
+            search_edges(found, values, edges, p.bins, true);
+        for (int each = 0; each < LESSER(end - first, BATCH); each++) {
+            global long *place = out + p.out_offset + first + each;
+            const long outer = p.nested ? *place : 0;
+            const long is_inside = (values[each] >= low) & (values[each] <= high) & (outer >= 0);
+            *place = (outer * p.bins + found[each]) | (is_inside - 1);
+        }
     }
 }
 
@@ -95,6 +157,19 @@ kernel void sum_stretches(
 
 #elif defined(INTERPOLATE)
 
+INLINE Value height_at(
+    Value value, index_t bin, index_t next, global const Value *edges, global const Value *heights)
+{
+    if (value == edges[bin] || bin == next)
+        return heights[bin];
+    const Value slope = (heights[next] - heights[bin]) / (edges[next] - edges[bin]);
+    Value height = slope * (value - edges[bin]) + heights[bin];
+    // An infinite height gives NaN from one side only, unless both are the same.
+    if (height != height)
+        height = slope * (value - edges[next]) + heights[next];
+    return height != height && heights[bin] == heights[next] ? heights[bin] : height;
+}
+
 // Joins the `heights` at the p.bins + 1 edges by lines. `beyond` has the heights left and right.
 kernel void interpolate(
     global const Value *x0, global const Value *edges, global const Value *heights,
@@ -102,27 +177,31 @@ kernel void interpolate(
 {
     edges += p.edges_offset;
     heights += p.heights_offset;
-    index_t bin = 0;
-    FOR_EACH(number) {
-        const Value value = x0[p.x0_offset + number * p.pitch];
+    index_t found[BATCH] = {0};
+    FOR_EACH_BATCH(first) {
+        Value values[BATCH];
+        read_batch(values, x0 + p.x0_offset, p.pitch, first, end);
         // Points often come in order, and then lie in the bin of the one before.
-        if (!((edges[bin] <= value) & (value < edges[LESSER(bin + 1, p.bins)])))
-            bin = search_edges(edges, p.bins + 1, value);
-        const index_t next = LESSER(bin + 1, p.bins);
-        const Value slope = (heights[next] - heights[bin]) / (edges[next] - edges[bin]);
-        Value height = slope * (value - edges[bin]) + heights[bin];
-        // An infinite height gives NaN from one side only, unless both are the same.
-        if (height != height)
-            height = slope * (value - edges[next]) + heights[next];
-        if (height != height && heights[bin] == heights[next])
-            height = heights[bin];
-        if (value == edges[bin] || bin == p.bins)
-            height = heights[bin];
-        if (value < edges[0])
-            height = beyond[p.beyond_offset];
-        if (value > edges[p.bins])
-            height = beyond[p.beyond_offset + 1];
-        out[p.out_offset + number] = value != value && p.bins ? value : height;
+        const index_t latest = found[BATCH - 1];
+        const Value low = edges[latest];
+        const Value high = edges[LESSER(latest + 1, p.bins)];
+        int is_found = 1;
+        for (int each = 0; each < BATCH; each++) {
+            is_found &= (low <= values[each]) & (values[each] < high);
+            found[each] = latest;
+        }
+        if (!is_found)
+            search_edges(found, values, edges, p.bins + 1, true);
+        for (int each = 0; each < LESSER(end - first, BATCH); each++) {
+            const Value value = values[each];
+            const index_t next = LESSER(found[each] + 1, p.bins);
+            Value height = height_at(value, found[each], next, edges, heights);
+            if (value < edges[0])
+                height = beyond[p.beyond_offset];
+            if (value > edges[p.bins])
+                height = beyond[p.beyond_offset + 1];
+            out[p.out_offset + first + each] = value != value && p.bins ? value : height;
+        }
     }
 }
 

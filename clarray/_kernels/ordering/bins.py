@@ -1,6 +1,6 @@
 """The planners for binning vectors, and for interpolating in a table.
 
-Values are float32, float64, int64 or uint64, and all vectors but `x0` of `plan_find` and
+Values are real and not float16, and all vectors but `x0` of `plan_find` and
 `plan_interpolate` are dense.
 """
 
@@ -30,6 +30,13 @@ def plan_find(traits: Traits, x: Layout, bins: int, is_even: bool, nested: bool)
     params = {"pitch": x.strides[0], "bins": bins, "is_even": is_even, "nested": nested}
     arrays = ("x0", "edges", "out")
     return _plan_each(traits, "find_bins", x.dtype, arrays, x.size, params, x.reach)
+
+
+@cached
+def plan_count_before(traits: Traits, dtype: DType, count: int, entries: int, right: bool) -> Plan:
+    """Plan `out`, int64: how many `edges` sort before each of `x0`; with `right`, or equal it."""
+    params = {"entries": entries, "right": right}
+    return _plan_each(traits, "count_before", dtype, ("x0", "edges", "out"), count, params)
 
 
 @cached
