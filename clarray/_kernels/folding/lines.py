@@ -21,6 +21,8 @@ _WARP = 32
 # Few enough that all run at once, whatever registers the kernel takes.
 _RESIDENT_ITEMS_PER_UNIT = 1024
 _LEAST_GPU_CHAIN = 16
+_LONGEST_UNSPLIT_CHAIN = 96
+_MOST_UNSPLIT_SIZE = 1 << 23
 _LEAST_CPU_CHAIN = 64
 _LEAST_CPU_TASK = 1 << 13
 
@@ -64,6 +66,20 @@ def split_lines(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
     parts = max(parts, ceil_div(steps, team * CHAIN))
     part_length = round_up(ceil_div(steps, parts), team) * (1 if across else lanes)
     return split_among_teams(nest, slots, traits.group_size, team, part_length)
+
+
+def split_for_reduction(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
+    """Do as `split_lines`, but keep lines whole if larger teams finish before a launch would."""
+    split = split_lines(traits, nest, across, lanes)
+    if traits.is_cpu or split.parts == 1 or nest.size > _MOST_UNSPLIT_SIZE:
+        return split
+    # Only NVIDIA's compiler is known to fit a kernel to the device's largest group.
+    group_size = traits.max_group_size if traits.ptx_capability else traits.group_size
+    slots = count_slots(nest, across, lanes)
+    team = largest_team(group_size, slots, across)
+    if nest.length(0) > team * _LONGEST_UNSPLIT_CHAIN * (1 if across else lanes):
+        return split
+    return split_among_teams(nest, slots, group_size, team, nest.length(0))
 
 
 def count_slots(nest: Nest, across: bool, lanes: int) -> int:

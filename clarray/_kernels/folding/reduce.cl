@@ -127,6 +127,7 @@ INLINE Result merge_team(Result mine, local Result *shared, const Seat *seat, co
 }
 
 // Each work-item folds every p.team-th vector of the part, TURNS loads at a time.
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void reduce(OPERANDS)
 {
     local Result shared[GROUP];

@@ -13,7 +13,7 @@ from clarray._dtypes import DType
 from clarray._kernels import c_types
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.expression import Expression, apply, cast, variable
-from clarray._kernels.folding.lines import CHAIN, STRIP, runs_across, split_lines
+from clarray._kernels.folding.lines import CHAIN, STRIP, runs_across, split_for_reduction
 from clarray._kernels.fusing.recipes import reduction_recipe, with_recipe
 from clarray._kernels.planning import cached, vector_lanes
 from clarray._kernels.scalar_ops import ScalarOp
@@ -157,7 +157,9 @@ class _Pass:
         self.lanes = vector_lanes(traits, stored, self.load.dtypes(), registers=2)
         nest = self._nest({})
         self.across = runs_across(traits, nest, read, self.lanes)
-        self.parts = split_lines(traits, nest, self.across, self._operands(nest, {}).lanes).parts
+        self.parts = split_for_reduction(
+            traits, nest, self.across, self._operands(nest, {}).lanes
+        ).parts
 
     def is_last(self, axes: Shape) -> bool:
         """Tell whether nothing is left to reduce after this pass."""
@@ -206,7 +208,7 @@ class _Pass:
         }
         nest = self._nest(arrays)
         operands = self._operands(nest, scalars)
-        split = split_lines(traits, nest, self.across, operands.lanes)
+        split = split_for_reduction(traits, nest, self.across, operands.lanes)
         flags = {"weight": weight, "first_pass": self.first, "last_pass": last}
         if traits.is_cpu:
             flags["burst"] = self._burst()

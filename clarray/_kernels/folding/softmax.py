@@ -40,7 +40,9 @@ _WARP = 32
 _MOST_SWEPT_BYTES = 128
 _GPU_CACHE_BYTES = 16 << 20
 _SWEPT_TURNS = 8
-_SWEPT_VECTOR_TURNS = 2
+_SWEPT_VECTOR_TURNS = 4
+# Two such groups fit a compute unit, so one computes while the other waits.
+_SWEPT_VECTOR_GROUP = 512
 
 
 def split_beta(beta: float, dtype: DType) -> dict[str, np.generic]:
@@ -146,10 +148,12 @@ def _shape_on_gpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shap
     all_cached = nest.size * itemsize <= _GPU_CACHE_BYTES
     if ceil_div(length, team) * itemsize > _MOST_SWEPT_BYTES * (4 if all_cached else 1):
         return None
-    split = lines.split_among_teams(nest, slots, largest_group, team, length)
-    if not across and team >= 2 * lanes and _are_aligned_alike(nest, lanes):
-        return _Shape(lanes, split, _SWEPT_VECTOR_TURNS, sweeps=True)
-    return _Shape(1, split, _SWEPT_TURNS, sweeps=True)
+    in_vectors = not across and team >= 2 * lanes and _are_aligned_alike(nest, lanes)
+    if in_vectors:
+        largest_group = min(largest_group, _SWEPT_VECTOR_GROUP)
+    split = lines.split_among_teams(nest, slots, largest_group, min(team, largest_group), length)
+    lanes, turns = (lanes, _SWEPT_VECTOR_TURNS) if in_vectors else (1, _SWEPT_TURNS)
+    return _Shape(lanes, split, turns, sweeps=True)
 
 
 def _are_aligned_alike(nest: Nest, lanes: int) -> bool:

@@ -61,7 +61,7 @@ INLINE acc_value normaliser(acc_lanes sums, acc_lanes peaks, local acc_value (*s
 #if LANES == 1
 #define SWEEP_UNROLLED _Pragma("unroll 8")
 #else
-#define SWEEP_UNROLLED _Pragma("unroll 2")
+#define SWEEP_UNROLLED _Pragma("unroll 4")
 #endif
 #define FOR_EACH_VECTOR(vector) \
     SWEEP_UNROLLED \

@@ -44,7 +44,8 @@ INLINE void multiply_slabs(local const a_slab *a, local const b_slab *b, int dow
 #define EXISTS(index, vector) (ROW_OF(index) < rows_left && COLUMN_OF(vector) < columns_left)
 #define MOVED(at, index, vector) advance(advance(at, p, ROWS, ROW_OF(index)), p, COLUMNS, COLUMN_OF(vector))
 #define SPREAD(name) lanes.name##_strides[COLUMNS] *= columns_left > b_spacing ? b_spacing : 1;
-#define STORED_TOGETHER LESSER(ITEM_ROWS, 4)
+// NVIDIA's compiler makes a slower main loop if the tallest block of whole vectors takes more.
+#define STORED_TOGETHER (ITEM_ROWS > 8 && !b_spread ? 1 : 4)
 
 // A store keeps later loads from starting early, so the epilogue runs on several rows at a time.
 // Past the edge it reads the work-item's first element, which no other work-item writes.
