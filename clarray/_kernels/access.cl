@@ -71,12 +71,13 @@ INLINE void NAME_store_lanes(global STORED *at, T values)
 
 // The next WIDTH of `count` elements that lie `stride` apart. Spare lanes repeat the last element.
 // The planner of an ALIGNED array has made sure of whole vectors, with stride 1 unless REPEATED.
+// A DENSE array is the same, but for the alignment.
 // A GPU takes any other array as LOOSE lanes, since a loop over them would leave its registers.
 INLINE T NAME_gather(global const STORED *at, index_t stride, index_t count)
 {
 #if REPEATED
     return (T)(NAME_load(at));
-#elif WIDTH == 1 || ALIGNED
+#elif WIDTH == 1 || ALIGNED || DENSE
     return NAME_load_lanes(at);
 #elif LOOSE
     union { BLOCK all; STORED each[WIDTH]; } bits;
@@ -101,6 +102,10 @@ INLINE T NAME_gather(global const STORED *at, index_t stride, index_t count)
     }
     if (stride == 0)
         return (T)(NAME_load(at));
+    if (stride == 1 && MAY_READ_WHOLE(at, sizeof(BLOCK))) {
+        const BLOCK whole = ((global const NAME_block *)at)->bits;
+        return NAME_widen(PLACES < (PLACE)count ? whole : (BLOCK)(at[GREATER(count - 1, 0)]));
+    }
     union { BLOCK all; STORED each[WIDTH]; } bits;
     ROLLED
     for (int lane = 0; lane < WIDTH; lane++) {
@@ -113,7 +118,7 @@ INLINE T NAME_gather(global const STORED *at, index_t stride, index_t count)
 
 INLINE void NAME_scatter(global STORED *at, index_t stride, index_t count, T values)
 {
-#if WIDTH == 1 || ALIGNED
+#if WIDTH == 1 || ALIGNED || DENSE
     NAME_store_lanes(at, values);
 #elif LOOSE
     const union { BLOCK all; STORED each[WIDTH]; } bits = {NAME_narrow(values)};

@@ -37,6 +37,11 @@ def mask_type(dtype: DType, lanes: int = 1) -> str:
     return _INTEGER_NAMES[size] + width(lanes)
 
 
+def lane_numbers(dtype: DType, lanes: int) -> str:
+    """Return the constant of `mask_type` that counts up from 0."""
+    return f"({mask_type(dtype, lanes)})({', '.join(map(str, range(lanes)))})"
+
+
 def wrapping_type(dtype: DType, lanes: int = 1) -> str:
     """Return the unsigned type in which arithmetic on the integer `dtype` wraps and never traps."""
     # C would promote a narrow scalar to a signed int.

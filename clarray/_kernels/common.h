@@ -12,10 +12,13 @@
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 // For a numerator that is not negative; unsigned division is the quicker.
 #define QUOTIENT(a, b) ((index_t)((count_t)(a) / (count_t)(b)))
-// A CPU's own prefetcher stops at each page. Asking for an address that does not exist is harmless.
+// A CPU's own prefetcher stops at each page. Asking for an address that does not exist is harmless,
+// and so is reading on to the end of a page.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(at) __builtin_prefetch((const void *)(size_t)(at))
+#define MAY_READ_WHOLE(at, bytes) ((size_t)(at) % 4096 <= 4096 - (bytes))
 #else
 #define PREFETCH(at)
+#define MAY_READ_WHOLE(at, bytes) false
 #endif
 #define READ_AHEAD(at) PREFETCH((size_t)(at) + 4096)

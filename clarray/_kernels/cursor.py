@@ -30,8 +30,12 @@ class Operands(NamedTuple):
 
     def aligned(self, *names: str) -> "Operands":
         """Return the same operands, with whole, aligned vectors for the arrays `names`."""
+        return self.accessed("aligned", *names)
+
+    def accessed(self, access: Access, *names: str) -> "Operands":
+        """Return the same operands, with another `access` to the arrays `names`."""
         inputs, outputs = (
-            tuple((name, dtype, "aligned" if name in names else how) for name, dtype, how in arrays)
+            tuple((name, dtype, access if name in names else how) for name, dtype, how in arrays)
             for arrays in (self.inputs, self.outputs)
         )
         return self._replace(inputs=inputs, outputs=outputs)

@@ -10,8 +10,8 @@ from clarray._kernels.expression import Expression
 from clarray._kernels.scalar_ops import ScalarOp
 
 # How an array's lanes lie: anyhow on a CPU, the same but mostly apart, anyhow on a GPU, as whole
-# aligned vectors, or all on one element.
-Access = Literal["any", "strided", "loose", "aligned", "repeated"]
+# vectors, the same but aligned, or all on one element.
+Access = Literal["any", "strided", "loose", "dense", "aligned", "repeated"]
 
 _CALL = re.compile(r"\b(\w+)\(")
 
@@ -58,6 +58,8 @@ class Source:
     def array(self, name: str, dtype: DType, lanes: int = 1, access: Access = "any") -> None:
         """Append the types and the load and store hooks of an array (see access.cl)."""
         half = dtype == dtypes.FLOAT16
+        # The integers that select among stored elements.
+        place = dtypes.INT16 if half else dtype
         self.add(
             templates.specialise(
                 templates.read("access.cl"),
@@ -70,6 +72,9 @@ class Source:
                 LOADHALF=f"vload_half{c_types.width(lanes)}" if half else "",
                 STOREHALF=f"vstore_half{c_types.width(lanes)}" if half else "",
                 ALIGNED=str(int(access in ("aligned", "repeated") or lanes == 1)),
+                PLACE=c_types.mask_type(place),
+                PLACES=c_types.lane_numbers(place, lanes),
+                DENSE=str(int(access == "dense")),
                 LOOSE=str(int(access == "loose")),
                 STRIDED=str(int(access == "strided")),
                 REPEATED=str(int(access == "repeated")),
