@@ -37,7 +37,7 @@ def addmm(
     out: CLArray | None = None,
     out_dtype: DTypeLike = None,
 ) -> CLArray:
-    """Return `alpha * (a @ b) + beta * c`, from one kernel; `c` broadcasts to the product.
+    """Return `alpha * (a @ b) + beta * c`; `c` broadcasts to the product.
 
     If `beta` is 0, `c` is not read, so its NaNs do not spread. `out` may be `c`. Quantized
     operands are summed as in `matmul`; with one QS dtype, `alpha` and `beta` are rounded to it.

@@ -27,7 +27,7 @@ from clarray._runtime.traits import Traits
 # A result this small, or a vector, goes to the reduction engine as a sum of products.
 _LARGEST_UNTILED = 32
 # For addmm that takes one more launch, which only an operand this large repays.
-_LEAST_SUMMED_APART = 1 << 20
+_LEAST_SUMMED_APART = {"gpu": 1 << 20, "cpu": 1 << 15}
 
 
 @replayed
@@ -83,7 +83,8 @@ def addmm(
     result = product.result_dtype(out, out_dtype)
     held = dtypes.value_dtype(product.dtype)
     scalars = {name: kernel_scalar("addmm", value, held) for name, value in factors.items()}
-    apart = out is None and product.is_thin and max(a.size, b.size) >= _LEAST_SUMMED_APART
+    least = _LEAST_SUMMED_APART["cpu" if product.device._traits.is_cpu else "gpu"]
+    apart = out is None and product.is_thin and max(a.size, b.size) >= least
     sums = variable("sums", held) if apart else cast(product_of(held), held)
     scaled = apply(scalar_ops.MULTIPLY, variable("alpha", held), sums)
     addend = cast(variable("c", c.dtype), held)

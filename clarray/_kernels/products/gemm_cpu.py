@@ -1,6 +1,7 @@
 """The planner for products on a CPU."""
 
 from clarray import _dtypes as dtypes
+from clarray._kernels import c_types
 from clarray._kernels.expression import cast, variable
 from clarray._kernels.planning import cached, cpu_shares, vector_lanes
 from clarray._kernels.products.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
@@ -12,6 +13,11 @@ from clarray._runtime.traits import Traits
 # A CPU does about this many multiply-adds in the time that it takes to move one element.
 _MULTIPLY_ADDS_PER_MOVE = 16
 _LEAST_WORK_PER_CORE = 1 << 19
+# A block of b this small stays in the second-level cache while it passes a few strips of a.
+_MOST_STREAMED_BYTES = 128 << 10
+_THIN_STRIPS = 4
+# A narrow tile is taller, so that b is packed less often.
+_MOST_STRETCH = 4
 
 
 def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
@@ -30,7 +36,11 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
     source = _source(spec, in_pairs)
-    return problem.launch(traits, spec, source, "gemm", (groups, 1), size, {"share": share})
+    is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES
+    slab = _THIN_STRIPS * tiling.item_rows if is_narrow else tiling.rows
+    extent = {"image_extent": problem.image.extent} if problem.image else {}
+    params = {"share": share, "slab": slab, **extent}
+    return problem.launch(traits, spec, source, "gemm", (groups, 1), size, params)
 
 
 def _suits_pairs(traits: Traits, problem: Problem) -> bool:
@@ -46,7 +56,10 @@ def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> 
     """Return even tiles, no larger than the tiling's, that keep every core equally busy."""
     columns, rows, depth = problem.nest.shape[:3]
     cores = min(traits.compute_units, max(1, problem.nest.size // _LEAST_WORK_PER_CORE))
-    least_across, least_down = ceil_div(columns, tiling.columns), ceil_div(rows, tiling.rows)
+    panel = tiling.item_columns * lanes
+    stretch = max(1, min(tiling.columns // round_up(columns, panel), _MOST_STRETCH))
+    least_across = ceil_div(columns, tiling.columns)
+    least_down = ceil_div(rows, tiling.rows * stretch)
 
     def time(size: tuple[int, int]) -> int:
         width, height = size
@@ -56,11 +69,11 @@ def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> 
     more = [count for count in (0, 1, 2, 3, 5, 7, 11, 15, 31, 63) if count < cores]
     sizes = (
         (
-            round_up(ceil_div(columns, least_across + across), tiling.item_columns * lanes),
+            round_up(ceil_div(columns, least_across + across), panel),
             round_up(ceil_div(rows, least_down + down), tiling.item_rows),
         )
         for across in more
-        for down in more
+        for down in (*more, -least_down % cores)
     )
     even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), lanes) if depth else lanes
     return (*min(sizes, key=time), even_depth)
@@ -76,6 +89,7 @@ def _source(spec: Spec, in_pairs: bool) -> str:
         source.define(STEP=1, MULTIPLY_ADD="multiply_add")
     packed, lanes = dtypes.INT16 if in_pairs else spec.accumulator, spec.operands.lanes
     values = variable("values", spec.accumulator)
+    source.define(LANE_NUMBERS=c_types.lane_numbers(spec.accumulator, lanes))
     source.typedef("packed", packed, lanes)
     source.function("to_packed", cast(values, packed), lanes, values)
     source.include("gemm_cpu_rows.h")

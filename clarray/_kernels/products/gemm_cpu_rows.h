@@ -9,3 +9,9 @@ INLINE void put_lanes(packed_value *at, acc_lanes values)
 {
     ((LooseLanes *)at)->all = to_packed(values);
 }
+
+INLINE packed_value first_packed(acc_lanes values)
+{
+    const union { packed_lanes all; packed_value first; } lanes = {to_packed(values)};
+    return lanes.first;
+}
