@@ -36,21 +36,27 @@ INLINE index_t window_of(const Params *p, int axis, index_t pixel, index_t tap)
 
 #if CPU
 
-// The entries of one tap for LANES pixels, where the first pixel would be in a window at `start`.
-INLINE cols_lanes entries(global const cols_t *tap, const Params *p, index_t start)
+typedef union {
+    acc_lanes all[STRETCH];
+    acc_value each[STRETCH * LANES];
+} Sums;
+
+// Adds the entries of one tap to `pixels` sums, of which the first would be in a window at `start`.
+INLINE void add_apart(Sums *sums, index_t pixels, global const cols_t *tap, const Params *p,
+                      index_t start)
 {
-    union { cols_lanes all; cols_value each[LANES]; } lanes = {(cols_lanes)((cols_value)(p->zero))};
     const index_t stride = UNIT_STRIDE ? 1 : p->stride[2];
     index_t window = QUOTIENT(GREATER(start, 0) + stride - 1, stride);
     ROLLED
-    for (; window * stride - start < LANES && window < p->windows[2]; window++)
-        lanes.each[window * stride - start] = cols_load(tap + window * p->cols_strides[3]);
-    return lanes.all;
+    for (index_t at = window * stride - start; at < pixels && window < p->windows[2]; at += stride) {
+        const cols_value entry = cols_load(tap + window++ * p->cols_strides[3]);
+        sums->each[at] = add_one(sums->each[at], entry, (acc_value)(p->zero));
+    }
 }
 
 // Adds a run of adjoining entries, of which the first would be in a window at `start`. Whole vectors
 // are read, and their lanes that fall outside the row of windows are blanked.
-INLINE void add_run(acc_lanes *sums, int vectors, global const cols_t *run, const Params *p,
+INLINE void add_run(Sums *sums, int vectors, global const cols_t *run, const Params *p,
                     index_t start)
 {
     const acc_lanes zero = (acc_lanes)((acc_value)(p->zero));
@@ -62,7 +68,7 @@ INLINE void add_run(acc_lanes *sums, int vectors, global const cols_t *run, cons
     for (index_t vector = 0; vector < vectors; vector++) {
         const cols_lanes values = cols_load_lanes(run + vector * LANES);
         const cols_lanes kept = to_mask((places >= first) & (places < end)) ? values : blank;
-        sums[vector] = add(sums[vector], kept, zero);
+        sums->all[vector] = add(sums->all[vector], kept, zero);
         places += LANES;
     }
 }
@@ -70,7 +76,7 @@ INLINE void add_run(acc_lanes *sums, int vectors, global const cols_t *run, cons
 // A work-item takes p.share rows of the output, and sums a stretch of a row at a time.
 kernel void col2im(PARAMETERS)
 {
-    acc_lanes sums[STRETCH];
+    Sums sums;
     const index_t first = get_group_id(0) * p.share;
     for (index_t row = first; row < LESSER(first + p.share, p.count); row++) {
         const index_t sheet = QUOTIENT(row, p.image[1]);
@@ -80,26 +86,23 @@ kernel void col2im(PARAMETERS)
         for (index_t x = 0; x < p.image[2]; x += STRETCH * LANES) {
             const int vectors = LESSER((p.image[2] - x + LANES - 1) / LANES, STRETCH);
             for (int vector = 0; vector < vectors; vector++)
-                sums[vector] = 0;
+                sums.all[vector] = 0;
             FOR_EACH_LINE_OF_TAPS(sheet - plane * p.image[0], row - sheet * p.image[1], line) {
                 for (index_t tap = 0; tap < p.kernel_size[2]; tap++) {
                     global const cols_t *source = from + line + tap * p.cols_strides[2];
                     const index_t start = x + p.before[2] - tap * p.dilation[2];
                     const index_t at = source - (cols + p.cols_offset) + start;
                     const bool is_safe = at >= p.extent[0] && at + vectors * LANES - 1 <= p.extent[1];
-                    if (UNIT_STRIDE && p.cols_strides[3] == 1 && is_safe) {
-                        add_run(sums, vectors, source + start, &p, start);
-                        continue;
-                    }
-                    ROLLED
-                    for (int vector = 0; vector < vectors; vector++)
-                        sums[vector] = ADD(sums[vector], entries(source, &p, start + vector * LANES));
+                    if (UNIT_STRIDE && p.cols_strides[3] == 1 && is_safe)
+                        add_run(&sums, vectors, source + start, &p, start);
+                    else
+                        add_apart(&sums, vectors * LANES, source, &p, start);
                 }
             }
             ROLLED
             for (int vector = 0; vector < vectors; vector++) {
                 const index_t at = x + vector * LANES;
-                out_scatter(to + at, 1, p.image[2] - at, FINISH(sums[vector]));
+                out_scatter(to + at, 1, p.image[2] - at, FINISH(sums.all[vector]));
             }
         }
     }

@@ -6,7 +6,7 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
-from clarray._kernels import scalar_ops
+from clarray._kernels import c_types, scalar_ops
 from clarray._kernels.expression import apply, cast, constant, variable
 from clarray._kernels.planning import cached, cpu_shares, launch, vector_lanes
 from clarray._kernels.sliding.windows import Windows
@@ -74,7 +74,7 @@ def _source(
     source.array("out", dtype, lanes)
     source.typedef("acc", held, lanes)
     source.typedef("place", dtypes.INT32, lanes)
-    source.define(LANE_NUMBERS=f"(place_lanes)({', '.join(map(str, range(lanes)))})")
+    source.define(LANE_NUMBERS=c_types.lane_numbers(dtypes.INT32, lanes))
     test = variable("test", dtypes.INT32)
     mask = np.dtype(f"i{dtypes.value_dtype(dtypes.part_dtype(dtype)).itemsize}")
     source.function("to_mask", cast(test, mask), lanes, test)
@@ -85,6 +85,7 @@ def _source(
         limits = (constant(limit(dtype), held) for limit in (dtypes.lowest, dtypes.highest))
         result = cast(apply(scalar_ops.CLIP, apply(scalar_ops.ADD, total, zero), *limits), dtype)
     source.function("add", apply(scalar_ops.ADD, total, term), lanes, total, entry, zero)
+    source.function("add_one", apply(scalar_ops.ADD, total, term), 1, total, entry, zero)
     source.function("finish", result, lanes, total, zero)
     source.include("col2im.cl")
     return source.text()

@@ -3,6 +3,79 @@
 // Vectors run over channels. `take_pixel` adds a pixel to the total, `summary` divides that by
 // the count if it is to be a mean, and `epilogue` finishes it.
 
+INLINE void store_window(Cursor at, const Params *p, index_t left, acc_lanes total, index_t count)
+{
+    out_scatter(at.out, p->out_strides[0], left, epilogue(at, p, 0, left, summary(total, count)));
+}
+
+#if CPU
+
+// The taps of a window that fall inside the image along one axis.
+typedef struct {
+    index_t first;
+    index_t count;
+} Taps;
+
+INLINE Taps taps_inside(const Params *p, int axis, index_t start)
+{
+    const index_t step = p->dilation[axis];
+    const index_t room = GREATER(p->image[axis] - start, 0);
+    const index_t first = start < 0 ? QUOTIENT(step - 1 - start, step) : 0;
+    const index_t end = room < p->span[axis] ? QUOTIENT(room + step - 1, step) : p->kernel_size[axis];
+    const Taps taps = {first, GREATER(end - first, 0)};
+    return taps;
+}
+
+INLINE Cursor next_tap(Cursor pixel, const Params *p, int axis, index_t steps)
+{
+    const index_t taps = (axis < 2 ? p->kernel_size[2] : 1) * (axis < 1 ? p->kernel_size[1] : 1);
+    pixel = advance(pixel, p, 2, steps * taps);
+    pixel.a += steps * p->dilation[axis] * p->image_strides[axis + 1];
+    return pixel;
+}
+
+#define FOR_EACH_TAP(at, from, axis, taps) \
+    Cursor at = from; \
+    ROLLED \
+    for (index_t rest = taps.count; rest > 0; rest--, at = next_tap(at, &p, axis, 1))
+
+// A work-item takes p.share windows, and two vectors of channels at once, so that neither waits for
+// its own last step. The last vector is taken whole, from further back.
+kernel void pool(OPERANDS)
+{
+    const Cursor origin = ORIGIN;
+    const index_t first = get_group_id(0) * p.share;
+    for (index_t number = first; number < LESSER(first + p.share, p.shape[1]); number++) {
+        const Window window = find_window(&p, number);
+        const Taps z = taps_inside(&p, 0, window.z);
+        const Taps y = taps_inside(&p, 1, window.y);
+        const Taps x = taps_inside(&p, 2, window.x);
+        const index_t count = p.counts_padding ? p.shape[2] : z.count * y.count * x.count;
+        const Cursor line = advance(origin, &p, 1, number);
+        Cursor corner = next_tap(next_tap(next_tap(line, &p, 0, z.first), &p, 1, y.first), &p, 2, x.first);
+        corner.a += window.offset;
+        for (index_t next = 0; next < p.shape[0]; next += 2 * LANES) {
+            const index_t channel = LESSER(next, p.shape[0] - LANES);
+            const index_t gap = LESSER(LANES, p.shape[0] - LANES - channel);
+            acc_lanes total = NEUTRAL;
+            acc_lanes second_total = NEUTRAL;
+            FOR_EACH_TAP(sheet, advance(corner, &p, 0, channel), 0, z) {
+                FOR_EACH_TAP(row, sheet, 1, y) {
+                    FOR_EACH_TAP(pixel, row, 2, x) {
+                        total = take_pixel(pixel, &p, 0, LANES, total);
+                        second_total = take_pixel(advance(pixel, &p, 0, gap), &p, 0, LANES, second_total);
+                    }
+                }
+            }
+            ROLLED
+            for (int turn = 0; turn <= (gap > 0); turn++, total = second_total)
+                store_window(advance(line, &p, 0, channel + turn * gap), &p, LANES, total, count);
+        }
+    }
+}
+
+#else
+
 INLINE void fold_window(Cursor origin, const Params *p, index_t number, Window window, index_t channel)
 {
     const Cursor at = advance(advance(origin, p, 1, number), p, 0, channel);
@@ -24,24 +97,16 @@ INLINE void fold_window(Cursor origin, const Params *p, index_t number, Window w
             }
         }
     }
-    const index_t count = p->counts_padding ? taps : pixels;
-    out_scatter(at.out, p->out_strides[0], left, epilogue(at, p, 0, left, summary(total, count)));
+    store_window(at, p, left, total, p->counts_padding ? taps : pixels);
 }
 
 kernel void pool(OPERANDS)
 {
     const Cursor origin = ORIGIN;
-#if CPU
-    const index_t first = get_group_id(0) * p.share;
-    for (index_t number = first; number < LESSER(first + p.share, p.shape[1]); number++) {
-        const Window window = find_window(&p, number);
-        for (index_t channel = 0; channel < p.shape[0]; channel += LANES)
-            fold_window(origin, &p, number, window, channel);
-    }
-#else
     const index_t element = (index_t)get_global_id(0) * LANES;
     const index_t number = QUOTIENT(element, p.shape[0]);
     if (number < p.shape[1])
         fold_window(origin, &p, number, find_window(&p, number), element - number * p.shape[0]);
-#endif
 }
+
+#endif

@@ -53,14 +53,18 @@ def plan_pool(
         }
     )
     lanes = vector_lanes(traits, [image.dtype, out.dtype], registers=2)
-    if 2 * shape[0] < lanes or not (
-        traits.is_cpu or Nest({"a": image}).aligned_access("a", 4, lanes)
-    ):
+    if traits.is_cpu:
+        # The kernel takes whole vectors, two at a time.
+        if shape[0] <= lanes:
+            lanes = lanes // 2 if 2 * shape[0] >= lanes > 1 else 1
+    elif 2 * shape[0] < lanes or not Nest({"a": image}).aligned_access("a", 4, lanes):
         lanes = 1
     variables = (fold.step.variables() | fold.epilogue.variables()).items()
     scalars = {name: dtype for name, dtype in variables if name not in (*layouts, "product")}
     operands = nest.operands(traits, lanes, scalars=scalars)
     if traits.is_cpu:
+        adjoining = (name for name in layouts if nest.stride(name, 0) == 1)
+        operands = operands.accessed("dense", *adjoining)
         groups, share = cpu_shares(traits, shape[1], shape[0] * windows.taps)
     else:
         groups, share = ceil_div(out.size, operands.lanes * traits.group_size), 0
@@ -74,6 +78,7 @@ def plan_pool(
         group_size=1 if traits.is_cpu else traits.group_size,
         params={
             **windows.params(),
+            "kernel_size": windows.kernel,
             "image_strides": image.strides,
             "channels": shape[0],
             "share": share,
