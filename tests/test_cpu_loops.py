@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 import clarray as xp
 from tests.support import assert_equal
@@ -48,3 +49,40 @@ def test_large_powers_of_numbers_near_one(dtype):
     y = (rng.uniform(-0.98, 0.98, x.size) * np.log(np.finfo(dtype).max) / np.log(x)).astype(dtype)
     found = np.asarray(xp.asarray(x) ** xp.asarray(y))
     np.testing.assert_array_max_ulp(found, (x.astype(np.longdouble) ** y).astype(dtype), 2)
+
+
+@pytest.mark.parametrize("sides", [(137, 300, 1), (1, 300, 137), (2, 20_000, 3)])
+def test_addmm_with_a_vector(sides):
+    m, k, n = sides
+    c, a, b = whole_numbers(n), whole_numbers(m, k), whole_numbers(k, n)
+    found = xp.addmm(*map(xp.asarray, (c, a, b)), beta=0.5, alpha=3)
+    assert_equal(found, 3 * (a @ b) + 0.5 * c)
+
+
+@pytest.mark.parametrize("sides", [(1500, 9, 9), (1100, 700, 20), (61, 300, 130)])
+def test_narrow_products(sides):
+    m, k, n = sides
+    a, b = whole_numbers(m, k), whole_numbers(k, n)
+    assert_equal(xp.asarray(a) @ xp.asarray(b), a @ b)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 9, 24, 70])
+@pytest.mark.parametrize("depthwise", [False, True])
+@pytest.mark.parametrize(("padding", "dilation"), [(2, 1), (7, 1), (3, 2)])
+def test_windows_that_overhang(channels, depthwise, padding, dilation):
+    x = whole_numbers(2, 6, 11, channels)
+    w = whole_numbers(3, 5, *((1, channels) if depthwise else (channels, 5)))
+    padded = np.pad(x, [(0, 0), (padding, padding), (padding, padding), (0, 0)])
+    windows = sliding_window_view(padded, (2 * dilation + 1, 4 * dilation + 1), (1, 2))
+    taps = windows[..., ::dilation, ::dilation]
+    expected = np.einsum("nyxcij,ijoc->nyxc" if depthwise else "nyxcij,ijco->nyxo", taps, w)
+    options = {"padding": padding, "dilation": dilation, "groups": channels if depthwise else 1}
+    assert_equal(xp.conv2d(xp.asarray(x), xp.asarray(w), **options), expected)
+
+
+def test_short_rows_do_not_see_their_neighbours():
+    x = whole_numbers(1100, 7)
+    x[:, 5:] = np.nan
+    rows = xp.asarray(x)[:, :5]
+    for name in ("max", "argmin", "sum"):
+        assert_equal(getattr(xp, name)(rows, axis=1), getattr(np, name)(x[:, :5], axis=1))

@@ -4,8 +4,10 @@
 
 #if LARGEST
 #define BEATS(a, b) (!((a) <= (b)) & ((b) == (b)))
+#define EXTREME GREATER
 #else
 #define BEATS(a, b) (!((a) >= (b)) & ((b) == (b)))
+#define EXTREME LESSER
 #endif
 
 typedef struct {
@@ -52,6 +54,24 @@ INLINE Result merge(Result a, Result b, Cursor at)
     const Result result = {replace ? b.best : a.best, replace ? b.position : a.position};
     return result;
 }
+
+#if CPU && !ACROSS && LANES > 1
+#define MERGES_LANES
+// Ranks the lanes by position, with those that hold a NaN first and those at the extreme next.
+INLINE Result merge_lanes(const State *state, index_t first)
+{
+    const int tier = 1 << 20;
+    const acc_lanes best = state->best.all;
+    State lanes = {{best == best ? best : NEUTRAL}};
+    FOLD_BY_HALVES(lanes.best.each, EXTREME)
+    const acc_mask behind = best == lanes.best.each[0] ? (acc_mask)(tier) : (acc_mask)(2 * tier);
+    lanes.step.all = state->step.all + LANE_NUMBERS + (best == best ? behind : (acc_mask)(0));
+    FOLD_BY_HALVES(lanes.step.each, LESSER)
+    const int step = lanes.step.each[0] & (tier - 1);
+    const Result result = {state->best.each[step & (LANES - 1)], first + step};
+    return result;
+}
+#endif
 
 INLINE void emit(Cursor line, const Params *p, index_t part, Result result)
 {

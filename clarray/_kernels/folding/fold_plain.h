@@ -28,6 +28,16 @@ INLINE Result merge(Result a, Result b, Cursor at)
     return combine(a, b);
 }
 
+#if CPU && !ACROSS
+#define MERGES_LANES
+INLINE Result merge_lanes(const State *state, index_t first)
+{
+    State lanes = *state;
+    FOLD_BY_HALVES(lanes.each, combine)
+    return lanes.each[0];
+}
+#endif
+
 INLINE void emit(Cursor line, const Params *p, index_t part, Result result)
 {
     out_store(advance(line, p, 0, part).out, FINISH(result, line));

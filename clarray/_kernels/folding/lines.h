@@ -15,6 +15,15 @@
 
 #if CPU
 
+// Folds the array `each` into its first lane by halves, which compilers turn into shuffles.
+#define FOLD_BY_HALVES(each, fold) \
+    UNROLLED \
+    for (int reach = LANES / 2; reach > 0; reach /= 2) { \
+        UNROLLED \
+        for (int lane = 0; lane < reach; lane++) \
+            each[lane] = fold(each[lane], each[lane + reach]); \
+    }
+
 // One part of a strip of neighbouring lines.
 typedef struct {
     Cursor line;  // the start of the strip's first line

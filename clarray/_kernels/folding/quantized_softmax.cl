@@ -141,9 +141,38 @@ CPU_KERNEL(softmax)
 #elif CPU
 
 #define BYTES (sizeof(x_t) == 1)
-#define FOR_EACH_CODE(position) \
-    _Pragma("clang loop vectorize(disable) unroll_count(8)") \
-    for (index_t position = 0; position < length; position++)
+
+#if defined(__clang__) && defined(__AVX2__)
+
+typedef char Bytes __attribute__((vector_size(32), aligned(1), may_alias));
+typedef struct __attribute__((may_alias)) { ulong2 all; } Sixteen;
+typedef uchar Distances __attribute__((vector_size(32)));
+
+// Writes the whole vectors of a dense line of bytes, and returns how many that makes. A shuffle looks
+// up 16 distances from the peak, and gives 0 for an index with its top bit set. `marks` has the
+// results xor p->bottom, and is 0 from `reach` on.
+INLINE index_t write_by_shuffles(Cursor line, const Params *p, char peak, const uchar *marks, int reach)
+{
+    index_t done = 0;
+    ROLLED
+    for (; done + 32 <= p->shape[0]; done += 32) {
+        const Bytes codes = *(global const Bytes *)(line.x + done) ^ (char)p->flip;
+        Distances distances = (uchar)peak - (Distances)codes;
+        Bytes found = codes ^ codes;
+        ROLLED
+        for (int first = 0; first < reach; first += 16, distances -= 16) {
+            const ulong2 sixteen = ((const Sixteen *)(marks + first))->all;
+            const Bytes indices = (Bytes)distances | (Bytes)(distances > 15);
+            found |= __builtin_ia32_pshufb256((Bytes)sixteen.xyxy, indices);
+        }
+        *(global Bytes *)(line.out + done) = found ^ (char)p->bottom;
+    }
+    return done;
+}
+
+#else
+#define write_by_shuffles(line, p, peak, marks, reach) 0
+#endif
 
 // Three sweeps over a line, of which the last two find it in the cache. `terms` has the TERM of each
 // weight of an 8-bit table.
@@ -161,26 +190,32 @@ INLINE void finish_line(Cursor line, const Params *p, const ulong *terms, index_
         peak = GREATER(peak, peaks.each[lane]);
     const long base = base_of(peak, p);
 
+    const ulong *terms_by_code = terms + (BYTES ? base : 0);
     ulong total = 0;
-    FOR_EACH_CODE(position) {
-        const long index = base + line.x[position * x_step];
-        total += BYTES ? terms[index] : TERM(line.table[index]);
-    }
+    global const x_t *code = line.x;
+    _Pragma("clang loop vectorize(disable) unroll_count(8)")
+    for (index_t left = length; left > 0; left--, code += x_step)
+        total += BYTES ? terms_by_code[*code] : TERM(line.table[base + *code]);
     const Divisor divisor = divisor_of(total);
 
     if (BYTES && length >= 256) {
         // A long line has fewer distinct results than elements, and those far from the peak are 0.
-        out_value results[256];
-        for (int index = 0; index < 256; index++)
-            results[index] = p->bottom;
-        for (int distance = 0; distance < 256; distance++) {
-            const int index = p->origin ^ distance;
-            results[index] = code_of(line.table[index], divisor, p);
-            if (results[index] == p->bottom)
+        uchar marks[256] __attribute__((aligned(16)));
+        for (int distance = 0; distance < 256; distance++)
+            marks[distance] = 0;
+        int reach = 0;
+        for (; reach < 256; reach++) {
+            marks[reach] = code_of(line.table[p->origin ^ reach], divisor, p) ^ p->bottom;
+            if (marks[reach] == 0)
                 break;
         }
-        FOR_EACH_CODE(position)
-            line.out[position * out_step] = results[base + line.x[position * x_step]];
+        const bool is_dense = x_step == 1 && out_step == 1;
+        const index_t done = is_dense ? write_by_shuffles(line, p, peak, marks, reach) : 0;
+        ROLLED
+        for (index_t position = done; position < length; position++) {
+            const uchar distance = peak - (line.x[position * x_step] ^ p->flip);
+            line.out[position * out_step] = marks[distance] ^ p->bottom;
+        }
     } else {
         ROLLED
         for (index_t position = 0; position < length; position++)

@@ -1,11 +1,12 @@
 // Folds each part of each line to one result. The header of the fold supplies:
 //   State    LANES running results      start() and absorb(state, values, at, p, count, step)
 //   Result   one of them                lane_result(state, lane, first) and merge(a, b, at)
-// and emit(line, p, part, result), which stores it.
+// and emit(line, p, part, result), which stores it. If it defines MERGES_LANES, it also has
+// merge_lanes(state, first), a CPU's quicker way to one result from all the lanes.
 
 #if CPU && ACROSS
 
-// The states of a strip stay in the cache while its rows stream past, STREAMS of them at a time.
+// The states of a strip stay in the cache while its rows stream past, p.burst of them at a time.
 CPU_KERNEL(reduce)
 {
     const Cursor origin = ORIGIN;
@@ -16,8 +17,8 @@ CPU_KERNEL(reduce)
         ROLLED
         for (int vector = 0; vector < vectors; vector++)
             states[vector] = start();
-        for (index_t first = task.first; first < task.end; first += STREAMS) {
-            const index_t end = LESSER(first + STREAMS, task.end);
+        for (index_t first = task.first; first < task.end; first += p.burst) {
+            const index_t end = LESSER(first + p.burst, task.end);
             Cursor top = advance(task.line, &p, 0, first);
             ROLLED
             for (int vector = 0; vector < vectors; vector++) {
@@ -60,9 +61,13 @@ INLINE State fold_burst(State state, const Task *task, const Params *p, index_t 
 INLINE void finish_part(const State *state, const Task *task, const Params *p, index_t index)
 {
     const Cursor line = advance(task->line, p, 1, index);
+#ifdef MERGES_LANES
+    const Result result = merge_lanes(state, task->first);
+#else
     Result result = lane_result(state, 0, task->first);
     for (int lane = 1; lane < LANES; lane++)
         result = merge(result, lane_result(state, lane, task->first + lane), line);
+#endif
     emit(line, p, task->part, result);
 }
 

@@ -27,6 +27,7 @@ _LOADS_IN_FLIGHT = 4
 # the cache may hold is read in order.
 _STREAMS = 4
 _BURST_BYTES = 256
+_PAGE_BYTES = 4096
 _LEAST_STREAMED_BYTES = 8 << 20
 
 
@@ -211,7 +212,7 @@ class _Pass:
         split = split_for_reduction(traits, nest, self.across, operands.lanes)
         flags = {"weight": weight, "first_pass": self.first, "last_pass": last}
         if traits.is_cpu:
-            flags["burst"] = self._burst()
+            flags["burst"] = self._burst(nest)
         source = _source(
             fold, self.load, finish, operands, self.across, split.group_size, traits.is_cpu
         )
@@ -227,12 +228,15 @@ class _Pass:
             label=label if self.first else f"{label} (of parts)",
         )
 
-    def _burst(self) -> int:
+    def _burst(self, nest: Nest) -> int:
         """Return how many positions of one line a CPU takes before it turns to another."""
         itemsize = self.leader.dtype.itemsize
-        if self.leader.size * itemsize < _LEAST_STREAMED_BYTES:
-            return CHAIN * self.lanes
-        return _BURST_BYTES // itemsize
+        is_cached = self.leader.size * itemsize < _LEAST_STREAMED_BYTES
+        if not self.across:
+            return CHAIN * self.lanes if is_cached else _BURST_BYTES // itemsize
+        # Several rows from within one page would look like no stream at all.
+        shares_pages = _BURST_BYTES < nest.length(1) * itemsize < _PAGE_BYTES
+        return 1 if shares_pages and not is_cached else _STREAMS
 
     def _nest(self, arrays: Mapping[str, Layout]) -> Nest:
         layouts = dict(sorted({**self.sources, **arrays}.items()))
@@ -295,5 +299,5 @@ def declare_accumulator(source: Source, dtype: DType, lanes: int, neutral: float
     source.add(f"typedef {c_types.mask_type(dtype)} acc_step;")
     source.define(
         NEUTRAL=c_types.literal(neutral, dtype, lanes),
-        LANE_NUMBERS=f"(acc_mask)({', '.join(map(str, range(lanes)))})",
+        LANE_NUMBERS=c_types.lane_numbers(dtype, lanes),
     )

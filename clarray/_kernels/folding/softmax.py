@@ -29,6 +29,8 @@ _SOFTMAX = ScalarOp("softmax", _TERMS, real="exp_nonpositive((x * sign - peak) *
 _LOG_SOFTMAX = ScalarOp("log_softmax", _TERMS, real="(x * sign - peak) * rate - norm")
 
 _LONGEST_CACHED_LINE = 1 << 16
+# If every core has a line, sweeping an outer cache costs less than a second round of exponentials.
+_LONGEST_SWEPT_LINE = 1 << 18
 # Across lines, a sweep has this many streams going, all of which the CPU must keep in its cache.
 _LONGEST_CACHED_COLUMN = 64
 _CPU_TASK_ELEMENTS = 1 << 14
@@ -118,7 +120,10 @@ def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
 
 def _shape_on_cpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shape | None:
     length = nest.length(0)
-    if length > (_LONGEST_CACHED_COLUMN if across else _LONGEST_CACHED_LINE):
+    longest = _LONGEST_CACHED_LINE
+    if nest.size // length >= traits.compute_units:
+        longest = _LONGEST_SWEPT_LINE
+    if length > (_LONGEST_CACHED_COLUMN if across else longest):
         return None
     step = lanes if across else 1
     strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
