@@ -76,7 +76,7 @@ T real_sin(T x)
 {
 #if WIDTH > 1 && BITS == 32
     const MASK large = is_large_angle(x);
-    const T small = sin(large ? (T)0.0 : x);
+    const T small = moderate_sin(large ? (T)0.0 : x);
     return any(large) ? (large ? sin(x) : small) : small;
 #else
     return sin(x);
@@ -87,7 +87,7 @@ T real_cos(T x)
 {
 #if WIDTH > 1 && BITS == 32
     const MASK large = is_large_angle(x);
-    const T small = cos(large ? (T)0.0 : x);
+    const T small = moderate_cos(large ? (T)0.0 : x);
     return any(large) ? (large ? cos(x) : small) : small;
 #else
     return cos(x);
