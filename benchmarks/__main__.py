@@ -27,7 +27,7 @@ def main() -> int:
     parser.add_argument(
         "--opencl-peers",
         action="store_true",
-        help="also time tinygrad and CLBlast (pyclblast), where installed, in a table of their own",
+        help="also time tinygrad and CLBlast, where installed, in a table of their own",
     )
     options = parser.parse_args()
     device = resolve_device(parser, options.device)

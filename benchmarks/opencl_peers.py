@@ -1,10 +1,13 @@
 """Other OpenCL libraries on the same device, with their default settings, for the rows they can do.
 
 tinygrad runs under its JIT, without its beam search. CLBlast uses its shipped tuning database.
+tinygrad finds OpenCL on the library path or at OPENCL_PATH; CLBlast is `libclblast.so.1` there.
 """
 
+import ctypes
 import importlib.metadata
 from collections.abc import Callable
+from ctypes import c_double, c_float, c_size_t, c_void_p
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,6 +32,8 @@ _LIKE_PYTORCH = {
     "sum",
     "transposed",
 }
+_GEMMS = {"float32": ("CLBlastSgemm", c_float), "float64": ("CLBlastDgemm", c_double)}
+_ROW_MAJOR, _NOT_TRANSPOSED = 101, 111
 
 
 class _Entry(NamedTuple):
@@ -44,12 +49,13 @@ class OpenCLPeers:
         self._on_cpu = device.kind == "cpu"
         self._runner = runner
         self._repeats = repeats
-        for package, opener in (("tinygrad", _open_tinygrad), ("pyclblast", _open_clblast)):
+        for name, opener in (("tinygrad", _open_tinygrad), ("CLBlast", _open_clblast)):
             try:
-                self._entering[package] = opener(device)
-                self.versions[package] = importlib.metadata.version(package)
+                self._entering[name] = opener(device)
             except Exception as error:
-                progress(f"{package} is left out: {error}")
+                progress(f"{name} is left out: {error}")
+        if "tinygrad" in self._entering:
+            self.versions["tinygrad"] = importlib.metadata.version("tinygrad")
 
     def measure(self, workload: Workload) -> dict[str, float | str]:
         """Return the seconds of each library that can do `workload`, or why it failed."""
@@ -110,22 +116,30 @@ def _conv3d(x: Any, w: Any) -> Any:
 
 
 def _open_clblast(device: Any) -> Function:
-    import pyclblast
-
+    """Call CLBlast's C interface, which needs nothing compiled for this Python."""
+    clblast = ctypes.CDLL("libclblast.so.1")
     library = open_pyopencl(device)
 
     def enter(workload: Workload, inputs: list[np.ndarray]) -> _Entry | None:
-        operation = workload.name.split()[0]
-        if operation not in ("addmm", "matmul") or inputs[0].ndim != 2:
+        is_product = workload.name.split()[0] in ("addmm", "matmul") and inputs[0].ndim == 2
+        if not is_product or workload.dtype not in _GEMMS:
             return None
+        name, real = _GEMMS[workload.dtype]
         *added, a, b = map(library.load, inputs)
         (m, k), n = a.shape, b.shape[1]
         out = added[0] if added else library.load(np.zeros((m, n), a.dtype))
-        factors = {"alpha": ALPHA, "beta": BETA} if added else {}
+        alpha, beta = map(real, (ALPHA, BETA) if added else (1, 0))
+        form = (_ROW_MAJOR, _NOT_TRANSPOSED, _NOT_TRANSPOSED, *map(c_size_t, (m, n, k)))
+        queue = ctypes.byref(c_void_p(a.queue.int_ptr))
+
+        def matrix(x: Any) -> tuple[Any, ...]:
+            return c_void_p(x.data.int_ptr), c_size_t(0), c_size_t(x.shape[1])
 
         def call() -> Any:
             """Work in place, as BLAS does, which spares it our allocation."""
-            pyclblast.gemm(a.queue, m, n, k, a, b, out, a_ld=k, b_ld=n, c_ld=n, **factors)
+            operands = (alpha, *matrix(a), *matrix(b), beta, *matrix(out))
+            if status := getattr(clblast, name)(*form, *operands, queue, None):
+                raise RuntimeError(f"{name} returned {status}")
             return out
 
         return _Entry(call, library.wait, lambda result: result.get())
