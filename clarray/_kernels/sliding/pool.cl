@@ -41,10 +41,10 @@ INLINE Cursor next_tap(Cursor pixel, const Params *p, int axis, index_t steps)
 
 // A work-item takes p.share windows, and two vectors of channels at once, so that neither waits for
 // its own last step. The last vector is taken whole, from further back.
-kernel void pool(OPERANDS)
+CPU_KERNEL(pool)
 {
     const Cursor origin = ORIGIN;
-    const index_t first = get_group_id(0) * p.share;
+    const index_t first = group * p.share;
     for (index_t number = first; number < LESSER(first + p.share, p.shape[1]); number++) {
         const Window window = find_window(&p, number);
         const Taps z = taps_inside(&p, 0, window.z);
