@@ -240,9 +240,9 @@ def test_asarray_shares_only_when_copy_is_false(cpu):
 def test_asarray_joins_lists_of_arrays_on_their_device(small_gpu):
     host = np.arange(4, dtype=np.int16)
     x = xp.asarray(host, device=0)
-    joined = xp.asarray([[x[0], 2.5], x[2:], (7, 8)])
+    joined = xp.asarray([[x[0], 2**40], x[2:], (7, 8)])
     assert joined.device is x.device
-    assert_equal(joined, np.asarray([[host[0], 2.5], host[2:], (7, 8)]))
+    assert_equal(joined, np.asarray([[host[0], 2**40], host[2:], (7, 8)]))
     assert_equal(xp.asarray([x, x[::-1]], xp.int8), np.int8([host, host[::-1]]))
     assert xp.asarray([x], device=small_gpu).device is small_gpu
     with pytest.raises(ValueError, match="two devices"):
