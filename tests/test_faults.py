@@ -14,7 +14,7 @@ import pytest
 import clarray as xp
 from clarray._ops import elementwise
 from clarray._ops.copying import _plan_fill
-from clarray._runtime import pool, queue
+from clarray._runtime import pool, queue, waiting
 from clarray._runtime.launch import Plan
 from tests.processes import output_of, run_python
 from tests.support import assert_equal
@@ -87,6 +87,15 @@ def test_a_driver_that_claims_memory_at_first_use_is_asked_twice(separate_memory
             xp.asarray([1, 2]) + 40
         monkeypatch.setattr(cl, name, failing(original, 1))
         assert_equal(xp.asarray([1, 2]) + 40, [41, 42])
+
+
+def test_a_kernel_that_fails_is_reported_once():
+    failed, backlog = cl.UserEvent(xp.default_device()._queue._context), waiting.Backlog()
+    failed.set_status(cl.status_code.OUT_OF_RESOURCES)
+    backlog.add(failed, 1 << 30)
+    with pytest.raises(RuntimeError, match="a kernel failed on the device"):
+        backlog.wait()
+    assert not backlog.stretches
 
 
 def test_idle_blocks_are_bounded_in_number(monkeypatch):
@@ -309,7 +318,8 @@ def test_a_product_runs_under_a_small_stack_limit():
 def test_a_work_group_that_the_kernel_cannot_take_is_a_clear_error():
     out = xp.empty(4, xp.int64)
     (launch,) = _plan_fill(out.device._traits, out._layout).launches
-    too_large = dataclasses.replace(launch, global_size=(1 << 20,), group_size=(1 << 20,))
+    size = (1 << 20,)
+    too_large = dataclasses.replace(launch, global_size=size, group_size=size, starters={})
     message = r"fill: .* work-groups of 1048576, .* Set CLARRAY_MAX_GROUP_SIZE=\d+"
     with pytest.raises(RuntimeError, match=message):
         out.device._queue.run(Plan((too_large,)), {"x0": np.int64(0), "out": out})

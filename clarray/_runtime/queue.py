@@ -21,7 +21,7 @@ from clarray._runtime.programs import Programs
 from clarray._runtime.recording import current_recorder, recorders
 from clarray._runtime.refusals import refusal
 from clarray._runtime.staging import Staging
-from clarray._runtime.waiting import Backlog
+from clarray._runtime.waiting import Backlog, wait_for
 
 # A loop that never reads a result may run at most twice this many launches ahead of the device.
 _LAUNCHES_PER_CHECKPOINT = 2048
@@ -195,7 +195,7 @@ class Queue:
                 )
                 if shared:
                     # Other libraries know nothing of this queue.
-                    event.wait()
+                    wait_for(event)
             except BaseException:
                 # Even after Ctrl-C, their memory may be freed only when the kernel has ended.
                 if shared:

@@ -57,8 +57,18 @@ class Backlog:
             event, work, _ = self.stretches[0]
             if work >= _LEAST_POLLED_WORK:
                 _poll(event)
-            event.wait()
             self.stretches.popleft()
+            wait_for(event)
+
+
+def wait_for(event: cl.Event) -> None:
+    """Wait for a launch. Its failure is no pyopencl error, after which it would be made again."""
+    try:
+        event.wait()
+    except cl.Error as error:
+        raise RuntimeError(
+            f"a kernel failed on the device, so recent results may be wrong ({error})"
+        ) from error
 
 
 def _poll(event: cl.Event) -> None:
