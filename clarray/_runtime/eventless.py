@@ -10,8 +10,11 @@ import pyopencl._cl
 
 from clarray._runtime.launch import Launch
 
-# A symbol is also looked for in the libraries that pyopencl's own was linked with.
-_loader = ctypes.WinDLL("OpenCL") if sys.platform == "win32" else ctypes.CDLL(pyopencl._cl.__file__)
+if sys.platform == "win32":
+    _loader = ctypes.WinDLL("OpenCL")
+else:
+    # A symbol is also looked for in the libraries that pyopencl's own was linked with.
+    _loader = ctypes.CDLL(pyopencl._cl.__file__)
 
 
 def starter(queue: ctypes.c_void_p, kernel: cl.Kernel, launch: Launch) -> Callable[[], int]:
