@@ -148,12 +148,15 @@ def quantized(real):
     codes = quantized_model.each(lambda x: quantized_model.quantize(x, dtype), "uint8", values)
     assert_codes(xp.asarray(values).astype(dtype), codes, dtype)
     a, b = random((9, 12), "uint8", 1), random((12, 10), "uint8", 2)
+    scales = np.linspace(0.5, 2, 10, dtype="float32")
     expected = quantized_model.each(
-        lambda total: quantized_nn_model.product(total, dtype, dtype, result),
+        lambda total, scale: quantized_nn_model.product(total, dtype, dtype, result, scale),
         "uint8",
         steps(a, dtype) @ steps(b, dtype),
+        scales,
     )
-    assert_codes(xp.matmul(coded(a, dtype), coded(b, dtype), out_dtype=result), expected, result)
+    actual = xp.matmul(coded(a, dtype), coded(b, dtype), out_dtype=result, channel_scales=scales)
+    assert_codes(actual, expected, result)
     for shape, axis in (((3, 37), 1), ((37, 12), 0), ((1, 4503), 1)):
         x = random(shape, "uint8")
         expected = quantized_nn_model.softmax(x, dtype, (axis,))

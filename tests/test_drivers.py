@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pyopencl as cl
 import pytest
 
+import clarray as xp
 from clarray._runtime import drivers, pocl_linker
 from clarray._runtime.pocl_cpu import choose_cpu_name
 
@@ -46,7 +47,8 @@ COMPUTE = PRELUDE + "compute(drivers.find_devices()[0])"
 @pytest.fixture
 def python(tmp_path):
     def run(code, **variables):
-        environment = os.environ | {"POCL_CACHE_DIR": str(tmp_path / "pocl")} | variables
+        own = {"POCL_CACHE_DIR": tmp_path / "pocl", "CLARRAY_DEVICE": None}
+        environment = os.environ | own | variables
         return subprocess.run(
             [sys.executable, "-c", code],
             env={name: str(value) for name, value in environment.items() if value is not None},
@@ -262,3 +264,19 @@ def test_a_cache_folder_that_cannot_be_made_is_replaced_until_exit(python, tmp_p
     process = python(code, TMPDIR=tmp_path / "temporary", PYOPENCL_NO_CACHE=None, **variables)
     assert (process.stdout, process.stderr) == ("[7 7]\n", "")
     assert not list((tmp_path / "temporary").iterdir())
+
+
+@needs_bundled_pocl
+def test_pocl_is_chosen_by_its_short_name():
+    with xp.use_device("PoCL") as device:
+        assert device.driver.startswith("Portable Computing Language")
+
+
+@pytest.mark.skipif(
+    not any(importlib.metadata.distributions(name="intel-opencl-rt")),
+    reason="needs the intel extra",
+)
+def test_the_intel_extra_needs_no_set_up_and_no_path(python):
+    code = "import clarray as xp\nwith xp.use_device('intel(r) opencl'): print(xp.arange(3) + 1)"
+    process = python(code, PATH="", OCL_ICD_FILENAMES=None, LD_LIBRARY_PATH=None)
+    assert (process.stdout, process.stderr) == ("[1 2 3]\n", "")

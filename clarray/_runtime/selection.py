@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import TypeAlias
 
 from clarray._runtime.device import Device
-from clarray._runtime.drivers import device_problems, find_devices
+from clarray._runtime.drivers import device_problems, find_devices, is_pocl
 from clarray._runtime.forking import note_driver_use
 from clarray._runtime.host_process import roomy_thread_stacks, signal_handlers_kept
 from clarray._runtime.pool import MemoryInfo
@@ -99,6 +99,7 @@ def to_device(function: str, device: DeviceLike) -> Device:
         else:
             # A lone digit is an index that is out of range, not part of a name.
             names = f"{candidate.name} {candidate.driver}".lower()
+            names += " pocl" * is_pocl(candidate._cl_device)
             matches = len(wanted) > 1 and wanted in names
         if matches:
             return candidate
