@@ -20,6 +20,7 @@ KERNEL_FILES = [
 CONCRETE_FUNCTION = re.compile(r"INLINE \w+ (\w+)_\w+\(")
 # Files for a CPU alone, and for tensor cores, whose portable twins the tour does run.
 NOT_PORTABLE_GPU_CODE = re.compile(r"_cpu|sort_buckets|visit_update\.h|_tensor|ptx|turn_bytes")
+CPU_KERNELS = {"count_before"}
 
 on_oclgrind = pytest.mark.skipif("not oclgrind.is_in_use()", reason="needs --driver oclgrind")
 
@@ -54,7 +55,8 @@ def test_no_kernel_is_left_out(small_gpu, monkeypatch):
         own = {mark for mark in marks[file] if owners[mark] == 1}
         users = {name for name, seen in launched.items() if own & seen}
         kernels = set(re.findall(r"^kernel void (\w+)\(", templates.read(file), re.MULTILINE))
-        missing += [f"{file}: {name}" for name in kernels - users] if users else [file]
+        unused = kernels - users - CPU_KERNELS
+        missing += [f"{file}: {name}" for name in unused] if users else [file]
     assert not missing, f"kernel_tour.py needs workloads for {missing}"
 
 

@@ -4,8 +4,12 @@
 // a * b + c, rounded once on such a CPU. Some builds of PoCL would make a call of the built-in.
 T fused(T a, T b, T c)
 {
+#if defined(__SPIR__)
+    return fma(a, b, c);
+#else
 #pragma OPENCL FP_CONTRACT ON
     return a * b + c;
+#endif
 }
 
 // ln 2 in two parts. The high one is so short that its product with any exponent is exact.
@@ -172,7 +176,8 @@ T log_in_parts(T x, T *low)
 
 T real_pow(T x, T y)
 {
-#if CPU && (defined(__FMA__) || defined(__aarch64__))
+// Intel's CPU runtime compiles for SPIR, and its own pow misses some exact powers, such as 13^14.
+#if CPU && (defined(__FMA__) || defined(__aarch64__) || defined(__SPIR__))
     T low;
     const T high = log_in_parts(fabs(x), &low);
     const T product = y * high;
