@@ -5,6 +5,7 @@ import threading
 import pyopencl as cl
 
 from clarray._runtime.forking import Drivers, refuse_if_forked
+from clarray._runtime.host_process import signal_handlers_kept
 from clarray._runtime.queue import Queue
 from clarray._runtime.traits import Traits, read_traits
 
@@ -51,7 +52,7 @@ class Device:
         if Drivers.inherited:
             refuse_if_forked()
         if self._opened is None:
-            with self._opening:
+            with self._opening, signal_handlers_kept():
                 if self._opened is None:
                     self._opened = Queue(self._cl_device, self.kind == "cpu")
         return self._opened
