@@ -112,7 +112,7 @@ def device(request):
 @pytest.fixture
 def small_gpu():
     """Run the test as a GPU with no float64, groups of 64 and 16 KB of local memory would."""
-    with xp.use_device(_device_with("small gpu")) as chosen, limits_enforced(chosen._traits):
+    with xp.use_device(_device_with("small gpu")) as chosen, limits_enforced(chosen):
         yield chosen
 
 

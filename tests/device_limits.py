@@ -15,13 +15,16 @@ POINTER_BYTES = 8
 
 
 @contextlib.contextmanager
-def limits_enforced(traits):
-    """Refuse what the driver of a device with `traits` would refuse."""
+def limits_enforced(device):
+    """Refuse, for arrays on `device`, what a driver with its traits would refuse."""
+    traits, is_posing = device._traits, False
     run_plan, find_kernel = Queue.run, Programs.kernel
     checked = set()
 
     def run(self, plan, operands):
-        for launch in plan.launches:
+        nonlocal is_posing
+        is_posing = any(getattr(each, "_device", None) is device for each in operands.values())
+        for launch in plan.launches if is_posing else ():
             (size,) = launch.group_size
             assert size <= traits.max_group_size, f"{launch.label} has groups of {size}"
             size = POINTER_BYTES * len(launch.arrays) + launch.offsets.size + len(launch.params)
@@ -31,7 +34,7 @@ def limits_enforced(traits):
 
     def kernel(self, source, name, options=""):
         found = find_kernel(self, source, name, options)
-        if (source, name) not in checked:
+        if is_posing and (source, name) not in checked:
             assert traits.has_float64 or "double" not in source, f"{name} mentions double"
             assert traits.ptx_capability or not _uses_ptx(source), f"{name} has inline PTX"
             size = found.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
