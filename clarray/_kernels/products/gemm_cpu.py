@@ -3,7 +3,7 @@
 from clarray import _dtypes as dtypes
 from clarray._kernels import c_types
 from clarray._kernels.expression import cast, variable
-from clarray._kernels.planning import cached, cpu_shares, vector_lanes
+from clarray._kernels.planning import Params, cached, cpu_shares, vector_lanes
 from clarray._kernels.products.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.products.tuning import Tiling, tilings
 from clarray._layout import ceil_div, round_up
@@ -39,7 +39,7 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES
     slab = _THIN_STRIPS * tiling.item_rows if is_narrow else tiling.rows
     extent = {"image_extent": problem.image.extent} if problem.image else {}
-    params = {"share": share, "slab": slab, **extent}
+    params: Params = {"share": share, "slab": slab, **extent}
     return problem.launch(traits, spec, source, "gemm", (groups, 1), size, params)
 
 
