@@ -255,7 +255,8 @@ def test_legacy_functions_draw_as_a_generator_does():
     assert xp.random.randn(2).tolist() == rng.standard_normal(2).tolist()
     for draw in (xp.random.random_sample, xp.random.ranf, xp.random.sample):
         assert draw() == rng.random()
-    assert (found := xp.random.randint(100)) == rng.integers(100)
+    found = xp.random.randint(100)
+    assert found == rng.integers(100)
     assert type(found) is int
     assert xp.random.choice([1, 2, 3], 4).tolist() == rng.choice([1, 2, 3], 4).tolist()
     words = np.asarray(rng.integers(2**64, size=2, dtype="uint64"))

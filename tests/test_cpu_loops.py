@@ -1,4 +1,4 @@
-"""The paths that a CPU takes only for large arrays or particular shapes, and its own pow."""
+"""The paths that a CPU takes only for large arrays or particular shapes, and our own pow."""
 
 import numpy as np
 import pytest
@@ -34,7 +34,7 @@ def test_results_too_large_for_the_cache():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_powers_that_a_float_can_hold_are_exact(dtype):
+def test_powers_that_a_float_can_hold_are_exact(device, dtype):
     x, y = (each.ravel() for each in np.meshgrid(np.arange(-40, 41), np.arange(34)))
     exact = np.array([int(base) ** int(power) for base, power in zip(x, y, strict=True)], object)
     fits = np.array([abs(each) < 2**127 and int(dtype(each)) == each for each in exact])

@@ -142,9 +142,8 @@ import os, signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)
 interrupt = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
 """
-    work = LONG_WORK.format(bits=bits, launches=launches).replace(
-        "for _", "interrupt.start()\nfor _"
-    )
+    # The first launch may have a program to build.
+    work = LONG_WORK.format(bits=bits, launches=launches) + "    if _ == 0: interrupt.start()\n"
     # Work must be left at exit, or else the signal was seen only after it.
     left = "import atexit; atexit.register(lambda: print(bool(backlog.stretches)))\n"
     process = run_python(alarm + left + work + wait)
@@ -206,7 +205,7 @@ import numpy as np
 results = []
 for take in (xp.asarray, xp.from_dlpack):
     host = np.ones(1 << 23, int)
-    x = take(host)
+    x = take(host, device=xp.default_device())
     for _ in range(5):
         total = x + x
     results.append(total + total)

@@ -53,9 +53,7 @@ def test_tunes_reports_saves_and_resets(cpu, folder, monkeypatch, capsys):
         if spec.tiling == unbuildable:
             return source + "\nnonsense"
         if spec.tiling == wrong:
-            return source.replace(
-                "kernel void gemm(OPERANDS)\n{", "kernel void gemm(OPERANDS)\n{ return;"
-            )
+            return source.replace("CPU_KERNEL(gemm)\n{", "CPU_KERNEL(gemm)\n{ return;")
         return source
 
     with monkeypatch.context() as patch:
@@ -99,7 +97,7 @@ def test_keeps_the_fastest_of_each_class(traits, kind, monkeypatch):
     monkeypatch.setattr(cases.Case, "is_right", lambda *_: True)
     race = contest.Contest(xp.default_device()._posing_as(traits), kind, quick=False)
     winners = race.run(lambda stage: None)
-    assert 2 <= len(winners) <= 4
+    assert 2 <= len(winners) <= (7 if kind == "gpu" else 4)
     fastest = max(winners, key=lambda each: each.speed)
     assert fastest.design in [
         each.tiling for each in race.entrants if each.rate == max(e.rate for e in race.entrants)

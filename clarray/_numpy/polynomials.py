@@ -141,8 +141,14 @@ def roots(p: Any) -> CLArray:
     kept = copying.cast(given[places[0] : places[-1] + 1], floating(given.dtype, device))
     companion = eye(len(kept) - 1, k=-1, dtype=kept.dtype, device=device)
     companion[0] = -kept[1:] / kept[0]
-    (found,) = lapack.run("roots", np.linalg.eigvals, companion)
+    (found,) = lapack.run("roots", _eigenvalues, companion)
     return concat([found, zeros(len(given) - 1 - places[-1], found.dtype, device=device)])
+
+
+def _eigenvalues(matrix: Any) -> Any:
+    """Return them as real numbers if a real matrix has no others, which NumPy 2.5 does not."""
+    values = np.linalg.eigvals(matrix)
+    return values.real if matrix.dtype.kind == "f" and not values.imag.any() else values
 
 
 def polyfit(

@@ -63,12 +63,16 @@ class Backlog:
 
 def wait_for(event: cl.Event) -> None:
     """Wait for a launch. Its failure is no pyopencl error, after which it would be made again."""
+    # NVIDIA's wait can succeed on a failed event.
     try:
         event.wait()
+        problem = f"status {status}" if (status := event.command_execution_status) < 0 else None
     except cl.Error as error:
+        problem = str(error)
+    if problem:
         raise RuntimeError(
-            f"a kernel failed on the device, so recent results may be wrong ({error})"
-        ) from error
+            f"a kernel failed on the device, so recent results may be wrong ({problem})"
+        )
 
 
 def _poll(event: cl.Event) -> None:

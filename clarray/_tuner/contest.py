@@ -1,7 +1,7 @@
 """Choosing among the tilings of one kind of kernel.
 
 Tilings compete in classes of similar size, and each class has one winner: small products need
-small tiles however slow those are on large ones, and wide dtypes need tiles that have room.
+small or narrow tiles however slow those are on large ones, and wide dtypes need tiles with room.
 """
 
 import statistics
@@ -25,6 +25,7 @@ _BATCH_SECONDS = 0.02
 # A shipped tiling has been tried on more shapes, so it takes more than noise to displace it.
 _SHIPPED_BONUS = 1.03
 _LARGE_TILE = 128 * 128
+_NARROW_SIDE = 32
 _TENSOR_CAPABILITY = 80
 
 
@@ -116,7 +117,9 @@ class Contest:
             return tiling.bytes
         if self.kind == "tensor convolution":
             return area >= _LARGE_TILE, tiling.columns > 64
-        return area if self.kind == "tensor" else min(area, _LARGE_TILE)
+        if self.kind == "tensor":
+            return area
+        return min(area, _LARGE_TILE), min(tiling.rows, tiling.columns) <= _NARROW_SIDE
 
     def _survivors(self) -> list[Entrant]:
         return [each for each in self.entrants if not each.problem]

@@ -1,10 +1,10 @@
 // exp, log and pow for a CPU that has fused multiply-adds, where PoCL's own take 2 to 8 times as
 // long. They have no branches and no tables. A number in two parts is `high + low`, unrounded.
 
-// a * b + c, rounded once on such a CPU. Some builds of PoCL would make a call of the built-in.
+// a * b + c, rounded once on a GPU or such a CPU. Some builds of PoCL would make a call of the built-in.
 T fused(T a, T b, T c)
 {
-#if defined(__SPIR__)
+#if !CPU || defined(__SPIR__)
     return fma(a, b, c);
 #else
 #pragma OPENCL FP_CONTRACT ON
@@ -176,8 +176,8 @@ T log_in_parts(T x, T *low)
 
 T real_pow(T x, T y)
 {
-// Intel's CPU runtime compiles for SPIR, and its own pow misses some exact powers, such as 13^14.
-#if CPU && (defined(__FMA__) || defined(__aarch64__) || defined(__SPIR__))
+// Drivers' own pow misses exact powers: 13^14 on Intel's CPU runtime (SPIR), and 40^1 on NVIDIA.
+#if !CPU || defined(__FMA__) || defined(__aarch64__) || defined(__SPIR__)
     T low;
     const T high = log_in_parts(fabs(x), &low);
     const T product = y * high;
