@@ -311,7 +311,11 @@ print(sorted(each.name for each in folder.iterdir()) == list(savers))
 
 def test_a_product_runs_under_a_small_stack_limit():
     code = "x = xp.ones((700, 700), xp.float32); print(float((x @ x)[-1, -1]))"
-    assert output_of(code, shell="ulimit -s 256") == ["700.0"]
+    if xp.default_device().kind == "cpu" and "Intel(R) OpenCL" in xp.default_device().driver:
+        # This driver would run it on the main thread's stack.
+        assert "Raise that with `ulimit -s" in run_python(code, shell="ulimit -s 256").stderr
+    else:
+        assert output_of(code, shell="ulimit -s 256") == ["700.0"]
 
 
 def test_a_work_group_that_the_kernel_cannot_take_is_a_clear_error():

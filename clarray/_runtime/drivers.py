@@ -13,6 +13,8 @@ from clarray._runtime.pocl_cpu import is_bundled_pocl, name_unknown_cpu
 from clarray._runtime.pocl_linker import find_linker_problem
 
 _INTEL_LIBRARIES = ("libintelocl.so", "intelocl64.dll")
+_INTEL_CPU_PLATFORM = "Intel(R) OpenCL"
+_LEAST_STACK = 4 << 20
 _SIMULATORS = ("Oclgrind", "FPGA Emulation", "Microsoft Basic Render Driver")
 
 _INTEL_CURE = 'install Intel\'s CPU driver, the `intel` extra (pip install ".[intel]" in a clone)'
@@ -111,6 +113,23 @@ def _find_problem(device: cl.Device) -> str | None:
             f"PoCL links each kernel with the system's linker, but {problem}. Either install gcc "
             "with the C library's development files (apt install gcc libc6-dev, or dnf install "
             f"gcc), or {_INTEL_CURE}, which needs no linker"
+        )
+    if device.platform.name == _INTEL_CPU_PLATFORM and device.type == cl.device_type.CPU:
+        return _find_stack_problem()
+    return None
+
+
+def _find_stack_problem() -> str | None:
+    """Intel's CPU runtime runs kernels in the thread that waits for them, on its stack."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_STACK)[0]
+    if 0 <= limit < _LEAST_STACK:
+        return (
+            f"its kernels run on this process's stack, whose limit is {limit >> 10} KB. "
+            f"Raise that with `ulimit -s {_LEAST_STACK >> 10}`"
         )
     return None
 
