@@ -261,3 +261,13 @@ def test_legacy_functions_draw_as_a_generator_does():
     assert xp.random.choice([1, 2, 3], 4).tolist() == rng.choice([1, 2, 3], 4).tolist()
     words = np.asarray(rng.integers(2**64, size=2, dtype="uint64"))
     assert xp.random.bytes(11) == words.tobytes()[:11]
+
+
+@pytest.mark.parametrize(("bounds", "values"), [((3,), [1, 2, 3]), ((-1, 1), [-1, 0, 1])])
+def test_random_integers_reaches_both_ends(bounds, values):
+    drawn = np.asarray(xp.random.RandomState(0).random_integers(*bounds, size=200))
+    np.testing.assert_array_equal(np.unique(drawn), np.array(values), strict=True)
+
+
+def test_a_generator_has_a_bit_generator():
+    assert isinstance(default_rng(0).bit_generator, xp.random.BitGenerator)

@@ -6,6 +6,7 @@ from clarray.random._generators import Generator, RandomState, default_rng
 from clarray.random._philox import Philox
 
 __all__ = [
+    "BitGenerator",
     "Generator",
     "Philox",
     "RandomState",
@@ -42,6 +43,7 @@ __all__ = [
     "randint",
     "randn",
     "random",
+    "random_integers",
     "random_sample",
     "ranf",
     "rayleigh",
@@ -61,6 +63,9 @@ __all__ = [
     "weibull",
     "zipf",
 ]
+
+# There is one kind of stream, so it is also the class that annotations and `isinstance` ask for.
+BitGenerator = Philox
 
 # The legacy functions share one stream, which `seed` starts again.
 _shared = RandomState()
@@ -96,6 +101,7 @@ rand = _shared.rand
 randint = _shared.randint
 randn = _shared.randn
 random = _shared.random
+random_integers = _shared.random_integers
 random_sample = ranf = sample = _shared.random_sample
 rayleigh = _shared.rayleigh
 seed = _shared.seed

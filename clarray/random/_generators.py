@@ -199,6 +199,13 @@ class RandomState(_Shared):
         """Draw integers evenly from `low` to `high - 1`, or from 0 to `low - 1`."""
         return _choosing.integers(self._stream, "randint", low, high, size, dtype, endpoint=False)
 
+    def random_integers(self, low: Any, high: Any = None, size: Size = None) -> Any:
+        """Draw integers evenly from `low` to `high`, or from 1 to `low`, both ends included."""
+        bounds = (1, low) if high is None else (low, high)
+        return _choosing.integers(
+            self._stream, "random_integers", *bounds, size, int, endpoint=True
+        )
+
     def choice(self, a: Any, size: Size = None, replace: bool = True, p: Any = None) -> Any:
         """Draw from the vector `a`, or from `arange(a)`, with the chances `p`."""
         return _choosing.choice(self._stream, a, size, replace, p, 0, flat_only=True)
