@@ -1,9 +1,13 @@
-"""The examples in the manual give what it says."""
+"""The manual's examples give what it says, and it leaves out no page or public name."""
 
 import doctest
+import re
 from pathlib import Path
 
 import pytest
+
+import clarray as xp
+from tools import api_reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -22,3 +26,24 @@ def test_examples(page, tmp_path, monkeypatch):
     outcome = doctest.DocTestRunner().run(examples)
     assert outcome.attempted > 0
     assert outcome.failed == 0
+
+
+def test_the_readme_links_to_each_page_and_to_no_missing_file():
+    linked = set(re.findall(r"\]\(([\w./-]+)[#)]", (ROOT / "README.md").read_text("utf-8")))
+    assert [path for path in linked if not (ROOT / path).is_file()] == []
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= linked
+
+
+def test_the_reference_has_every_public_name():
+    pages = {module: api_reference.page(module) for module in api_reference.public_modules()}
+    assert {xp, xp.linalg, xp.random, xp.lib.stride_tricks} <= pages.keys()
+    for module, text in pages.items():
+        assert [name for name in module.__all__ if f"`{name}`" not in text] == []
+    for value in (xp.sin, xp.cbrt, xp.hstack, xp.CLArray.reshape, xp.ufunc.reduce):
+        assert value.__doc__.splitlines()[0] in pages[xp]
+
+
+def test_a_public_name_needs_a_docstring(monkeypatch):
+    monkeypatch.setattr(xp.fft.fft2, "__doc__", None)
+    with pytest.raises(ValueError, match="fft2 is public"):
+        api_reference.page(xp.fft)

@@ -1,0 +1,124 @@
+"""The MkDocs hook that writes the API reference, a page for each public module.
+
+It reads live objects, since the source does not show the ufuncs' docstrings or the lazy names.
+"""
+
+import inspect
+import pkgutil
+from collections.abc import Iterator
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import clarray
+
+# Users get these from functions, and never name them.
+_RETURNED = {
+    "clarray._functions.inspection": ["Info"],
+    "clarray._runtime.pool": ["MemoryInfo"],
+    "clarray._runtime.profiling": ["KernelRecord", "Profile"],
+    "clarray._runtime.programs": ["CacheInfo"],
+}
+
+
+def public_modules(package: ModuleType = clarray) -> Iterator[ModuleType]:
+    """Yield `package` and each module under it that has no leading underscore."""
+    yield package
+    for found in pkgutil.iter_modules(getattr(package, "__path__", [])):
+        if not found.name.startswith("_"):
+            yield from public_modules(import_module(f"{package.__name__}.{found.name}"))
+
+
+def page(module: ModuleType) -> str:
+    """Return the Markdown for `module`. Raise ValueError if a name has no docstring."""
+    sections: dict[str, dict[str, Any]] = {"Classes": {}, "Functions": {}}
+    others = []
+    for name in sorted(module.__all__, key=str.lower):
+        value = getattr(module, name)
+        if inspect.ismodule(value) and value.__name__.startswith("clarray"):
+            others.append(f"[`{name}`]({value.__name__}.md){{#{name}}}")
+        elif not _is_ours(value):
+            others.append(f"`{name}`{{#{name}}}")
+        else:
+            sections["Classes" if inspect.isclass(value) else "Functions"][name] = value
+    lines = [f"# {module.__name__}", _docstring(module.__name__, module)]
+    lines.append(", ".join(_link(name) for names in sections.values() for name in names))
+    for title, members in sections.items():
+        lines += [f"## {title}"] if members else []
+        for name, value in members.items():
+            lines += _entry(name, value, module)
+    if module is clarray:
+        lines.append("## Classes of results")
+        for home, names in _RETURNED.items():
+            for name in names:
+                lines += _entry(name, getattr(import_module(home), name), module)
+    if others:
+        lines += ["## Other names", "These are modules, constants or NumPy's own objects."]
+        lines.append(", ".join(others))
+    return "\n\n".join(lines) + "\n"
+
+
+def on_files(files: Any, config: Any) -> Any:
+    """Add the pages to the site."""
+    from mkdocs.structure.files import File
+
+    for module in public_modules():
+        files.append(File.generated(config, f"api/{module.__name__}.md", content=page(module)))
+    return files
+
+
+def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
+    """List the pages in api.md, which cannot link to them where it is read in the repository."""
+    if page.file.src_uri != "api.md":
+        return markdown
+    rows = (
+        f"| [{module.__name__}](api/{module.__name__}.md) | {module.__doc__.splitlines()[0]} |"
+        for module in public_modules()
+    )
+    return "\n".join([markdown, "| module | what it has |", "|---|---|", *rows])
+
+
+def _is_ours(value: Any) -> bool:
+    return (getattr(value, "__module__", None) or "").startswith("clarray")
+
+
+def _anchor(name: str) -> str:
+    # Markdown would read a pair of double underscores as emphasis.
+    return name.lstrip("_")
+
+
+def _link(name: str) -> str:
+    return f"[`{name}`](#{_anchor(name)})"
+
+
+def _entry(name: str, value: Any, module: ModuleType) -> Iterator[str]:
+    yield f"### `{name}` {{#{_anchor(name)}}}"
+    first_name = getattr(value, "__name__", name)
+    if first_name != name and getattr(module, first_name, None) is value:
+        yield f"Another name for {_link(first_name)}."
+        return
+    yield from _described(name, value)
+    if isinstance(value, clarray.ufunc):
+        yield "A [ufunc](clarray.md#ufunc)."
+    if inspect.isclass(value):
+        for member in dir(value):
+            if not member.startswith("_") and not hasattr(tuple, member):
+                yield f"#### `{name}.{member}` {{#{name}.{member}}}"
+                yield from _described(member, getattr(value, member), needs_docstring=False)
+
+
+def _described(name: str, value: Any, needs_docstring: bool = True) -> Iterator[str]:
+    """Yield the signature, less its annotations, and the docstring."""
+    if not callable(value) and not _is_ours(value) and not isinstance(value, property):
+        return
+    if callable(value) and value not in (clarray.CLArray, clarray.Device, clarray.ufunc):
+        found = inspect.signature(value).parameters.values()
+        parameters = [each.replace(annotation=each.empty) for each in found if each.name != "self"]
+        yield f"```python\n{name}{inspect.Signature(parameters)}\n```"
+    yield _docstring(name, value) if needs_docstring else inspect.getdoc(value) or ""
+
+
+def _docstring(name: str, value: Any) -> str:
+    if not (text := inspect.getdoc(value)):
+        raise ValueError(f"{name} is public, and needs a docstring")
+    return text
