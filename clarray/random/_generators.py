@@ -201,9 +201,9 @@ class RandomState(_Shared):
 
     def random_integers(self, low: Any, high: Any = None, size: Size = None) -> Any:
         """Draw integers evenly from `low` to `high`, or from 1 to `low`, both ends included."""
-        bounds = (1, low) if high is None else (low, high)
+        low, high = (1, low) if high is None else (low, high)
         return _choosing.integers(
-            self._stream, "random_integers", *bounds, size, int, endpoint=True
+            self._stream, "random_integers", low, high, size, int, endpoint=True
         )
 
     def choice(self, a: Any, size: Size = None, replace: bool = True, p: Any = None) -> Any:
