@@ -62,6 +62,7 @@ from clarray._numpy.choosing import (
     select,
 )
 from clarray._numpy.closeness import allclose, array_equal, array_equiv, isclose
+from clarray._numpy.configuration import show_config
 from clarray._numpy.converting import (
     array,
     asanyarray,
@@ -513,6 +514,7 @@ __all__ = [
     "shape",
     "shares_memory",
     "short",
+    "show_config",
     "signedinteger",
     "sinc",
     "single",
