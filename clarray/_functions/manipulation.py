@@ -13,7 +13,7 @@ from clarray._ops.host import as_array, as_arrays
 
 def reshape(x: CLArray, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> CLArray:
     """Give `x` a new shape, in which one size may be -1. It is a view where that is possible."""
-    return views.reshape_in_order("reshape", as_array("reshape", CLArray, x), shape, order, copy)
+    return as_array("reshape", CLArray, x).reshape(shape, order=order, copy=copy)
 
 
 def permute_dims(x: CLArray, /, axes: Sequence[int] | None = None) -> CLArray:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from clarray._dtypes import DTypeLike
-from clarray._layout import Axes, Shape, to_axis
+from clarray._layout import Axes, Shape
 from clarray._methods.flags import Flags
 from clarray._methods.flat import FlatIterator
 from clarray._ops import copying, host, indexing, orders, parts, views
@@ -158,10 +158,7 @@ class Arranging(Array):
 
     def swapaxes(self, axis1: int, axis2: int, /) -> Self:
         """Return a view with two axes exchanged."""
-        first, second = (to_axis("swapaxes", axis, self.ndim) for axis in (axis1, axis2))
-        axes = list(range(self.ndim))
-        axes[first], axes[second] = second, first
-        return views.permute(self, tuple(axes))
+        return views.swap_axes("swapaxes", self, axis1, axis2)
 
     def squeeze(self, axis: Axes = None) -> Self:
         """Return a view without `axis`, which must have size 1; None names all such axes."""

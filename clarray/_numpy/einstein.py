@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
-from clarray._ops import copying, delivery, products, reductions, subscripts, views
+from clarray._ops import copying, delivery, orders, products, reductions, subscripts, views
 from clarray._ops.host import as_arrays
 from clarray._ops.promotion import promote, requested_dtype
 from clarray._ops.subscripts import Labels
@@ -49,8 +49,7 @@ def einsum(
     arrays = [copying.dequantized(x) for x in as_arrays("einsum", CLArray, *given)]
     shapes, device = tuple(x.shape for x in arrays), arrays[0].device
     equation = subscripts.parse(text, shapes)
-    if order not in ("C", "F", "A", "K"):
-        raise ValueError(f'einsum: order must be "C", "F", "A" or "K", not {order!r}')
+    order = orders.to_order("einsum", order, "KCFA")
     if out is not None:
         delivery.check_out("einsum", CLArray, out)
     if dtype is None:
@@ -70,10 +69,7 @@ def einsum(
         terms.append(term)
     (last,) = terms
     result = last.summed_to(set(equation.output)).arranged(equation.output)
-    if order == "F" or (order == "A" and all(x.T._layout.is_contiguous for x in arrays)):
-        result = copying.contiguous(result.T).T
-    elif order != "K":
-        result = copying.contiguous(result)
+    result = orders.arranged(result, orders.of_result(order, arrays))
     return delivery.deliver("einsum", result._as_result(), out, casting)
 
 

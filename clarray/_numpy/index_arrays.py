@@ -10,7 +10,7 @@ from clarray._array import CLArray
 from clarray._dtypes import BOOL, INT64, DTypeLike
 from clarray._functions.creation import arange, empty, ones, tril, triu
 from clarray._layout import to_shape
-from clarray._ops import copying, gathering, host, searching, views
+from clarray._ops import copying, gathering, host, orders, searching, views
 from clarray._ops.host import as_array
 
 
@@ -71,9 +71,7 @@ def ravel_multi_index(
 
 
 def _direction(function: str, order: str) -> int:
-    if order not in ("C", "F"):
-        raise ValueError(f'{function}: order must be "C" or "F", not {order!r}')
-    return 1 if order == "C" else -1
+    return 1 if orders.to_order(function, order, "CF") == "C" else -1
 
 
 def _within(function: str, x: CLArray, size: int, mode: str) -> CLArray:

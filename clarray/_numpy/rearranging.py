@@ -11,7 +11,7 @@ from clarray._ops.host import as_array
 
 def ravel(a: Any, order: str = "C") -> CLArray:
     """Return the elements as a contiguous vector, which is a view where that is possible."""
-    return views.ravel("ravel", as_array("ravel", CLArray, a), order)
+    return as_array("ravel", CLArray, a).ravel(order)
 
 
 def transpose(a: Any, axes: Sequence[int] | None = None) -> CLArray:

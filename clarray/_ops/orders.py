@@ -1,11 +1,12 @@
 """NumPy's `order` argument: "C", "F", "A" (F for a Fortran array) and "K" (as in memory)."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from clarray._dtypes import DType
 from clarray._layout import Layout, Shape, dense, dense_like, memory_order
 from clarray._ops import copying, views
-from clarray._ops.base import A
+from clarray._ops.base import A, Array
 
 
 def to_order(function: str, order: Any, allowed: str = "CFAK") -> str:
@@ -41,6 +42,19 @@ def copy(x: A, order: str, dtype: DType | None = None) -> A:
     out = x._allocate(x._device, layout)
     copying.transfer(out, x)
     return out
+
+
+def arranged(x: A, order: str) -> A:
+    """Return `x` if it is in `order`, and otherwise such a copy."""
+    return x if satisfies(x._layout, order) else copy(x, order)
+
+
+def of_result(order: str, operands: Iterable[Any]) -> str:
+    """Return `order`; for "A", Fortran's if all the arrays among `operands` are in it, else C."""
+    if order != "A":
+        return order
+    layouts = (x._layout for x in operands if isinstance(x, Array))
+    return "F" if all(map(is_fortran, layouts)) else "C"
 
 
 def as_read(x: A, order: str) -> A:

@@ -9,8 +9,8 @@ from clarray import _dtypes as dtypes
 from clarray._dtypes import DType, DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.scalar_ops import ScalarOp
-from clarray._layout import broadcast_shapes, broadcasts_to, dense
-from clarray._ops import copying, host
+from clarray._layout import broadcast_shapes, broadcasts_to
+from clarray._ops import copying, host, orders
 from clarray._ops.base import A, Array, check_writeable
 from clarray._ops.delivery import check_cast, check_out
 from clarray._ops.elementwise import elementwise, elementwise_into, is_host_scalar, uploaded
@@ -46,9 +46,7 @@ def call(
     outs = outputs(function, cls, out, len(ops))
     where, casting = options.get("where", True), options.get("casting", "same_kind")
     dtype, out_dtype = options.get("dtype"), options.get("out_dtype")
-    order = options.get("order") or "K"
-    if order not in ("K", "A", "C", "F"):
-        raise ValueError(f"{function}: order must be 'K', 'A', 'C' or 'F', not {order!r}")
+    order = orders.to_order(function, options.get("order"), "KCFA")
     if isinstance(dtype, QuantizedDType) and out_dtype is None:
         dtype, out_dtype = None, dtype
     if dtype is not None and out_dtype is not None:
@@ -62,15 +60,12 @@ def call(
 
     mask = None if where is True else as_mask(function, cls, where, device)
     results = [elementwise_into(cls, op, operands, None, out_dtype, device) for op in ops]
-    if order == "A":
-        layouts = [x._layout for x in operands if isinstance(x, Array) and x.ndim > 1]
-        turned = all(x.select(range(len(x.shape))[::-1]).is_contiguous for x in layouts)
-        order = "F" if turned else "C"
+    order = orders.of_result(order, operands)
     if mask is not None and len(ops) > 1:
         # The first result may be written over the mask.
         mask = copying.copy(mask)
     return [
-        _in_order(function, result, mask, order)
+        orders.arranged(_masked(result, mask), order)
         if target is None
         else store(function, result, target, mask, casting)
         for result, target in zip(results, outs, strict=True)
@@ -165,14 +160,8 @@ def _converted(
     return converted
 
 
-def _in_order(function: str, result: A, mask: A | None, order: str) -> A:
-    """Return `result` in a memory order, with zeros where `mask` does not hold."""
-    if mask is not None:
-        result = elementwise(type(result), scalar_ops.WHERE, mask, result, False)
-    if order == "K":
-        return result
-    axes = range(result.ndim)[:: 1 if order == "C" else -1]
-    if result._layout.select(axes).is_contiguous:
-        return result
-    out = result._allocate(result._device, dense(result.shape, result.dtype, axes))
-    return store(function, result, out)
+def _masked(result: A, mask: A | None) -> A:
+    """Return `result` with zeros where `mask` does not hold."""
+    return (
+        result if mask is None else elementwise(type(result), scalar_ops.WHERE, mask, result, False)
+    )

@@ -12,7 +12,6 @@ from clarray._layout import (
     broadcast_shapes,
     broadcasts_to,
     dense_strides,
-    memory_order,
     reshaped_strides,
     to_axes,
     to_axis,
@@ -93,32 +92,6 @@ def reshape(function: str, x: A, shape: Any, copy: bool | None = None) -> A:
     if copy is not None and not copy:
         raise ValueError(f"{function}: this view of shape {x.shape} needs a copy to be {sizes}")
     return copying.copy(x)._view(sizes, dense_strides(sizes))
-
-
-def reshape_in_order(function: str, x: A, shape: Any, order: Any, copy: bool | None = None) -> A:
-    """Do as `reshape`, counting the elements in the order "C", "F" or "A"."""
-    if not _is_fortran(function, x, order, ("C", "F", "A")):
-        return reshape(function, x, shape, copy)
-    backwards = to_integers(function, "shape", shape)[::-1]
-    return transpose(function, reshape(function, transpose(function, x), backwards, copy))
-
-
-def ravel(function: str, x: A, order: Any = "C") -> A:
-    """Return the elements as a vector with no gaps: a view, if they lie so in `order`."""
-    if order in ("K", "k"):
-        x = permute(x, tuple(memory_order(x._layout)))
-    elif _is_fortran(function, x, order, ("C", "F", "A", "K")):
-        x = transpose(function, x)
-    return copying.contiguous(x)._view((x.size,), (1,))
-
-
-def _is_fortran(function: str, x: A, order: Any, known: tuple[str, ...]) -> bool:
-    letter = "C" if order is None else str(order).upper()
-    if letter not in known:
-        raise ValueError(f"{function}: order must be one of {known}, not {order!r}")
-    if letter == "A":
-        return not x._layout.is_contiguous and transpose(function, x)._layout.is_contiguous
-    return letter == "F"
 
 
 def swap_axes(function: str, x: A, first: Any, second: Any) -> A:
