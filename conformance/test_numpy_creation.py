@@ -146,3 +146,11 @@ def test_quantized_arrays_keep_their_dtype():
         assert (found.dtype, found.tolist()) == (x.dtype, expected)
     assert xp.vander(x).tolist() == [[1.5, 1], [-2, 1]]
     assert not xp.issubdtype(x.dtype, xp.integer)
+
+
+@pytest.mark.parametrize("function", [xp.shares_memory, xp.may_share_memory])
+def test_numpy_arrays_share_memory_too(function):
+    x = np.arange(4)
+    assert function(x, x[1:])
+    assert not function(x, x.copy())
+    assert not function(x, xp.asarray(x))

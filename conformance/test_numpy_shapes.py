@@ -155,3 +155,8 @@ def test_quantized_arrays_keep_their_values():
     q = xp.asarray([0, 1.5, 2, 0], dtype=dtype)
     found = xp.hstack([xp.trim_zeros(xp.insert(q, 2, -1.0)), xp.resize(q[:0], 1)])
     assert (found.dtype, found.tolist()) == (dtype, [1.5, -1, 2, 0])
+
+
+def test_equal_sections_are_a_whole_number():
+    with pytest.raises(ValueError, match="must be whole"):
+        xp.split(xp.arange(4), 2.5)

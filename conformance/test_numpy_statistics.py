@@ -202,3 +202,21 @@ def test_quantized_arrays_give_real_values():
     assert_same([xp.median(q), xp.nanmax(q)], [np.median(values), np.nanmax(values)])
     np.testing.assert_array_equal(np.asarray(xp.unique(q)), np.unique(values))
     assert xp.allclose(q, values)
+
+
+@pytest.mark.parametrize("name", [*NAN_REDUCTIONS, *NAN_SCANS, "median", "nanmedian"])
+def test_floats_are_not_cut_to_fit_out(name):
+    with pytest.raises(TypeError, match="does not allow float64 to be int64"):
+        getattr(xp, name)([1.5], out=xp.zeros(1 if name in NAN_SCANS else (), int))
+
+
+@pytest.mark.parametrize("name", ["nansum", "nanprod", "nanmax", "nanmin"])
+def test_nan_reductions_read_their_keywords_as_the_plain_ones_do(name):
+    assert_like_numpy(lambda lib: getattr(lib, name)([1.5, 4], initial=2, where=[1, 0]))
+    assert_like_numpy(lambda lib: getattr(lib, name)(2.5, axis=0))
+    with pytest.raises(ValueError, match="initial must be a scalar"):
+        getattr(xp, name)([1.5, 4], initial=[1, 2])
+
+
+def test_a_real_dtype_keeps_the_imaginary_deviations():
+    assert_same(xp.nanvar([1 + 1j, 2, np.nan], dtype=float), np.var([1 + 1j, 2]))

@@ -3,6 +3,7 @@
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._ops import products
+from clarray._ops.delivery import check_out
 from clarray._ops.host import as_arrays
 
 
@@ -23,7 +24,8 @@ def matmul(
     """
     scales = () if channel_scales is None else (channel_scales,)
     a, b, *given = as_arrays("matmul", CLArray, x1, x2, *scales)
-    return products.matmul("matmul", a, b, _checked_out("matmul", out), out_dtype, *given)
+    check_out("matmul", CLArray, out)
+    return products.matmul("matmul", a, b, out, out_dtype, *given)
 
 
 def addmm(
@@ -43,10 +45,5 @@ def addmm(
     operands are summed as in `matmul`; with one QS dtype, `alpha` and `beta` are rounded to it.
     """
     c, a, b = as_arrays("addmm", CLArray, c, a, b)
-    return products.addmm(c, a, b, beta, alpha, _checked_out("addmm", out), out_dtype)
-
-
-def _checked_out(function: str, out: CLArray | None) -> CLArray | None:
-    if out is not None and not isinstance(out, CLArray):
-        raise TypeError(f"{function}: out must be a CLArray, not {type(out).__name__}")
-    return out
+    check_out("addmm", CLArray, out)
+    return products.addmm(c, a, b, beta, alpha, out, out_dtype)

@@ -9,6 +9,7 @@ from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._layout import Axes
 from clarray._ops.host import as_array
+from clarray._ops.reduction_keywords import degrees_lost
 
 
 def max(
@@ -79,7 +80,7 @@ def std(
     correction: float | None = None,
 ) -> CLArray:
     """Return the standard deviation over `axis`: the square root of `var`."""
-    lost = _lost("std", ddof, correction)
+    lost = degrees_lost("std", ddof, correction)
     return as_array("std", CLArray, x).std(axis, dtype, out, lost, keepdims, where=where, mean=mean)
 
 
@@ -115,11 +116,5 @@ def var(
     It is NaN unless that divisor is positive. `ddof` is NumPy's name for `correction`. Integers
     give the default float.
     """
-    lost = _lost("var", ddof, correction)
+    lost = degrees_lost("var", ddof, correction)
     return as_array("var", CLArray, x).var(axis, dtype, out, lost, keepdims, where=where, mean=mean)
-
-
-def _lost(function: str, ddof: float, correction: float | None) -> float:
-    if correction is not None and ddof != 0:
-        raise ValueError(f"{function}: give ddof or correction, not both")
-    return ddof if correction is None else correction

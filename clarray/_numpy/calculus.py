@@ -6,7 +6,7 @@ from clarray._array import CLArray
 from clarray._functions.manipulation import concat, stack
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, to_axes, to_axis, to_real
-from clarray._numpy._samples import beside, flat, real_values
+from clarray._numpy._operands import beside, flat, real_values, values_of
 from clarray._ops import binning, copying, parts, sorting, views
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import default_float, floating, promote
@@ -63,7 +63,7 @@ def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> A
 
     `varargs` is one spacing for all the axes, or a spacing or the coordinates for each.
     """
-    (x,) = real_values("gradient", f)
+    x = values_of("gradient", f)
     axes = to_axes("gradient", axis, x.ndim)
     if x.dtype.kind == "b":
         raise TypeError("gradient is not defined for bool")
@@ -81,7 +81,7 @@ def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> A
 
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> CLArray:
     """Integrate along `axis` by the trapezoidal rule, over coordinates `x` or steps of `dx`."""
-    (heights,) = real_values("trapezoid", y)
+    heights = values_of("trapezoid", y)
     along = to_axis("trapezoid", axis, heights.ndim)
     if x is None:
         widths = dx if type(dx) in (int, float) else beside("trapezoid", heights, dx)

@@ -93,7 +93,7 @@ def choose(a: Any, choices: Any, out: CLArray | None = None, mode: str = "raise"
     shape = broadcast_shapes("choose", x.shape, choices.shape[1:])
     table = views.insert_axes(choices, tuple(range(1, 2 + len(shape) - choices.ndim)))
     chosen = gathering.select_along(table, views.broadcast_to("choose", picks, (1, *shape)), 0)
-    return deliver("choose", chosen.read().reshape(shape), out, "unsafe")
+    return deliver("choose", chosen.read().reshape(shape)._as_result(), out, "unsafe")
 
 
 def _promoted(function: str, beside: CLArray, given: Sequence[Any]) -> list[CLArray]:

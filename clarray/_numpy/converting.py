@@ -13,7 +13,7 @@ from clarray._functions.elementwise import isfinite
 from clarray._kernels import scalar_ops
 from clarray._layout import broadcasts_to
 from clarray._ops import copying, host, orders
-from clarray._ops.delivery import check_cast
+from clarray._ops.delivery import check_cast, check_target
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import promote
 from clarray._ops.reduction_keywords import to_mask
@@ -91,8 +91,7 @@ def copy(a: Any, order: str | None = "K", subok: bool = False) -> CLArray:
 
 def copyto(dst: CLArray, src: Any, casting: str = "same_kind", where: Any = True) -> None:
     """Set the elements of `dst` that `where` picks to those of `src`, broadcast."""
-    if not isinstance(dst, CLArray):
-        raise TypeError(f"copyto: dst must be a CLArray, not {type(dst).__name__}")
+    check_target("copyto", CLArray, dst)
     if type(src) in (int, float, complex):
         # A Python number takes the array's dtype, unless it is of a higher kind.
         src = asarray(src, promote(dst.device, dst.dtype, src), device=dst.device)

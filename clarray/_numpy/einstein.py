@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
+from clarray._numpy._operands import real_values
 from clarray._ops import copying, delivery, orders, products, reductions, subscripts, views
 from clarray._ops.host import as_arrays
 from clarray._ops.promotion import promote, requested_dtype
@@ -46,12 +47,11 @@ def einsum(
     With one operand and nothing to sum, the result is a view.
     """
     text, given = subscripts.separate(operands)
-    arrays = [copying.dequantized(x) for x in as_arrays("einsum", CLArray, *given)]
+    arrays = real_values("einsum", *given)
     shapes, device = tuple(x.shape for x in arrays), arrays[0].device
     equation = subscripts.parse(text, shapes)
     order = orders.to_order("einsum", order, "KCFA")
-    if out is not None:
-        delivery.check_out("einsum", CLArray, out)
+    delivery.check_out("einsum", CLArray, out)
     if dtype is None:
         dtype = promote(device, *(x.dtype for x in (*arrays, out) if x is not None))
     else:

@@ -14,7 +14,7 @@ from clarray import _dtypes as dtypes
 from clarray._array import CLArray
 from clarray._functions.manipulation import stack
 from clarray._layout import to_integer, to_shape
-from clarray._numpy._samples import beside, flat, real_values
+from clarray._numpy._operands import beside, flat, not_complex
 from clarray._numpy.quantiles import percentile
 from clarray._ops import binning, copying, host, parts, searching
 from clarray._ops.promotion import default_float, floating, on_device
@@ -49,7 +49,7 @@ def digitize(x: Any, bins: Any, right: bool = False) -> CLArray:
 
     A bin holds its lower edge, or with `right` its upper one.
     """
-    values, edges = _real("digitize", x, bins)
+    values, edges = not_complex("digitize", x, bins)
     if edges.ndim != 1:
         raise ValueError(f"digitize: bins must be a vector, not of shape {edges.shape}")
     side = "left" if right else "right"
@@ -111,7 +111,7 @@ def histogramdd(
     if isinstance(sample, list | tuple) and sample and all(map(_has_length, sample)):
         columns = list(sample)
     else:
-        (points,) = _real("histogramdd", sample)
+        (points,) = not_complex("histogramdd", sample)
         columns = list(points.T) if points.ndim == 2 else [points]
     return _histogram("histogramdd", columns, bins, range, density, weights)
 
@@ -119,7 +119,7 @@ def histogramdd(
 def _histogram(
     function: str, sample: Sequence[Any], bins: Any, limits: Any, density: Any, weights: Any
 ) -> tuple[CLArray, list[CLArray]]:
-    columns, rank = _real(function, *sample), len(sample)
+    columns, rank = not_complex(function, *sample), len(sample)
     shapes = {column.shape for column in columns}
     if len(shapes) != 1 or columns[0].ndim != 1:
         raise ValueError(f"{function}: needs vectors of one length, not shapes {sorted(shapes)}")
@@ -154,13 +154,6 @@ def _has_length(x: Any) -> bool:
     return getattr(x, "ndim", 1) > 0 and hasattr(x, "__len__")
 
 
-def _real(function: str, *operands: Any) -> list[CLArray]:
-    arrays = real_values(function, *operands)
-    if any(x.dtype.kind == "c" for x in arrays):
-        raise TypeError(f"{function} is not defined for complex numbers")
-    return arrays
-
-
 def _widths(edges: CLArray) -> CLArray:
     return copying.cast(edges[1:] - edges[:-1], default_float(edges.device))
 
@@ -175,11 +168,13 @@ def _weights(function: str, x: CLArray, weights: Any) -> CLArray:
 def _real_weights(function: str, x: CLArray, weights: Any) -> CLArray | None:
     if weights is None:
         return None
-    return copying.cast(_real(function, _weights(function, x, weights))[0], default_float(x.device))
+    return copying.cast(
+        not_complex(function, _weights(function, x, weights))[0], default_float(x.device)
+    )
 
 
 def _sample(function: str, a: Any, weights: Any) -> tuple[CLArray, CLArray | None]:
-    (x,) = _real(function, a)
+    (x,) = not_complex(function, a)
     return flat(x), None if weights is None else _weights(function, x, weights)
 
 
@@ -191,7 +186,7 @@ def _edges(
     Unless `follows_data`, their dtype comes from the limits alone.
     """
     if _has_length(bins) and not isinstance(bins, str):
-        (edges,) = _real(function, beside(function, x, bins))
+        (edges,) = not_complex(function, beside(function, x, bins))
         if edges.ndim != 1:
             raise ValueError(f"{function}: bins must be a vector, not of shape {edges.shape}")
         if (edges[:-1] > edges[1:]).any():

@@ -9,6 +9,7 @@ from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._functions import creation, elementwise
 from clarray._layout import to_integer, to_shape
+from clarray._numpy._operands import real_values, values_of
 from clarray._ops import copying, host, scans, views
 from clarray._ops.host_readers import read_bytes, read_values
 from clarray._ops.promotion import default_float, floating, promote, requested_dtype
@@ -53,7 +54,7 @@ def diagflat(v: Any, k: int = 0) -> CLArray:
 
 def vander(x: Any, N: int | None = None, increasing: bool = False) -> CLArray:  # noqa: N803
     """Return the matrix whose columns are the vector `x` to the powers `N - 1` down to 0."""
-    x = copying.dequantized(host.as_array("vander", CLArray, x))
+    x = values_of("vander", x)
     if x.ndim != 1:
         raise ValueError(f"vander: needs a vector, not shape {x.shape}")
     rows, columns = to_shape("vander", (x.size, x.size if N is None else N))
@@ -92,7 +93,7 @@ def geomspace(
     axis: int = 0,
 ) -> CLArray:
     """Return `num` values from `start` to `stop`, each a fixed multiple of the one before."""
-    first, last = map(copying.dequantized, host.as_arrays("geomspace", CLArray, start, stop))
+    first, last = real_values("geomspace", start, stop)
     device = first.device
     if not (first.all() & last.all()):
         raise ValueError("geomspace: a geometric sequence cannot start or stop at 0")

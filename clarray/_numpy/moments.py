@@ -9,7 +9,7 @@ from clarray._dtypes import DTypeLike
 from clarray._functions.manipulation import concat
 from clarray._kernels import scalar_ops
 from clarray._layout import Axes, to_axes
-from clarray._numpy._samples import aligned_weights, beside, conjugated, real_values
+from clarray._numpy._operands import aligned_weights, beside, real_values, values_of
 from clarray._ops import copying, parts, views
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import default_float, floating, promote, requested_dtype
@@ -27,7 +27,7 @@ def average(
 
     With weights it waits, to see that no sum of them is zero.
     """
-    (x,) = real_values("average", a)
+    x = values_of("average", a)
     axes = to_axes("average", axis, x.ndim)
     if weights is None:
         mean = x.mean(axes, keepdims=keepdims)
@@ -77,7 +77,7 @@ def cov(
         freedom = whole - lost * each
     if freedom <= 0:
         warnings.warn("cov: Degrees of freedom <= 0", RuntimeWarning, stacklevel=2)
-    products = deviations @ conjugated(deviations if weights is None else deviations * weights).T
+    products = deviations @ (deviations if weights is None else deviations * weights).conj().T
     return views.squeeze("cov", products * (1 / freedom if freedom > 0 else math.inf), None)
 
 

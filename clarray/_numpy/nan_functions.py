@@ -11,8 +11,10 @@ from clarray._kernels.expression import apply, cast, constant, variable
 from clarray._kernels.folding.reduce import plain_fold
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, Shape, to_axes, to_real
-from clarray._numpy._samples import beside, delivered, flat, real_values
+from clarray._numpy._operands import beside, flat, not_complex, values_of
 from clarray._ops import copying, parts, reductions, scans, views
+from clarray._ops import reduction_keywords as keywords
+from clarray._ops.delivery import deliver
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating, requested_dtype
 
@@ -41,7 +43,7 @@ def nansum(
 ) -> CLArray:
     """Return the sum over `axis`, in which NaN counts as 0."""
     total = _accumulated("nansum", scalar_ops.ADD, 0, a, axis, dtype, keepdims, initial, where)
-    return delivered("nansum", total, out)
+    return deliver("nansum", total, out)
 
 
 def nanprod(
@@ -56,7 +58,7 @@ def nanprod(
     """Return the product over `axis`, in which NaN counts as 1."""
     op = scalar_ops.MULTIPLY
     product = _accumulated("nanprod", op, 1, a, axis, dtype, keepdims, initial, where)
-    return delivered("nanprod", product, out)
+    return deliver("nanprod", product, out)
 
 
 def nancumsum(
@@ -64,7 +66,7 @@ def nancumsum(
 ) -> CLArray:
     """Return the running sum along `axis`, or of the flattened array; NaN counts as 0."""
     x = _for_scan("nancumsum", a, axis, 0)
-    return delivered("nancumsum", scans.running_sum(x, axis, dtype, False), out)
+    return deliver("nancumsum", scans.running_sum(x, axis, dtype, False), out)
 
 
 def nancumprod(
@@ -72,7 +74,7 @@ def nancumprod(
 ) -> CLArray:
     """Return the running product along `axis`, or of the flattened array; NaN counts as 1."""
     x = _for_scan("nancumprod", a, axis, 1)
-    return delivered("nancumprod", scans.running_product(x, axis, dtype, False), out)
+    return deliver("nancumprod", scans.running_product(x, axis, dtype, False), out)
 
 
 def nanmax(
@@ -84,7 +86,7 @@ def nanmax(
     where: Any = True,
 ) -> CLArray:
     """Return the largest number over `axis`, or NaN if there is none."""
-    return delivered("nanmax", _extreme("nanmax", a, axis, keepdims, initial, where, True), out)
+    return deliver("nanmax", _extreme("nanmax", a, axis, keepdims, initial, where, True), out)
 
 
 def nanmin(
@@ -96,21 +98,21 @@ def nanmin(
     where: Any = True,
 ) -> CLArray:
     """Return the smallest number over `axis`, or NaN if there is none."""
-    return delivered("nanmin", _extreme("nanmin", a, axis, keepdims, initial, where, False), out)
+    return deliver("nanmin", _extreme("nanmin", a, axis, keepdims, initial, where, False), out)
 
 
 def nanargmax(
     a: Any, axis: int | None = None, out: CLArray | None = None, *, keepdims: bool = False
 ) -> CLArray:
     """Return the index of the first largest number along `axis`. It waits, to see there is one."""
-    return delivered("nanargmax", _arg_extreme("nanargmax", a, axis, keepdims, True), out)
+    return deliver("nanargmax", _arg_extreme("nanargmax", a, axis, keepdims, True), out)
 
 
 def nanargmin(
     a: Any, axis: int | None = None, out: CLArray | None = None, *, keepdims: bool = False
 ) -> CLArray:
     """Return the index of the first smallest number along `axis`. It waits, to see there is one."""
-    return delivered("nanargmin", _arg_extreme("nanargmin", a, axis, keepdims, False), out)
+    return deliver("nanargmin", _arg_extreme("nanargmin", a, axis, keepdims, False), out)
 
 
 def nanmean(
@@ -126,7 +128,7 @@ def nanmean(
     x = _floats("nanmean", a, dtype, where)
     axes = to_axes("nanmean", axis, x.ndim)
     mean = _mean("nanmean", x, axes, _count(x, axes, keepdims), keepdims)
-    return delivered("nanmean", copying.cast(mean, x.dtype), out)
+    return deliver("nanmean", copying.cast(mean, x.dtype), out)
 
 
 def nanvar(
@@ -144,7 +146,7 @@ def nanvar(
     """Return the variance of the numbers over `axis`, or NaN unless there are more than `ddof`."""
     x = _floats("nanvar", a, dtype, where)
     variance = _variance("nanvar", x, axis, ddof, correction, keepdims, mean)
-    return delivered("nanvar", copying.cast(variance, dtypes.part_dtype(x.dtype)), out)
+    return deliver("nanvar", copying.cast(variance, dtypes.part_dtype(x.dtype)), out)
 
 
 def nanstd(
@@ -163,18 +165,7 @@ def nanstd(
     x = _floats("nanstd", a, dtype, where)
     variance = _variance("nanstd", x, axis, ddof, correction, keepdims, mean)
     root = elementwise(CLArray, scalar_ops.SQRT, variance)
-    return delivered("nanstd", copying.cast(root, dtypes.part_dtype(x.dtype)), out)
-
-
-def _masked(function: str, x: CLArray, where: Any, filler: Any) -> CLArray:
-    """Return `x` with `filler` in the places that `where` leaves out."""
-    if where is True:
-        return x
-    mask = beside(function, x, where)
-    if mask.dtype != dtypes.BOOL:
-        raise TypeError(f"{function}: where must hold bools, not {mask.dtype}")
-    mask = views.broadcast_to(function, mask, x.shape)
-    return elementwise(CLArray, scalar_ops.WHERE, mask, x, x.dtype.type(filler))
+    return deliver("nanstd", copying.cast(root, dtypes.part_dtype(x.dtype)), out)
 
 
 def _accumulated(
@@ -188,13 +179,16 @@ def _accumulated(
     initial: Any = None,
     where: Any = True,
 ) -> CLArray:
-    x = _masked(function, real_values(function, a)[0], where, neutral)
+    x = values_of(function, a)
+    x = keywords.replaced(function, x, where, x.dtype.type(neutral))
     result = reductions.accumulated_dtype(function, x, dtype)
     load = cast(apply(_UNLESS_NAN, variable("x0", x.dtype), constant(neutral, x.dtype)), result)
     fold = plain_fold(op, dtypes.value_dtype(result), neutral)
-    axes = to_axes(function, axis, x.ndim)
+    axes = to_axes(function, keywords.lenient_axis(x, axis), x.ndim)
     total = reductions.reduce(function, fold, load, axes, keepdims, result, x0=x)
-    return total if initial is None else elementwise(CLArray, op, total, result.type(initial))
+    if initial is None:
+        return total
+    return elementwise(CLArray, op, total, keywords.to_initial(function, x, initial, result))
 
 
 def _replaced(x: CLArray, filler: float) -> CLArray:
@@ -202,22 +196,21 @@ def _replaced(x: CLArray, filler: float) -> CLArray:
 
 
 def _for_scan(function: str, a: Any, axis: int | None, neutral: int) -> CLArray:
-    (x,) = real_values(function, a)
+    x = values_of(function, a)
     return _replaced(flat(x) if axis is None or x.ndim == 0 else x, neutral)
 
 
 def _extreme(
     function: str, a: Any, axis: Axes, keepdims: bool, initial: Any, where: Any, largest: bool
 ) -> CLArray:
-    (x,) = real_values(function, a)
-    axes = to_axes(function, axis, x.ndim)
-    if x.dtype.kind == "c":
-        raise TypeError(f"{function} is not defined for {x.dtype}")
+    (x,) = not_complex(function, a)
+    axes = to_axes(function, keywords.lenient_axis(x, axis), x.ndim)
     if initial is None and where is not True:
         raise ValueError(f"{function}: where needs initial, for the lines that it leaves empty")
     if initial is None and any(x.shape[each] == 0 for each in axes):
         raise ValueError(f"{function}: shape {x.shape} has no elements along axes {axes}")
-    x = _masked(function, x, where, initial)
+    start = None if initial is None else keywords.to_initial(function, x, initial, x.dtype)
+    x = keywords.replaced(function, x, where, start)
     if x.dtype.kind == "f":
         op, neutral = _GREATER_NUMBER if largest else _LESSER_NUMBER, math.nan
     elif largest:
@@ -228,11 +221,11 @@ def _extreme(
     found = reductions.reduce(
         function, fold, variable("x0", x.dtype), axes, keepdims, x.dtype, x0=x
     )
-    return found if initial is None else elementwise(CLArray, op, found, x.dtype.type(initial))
+    return found if start is None else elementwise(CLArray, op, found, start)
 
 
 def _arg_extreme(function: str, a: Any, axis: int | None, keepdims: bool, largest: bool) -> CLArray:
-    (x,) = real_values(function, a)
+    x = values_of(function, a)
     best = _extreme(function, x, axis, True, None, True, largest)
     if x.dtype.kind == "f" and (best != best).any():
         raise ValueError(f"{function}: All-NaN slice encountered")
@@ -241,13 +234,16 @@ def _arg_extreme(function: str, a: Any, axis: int | None, keepdims: bool, larges
 
 def _floats(function: str, a: Any, dtype: DTypeLike, where: Any) -> CLArray:
     """Return the values in the dtype of their mean, with NaN for those that `where` leaves out."""
-    (x,) = real_values(function, a)
+    x = values_of(function, a)
     held = floating(x.dtype, x.device)
     if dtype is not None:
         held = requested_dtype(function, dtype, x.device)
     if held.kind not in "fc":
         raise TypeError(f"{function}: dtype must be a float or complex, not {held}")
-    return _masked(function, copying.cast(x, held), where, math.nan)
+    if x.dtype.kind == "c" and function != "nanmean":
+        # A real dtype is that of the result; the deviations keep their imaginary parts.
+        held = dtypes.common_dtype(function, held, 1j)
+    return keywords.replaced(function, copying.cast(x, held), where, math.nan)
 
 
 def _count(x: CLArray, axes: Shape, keepdims: bool) -> CLArray:
@@ -271,9 +267,7 @@ def _variance(
     keepdims: bool,
     mean: Any,
 ) -> CLArray:
-    if correction is not None and ddof != 0:
-        raise ValueError(f"{function}: give ddof or correction, not both")
-    lost = to_real(function, "ddof", ddof if correction is None else correction)
+    lost = to_real(function, "ddof", keywords.degrees_lost(function, ddof, correction))
     axes, held = to_axes(function, axis, x.ndim), dtypes.value_dtype(x.dtype)
     count = _count(x, axes, True)
     if mean is None:
@@ -288,4 +282,4 @@ def _variance(
     variance = elementwise(
         CLArray, scalar_ops.WHERE, count > lost, total / (count - lost), math.nan
     )
-    return variance if keepdims else views.remove_axes(variance, axes)
+    return variance if keepdims else views.remove_axes(variance, axes)._as_result()

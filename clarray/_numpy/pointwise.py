@@ -7,10 +7,12 @@ import numpy as np
 
 from clarray._array import CLArray
 from clarray._functions import elementwise as each
+from clarray._functions.creation import empty_like
 from clarray._functions.searching import where
 from clarray._functions.ufuncs import Out
 from clarray._kernels import extra_ops
 from clarray._layout import to_axis
+from clarray._numpy._operands import not_complex, values_of
 from clarray._ops import copying, host, scans, views
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating, promote
@@ -18,7 +20,7 @@ from clarray._ops.promotion import floating, promote
 
 def angle(z: Any, deg: bool = False) -> CLArray:
     """Return the angle of each complex number from the positive real axis."""
-    z = _values("angle", z)
+    z = values_of("angle", z)
     radians = each.atan2(each.imag(z) if z.dtype.kind == "c" else 0, each.real(z))
     return radians * (180 / math.pi) if deg else radians
 
@@ -30,28 +32,28 @@ def fix(x: Any, out: Out = None) -> CLArray:
 
 def i0(x: Any) -> CLArray:
     """Return the modified Bessel function of the first kind and order 0."""
-    x = _values("i0", x)
+    x = values_of("i0", x)
     return elementwise(CLArray, extra_ops.I0, copying.cast(x, floating(x.dtype, x.device)))
 
 
 def iscomplex(x: Any) -> CLArray:
     """Tell which elements have an imaginary part that is not zero."""
-    return each.imag(_values("iscomplex", x)) != 0
+    return each.imag(values_of("iscomplex", x)) != 0
 
 
 def isneginf(x: Any, out: Out = None) -> CLArray:
     """Tell which real elements are minus infinity."""
-    return each.equal(_real_values("isneginf", x), -math.inf, out)
+    return each.equal(not_complex("isneginf", x)[0], -math.inf, out)
 
 
 def isposinf(x: Any, out: Out = None) -> CLArray:
     """Tell which real elements are plus infinity."""
-    return each.equal(_real_values("isposinf", x), math.inf, out)
+    return each.equal(not_complex("isposinf", x)[0], math.inf, out)
 
 
 def isreal(x: Any) -> CLArray:
     """Tell which elements have an imaginary part of zero."""
-    return each.imag(_values("isreal", x)) == 0
+    return each.imag(values_of("isreal", x)) == 0
 
 
 def nan_to_num(
@@ -61,7 +63,7 @@ def nan_to_num(
     if not copy and isinstance(x, np.ndarray):
         raise ValueError("nan_to_num: copy=False changes a CLArray in place, but not a NumPy array")
     x = host.as_array("nan_to_num", CLArray, x)
-    result = copying.empty(CLArray, x.shape, x.dtype, x.device) if copy else x
+    result = empty_like(x) if copy else x
     if x.dtype.kind not in "fc":
         copying.assign("nan_to_num", result, x)
         return result
@@ -83,7 +85,7 @@ def real_if_close(a: Any, tol: float = 100) -> CLArray:
 
 def sinc(x: Any) -> CLArray:
     """Return `sin(pi * x) / (pi * x)`, which is 1 at zero."""
-    turned = _values("sinc", x) * math.pi
+    turned = values_of("sinc", x) * math.pi
     return where(turned == 0, 1, each.sin(turned) / turned)
 
 
@@ -91,7 +93,7 @@ def unwrap(
     p: Any, discont: float | None = None, axis: int = -1, *, period: float = 2 * math.pi
 ) -> CLArray:
     """Add multiples of `period` so that no step along `axis` is over half of it, or `discont`."""
-    p = _real_values("unwrap", p)
+    p = not_complex("unwrap", p)[0]
     axis = to_axis("unwrap", axis, p.ndim)
     dtype = promote(p.device, p.dtype, period)
     result = copying.copy(p, dtype)
@@ -108,14 +110,3 @@ def unwrap(
     later = views.narrow(result, axis, 1, count)
     later += scans.running_sum(where(is_small, 0, shortest - steps), axis)
     return result
-
-
-def _values(function: str, x: Any) -> CLArray:
-    return copying.dequantized(host.as_array(function, CLArray, x))
-
-
-def _real_values(function: str, x: Any) -> CLArray:
-    array = _values(function, x)
-    if array.dtype.kind == "c":
-        raise TypeError(f"{function} is not defined for {array.dtype}")
-    return array

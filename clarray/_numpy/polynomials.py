@@ -14,7 +14,7 @@ from clarray._functions.creation import arange, eye, zeros
 from clarray._functions.manipulation import concat
 from clarray._kernels import scalar_ops
 from clarray._layout import to_integer
-from clarray._numpy._samples import beside, conjugated, flat, real_values
+from clarray._numpy._operands import beside, flat, real_values, values_of
 from clarray._numpy.making import vander
 from clarray._numpy.signals import convolve
 from clarray._ops import copying, host, lapack, parts, searching, sorting
@@ -111,7 +111,7 @@ def polyint(p: Any, m: int = 1, k: Any = None) -> Any:
 
 def poly(seq_of_zeros: Any) -> Any:
     """Return the polynomial with the given roots, or the characteristic one of a square matrix."""
-    (given,) = real_values("poly", seq_of_zeros)
+    given = values_of("poly", seq_of_zeros)
     if given.ndim == 2 and given.shape[0] == given.shape[1] > 0:
         given = lapack.run("poly", np.linalg.eigvals, given)[0]
     elif given.ndim > 1:
@@ -124,10 +124,7 @@ def poly(seq_of_zeros: Any) -> Any:
     result[0] = 1
     for root in given:
         result[1:] -= root * result[:-1]
-    if (
-        dtype.kind == "c"
-        and (sorting.sort_rows(given) == sorting.sort_rows(conjugated(given))).all()
-    ):
+    if dtype.kind == "c" and (sorting.sort_rows(given) == sorting.sort_rows(given.conj())).all():
         return parts.real_part(result).copy()
     return result
 

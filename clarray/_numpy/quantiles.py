@@ -13,8 +13,9 @@ from clarray import _dtypes as dtypes
 from clarray._array import CLArray
 from clarray._functions.searching import where
 from clarray._layout import Axes
-from clarray._numpy._samples import aligned_weights, as_lines, delivered, real_values
+from clarray._numpy._operands import aligned_weights, as_lines, not_complex, values_of
 from clarray._ops import copying, host, scans, sorting, views
+from clarray._ops.delivery import deliver
 from clarray._ops.gathering import select_along
 from clarray._ops.promotion import default_float, floating, on_device, promote
 
@@ -38,7 +39,7 @@ def median(
     keepdims: bool = False,
 ) -> CLArray:
     """Return the middle value over `axis`, or the mean of the middle two; NaN if there is one."""
-    return delivered("median", _median("median", a, axis, keepdims), out)
+    return deliver("median", _median("median", a, axis, keepdims), out)
 
 
 def nanmedian(
@@ -49,7 +50,7 @@ def nanmedian(
     keepdims: bool = False,
 ) -> CLArray:
     """Return the median over `axis` of the elements that are not NaN."""
-    return delivered("nanmedian", _median("nanmedian", a, axis, keepdims), out)
+    return deliver("nanmedian", _median("nanmedian", a, axis, keepdims), out)
 
 
 def quantile(
@@ -120,7 +121,7 @@ def _skips_nan(function: str, x: CLArray) -> bool:
 
 
 def _median(function: str, a: Any, axis: Axes, keepdims: bool) -> CLArray:
-    lines, shape = as_lines(function, real_values(function, a)[0], axis, keepdims)
+    lines, shape = as_lines(function, values_of(function, a), axis, keepdims)
     length, dtype = lines.shape[1], floating(lines.dtype, lines.device)
     if lines.size == 0:
         return copying.full(function, CLArray, shape, math.nan, dtype, lines.device)
@@ -147,9 +148,7 @@ def _quantile(
     keepdims: bool,
     weights: Any,
 ) -> CLArray:
-    (x,) = real_values(function, a)
-    if x.dtype.kind == "c":
-        raise TypeError(f"{function} is not defined for {x.dtype}")
+    (x,) = not_complex(function, a)
     if method not in _METHODS:
         raise ValueError(f"{function}: method must be one of {', '.join(_METHODS)}, not {method!r}")
     levels = _levels(function, q)
@@ -171,7 +170,7 @@ def _quantile(
     else:
         found = _unweighted(function, lines, levels.reshape(1, -1), method, picks, dtype)
     result = copying.contiguous(found.T).reshape((*levels.shape, *shape))
-    return delivered(function, result._as_result(), out)
+    return deliver(function, result._as_result(), out)
 
 
 def _levels(function: str, q: Any) -> npt.NDArray[Any]:

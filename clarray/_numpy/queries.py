@@ -109,15 +109,17 @@ def common_type(*arrays: Any) -> type:
 
 
 def may_share_memory(a: Any, b: Any, /, max_work: int | None = None) -> bool:
-    """Tell whether the elements of two CLArrays lie in overlapping stretches of memory."""
+    """Tell whether the elements of two arrays lie in overlapping stretches of memory."""
     return shares_memory(a, b, max_work or 0)
 
 
 def shares_memory(a: Any, b: Any, /, max_work: int | None = None) -> bool:
-    """Tell whether two CLArrays have an element in common. `max_work` bounds the search."""
+    """Tell whether two arrays have an element in common. `max_work` bounds the search."""
+    work: Any = -1 if max_work is None else max_work
+    if not isinstance(a, CLArray) and not isinstance(b, CLArray):
+        return np.may_share_memory(a, b) if work == 0 else np.shares_memory(a, b, work)
     if not (isinstance(a, CLArray) and isinstance(b, CLArray) and may_overlap(a, b)):
         return False
-    work: Any = -1 if max_work is None else max_work
     return work == 0 or np.shares_memory(_outline(a), _outline(b), work)
 
 

@@ -6,7 +6,8 @@ from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._functions import manipulation, statistical
 from clarray._layout import Axes
-from clarray._ops import copying, searching
+from clarray._numpy._operands import values_of
+from clarray._ops import searching
 from clarray._ops.delivery import deliver
 from clarray._ops.host import as_array
 
@@ -30,7 +31,7 @@ def cumprod(
 
 def ptp(a: Any, axis: Axes = None, out: CLArray | None = None, keepdims: bool = False) -> CLArray:
     """Return the maximum less the minimum over `axis`."""
-    x = copying.dequantized(as_array("ptp", CLArray, a))
+    x = values_of("ptp", a)
     return deliver("ptp", x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims), out)
 
 

@@ -9,7 +9,7 @@ from clarray import _dtypes as dtypes
 from clarray._array import CLArray
 from clarray._functions.manipulation import concat, moveaxis
 from clarray._layout import to_axis
-from clarray._numpy._samples import beside, flat, real_values
+from clarray._numpy._operands import beside, flat, real_values, values_of
 from clarray._ops import copying, host, sets, sorting
 from clarray._ops.gathering import select
 
@@ -87,7 +87,7 @@ def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> CLArray:
 
 def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> CLArray:
     """Return the differences of neighbours in the flattened array, between the given ends."""
-    x = flat(real_values("ediff1d", ary)[0])
+    x = flat(values_of("ediff1d", ary))
 
     def end(name: str, given: Any) -> list[CLArray]:
         if given is None:

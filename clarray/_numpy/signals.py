@@ -9,7 +9,7 @@ from clarray._functions.creation import arange, ones
 from clarray._kernels import scalar_ops
 from clarray._kernels.sliding.correlate import plan_correlate
 from clarray._layout import to_real
-from clarray._numpy._samples import conjugated, flat, real_values
+from clarray._numpy._operands import flat, real_values
 from clarray._numpy.pointwise import i0
 from clarray._ops import copying
 from clarray._ops.elementwise import elementwise
@@ -34,8 +34,8 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> CLArray:
     """Return `sum(a[n + k] * conj(v[n]))` for each shift `k`. `mode` is as in `convolve`."""
     x, y = _vectors("correlate", a, v, mode, least_rank=1)
     if y.size > x.size:
-        return _slide(conjugated(y), x, mode)[::-1].copy()
-    return _slide(x, conjugated(y), mode)
+        return _slide(y.conj(), x, mode)[::-1].copy()
+    return _slide(x, y.conj(), mode)
 
 
 def bartlett(M: int) -> CLArray:  # noqa: N803

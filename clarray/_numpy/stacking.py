@@ -119,6 +119,8 @@ def _split(function: str, ary: Any, cuts: Any, axis: int, evenly: bool = True) -
         bounds = [0, *given.tolist(), size]
     else:
         count = int(given)
+        if evenly and count != given:
+            raise ValueError(f"{function}: the number of sections must be whole, not {given}")
         if count <= 0:
             raise ValueError(f"{function}: the number of sections must be positive, not {count}")
         length, longer = divmod(size, count)

@@ -3,7 +3,6 @@
 from typing import Any
 
 from clarray._array import CLArray
-from clarray._functions.elementwise import conj
 from clarray._layout import to_axis
 from clarray._ops import contractions, copying, products, views
 from clarray._ops.delivery import deliver
@@ -97,7 +96,7 @@ def vecmat(x1: Any, x2: Any, /, out: CLArray | None = None) -> CLArray:
     """Multiply the conjugates of the vectors `x1` by the matrices `x2`; leading axes broadcast."""
     vector, matrix = as_arrays("vecmat", CLArray, x1, x2)
     _check_ranks("vecmat", matrix, vector)
-    row = (conj(vector) if vector.dtype.kind == "c" else vector)[..., None, :]
+    row = vector.conj()[..., None, :]
     return deliver("vecmat", products.matmul("vecmat", row, matrix)[..., 0, :], out)
 
 

@@ -15,8 +15,8 @@ def check_cast(function: str, source: DType, target: DType, casting: Any) -> Non
 
 
 def check_out(function: str, cls: type[A], out: Any) -> None:
-    """Require `out` to be an array."""
-    if not isinstance(out, cls):
+    """Require `out` to be an array, if it is given."""
+    if out is not None and not isinstance(out, cls):
         raise TypeError(f"{function}: out must be a {cls.__name__}, not {type(out).__name__}")
 
 

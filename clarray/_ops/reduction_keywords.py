@@ -10,6 +10,7 @@ from clarray._ops import copying, host, reductions, statistics, views
 from clarray._ops.base import A, Array, same_device
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating
+from clarray._ops.ufunc_calls import as_mask
 
 
 def lenient_axis(x: Array, axis: Any) -> Any:
@@ -19,15 +20,36 @@ def lenient_axis(x: Array, axis: Any) -> Any:
 
 def to_mask(function: str, x: A, where: Any) -> A:
     """Return the argument `where` as a bool array of the shape of `x`."""
-    mask = host.as_array(function, type(x), where, x._device)
+    mask = as_mask(function, type(x), where, x._device)
     same_device(function, x, mask)
-    if mask.dtype != dtypes.BOOL:
-        if hasattr(where, "dtype"):
-            raise TypeError(f"{function}: where must be of dtype bool, not {mask.dtype}")
-        mask = copying.cast(mask, dtypes.BOOL)
     if not broadcasts_to(mask.shape, x.shape):
         raise ValueError(f"{function}: where has shape {mask.shape}, and the array {x.shape}")
     return views.broadcast_to(function, mask, x.shape)
+
+
+def replaced(function: str, x: A, where: Any, neutral: Any) -> A:
+    """Return `x` with `neutral` in the places that `where` leaves out."""
+    if where is True:
+        return x
+    return elementwise(type(x), scalar_ops.WHERE, to_mask(function, x, where), x, neutral)
+
+
+def to_initial(function: str, x: A, value: Any, dtype: DType) -> A:
+    """Return the argument `initial` as a 0-d array of `dtype` on the device of `x`."""
+    if isinstance(value, type(x)):
+        scalar = copying.cast(value, dtype)
+    else:
+        scalar = host.upload(function, type(x), value, dtype, x._device)
+    if scalar.ndim:
+        raise ValueError(f"{function}: initial must be a scalar, not of shape {scalar.shape}")
+    return scalar
+
+
+def degrees_lost(function: str, ddof: float, correction: float | None) -> float:
+    """Return whichever was given of `ddof` and `correction`, which mean the same."""
+    if correction is not None and ddof != 0:
+        raise ValueError(f"{function}: give ddof or correction, not both")
+    return ddof if correction is None else correction
 
 
 def accumulate(
@@ -37,13 +59,13 @@ def accumulate(
     is_sum = function == "sum"
     if where is not True:
         x = copying.dequantized(x)
-        x = _replaced(function, x, where, x.dtype.type(not is_sum))
+        x = replaced(function, x, where, x.dtype.type(not is_sum))
     plain = reductions.total if is_sum else reductions.product
     result = plain(x, lenient_axis(x, axis), dtype, keepdims)
     if initial is None:
         return result
     op = scalar_ops.ADD if is_sum else scalar_ops.MULTIPLY
-    return elementwise(type(x), op, result, _scalar(function, x, initial, result.dtype))
+    return elementwise(type(x), op, result, to_initial(function, x, initial, result.dtype))
 
 
 def extreme(function: str, x: A, axis: Axes, keepdims: bool, initial: Any, where: Any) -> A:
@@ -55,9 +77,8 @@ def extreme(function: str, x: A, axis: Axes, keepdims: bool, initial: Any, where
                 f"{function}: where needs initial, for lines in which it picks nothing"
             )
         return reductions.extreme(x, axis, keepdims, function == "max")
-    start = _scalar(function, x, initial, x.dtype)
-    if where is not True:
-        x = _replaced(function, x, where, start)
+    start = to_initial(function, x, initial, x.dtype)
+    x = replaced(function, x, where, start)
     if x.size == 0:
         axes = to_axes(function, axis, x.ndim)
         shape = tuple(1 if each in axes else size for each, size in enumerate(x.shape))
@@ -70,7 +91,7 @@ def truth(function: str, x: A, axis: Axes, keepdims: bool, where: Any) -> A:
     """Return "all" or "any" of the elements that `where` picks."""
     every = function == "all"
     if where is not True:
-        x = _replaced(function, copying.cast(x, dtypes.BOOL), where, every)
+        x = replaced(function, copying.cast(x, dtypes.BOOL), where, every)
     return reductions.truth(x, lenient_axis(x, axis), keepdims, every)
 
 
@@ -134,17 +155,3 @@ def _count(function: str, x: A, axes: Axes, keepdims: bool, where: Any, dtype: D
     """Count the elements that `where` picks, as floats that keep the precision of `dtype`."""
     count = reductions.total(to_mask(function, x, where), axes, None, keepdims)
     return copying.cast(count, dtypes.part_dtype(floating(dtype, x._device)))
-
-
-def _replaced(function: str, x: A, where: Any, neutral: Any) -> A:
-    return elementwise(type(x), scalar_ops.WHERE, to_mask(function, x, where), x, neutral)
-
-
-def _scalar(function: str, x: A, value: Any, dtype: DType) -> A:
-    if isinstance(value, type(x)):
-        scalar = copying.cast(value, dtype)
-    else:
-        scalar = host.upload(function, type(x), value, dtype, x._device)
-    if scalar.ndim:
-        raise ValueError(f"{function}: initial must be a scalar, not of shape {scalar.shape}")
-    return scalar

@@ -17,11 +17,11 @@ from clarray._functions.sorting import argsort, sort
 from clarray._layout import Shape, broadcast_shapes, broadcasts_to, to_axis, to_integer
 from clarray._ops import copying, host
 from clarray._ops.base import check_writeable
+from clarray._ops.delivery import deliver
 from clarray._runtime.selection import use_device
 from clarray.random._philox import Philox
-from clarray.random._request import Request, Rule, Size
+from clarray.random._request import WEIGHT, Request, Size
 
-_WEIGHT = Rule("0 or more", lambda x: ~(x >= 0))
 # Up to this share of a population, distinct items are found by drawing with repeats.
 _SPARSE_SHARE = 1 / 16
 
@@ -73,7 +73,7 @@ def choice(
     with use_device(host.device_near("choice", [a, p])):
         call = Request(stream, "choice", size)
         items = _population("choice", a)
-        weights = None if p is None else Request(stream, "choice", None, p=(p, _WEIGHT))
+        weights = None if p is None else Request(stream, "choice", None, p=(p, WEIGHT))
     if isinstance(items, int):
         total = items
     elif flat_only and items.ndim != 1:
@@ -118,21 +118,12 @@ def permutation(stream: Philox, x: Any, axis: int) -> Any:
 def permuted(stream: Philox, x: Any, axis: int | None, out: CLArray | None) -> CLArray:
     """Return `x` with each line along `axis` in an order of its own."""
     items = host.as_array("permuted", CLArray, x, host.device_near("permuted", [x, out]))
-    if out is not None:
-        if not isinstance(out, CLArray):
-            raise TypeError(f"permuted: out must be a CLArray, not {type(out).__name__}")
-        if out.shape != items.shape:
-            raise ValueError(f"permuted: out has shape {out.shape}, but x has {items.shape}")
-        check_writeable("permuted", out)
     with use_device(items.device):
         call = Request(stream, "permuted", None)
     lines = items.reshape(-1) if axis is None else items
     axis = 0 if axis is None else to_axis("permuted", axis, items.ndim)
     result = take_along_axis(lines, _order(call, lines.shape, axis), axis).reshape(items.shape)
-    if out is None:
-        return result
-    copying.assign("permuted", out, result)
-    return out
+    return deliver("permuted", result, out, "safe")
 
 
 def shuffle(stream: Philox, x: Any, axis: int) -> None:
@@ -167,7 +158,7 @@ def _bound(function: str, x: Any) -> Any:
 
 def _population(function: str, a: Any) -> Any:
     """Return an int, an array, or a NumPy array of what no device holds, such as strings."""
-    holds_arrays = isinstance(a, list | tuple) and any(isinstance(x, CLArray) for x in a)
+    holds_arrays = isinstance(a, list | tuple) and bool(host.arrays_in(a))
     if not isinstance(a, CLArray) and not holds_arrays:
         a = np.asarray(host.to_host(a))
     if not holds_arrays and a.ndim == 0:

@@ -13,14 +13,12 @@ from clarray._functions.searching import where
 from clarray._layout import Shape, broadcast_shapes, broadcasts_to, ceil_power_of_two, to_shape
 from clarray._ops import factorizations, lapack
 from clarray.random._philox import Philox
-from clarray.random._request import ANYTHING, CHANCE, COUNT, Request, Rule, Size
-
-_CONCENTRATION = Rule("0 or more", lambda x: ~(x >= 0))
+from clarray.random._request import ANYTHING, CHANCE, COUNT, WEIGHT, Request, Size
 
 
 def dirichlet(stream: Philox, alpha: Any, size: Size) -> CLArray:
     """Normalise gamma variates, by way of their logarithms."""
-    call = Request(stream, "dirichlet", None, alpha=(alpha, _CONCENTRATION))
+    call = Request(stream, "dirichlet", None, alpha=(alpha, WEIGHT))
     if len(call.shape) != 1:
         raise ValueError(f"dirichlet: alpha must have one axis, not shape {call.shape}")
     call.shape = (*_batch(call, size), *call.shape)

@@ -30,6 +30,7 @@ class Rule(NamedTuple):
 ANYTHING = Rule()
 NON_NEGATIVE = Rule("0 or more", lambda x: x < 0)
 POSITIVE = Rule("more than 0", lambda x: x <= 0)
+WEIGHT = Rule("0 or more", lambda x: ~(x >= 0))
 CHANCE = Rule("from 0 to 1", lambda x: ~((x >= 0) & (x <= 1)))
 SOME_CHANCE = Rule("more than 0 and at most 1", lambda x: ~((x > 0) & (x <= 1)))
 COUNT = Rule("0 or more", lambda x: x < 0, is_count=True)
@@ -117,7 +118,7 @@ class Request:
         return values
 
     def _checked(self, name: str, value: Any, rule: Rule) -> Any:
-        if isinstance(value, list | tuple) and any(isinstance(x, CLArray) for x in value):
+        if host.arrays_in(value):
             value = host.as_array(self.function, CLArray, value, self.device)
         is_array = isinstance(value, CLArray)
         x = copying.dequantized(value) if is_array else np.asarray(host.to_host(value))

@@ -1,18 +1,30 @@
-"""What the statistical functions share: taking operands in, and handing results out."""
+"""Taking operands in: as arrays of their values, as vectors, as lines or as weights."""
 
 import math
 from typing import Any
 
 from clarray._array import CLArray
-from clarray._kernels import scalar_ops
 from clarray._layout import Axes, Shape, to_axes
 from clarray._ops import copying, host, views
-from clarray._ops.elementwise import elementwise
 
 
 def real_values(function: str, *operands: Any) -> list[CLArray]:
     """Return the operands as arrays on one device, the quantized ones as their float32 values."""
     return [copying.dequantized(x) for x in host.as_arrays(function, CLArray, *operands)]
+
+
+def values_of(function: str, x: Any) -> CLArray:
+    """Return one operand as `real_values` does."""
+    return copying.dequantized(host.as_array(function, CLArray, x))
+
+
+def not_complex(function: str, *operands: Any) -> list[CLArray]:
+    """Return the operands as `real_values` does, and refuse complex ones."""
+    arrays = real_values(function, *operands)
+    for x in arrays:
+        if x.dtype.kind == "c":
+            raise TypeError(f"{function} is not defined for {x.dtype}")
+    return arrays
 
 
 def beside(function: str, x: CLArray, other: Any) -> CLArray:
@@ -25,11 +37,6 @@ def flat(x: CLArray) -> CLArray:
     return x.reshape(x.size)
 
 
-def conjugated(x: CLArray) -> CLArray:
-    """Return the complex conjugate, which is `x` itself if that is real."""
-    return elementwise(CLArray, scalar_ops.CONJ, x) if x.dtype.kind == "c" else x
-
-
 def as_lines(function: str, x: CLArray, axis: Axes, keepdims: bool) -> tuple[CLArray, Shape]:
     """Return a matrix with a row for each line over `axis`, and the shape of a reduction."""
     axes = to_axes(function, axis, x.ndim)
@@ -37,18 +44,6 @@ def as_lines(function: str, x: CLArray, axis: Axes, keepdims: bool) -> tuple[CLA
     sizes = (math.prod(x.shape[each] for each in group) for group in (kept, axes))
     shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i in kept)
     return views.permute(x, (*kept, *sorted(axes))).reshape(*sizes), shape
-
-
-def delivered(function: str, result: CLArray, out: CLArray | None) -> CLArray:
-    """Return `result`, or `out` once the result is stored there."""
-    if out is None:
-        return result
-    if not isinstance(out, CLArray):
-        raise TypeError(f"{function}: out must be a CLArray, not {type(out).__name__}")
-    if out.shape != result.shape:
-        raise ValueError(f"{function}: out has shape {out.shape}, but the result {result.shape}")
-    copying.assign(function, out, result)
-    return out
 
 
 def aligned_weights(function: str, x: CLArray, weights: Any, axis: Axes) -> CLArray:
