@@ -36,9 +36,9 @@ def page(module: ModuleType) -> str:
     for name in sorted(module.__all__, key=str.lower):
         value = getattr(module, name)
         if inspect.ismodule(value) and value.__name__.startswith("clarray"):
-            others.append(f"[`{name}`]({value.__name__}.md){{#{name}}}")
+            others.append(f"[`{name}`]({value.__name__}.md)")
         elif not _is_ours(value):
-            others.append(f"`{name}`{{#{name}}}")
+            others.append(f"`{name}`")
         else:
             sections["Classes" if inspect.isclass(value) else "Functions"][name] = value
     lines = [f"# {module.__name__}", _docstring(module.__name__, module)]
@@ -97,25 +97,37 @@ def _entry(name: str, value: Any, module: ModuleType) -> Iterator[str]:
     if first_name != name and getattr(module, first_name, None) is value:
         yield f"Another name for {_link(first_name)}."
         return
-    yield from _described(name, value)
+    # These classes are not for calling.
+    if callable(value) and value not in (clarray.CLArray, clarray.Device, clarray.ufunc):
+        yield _signature(name, value)
+    yield _docstring(name, value)
     if isinstance(value, clarray.ufunc):
         yield "A [ufunc](clarray.md#ufunc)."
     if inspect.isclass(value):
-        for member in dir(value):
-            if not member.startswith("_") and not hasattr(tuple, member):
-                yield f"#### `{name}.{member}` {{#{name}.{member}}}"
-                yield from _described(member, getattr(value, member), needs_docstring=False)
+        yield from _members(name, value)
 
 
-def _described(name: str, value: Any, needs_docstring: bool = True) -> Iterator[str]:
-    """Yield the signature, less its annotations, and the docstring."""
-    if not callable(value) and not _is_ours(value) and not isinstance(value, property):
-        return
-    if callable(value) and value not in (clarray.CLArray, clarray.Device, clarray.ufunc):
-        found = inspect.signature(value).parameters.values()
-        parameters = [each.replace(annotation=each.empty) for each in found if each.name != "self"]
-        yield f"```python\n{name}{inspect.Signature(parameters)}\n```"
-    yield _docstring(name, value) if needs_docstring else inspect.getdoc(value) or ""
+def _members(owner: str, cls: type) -> Iterator[str]:
+    names = [name for name in dir(cls) if not name.startswith("_") and not hasattr(tuple, name)]
+    described = {
+        name: value
+        for name in names
+        if (callable(value := getattr(cls, name)) or isinstance(value, property)) and value.__doc__
+    }
+    if bare := [f"`{name}`" for name in names if name not in described]:
+        yield f"It has {', '.join(bare)}."
+    for name, value in described.items():
+        yield f"#### `{owner}.{name}` {{#{owner}.{name}}}"
+        if callable(value):
+            yield _signature(name, value)
+        yield _docstring(name, value)
+
+
+def _signature(name: str, function: Any) -> str:
+    """Leave out the annotations, whose aliases expand to long unions."""
+    found = inspect.signature(function).parameters.values()
+    parameters = [each.replace(annotation=each.empty) for each in found if each.name != "self"]
+    return f"```python\n{name}{inspect.Signature(parameters)}\n```"
 
 
 def _docstring(name: str, value: Any) -> str:
