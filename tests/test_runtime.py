@@ -236,7 +236,7 @@ def test_eight_threads_share_kernels_and_the_pool(device):
 FORK = """
 import os, signal, sys
 {before}
-if os.fork() == 0:
+if (child := os.fork()) == 0:
     signal.alarm(60)
     for attempt in [{attempts}]:
         try:
@@ -244,7 +244,7 @@ if os.fork() == 0:
         except RuntimeError as error:
             print("refused" if "fork" in str(error) and "spawn" in str(error) else error)
     sys.exit(7)
-print(os.waitstatus_to_exitcode(os.wait()[1]), int(xp.sum(xp.ones(3))))
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), int(xp.sum(xp.ones(3))))
 """
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 
