@@ -75,7 +75,8 @@ def open_pyopencl(device: Any) -> Library:
     from clarray._runtime.drivers import find_devices
 
     same = next(candidate for candidate in find_devices() if candidate.name.strip() == device.name)
-    queue = cl.CommandQueue(cl.Context([same]))
+    context = cl.Context([same])  # Intel's runtime invalidates one that only a queue refers to.
+    queue = cl.CommandQueue(context)
     pool = MemoryPool(ImmediateAllocator(queue))
     version = importlib.metadata.version("pyopencl")
     return Library(version, lambda array: to_device(queue, array, pool), queue.finish)
