@@ -203,7 +203,8 @@ class Queue:
                 raise
             for log in self._logs:
                 sizes = (
-                    plan.scratch.get(name) or operands[name]._span for name in {*launch.arrays}
+                    plan.scratch[name] if name in scratch else operands[name]._span
+                    for name in {*launch.arrays}
                 )
                 log.append(Launched(launch.label, event, sum(sizes)))
             if launch.work:
