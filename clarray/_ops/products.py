@@ -181,7 +181,8 @@ class _Product:
             finish, fixed = quantized_products.epilogue(function, terms, "total")
             scalars = Scalars(fixed)
             steps = quantized_products.factors(scalars, terms, ("x0", "x1"))
-            return self.summed(steps, dtypes.storage_dtype(result), finish, **scalars)._as(result)
+            codes = self.summed(steps, dtypes.storage_dtype(result), finish, **scalars)
+            return codes._as(result)._as_result()
         epilogue, scalars = quantized_products.epilogue(function, terms)
         others = addend | quantized.prepare_vectors(function, terms, vectors)
         return self.tiled(epilogue, out, result, others, terms.zero_points, **scalars)
@@ -218,7 +219,7 @@ class _Product:
             x1=b._codes,
             **scalars,
         )
-        return views.remove_axes(total, self.dropped)
+        return views.remove_axes(total, self.dropped)._as_result()
 
     def tiled(
         self,
