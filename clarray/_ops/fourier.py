@@ -17,7 +17,7 @@ from clarray._ops import copying, host, views
 from clarray._ops.base import A, Array
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating
-from clarray._ops.replaying import home_of_tables, replayed
+from clarray._ops.replaying import replayed, table
 from clarray._runtime.device import Device
 
 # What is transformed: complex numbers, real ones, or the first half of a Hermitian sequence.
@@ -142,23 +142,23 @@ def _factor(scale: float, conjugates: bool = False) -> complex:
 
 
 def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j) -> A:
-    device, (_, length, columns) = home_of_tables(x._device), x.shape
-    out = copying.empty(type(x), x.shape, x.dtype, x._device)
+    device, (_, length, columns) = x._device, x.shape
+    out = copying.empty(type(x), x.shape, x.dtype, device)
     if fourier_lines.suits(device._traits, x._layout):
         plan = fourier_lines.plan_lines(device._traits, x._layout, conjugates)
         tables = {
-            "twiddles": _table(fourier_lines.twiddle_table, length, x.dtype, device),
-            "places": _table(fourier_lines.place_table, length, dtypes.INT32, device),
+            "twiddles": table(_table, device, fourier_lines.twiddle_table, length, x.dtype),
+            "places": table(_table, device, fourier_lines.place_table, length, dtypes.INT32),
         }
     else:
         plan = fourier.plan_passes(device._traits, x._layout, conjugates)
         tables = {
-            f"stages {radix}": _table(fourier.stage_table, radix, x.dtype, device)
+            f"stages {radix}": table(_table, device, fourier.stage_table, radix, x.dtype)
             for radix in fourier.choose_radices(device._traits, x.dtype, length, columns)
             if radix > fourier.POINTS
         }
-    tables["roots"] = _table(fourier.root_table, length, x.dtype, device)
-    x._device._queue.run(plan, {**tables, "x": x, "out": out, "factor": x.dtype.type(factor)})
+    tables["roots"] = table(_table, device, fourier.root_table, length, x.dtype)
+    device._queue.run(plan, {**tables, "x": x, "out": out, "factor": x.dtype.type(factor)})
     return out
 
 
@@ -176,7 +176,7 @@ def _step(
     device, computed = x._device, _complex_dtype(x)
     shape = (x.shape[0], rows, x.shape[2])
     out = copying.empty(type(x), shape, computed if dtype is None else dtype, device)
-    roots = _table(fourier.root_table, step.root_order(length), computed, home_of_tables(device))
+    roots = table(_table, device, fourier.root_table, step.root_order(length), computed)
     device._queue.run(
         fourier.plan_step(device._traits, step, length, x._layout, out._layout, conjugates),
         {"x": x, "roots": roots, "out": out, "factor": computed.type(factor)},
@@ -185,5 +185,5 @@ def _step(
 
 
 @functools.lru_cache(maxsize=_CACHED_TABLES)
-def _table(make: Callable[[int], Any], size: int, dtype: DType, device: Device) -> Array:
-    return host.upload("fft", Array, make(size), dtype, device)
+def _table(device: Device, make: Callable[[int], Any], size: int, dtype: DType) -> Array:
+    return host.upload_table(make(size).astype(dtype), device)

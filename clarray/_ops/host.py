@@ -57,6 +57,14 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
     return out
 
 
+def upload_table(values: npt.NDArray[Any], device: Device) -> Array:
+    """Upload a vector that a cache will keep. A fused function that asks for it does not own it."""
+    origin = copying.empty(Array, (0,), values.dtype, device)
+    origin._memory = device._queue.pool.allocate(values.nbytes)
+    device._queue.write(origin._memory, values)
+    return origin._view(values.shape, (1,))
+
+
 def to_host(values: Any) -> Any:
     """Return `values` in a form that NumPy reads, fetching them from another library's device."""
     if isinstance(values, _READ_BY_NUMPY):

@@ -18,7 +18,7 @@ from clarray._layout import Layout
 from clarray._ops.base import Array
 from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
-from clarray._runtime.launch import Plan
+from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.recording import recorders
 
 _Arguments = ParamSpec("_Arguments")
@@ -40,12 +40,16 @@ class _UnrepeatableError(Exception):
 class _Recording(NamedTuple):
     plan: Plan
     result: Layout
-    # Scalars, and tables that stay on the device.
-    constants: dict[str, Any]
+    scalars: dict[str, Any]
+    # Their own caches bound the memory of tables, so a recording holds only the way to find them.
+    tables: tuple[tuple[str, Callable[[], Array]], ...]
 
 
 def replayed(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Speed up an operation that returns one new array, or else one of its arguments."""
+    """Speed up an operation that returns one new array, or else one of its arguments.
+
+    It must write to no other argument, and get any array that outlives it from `table`.
+    """
     run: Callable[..., Any] = operation
 
     @functools.wraps(operation)
@@ -69,17 +73,21 @@ def replayed(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
         if recording is None:
             return run(*arguments, **keywords)
         operands["result"] = result = cls._allocate(device, recording.result)
-        operands.update(recording.constants)
+        operands.update(recording.scalars)
+        for name, find in recording.tables:
+            operands[name] = find()
         device._queue.run(recording.plan, operands)
         return result
 
     return cast(Callable[_Arguments, _Result], call)
 
 
-def home_of_tables(device: Device) -> Device:
-    """Return the real device, on which an operation may keep tables that never change."""
+def table(find: Callable[..., Array], device: Device, *arguments: Any) -> Any:
+    """Return the cached table `find(device, *arguments)`, to be an operand of a plan."""
     notes: Any = device._queue
-    return notes.device if isinstance(notes, _Notes) else device
+    if isinstance(notes, _Notes):
+        return functools.partial(find, notes.device, *arguments)
+    return find(device, *arguments)
 
 
 def _describe(value: Any) -> Any:
@@ -132,27 +140,46 @@ def _join(steps: list[tuple[Plan, Mapping[str, Any]]], result: Any) -> _Recordin
     if result._memory.name or result._offset or result._span != result._memory.nbytes:
         raise _UnrepeatableError
     result._memory.name = "result"
-    launches, constants = [], {}
+    launches, scalars, tables = [], {}, []
     scratch: dict[str, int] = {}
     for step, (plan, operands) in enumerate(steps):
         names = {name: f"{name} of step {step}" for name in (*plan.scratch, *operands)}
         scratch.update((names[name], nbytes) for name, nbytes in plan.scratch.items())
         for name, operand in operands.items():
-            place = getattr(operand, "_memory", None)
-            if not isinstance(place, _Place):
-                constants[names[name]] = operand
-                continue
-            if operand._offset != place.start:
-                raise _UnrepeatableError
-            if not place.name:
-                place.name = names[name]
-                scratch[place.name] = place.nbytes
-            names[name] = place.name
+            if isinstance(operand, functools.partial):
+                tables.append((names[name], operand))
+            elif isinstance(operand, Array):
+                place = cast(_Place, operand._memory)
+                if operand._offset != place.start:
+                    raise _UnrepeatableError
+                if not place.name:
+                    place.name = names[name]
+                    scratch[place.name] = place.nbytes
+                names[name] = place.name
+            else:
+                scalars[names[name]] = operand
         for launch in plan.launches:
             arrays = tuple(names[name] for name in launch.arrays)
             values = tuple(names[name] for name in launch.scalars)
             launches.append(dataclasses.replace(launch, arrays=arrays, scalars=values))
-    return _Recording(Plan(tuple(launches), scratch), result._layout, constants)
+    return _Recording(_sharing_scratch(launches, scratch), result._layout, scalars, tuple(tables))
+
+
+def _sharing_scratch(launches: list[Launch], scratch: Mapping[str, int]) -> Plan:
+    """Hand each scratch array on to a later one of its size, as the pool does between steps."""
+    last_use = {name: index for index, launch in enumerate(launches) for name in launch.arrays}
+    homes: dict[str, str] = {}
+    busy_until: dict[str, int] = {}
+    renamed = []
+    for index, launch in enumerate(launches):
+        for name in launch.arrays:
+            if name in scratch and name not in homes:
+                idle = (home for home, last in busy_until.items() if last < index)
+                homes[name] = next((home for home in idle if scratch[home] == scratch[name]), name)
+                busy_until[homes[name]] = last_use[name]
+        arrays = tuple(homes.get(name, name) for name in launch.arrays)
+        renamed.append(dataclasses.replace(launch, arrays=arrays))
+    return Plan(tuple(renamed), {home: scratch[home] for home in busy_until})
 
 
 @dataclasses.dataclass(eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from clarray._kernels.folding.quantized_softmax import Counts, plan_quantized_softmax, walks_as_one
 from clarray._layout import Shape, dense, dense_like, memory_order
-from clarray._ops import copying, host
+from clarray._ops import copying, host, replaying
 from clarray._ops.base import A, Array
 from clarray._quantized import FixedPoint, QuantizedDType, split
 from clarray._runtime.device import Device
@@ -43,7 +43,7 @@ def softmax(x: A, dtype: QuantizedDType, axes: Shape, beta: float) -> A:
     rate = float(np.float32(beta)) * dtype.scale
     pipeline = dtype is not result and length <= _LONGEST_PIPELINE_LINE and rate * 2**26 > 1
     precision = None if pipeline else 62 - max(16, (length - 1).bit_length())
-    table = _table(x._device, rate, 256**dtype.itemsize, precision)
+    table = replaying.table(_table, x._device, rate, 256**dtype.itemsize, precision)
     counts = Counts(bits, result.zero_point, result.max_code, pipeline, descending=rate < 0)
     traits = x._device._traits
     plan = plan_quantized_softmax(traits, x._layout.stored, out._layout.stored, axes, counts)
@@ -62,7 +62,7 @@ def _table(device: Device, rate: float, codes: int, precision: int | None) -> Ar
     else:
         weights = np.rint(np.ldexp(np.exp(-abs(rate) * np.arange(codes)), precision))
     ordered = weights if rate < 0 else weights[::-1]
-    return host.upload("softmax", Array, ordered.astype(np.uint64), None, device)
+    return host.upload_table(ordered.astype(np.uint64), device)
 
 
 def _pipeline_weights(rate: float, codes: int) -> list[int]:
