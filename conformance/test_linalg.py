@@ -174,6 +174,12 @@ def test_the_euclidean_norm_scales_exactly(dtype, exponent):
     assert_equal(xp.linalg.vector_norm(np.array([three, four])), five * 1.0)
 
 
+@pytest.mark.parametrize("size", [2.0**-50, 2.0**-46, 1.0, 2.0**42, 2.0**46])
+def test_the_euclidean_norm_joins_values_on_both_sides_of_a_change_of_scale(device, size):
+    host = np.linspace(0, 2 * size, 2**20 + 5, dtype="float32")
+    assert_close(xp.linalg.vector_norm(host), np.linalg.vector_norm(wide(host)), "float32", ulps=16)
+
+
 def test_norms_of_nothing():
     nothing = xp.zeros((0, 0), dtype="float32")
     for order, expected in [("fro", 0), ("nuc", 0), (1, 0), (2, 0), (-2, INF), (-INF, INF)]:

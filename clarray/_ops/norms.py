@@ -8,8 +8,8 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
-from clarray._kernels.expression import Expression, apply, cast, constant, variable
-from clarray._kernels.folding.reduce import Fold, plain_fold
+from clarray._kernels.expression import Expression, apply, cast, variable
+from clarray._kernels.folding.reduce import Fold, norm_fold, plain_fold
 from clarray._kernels.scalar_ops import (
     ABS,
     ADD,
@@ -18,33 +18,18 @@ from clarray._kernels.scalar_ops import (
     MINIMUM,
     MULTIPLY,
     POW,
-    SQRT,
     ScalarOp,
     X,
 )
 from clarray._layout import Axes, Shape, to_axes
-from clarray._ops import copying, lapack, views
+from clarray._ops import copying, lapack, parts, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import evaluate
 from clarray._ops.matrices import check_matrices, result_dtype
 from clarray._ops.promotion import kernel_scalar
 from clarray._ops.reductions import reduce
 
-# The bits of infinity are those of the exponent.
-_POWER_OF_TWO_BELOW = ScalarOp(
-    "power_of_two_below", X, real="as_T(as_MASK(x) & as_MASK((T)INFINITY))"
-)
 _USABLE_SCALE = ScalarOp("usable_scale", X, real="(x > 0.0) & (x < INFINITY) ? x : (T)1.0")
-_LARGEST_PART = ScalarOp(
-    "largest_part", X, real="fabs(x)", complex="fmax(fabs(x.x), fabs(x.y))", result="part"
-)
-_SCALED_SQUARE = ScalarOp(
-    "scaled_square",
-    ("scale", "x"),
-    real="(scale * x) * (scale * x)",
-    complex="(scale * x.x) * (scale * x.x) + (scale * x.y) * (scale * x.y)",
-    result="part",
-)
 # For each matrix norm that is one, the vector norm of the singular values.
 _OF_SINGULAR_VALUES = {2: math.inf, -2: -math.inf, "nuc": 1}
 
@@ -81,11 +66,11 @@ def matrix_norm(x: A, keepdims: bool, order: Any) -> A:
 def _norm(x: A, axes: Shape, order: float) -> A:
     """Return the vector norm over `axes`, which stay with size 1."""
     x = copying.cast(x, result_dtype(x))
+    if order == 2:
+        return _euclidean(x, axes)
     dtype = dtypes.part_dtype(x.dtype)
     held = dtypes.value_dtype(dtype)
     element = cast(variable("x0", x.dtype), dtypes.value_dtype(x.dtype))
-    if order == 2:
-        return _euclidean(x, element, axes, dtype)
     if math.isinf(order):
         fold = _extreme(held, largest=order > 0)
     elif order in (0, 1):
@@ -96,21 +81,13 @@ def _norm(x: A, axes: Shape, order: float) -> A:
     return reduce("norm", fold, load, axes, True, dtype, x0=x)
 
 
-def _euclidean(x: A, element: Expression, axes: Shape, dtype: DType) -> A:
-    """Scale by a power of two, which rounds nothing."""
-    held = dtypes.value_dtype(dtype)
-    tiny = float(np.finfo(held).smallest_normal)
-    power = apply(_POWER_OF_TWO_BELOW, variable("total", held))
-    limited = apply(MINIMUM, apply(MAXIMUM, power, constant(tiny, held)), constant(1 / tiny, held))
-    finish = apply(DIVIDE, constant(1, held), limited)
-    fold, load = _extreme(held, largest=True), apply(_LARGEST_PART, element)
-    scales = reduce("norm (scale)", fold, load, axes, True, held, finish, x0=x)
-
-    scale, total = variable("scale", held), variable("x0", held)
-    load = apply(_SCALED_SQUARE, scale, element)
-    sums = reduce("norm", plain_fold(ADD, held, 0), load, axes, True, held, x0=x, scale=scales)
-    evaluate("norm (root)", apply(DIVIDE, apply(SQRT, total), scale), sums, x0=sums, scale=scales)
-    return copying.cast(sums, dtype)
+def _euclidean(x: A, axes: Shape) -> A:
+    if x.dtype.kind == "c":
+        real = parts.real_part(x)
+        pairs = real._view((*x.shape, 2), (*real._layout.strides, 1))
+        return views.remove_axes(_euclidean(pairs, (*axes, x.ndim)), (x.ndim,))
+    fold, load = norm_fold(dtypes.value_dtype(x.dtype)), variable("x0", x.dtype)
+    return reduce("norm", fold, load, axes, True, x.dtype, x0=x)
 
 
 def _of_powers(x: A, element: Expression, axes: Shape, dtype: DType, order: float) -> A:

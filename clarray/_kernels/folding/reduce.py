@@ -64,6 +64,14 @@ def arg_fold(dtype: DType, largest: bool) -> Fold:
     return Fold("fold_arg.h", held, neutral, macros=macros, partner=dtypes.INT64, ordered=True)
 
 
+def norm_fold(dtype: DType) -> Fold:
+    """Return the fold of the Euclidean norm of float32 or float64 values."""
+    # Every sum of squares then has room for 2**35 terms, and no square underflows.
+    limit, scale = (2.0**46, 2.0**88) if dtype == dtypes.FLOAT32 else (2.0**400, 2.0**600)
+    macros = ("LIMIT", c_types.literal(limit, dtype)), ("SCALE", c_types.literal(scale, dtype))
+    return Fold("fold_norm.h", dtype, 0, macros=macros)
+
+
 @with_recipe(reduction_recipe)
 def plan_reduce(
     traits: Traits,

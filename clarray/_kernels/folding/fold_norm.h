@@ -1,0 +1,94 @@
+// The fold of the Euclidean norm, in one reading, by Blue's method: values above LIMIT and below
+// its reciprocal are scaled by a power of two, SCALE, and their squares have sums of their own.
+//
+// A pass before the last stores its sum of squares if no scaling is needed, and otherwise its norm,
+// negated. The next pass tells them apart by the sign.
+
+#define BOTH(a, b) ((a) & (b))
+#define PLUS(a, b) ((a) + (b))
+
+typedef union {
+    acc_lanes all;
+    acc_value each[LANES];
+} Lanes;
+
+typedef struct {
+    Lanes small, middle, large;
+} State;
+
+typedef struct {
+    acc_value small, middle, large;
+} Result;
+
+INLINE State start(void)
+{
+    const State state = {{NEUTRAL}, {NEUTRAL}, {NEUTRAL}};
+    return state;
+}
+
+INLINE State absorb(State state, acc_lanes values, Cursor at, const Params *p, index_t count, int step)
+{
+    values = WITHIN_LINE(values, count);
+#if CPU
+    // Beside a sum of this size, a square that underflows does not count.
+    const acc_lanes plain = state.middle.all + values * values;
+    union {
+        acc_mask all;
+        acc_step each[LANES];
+    } fits = {(plain > 1 / (LIMIT * LIMIT)) & (plain < LIMIT * LIMIT)};
+    FOLD_BY_HALVES(fits.each, BOTH)
+    if (p->first_pass && fits.each[0]) {
+        state.middle.all = plain;
+        return state;
+    }
+#endif
+    const acc_lanes sums = p->first_pass ? NEUTRAL : values > NEUTRAL ? values : NEUTRAL;
+    const acc_lanes size = sums > NEUTRAL ? NEUTRAL : fabs(values);
+    const acc_lanes small = (size < 1 / LIMIT ? size : NEUTRAL) * SCALE;
+    const acc_lanes large = (size > LIMIT ? size : NEUTRAL) * (1 / SCALE);
+    const acc_lanes middle = (size < 1 / LIMIT) | (size > LIMIT) ? NEUTRAL : size;
+    state.small.all += small * small;
+    state.middle.all += middle * middle + sums;
+    state.large.all += large * large;
+    return state;
+}
+
+INLINE Result lane_result(const State *state, int lane, index_t first)
+{
+    const Result result = {state->small.each[lane], state->middle.each[lane], state->large.each[lane]};
+    return result;
+}
+
+INLINE Result merge(Result a, Result b, Cursor at)
+{
+    const Result result = {a.small + b.small, a.middle + b.middle, a.large + b.large};
+    return result;
+}
+
+#if CPU && !ACROSS
+#define MERGES_LANES
+INLINE Result merge_lanes(const State *state, index_t first)
+{
+    State lanes = *state;
+    FOLD_BY_HALVES(lanes.small.each, PLUS)
+    FOLD_BY_HALVES(lanes.middle.each, PLUS)
+    FOLD_BY_HALVES(lanes.large.each, PLUS)
+    return lane_result(&lanes, 0, first);
+}
+#endif
+
+// A NaN is in the middle sum.
+INLINE void emit(Cursor line, const Params *p, index_t part, Result result)
+{
+    const acc_value sign = p->last_pass ? 1 : -1;
+    acc_value value;
+    if (result.large != 0) {
+        value = sign * sqrt(result.large + result.middle * (1 / SCALE) * (1 / SCALE)) * SCALE;
+    } else if (result.middle != 0) {
+        const acc_value sum = result.middle + result.small * (1 / SCALE) * (1 / SCALE);
+        value = p->last_pass ? sqrt(sum) : sum;
+    } else {
+        value = sign * sqrt(result.small) * (1 / SCALE);
+    }
+    out_store(advance(line, p, 0, part).out, value);
+}
