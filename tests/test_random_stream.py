@@ -77,6 +77,32 @@ def test_rejection_does_not_depend_on_the_loop_shape(device):
         np.testing.assert_allclose(np.asarray(flat), np.asarray(nested), rtol=1e-12)
 
 
+@pytest.mark.parametrize(("name", "values"), [("poisson", (3.0,)), ("binomial", (10, 0.7))])
+def test_small_counts_are_the_same_with_parameters_on_the_device(device, name, values):
+    expected = getattr(default_rng(7), name)(*map(xp.asarray, values), size=1001)
+    assert_equal(getattr(default_rng(7), name)(*values, size=1001), np.asarray(expected))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("random", ()),
+        ("uniform", (-1, 2.5)),
+        ("normal", (0, 2)),
+        ("exponential", (3,)),
+        ("integers", (-(2**62), 2**62 + 5)),
+        ("integers", (6,)),
+    ],
+)
+def test_a_single_draw_needs_no_launch_and_equals_the_devices(name, values):
+    single, whole = (getattr(default_rng(7), name) for _ in range(2))
+    with xp.profile() as profile:
+        found = [single(*values) for _ in range(50)]
+    assert not profile.kernels
+    expected = [whole(*values, size=1).item() for _ in range(50)]
+    assert found == pytest.approx(expected, rel=0 if name == "integers" else 1e-14, abs=0)
+
+
 def test_without_float64_the_numbers_are_cut_short(small_gpu):
     rng = default_rng(7)
     assert_equal(rng.random(5), np.float32([(word(7, 0, i) >> 40) / 2**24 for i in range(5)]))

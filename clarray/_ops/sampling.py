@@ -34,7 +34,7 @@ def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
 
 
 def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None:
-    """Fill a new array by a sampler of gamma.h or samplers.h, whose parameters broadcast to it."""
+    """Fill a new array by a sampler of `_kernels/sampling`, whose parameters broadcast to it."""
     device = out._device
     reals: list[DType] = [x.dtype for x in parameters if x.dtype.kind == "f"]
     widest = dtypes.FLOAT64 if device.has_float64 else dtypes.FLOAT32

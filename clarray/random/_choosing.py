@@ -21,6 +21,7 @@ from clarray._ops.delivery import deliver
 from clarray._runtime.selection import use_device
 from clarray.random._philox import Philox
 from clarray.random._request import WEIGHT, Request, Size
+from clarray.random._single import integer, is_single
 
 # Up to this share of a population, distinct items are found by drawing with repeats.
 _SPARSE_SHARE = 1 / 16
@@ -34,6 +35,9 @@ def integers(
     if kind.kind not in "biu":
         raise TypeError(f"{function}: dtype must be an integer type or bool, not {kind}")
     bounds = (0, low) if high is None else (low, high)
+    if kind == INT64 and is_single(size, *bounds) and int(bounds[0]) < int(bounds[1]):
+        value = integer(stream, int(bounds[0]), int(bounds[1]) - (not endpoint))
+        return value if dtype is int else np.int64(value)
     with use_device(host.device_near(function, bounds)):
         call = Request(stream, function, size)
         low, high = (_bound(function, x) for x in bounds)

@@ -13,6 +13,7 @@ from clarray._layout import ceil_div, to_shape
 from clarray.random import _choosing, _multivariate
 from clarray.random._philox import Philox
 from clarray.random._request import NON_NEGATIVE, Request, Size
+from clarray.random._single import is_single, variate
 from clarray.random._univariate import Univariate
 
 
@@ -98,6 +99,8 @@ class _Shared(Univariate):
     def _standard(
         self, function: str, form: Form, size: Size, dtype: DTypeLike, out: CLArray | None
     ) -> Any:
+        if dtype is float and out is None and is_single(size):
+            return variate(self._stream, form)
         call = Request(self._stream, function, size, dtype, out)
         return call.result(call.draw(form))
 

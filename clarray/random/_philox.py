@@ -74,7 +74,10 @@ class Philox:
 
     def _ticket(self) -> Ticket:
         """Take the next draw of the stream."""
+        return Ticket(*map(np.uint64, self._advance()))
+
+    def _advance(self) -> tuple[int, int]:
         with self._lock:
             key, call = self._key, self._counter
             self._counter = (call + 1) % 2**64
-        return Ticket(np.uint64(key), np.uint64(call))
+        return key, call

@@ -1,5 +1,6 @@
 """The distributions of one variable, which `Generator` and `RandomState` share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from clarray.random._request import (
     Rule,
     Size,
 )
+from clarray.random._single import is_single, variate
 
 # Ten standard deviations below the largest int64.
 _LARGEST_RATE = 2.0**63 - 10 * 2.0**31.5
@@ -42,6 +44,8 @@ class Univariate:
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Size = None) -> Any:
         """Draw floats evenly from `low` up to `high`."""
+        if is_single(size, low, high) and low <= high:
+            return variate(self._stream, "uniform") * (float(high) - float(low)) + float(low)
         call = Request(self._stream, "uniform", size, low=(low, ANYTHING), high=(high, ANYTHING))
         width = call.values[1] - call.values[0]
         if isinstance(width, np.generic | np.ndarray) and not np.isfinite(width).all():
@@ -52,6 +56,8 @@ class Univariate:
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Size = None) -> Any:
         """Draw from the normal distribution with mean `loc` and standard deviation `scale`."""
+        if is_single(size, loc, scale) and scale >= 0:
+            return variate(self._stream, "normal") * float(scale) + float(loc)
         call = Request(
             self._stream, "normal", size, loc=(loc, ANYTHING), scale=(scale, NON_NEGATIVE)
         )
@@ -68,6 +74,8 @@ class Univariate:
 
     def exponential(self, scale: Any = 1.0, size: Size = None) -> Any:
         """Draw from the exponential distribution with mean `scale`."""
+        if is_single(size, scale) and scale >= 0:
+            return variate(self._stream, "exponential") * float(scale)
         call = Request(self._stream, "exponential", size, scale=(scale, NON_NEGATIVE))
         return call.result(_affine(call, call.draw("exponential"), call.values[0]))
 
@@ -215,12 +223,15 @@ class Univariate:
     def poisson(self, lam: Any = 1.0, size: Size = None) -> Any:
         """Draw counts from Poisson's distribution with mean `lam`."""
         call = Request(self._stream, "poisson", size, lam=(lam, _RATE))
-        return call.result(call.sample("poisson", *call.parameters, dtype=INT64))
+        sampler = "few_events" if _is_known_few(call, lambda lam: lam) else "poisson"
+        return call.result(call.sample(sampler, *call.parameters, dtype=INT64))
 
     def binomial(self, n: Any, p: Any, size: Size = None) -> Any:
         """Draw the number of successes in `n` trials, each with chance `p`."""
         call = Request(self._stream, "binomial", size, n=(n, COUNT), p=(p, CHANCE))
-        return call.result(call.sample("binomial", *call.parameters, dtype=INT64))
+        is_few = _is_known_few(call, lambda n, p: n * np.minimum(p, 1 - p))
+        sampler = "few_successes" if is_few else "binomial"
+        return call.result(call.sample(sampler, *call.parameters, dtype=INT64))
 
     def negative_binomial(self, n: Any, p: Any, size: Size = None) -> Any:
         """Draw the number of failures before `n` successes, each with chance `p`."""
@@ -275,6 +286,12 @@ def _affine(call: Request, x: CLArray, scale: Any, shift: Any = 0.0) -> CLArray:
     if isinstance(scale, float) and isinstance(shift, float) and (scale, shift) == (1, 0):
         return x
     return elementwise(CLArray, MULTIPLY_ADD, x, scale, shift, out=x)
+
+
+def _is_known_few(call: Request, mean: Callable[..., Any]) -> bool:
+    """Tell, with no wait, whether the samplers of counts.h suit all the parameters."""
+    is_on_host = not any(isinstance(x, CLArray) for x in call.values)
+    return is_on_host and bool(np.all(mean(*call.values) < 10))
 
 
 def _chisquare(call: Request, df: CLArray, nonc: CLArray | None = None) -> CLArray:

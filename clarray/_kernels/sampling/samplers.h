@@ -30,26 +30,11 @@ static T log_poisson(T count, T mean, T gap)
     return -deviance - 0.5 * log(6.2831853071795865 * count) - stirling_rest(count);
 }
 
-// Counts through the probabilities, each (base - slope * k) / (k + 1) times the one before.
-INLINE long invert_counts(Stream *stream, T first, T base, T slope, long most)
-{
-    for (;;) {
-        T left = open_from(next_pair(stream).first);
-        T chance = first;
-        for (int count = 0; count <= LESSER(most, 100); count++) {
-            if (!(left > chance))
-                return count;
-            left -= chance;
-            chance *= (base - slope * count) / (count + 1);
-        }
-    }
-}
-
 // From a mean of 10, Hormann's transformed rejection. A mean past int64 gives its largest value.
 INLINE long sample_poisson(Stream *stream, T mean)
 {
     if (!(mean >= 10.0))
-        return invert_counts(stream, exp(-mean), mean, 0.0, 100);
+        return sample_few_events(stream, mean);
     if (mean > 9.223372006484771e18 || mean >= 0x1p63f)
         return LONG_MAX;
     const T whole = floor(mean);
@@ -84,11 +69,8 @@ INLINE T log_binomial(long trials, T mean, T step)
 INLINE long rare_successes(Stream *stream, long trials, T chance)
 {
     const T mean = (T)trials * chance;
-    const T odds = chance / (1.0 - chance);
-    if (!(mean >= 10.0)) {
-        const T none = exp((T)trials * quick_log1p(-chance));
-        return invert_counts(stream, none, odds * (T)trials, odds, trials);
-    }
+    if (!(mean >= 10.0))
+        return sample_few_successes(stream, trials, chance);
     const T whole = floor(mean);
     const T deviation = sqrt(mean * (1.0 - chance));
     const T b = 1.15 + 2.53 * deviation;

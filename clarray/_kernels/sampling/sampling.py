@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from clarray._dtypes import FLOAT32, UINT64, DType
+from clarray._dtypes import FLOAT32, INT64, UINT64, DType
 from clarray._kernels import c_types, templates
 from clarray._kernels.cursor import Nest, Operands
 from clarray._kernels.planning import cached, cpu_shares
@@ -20,9 +20,14 @@ PARAMETERS = ("a", "b", "c")
 _COUNTER = {"key": UINT64, "call": UINT64}
 _RANGE = {"low": UINT64, "span": UINT64, "excess": UINT64}
 _CPU_LANES = 16
-# The samplers of gamma.h work on vectors too.
-_GAMMAS = ("gamma", "log_gamma")
-_GAMMA_LANES = 8
+# The samplers that work on vectors too, and their headers.
+_WIDE = {
+    "gamma": "gamma.h",
+    "log_gamma": "gamma.h",
+    "few_events": "counts.h",
+    "few_successes": "counts.h",
+}
+_WIDE_LANES = 8
 _GPU_LANES = 2
 _GPU_TURNS = 4
 # About how many elementwise operations one sample costs.
@@ -68,8 +73,8 @@ def plan_sample(traits: Traits, sampler: str, real: DType, out: Layout, *given: 
         return Plan()
     layouts = {name: x.broadcast(out.shape) for name, x in zip(PARAMETERS, given, strict=False)}
     nest = Nest.merged(layouts | {"out": out}, range(len(out.shape)))
-    is_wide = traits.is_cpu and sampler in _GAMMAS and len(nest.shape) <= 1
-    lanes = _GAMMA_LANES if is_wide else 1
+    is_wide = traits.is_cpu and sampler in _WIDE and len(nest.shape) <= 1
+    lanes = _WIDE_LANES if is_wide else 1
     operands = nest.operands(traits, lanes, scalars=_COUNTER)
     group_size = 1 if traits.is_cpu else traits.group_size
     share = cpu_shares(traits, out.size, _SAMPLE_COST)[1] if traits.is_cpu else group_size
@@ -101,8 +106,11 @@ def _sample_source(sampler: str, real: DType, operands: Operands, group_size: in
     names = (name for name, _, _ in operands.inputs)
     loads = "".join(f", {name}_gather(at.{name}, p.{name}_strides[0], count)" for name in names)
     source.add(f"#define SAMPLE(stream, at, count) sample_{sampler}(stream{loads})")
-    header = "gamma.h" if sampler in _GAMMAS else "samplers.h"
-    return _finish(source, real, operands.lanes, operands.lanes, header, "sample.cl")
+    headers = [_WIDE[sampler]] if sampler in _WIDE else ["counts.h", "samplers.h"]
+    counts = c_types.value_type(INT64, operands.lanes)
+    return _finish(
+        source, real, operands.lanes, operands.lanes, *headers, "sample.cl", COUNTS=counts
+    )
 
 
 def _prelude(operands: Operands, group_size: int, real: DType, *functions: str) -> Source:
