@@ -117,7 +117,7 @@ ABS = ScalarOp(
     integer="x < (T)0 ? wrapping_subtract((T)0, x) : x",
     unsigned="x",
     real="fabs(x)",
-    complex="hypot(x.x, x.y)",
+    complex="complex_modulus(x)",
     result="part",
 )
 MAXIMUM = ScalarOp(

@@ -5,6 +5,18 @@ T complex_multiply(T x, T y)
     return (T)(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
 }
 
+// The built-in is many times slower, so it gets only squares that overflow or underflow.
+PART complex_modulus(T x)
+{
+    const PART squares = x.x * x.x + x.y * x.y;
+#if BITS == 32
+    const int is_in_range = squares > 0x1p-100f && squares < INFINITY;
+#else
+    const int is_in_range = squares > 0x1p-960 && squares < INFINITY;
+#endif
+    return is_in_range || (x.x == 0.0 && x.y == 0.0) ? sqrt(squares) : hypot(x.x, x.y);
+}
+
 // An even power of two that brings x away from overflow and from the subnormal numbers.
 PART safe_scale(T x)
 {
@@ -37,7 +49,7 @@ T complex_sign(T x)
     if (any(isinf(x)))
         return isinf(x) ? copysign((T)1.0, x) : (T)0.0;
     const T scaled = x * safe_scale(x);
-    return scaled / hypot(scaled.x, scaled.y);
+    return scaled / complex_modulus(scaled);
 }
 
 // The larger part of the root comes from a sum of like signs, and the smaller from the larger.
@@ -49,7 +61,7 @@ T complex_sqrt(T x)
         return (T)(0.0, x.y);
     const PART scale = safe_scale(x);
     const T scaled = fabs(x) * scale;
-    const PART larger = sqrt(0.5 * (scaled.x + hypot(scaled.x, scaled.y))) / sqrt(scale);
+    const PART larger = sqrt(0.5 * (scaled.x + complex_modulus(scaled))) / sqrt(scale);
     const PART smaller = fabs(x.y) / (2.0 * larger);
     return x.x < 0.0 ? (T)(smaller, copysign(larger, x.y)) : (T)(larger, copysign(smaller, x.y));
 }
@@ -73,6 +85,8 @@ T complex_power(T x, T y)
         return (T)(1.0, 0.0);
     if (x.x == 0.0 && x.y == 0.0)
         return y.x > 0.0 ? (T)0.0 : (T)NAN;
+    if (y.y == 0.0 && y.x == 2.0)
+        return complex_multiply(x, x);
     if (y.y == 0.0 && y.x == trunc(y.x) && fabs(y.x) < 100.0) {
         const T power = whole_power(x, (int)fabs(y.x));
         return y.x < 0.0 ? complex_divide((T)(1.0, 0.0), power) : power;
