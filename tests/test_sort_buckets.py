@@ -25,7 +25,7 @@ KINDS = {
     ),
     "single precision": lambda shape: np.exp(9 * random(shape, "float32")),
 }
-SHAPES = [(3, 16), (50, 17), (3, 1000), (40_000,), (2, 70_001)]
+SHAPES = [(3, 16), (50, 17), (20, 128), (20, 129), (3, 1000), (40_000,), (2, 70_001)]
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -14,6 +14,8 @@
 #define FAR_DIGIT_BITS 10
 #define LONGEST_NEAR_SPAN 32768
 #define LONGEST_INSERTION 16
+#define PLACE_BITS 7
+#define LONGEST_COUNTED (1 << PLACE_BITS)
 #define NO_SPAN 0xffffffffu
 
 INLINE int bit_length(Bits bits)
@@ -192,6 +194,30 @@ static void settle(Side side, uint first, uint end, bool ranks)
     }
 }
 
+// Sorts a short span by the top bits in which its keys differ, with no branch on them: the place of
+// each is the number of those below it. A key's first place fills its lowest bits, to break ties.
+static void place_by_counting(Side to, Side from, uint first, int size, Bits low, int shift, bool ranks)
+{
+    union { int16 all[LONGEST_COUNTED / 16]; int each[LONGEST_COUNTED]; } tops, targets;
+    tops.all[(size - 1) / 16] = 0;
+    for (int place = 0; place < size; place++)
+        tops.each[place] = (int)((from.keys[(size_t)first + place] - low) >> shift) << PLACE_BITS | place;
+    ROLLED
+    for (int block = 0; 16 * block < size; block++) {
+        int16 below = 0;
+        // A comparison that holds gives -1.
+        for (int other = 0; other < size; other++)
+            below -= tops.all[block] > tops.each[other];
+        targets.all[block] = below;
+    }
+    ROLLED
+    for (int place = 0; place < size; place++) {
+        to.keys[first + targets.each[place]] = from.keys[first + place];
+        if (ranks)
+            to.order[first + targets.each[place]] = from.order[first + place];
+    }
+}
+
 // Moves the keys of a span from `from` to `to`, in the order of the top bits in which they differ.
 // Parts that this leaves crowded go back to `from`, and on the list of spans that starts at
 // `waiting`. The room that such a part leaves in `to` holds its end and the start of the next.
@@ -204,9 +230,14 @@ INLINE uint sort_top_bits(Side to, Side from, uint first, uint end, uint waiting
         low = LESSER(low, from.keys[place]);
         high = GREATER(high, from.keys[place]);
     }
-    if (size <= LONGEST_INSERTION || low == high) {
+    if (low == high) {
         copy_span(to, from, first, end, p->ranks);
-        settle(to, first, low == high ? first : end, p->ranks);
+        return waiting;
+    }
+    if (size <= LONGEST_COUNTED) {
+        const int unused = GREATER(bit_length(high - low) - (31 - PLACE_BITS), 0);
+        place_by_counting(to, from, first, size, low, unused, p->ranks);
+        settle(to, first, unused ? end : first, p->ranks);
         return waiting;
     }
     const int near_bits = LESSER(bit_length(size) + 1, MOST_DIGIT_BITS);
