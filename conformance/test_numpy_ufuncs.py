@@ -149,6 +149,11 @@ def test_at_applies_repeated_indices_in_order(device):
     assert_like_numpy(updates, X, Y, random(200, "int64") % 8 - 4, random(200, "float64"))
 
 
+def test_at_in_an_array_larger_than_the_cache():
+    picks = random(200, "int64") % 100 * 1000 - 50_000
+    assert_like_numpy(lambda m, x, picks: m.add.at(x, picks, picks), np.zeros(60_000), picks)
+
+
 def test_at_converts_each_step_and_takes_one_operand():
     def updates(m, w):
         m.add.at(w, [0, 0, 1], 0.75)

@@ -14,6 +14,7 @@ from clarray._runtime.traits import Traits
 
 # How many floats are added up before they join the total of their segment.
 _CHAIN = 256
+_NEAR_BYTES = 1 << 18
 
 
 @cached
@@ -78,7 +79,8 @@ def plan_update(
 ) -> Plan:
     """Plan a CPU's `out = step(out, x0)`, with `out` displaced as in `plan_move`."""
     layouts = {"x0": x.broadcast(out.shape), "picks": picks.broadcast(out.shape), "out": out}
-    params = {"wrap": wrap, "pitch": pitch, "reach": reach}
+    is_far = reach * out.dtype.itemsize > _NEAR_BYTES
+    params = {"wrap": wrap, "pitch": pitch, "reach": reach, "is_far": is_far}
     return plan_visit(traits, "update", layouts, params, step=step, in_order=True)
 
 

@@ -1,9 +1,25 @@
 // Combines a value into the element that an index picks. A negative index counts back from p->wrap.
 // One work-item visits every position, so an element may be picked again and again.
 
-INLINE void visit(Cursor at, const Params *p, index_t number)
+#define VISITS_ROWS
+#define LOOK_AHEAD 32
+
+INLINE global out_t *picked(Cursor at, const Params *p)
 {
     const index_t pick = *at.picks;
-    global out_t *target = at.out + (pick < 0 ? pick + p->wrap : pick) * p->pitch;
-    out_store(target, combine(out_load(target), x0_load(at.x0)));
+    return at.out + (pick < 0 ? pick + p->wrap : pick) * p->pitch;
+}
+
+// In an array that is too large for the nearest caches, memory is asked for LOOK_AHEAD picks early.
+INLINE void visit_row(Cursor at, const Params *p, index_t length)
+{
+    const index_t last_foreseen = p->is_far ? LOOK_AHEAD : length;
+    ROLLED
+    for (; length > 0; length--) {
+        if (length > last_foreseen)
+            PREFETCH(picked(advance(at, p, 0, LOOK_AHEAD), p));
+        global out_t *target = picked(at, p);
+        out_store(target, combine(out_load(target), x0_load(at.x0)));
+        at = advance(at, p, 0, 1);
+    }
 }
