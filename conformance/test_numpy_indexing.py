@@ -153,6 +153,13 @@ def test_masks_with_full_sparse_and_empty_stretches(device):
     mask = np.random.default_rng(0).random(chances.size) < chances
     assert_like_numpy(lambda np, x, mask: [x[mask], x[3:][mask[3:]]], np.arange(mask.size), mask)
 
+    def assign(np, x, mask):
+        x[mask] = -x[mask][::-1]
+        x[3:][mask[3:]] = x[: int(mask[3:].sum())].copy()
+        mask[mask] = x[mask] > 0
+
+    assert_like_numpy(assign, np.arange(mask.size), mask)
+
 
 @pytest.mark.parametrize(
     ("error", "code"),

@@ -33,8 +33,8 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> CLArray:
     if places.size == 1:
         return _insert_at(x, places.item(), views.with_rank(values, x.ndim), axis, not places.ndim)
     places = copying.cast(places, INT64)
-    if (outside := places[(places < -size) | (places > size)]).size:
-        raise gathering.out_of_range(outside[0].item(), axis, size, "insert: ")
+    if (is_outside := (places < -size) | (places > size)).any():
+        raise gathering.out_of_range(places[is_outside][0].item(), axis, size, "insert: ")
     places = places + (places < 0) * size
     # Each value lands behind those that are inserted before it.
     ordered, order = sorting.sort_with_order(places)

@@ -78,12 +78,23 @@ def select(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> Selection[A
     return Selection(base, array, wrap, pitch, view._layout.select(indexed).reach)
 
 
+def read(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> A:
+    """Return a copy of a selection."""
+    if _is_dense_mask_on_cpu(view, indices):
+        return searching.compress(view, indices[0].array)
+    return select(view, indices, place).read()
+
+
 def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> None:
     """Set a selection to `values` of its dtype, as if in order and after reading everything."""
     if may_overlap(values, view):
         values = copying.copy(values)
     if len(indices) == 1 and _is_mask(indices[0]) and values.size == 1:
         _fill_where(view, indices[0], views.reshape("assignment", values, ()))
+        return
+    is_listed = values.ndim == 1 and _is_dense_mask_on_cpu(view, indices)
+    if is_listed and not may_overlap(indices[0].array, view):
+        searching.spread(view, indices[0].array, values)
         return
     selection = select(view, indices, place)
     shape = selection.base.shape
@@ -108,6 +119,20 @@ def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> 
 
 def _is_mask(index: ArrayIndex[A]) -> bool:
     return index.array.dtype == dtypes.BOOL
+
+
+def _is_dense_mask_on_cpu(view: A, indices: Sequence[ArrayIndex[A]]) -> bool:
+    """Tell whether the index is one mask of all the elements, and neither array has gaps."""
+    mask = indices[0].array
+    return (
+        len(indices) == 1
+        and _is_mask(indices[0])
+        and view._device._traits.is_cpu
+        and mask.shape == view.shape
+        and mask.size > 0
+        and mask._layout.is_contiguous
+        and view._layout.is_contiguous
+    )
 
 
 def _picks(view: A, index: ArrayIndex[A], positions: A) -> list[_Picks[A]]:

@@ -21,7 +21,7 @@ def get_item(x: A, key: Any) -> A:
     given = key if isinstance(key, tuple) else (key,)
     items, has_arrays = _read_key(x, given)
     if has_arrays:
-        return array_indexing.select(*_split_key(x, items)).read()
+        return array_indexing.read(*_split_key(x, items))
     view = basic_view(x, items)
     is_element = view.ndim == 0 and not any(item is Ellipsis for item in items)
     had_arrays = items is not given and any(isinstance(item, Array | np.ndarray) for item in given)

@@ -10,7 +10,7 @@ from clarray._kernels import scalar_ops
 from clarray._kernels.expression import cast, variable
 from clarray._kernels.folding.reduce import plain_fold
 from clarray._kernels.ordering.bins import plan_count_before
-from clarray._kernels.ordering.visit import plan_compact, plan_search
+from clarray._kernels.ordering.visit import plan_compact, plan_masked, plan_search
 from clarray._layout import Axes, Shape, to_axes
 from clarray._ops import copying, gathering, host, reductions, views
 from clarray._ops.base import A
@@ -42,13 +42,43 @@ def flat_nonzero(x: A) -> A:
     if x.size == 0:
         return copying.empty(cls, (0,), dtypes.INT64, device)
     mask = copying.contiguous(x) if x.dtype == dtypes.BOOL else copying.copy(x, dtypes.BOOL)
-    layout, counting, listing = plan_compact(device._traits, x.size)
-    ends = cls._allocate(device, layout)
-    device._queue.run(counting, {"mask": mask, "ends": ends})
+    ends = _count_in_chunks(mask)
     out = copying.empty(cls, (last_value(ends),), dtypes.INT64, device)
     if out.size:
+        listing = plan_compact(device._traits, x.size)[2]
         device._queue.run(listing, {"mask": mask, "ends": ends, "out": out})
     return out
+
+
+def compress(x: A, mask: A) -> A:
+    """Return `x[mask]` with no list of positions, for dense arrays of one shape on a CPU."""
+    ends = _count_in_chunks(mask)
+    out = copying.empty(type(x), (last_value(ends),), x.dtype, x._device)
+    if out.size:
+        plan = plan_masked(x._device._traits, x.size, x.dtype, False)
+        x._device._queue.run(plan, {"x0": x, "mask": mask, "ends": ends, "out": out})
+    return out
+
+
+def spread(x: A, mask: A, values: A) -> None:
+    """Do `x[mask] = values` in the same way, for a vector of values. Nothing may overlap `x`."""
+    ends = _count_in_chunks(mask)
+    if values.shape != (shape := (last_value(ends),)):
+        raise ValueError(
+            f"assignment: cannot put values of shape {values.shape} into shape {shape}"
+        )
+    if values.size:
+        plan = plan_masked(x._device._traits, x.size, x.dtype, True)
+        operands = {"x0": copying.contiguous(values), "mask": mask, "ends": ends, "out": x}
+        x._device._queue.run(plan, operands)
+
+
+def _count_in_chunks(mask: A) -> A:
+    """Return how many elements of a dense mask are true, up to the end of each of its chunks."""
+    layout, counting, _ = plan_compact(mask._device._traits, mask.size)
+    ends = mask._allocate(mask._device, layout)
+    mask._device._queue.run(counting, {"mask": mask, "ends": ends})
+    return ends
 
 
 def last_value(x: A) -> Any:

@@ -117,6 +117,23 @@ def plan_compact(traits: Traits, elements: int) -> tuple[Layout, Plan, Plan]:
     return ends, counting + summing, listing
 
 
+@cached
+def plan_masked(traits: Traits, elements: int, dtype: DType, spreads: bool) -> Plan:
+    """Plan a CPU's `out = x0[mask]`, or if it `spreads`, `out[mask] = x0`. All three are dense.
+
+    `ends` is as the first plan of `plan_compact` leaves it.
+    """
+    ends, bits = plan_compact(traits, elements)[0], dtypes.bits_dtype(dtype)
+    layouts = {
+        "x0": _stationary(ends.shape, bits),
+        "mask": Layout(ends.shape, (_CPU_CHUNK,), dtypes.BOOL),
+        "ends": ends,
+        "out": _stationary(ends.shape, bits),
+    }
+    name = "spread" if spreads else "compress"
+    return plan_visit(traits, name, layouts, {"elements": elements}, _CPU_CHUNK)
+
+
 def _chunk(is_cpu: bool) -> int:
     return _CPU_CHUNK if is_cpu else _GPU_CHUNK
 
@@ -177,6 +194,9 @@ def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None
     if name in ("gather", "scatter"):
         source.define(SCATTERS=name == "scatter")
         name = "move"
+    if name in ("compress", "spread"):
+        source.define(SPREADS=name == "spread")
+        name = "masked"
     source.include(f"visit_{name}.h")
     source.include("visit.cl")
     return source.text()
