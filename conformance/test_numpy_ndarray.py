@@ -53,6 +53,7 @@ x.var(1, mean=x.mean(1, keepdims=True)), mask.std(dtype=float), lib.var(x + 1j *
 x.cumsum(), x.cumprod(0), lib.cumsum(mask, 1), lib.cumprod([1, 2, 3]), lib.cumsum(x, 0, out=x)
 [getattr(x[0, 0], name)(-1) for name in ("sum", "prod", "max", "argmin", "any", "cumsum")]
 lib.argwhere(mask), lib.argwhere(x[:0]), lib.argwhere(1), lib.flatnonzero(x.T), lib.where(mask)
+x[0, 1].is_integer(), (x[0, 1] // 1).is_integer()
 round(x[0, 1]), round(x[2, 1], 1), math.trunc(x[0, 1]), math.floor(x[0, 1]), f"{x[0, 1]:6.2f}"
 f"{x[2, 1]} {x.sum() > 0}", list(range(mask.sum())), [0] * mask.sum(), sorted(x[0])
 lib.isscalar(lib.linalg.norm(x)), lib.isscalar(lib.median(x)), lib.isscalar(lib.inner(x[0], x[1]))

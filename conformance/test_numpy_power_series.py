@@ -24,6 +24,15 @@ def test_expressions(source):
     assert_like_numpy(code, X, rtol=1e-15)
 
 
+def test_fits():
+    def fits(lib, x, y):
+        fit = lib.polynomial.polynomial.polyfit
+        series, (residuals, rank, singular_values, _) = fit(x, y, 2, full=True, w=x + 1)
+        return [fit(x, y[:, 0], 1), series, residuals, rank, singular_values]
+
+    assert_like_numpy(fits, np.arange(6.0), np.sqrt(np.arange(12.0)).reshape(6, 2), rtol=1e-10)
+
+
 @pytest.mark.parametrize(
     "call",
     [

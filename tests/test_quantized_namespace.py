@@ -219,7 +219,7 @@ APART = {
     *["fuse", "qasymm8", "qasymm8_signed", "qs8", "qs16"],
     *methods(plain("device dtype itemsize nbytes strides __repr__")),
     *methods(plain("base flags get setflags tobytes tofile to_numpy __array_function__")),
-    *methods(plain("choose __array_ufunc__ __hash__ __round__ __trunc__")),
+    *methods(plain("choose __array_ufunc__ __hash__ __round__ __trunc__ is_integer")),
     *methods(plain("__array_namespace__ __dlpack_device__")),
 }
 TAKE_NO_ARRAYS = {

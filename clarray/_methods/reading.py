@@ -31,6 +31,10 @@ class Reading(Forwarding):
         picked = FlatIterator(self)[key[0]] if len(key) == 1 else indexing.get_item(self, key)
         return picked.item()
 
+    def is_integer(self) -> bool:
+        """Tell whether the only element is a whole number, as NumPy's real scalars do."""
+        return float(self._element("is_integer", TypeError)).is_integer()
+
     def tolist(self) -> Any:
         """Return the elements as nested lists of Python scalars."""
         check_may_read("tolist")

@@ -6,13 +6,14 @@ from clarray._array import CLArray
 from clarray._functions.creation import eye
 from clarray._layout import to_integer
 from clarray._lazy import refusal
+from clarray._numpy import polynomials
 from clarray._numpy.making import vander
 from clarray._ops import copying
 from clarray._ops.host import as_array, as_arrays
 from clarray._ops.promotion import floating
 from clarray.polynomial.polyutils import as_series
 
-__all__ = ["polycompanion", "polyval", "polyvalfromroots", "polyvander"]
+__all__ = ["polycompanion", "polyfit", "polyval", "polyvalfromroots", "polyvander"]
 
 __getattr__ = refusal("polynomial.polynomial")
 
@@ -29,6 +30,17 @@ def polyval(x: Any, c: Any, tensor: bool = True) -> CLArray:
     for coefficient in coefficients[-2::-1]:
         values = values * points + coefficient
     return values
+
+
+def polyfit(
+    x: Any, y: Any, deg: int, rcond: float | None = None, full: bool = False, w: Any = None
+) -> Any:
+    """Return the series of degree `deg` that fits `y`, or each column of it, by least squares.
+
+    `w` multiplies the residuals. `full` adds a list: the rest of `linalg.lstsq`, and `rcond`.
+    """
+    found = polynomials.polyfit(x, y, to_integer("polyfit", "deg", deg), rcond, full, w)
+    return (found[0][::-1], list(found[1:])) if full else found[::-1]
 
 
 def polyvalfromroots(x: Any, r: Any, tensor: bool = True) -> CLArray:
