@@ -1,0 +1,1 @@
+"""Ordinary NumPy programs. Each has a `main(size)` that returns its answers by name."""
