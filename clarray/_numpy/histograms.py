@@ -1,10 +1,6 @@
-"""Counting values in bins.
-
-Edges that are given as a number or a rule are worked out on the host, from a few statistics.
-"""
+"""Counting values in bins."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,15 +8,11 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._array import CLArray
-from clarray._functions.manipulation import stack
 from clarray._layout import to_integer, to_shape
+from clarray._numpy._bin_edges import choose_edges, has_length
 from clarray._numpy._operands import beside, flat, not_complex
-from clarray._numpy.quantiles import percentile
 from clarray._ops import binning, copying, host, parts, searching
-from clarray._ops.promotion import default_float, floating, on_device
-
-_RULES = ("auto", "fd", "doane", "scott", "stone", "rice", "sturges", "sqrt")
-_LEAST_STONE_TRIALS = 100
+from clarray._ops.promotion import default_float, on_device
 
 
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> CLArray:
@@ -63,7 +55,7 @@ def digitize(x: Any, bins: Any, right: bool = False) -> CLArray:
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> CLArray:
     """Return the edges that `histogram` uses."""
     x, weights = _sample("histogram_bin_edges", a, weights)
-    return _edges("histogram_bin_edges", x, bins, range, weights is not None)[0]
+    return choose_edges("histogram_bin_edges", x, bins, range, weights is not None)[0]
 
 
 def histogram(
@@ -74,7 +66,7 @@ def histogram(
     `bins` is their number, their edges or the name of a rule. Only the last holds its upper edge.
     """
     x, weights = _sample("histogram", a, weights)
-    edges, is_even = _edges("histogram", x, bins, range, weights is not None)
+    edges, is_even = choose_edges("histogram", x, bins, range, weights is not None)
     places, count = binning.find_bins(x, edges, is_even), max(edges.size - 1, 0)
     if weights is not None and weights.dtype.kind == "c":
         totals = copying.empty(CLArray, (count,), weights.dtype, x.device)
@@ -95,7 +87,7 @@ def histogram2d(
     weights: Any = None,
 ) -> tuple[CLArray, CLArray, CLArray]:
     """Return `histogramdd` of points with the coordinates `x` and `y`, and both sets of edges."""
-    if _has_length(bins) and len(bins) > 2:
+    if has_length(bins) and len(bins) > 2:
         bins = [bins, bins]
     totals, edges = _histogram("histogram2d", [x, y], bins, range, density, weights)
     return totals, edges[0], edges[1]
@@ -108,7 +100,7 @@ def histogramdd(
 
     `sample` is an array with a row for each point, or a sequence with a vector for each axis.
     """
-    if isinstance(sample, list | tuple) and sample and all(map(_has_length, sample)):
+    if isinstance(sample, list | tuple) and sample and all(map(has_length, sample)):
         columns = list(sample)
     else:
         (points,) = not_complex("histogramdd", sample)
@@ -125,7 +117,7 @@ def _histogram(
         raise ValueError(f"{function}: needs vectors of one length, not shapes {sorted(shapes)}")
     if isinstance(bins, str):
         raise TypeError(f"{function}: bins must be numbers or edges, not {bins!r}")
-    bins = bins if _has_length(bins) else [bins] * rank
+    bins = bins if has_length(bins) else [bins] * rank
     limits = [None] * rank if limits is None else limits
     if len(bins) != rank or len(limits) != rank:
         raise ValueError(f"{function}: bins and range need an entry for each of {rank} axes")
@@ -133,7 +125,7 @@ def _histogram(
     common = np.result_type(*(column.dtype for column in columns))
     columns = [copying.cast(x, on_device(common, x.device)) for x in columns]
     axes = [
-        _edges(function, x, each, limit, False, follows_data=False)
+        choose_edges(function, x, each, limit, False, follows_data=False)
         for x, each, limit in zip(columns, bins, limits, strict=True)
     ]
     shape = to_shape(function, [max(edges.size - 1, 0) for edges, _ in axes])
@@ -148,10 +140,6 @@ def _histogram(
             totals = totals / _widths(edges).reshape(shape[axis], *[1] * (rank - 1 - axis))
         totals = totals / whole
     return totals, [edges for edges, _ in axes]
-
-
-def _has_length(x: Any) -> bool:
-    return getattr(x, "ndim", 1) > 0 and hasattr(x, "__len__")
 
 
 def _widths(edges: CLArray) -> CLArray:
@@ -176,99 +164,3 @@ def _real_weights(function: str, x: CLArray, weights: Any) -> CLArray | None:
 def _sample(function: str, a: Any, weights: Any) -> tuple[CLArray, CLArray | None]:
     (x,) = not_complex(function, a)
     return flat(x), None if weights is None else _weights(function, x, weights)
-
-
-def _edges(
-    function: str, x: CLArray, bins: Any, limits: Any, weighted: bool, follows_data: bool = True
-) -> tuple[CLArray, bool]:
-    """Return the edges, and whether they are evenly spaced.
-
-    Unless `follows_data`, their dtype comes from the limits alone.
-    """
-    if _has_length(bins) and not isinstance(bins, str):
-        (edges,) = not_complex(function, beside(function, x, bins))
-        if edges.ndim != 1:
-            raise ValueError(f"{function}: bins must be a vector, not of shape {edges.shape}")
-        if (edges[:-1] > edges[1:]).any():
-            raise ValueError(f"{function}: bins must increase monotonically")
-        return edges, False
-    x = x.view(dtypes.UINT8) if x.dtype == dtypes.BOOL else x
-    if isinstance(bins, str):
-        if bins not in _RULES:
-            raise ValueError(f"{function}: {bins!r} is not one of the rules {', '.join(_RULES)}")
-        if weighted:
-            raise TypeError(f"{function}: the rule {bins!r} does not take weights")
-        low, high = _limits(function, x, limits)
-        inside = x if limits is None else x[(x >= low) & (x <= high)]
-        width = _width(bins, inside, low, high) if inside.size else 0
-        width = max(width, 1) if width and x.dtype.kind != "f" else width
-        count = math.ceil(_span(low, high) / width) if width else 1
-    else:
-        count = to_integer(function, "bins", bins)
-        if count < 1:
-            raise ValueError(f"{function}: bins must be positive, but is {count}")
-        low, high = _limits(function, x, limits)
-    dtype = np.result_type(low, high, *([x.dtype] if follows_data else []))
-    dtype = on_device(floating(dtype, x.device), x.device)
-    values = np.linspace(low, high, count + 1, dtype=dtype)
-    if follows_data and np.any(values[:-1] >= values[1:]):
-        raise ValueError(f"{function}: {count} bins are too many for the range [{low}, {high}]")
-    return host.upload(function, CLArray, values, dtype, x.device), True
-
-
-def _extremes(x: CLArray) -> Any:
-    return host.download(stack([x.min(), x.max()]))
-
-
-def _span(low: Any, high: Any) -> Any:
-    return int(high) - int(low) if isinstance(low, np.integer) else high - low
-
-
-def _limits(function: str, x: CLArray, limits: Any) -> tuple[Any, Any]:
-    if limits is None:
-        low, high = _extremes(x) if x.size else (0, 1)
-    else:
-        low, high = (host.download(end)[()] if isinstance(end, CLArray) else end for end in limits)
-    if not (math.isfinite(low) and math.isfinite(high) and low <= high):
-        raise ValueError(f"{function}: the range [{low}, {high}] is not finite and rising")
-    return (low - 0.5, high + 0.5) if low == high else (low, high)
-
-
-def _width(rule: str, x: CLArray, low: Any, high: Any) -> float:
-    """Return the width of a bin by a rule of thumb, or 0 if the sample is too poor to tell."""
-    size, span = x.size, float(_span(*_extremes(x)))
-    by_size = {
-        "sqrt": span / math.sqrt(size),
-        "sturges": span / (math.log2(size) + 1),
-        "rice": span / (2 * size ** (1 / 3)),
-    }
-    if rule in by_size or span == 0:
-        return by_size.get(rule, 0)
-    if rule in ("fd", "auto"):
-        lower, upper = percentile(x, [25, 75]).tolist()
-        width = 2 * (upper - lower) * size ** (-1 / 3)
-        return width if rule == "fd" else min(max(width, by_size["sqrt"] / 2), by_size["sturges"])
-    if rule == "stone":
-        return span / _cross_validated_count(x, span, low, high)
-    deviations = x - x.mean()
-    spread = math.sqrt((deviations * deviations).mean())
-    if rule == "scott":
-        return (24 * math.sqrt(math.pi) / size) ** (1 / 3) * spread
-    if size <= 2 or spread == 0:
-        return 0
-    scores = deviations / spread
-    skewness = abs(float((scores * scores * scores).mean()))
-    error = math.sqrt(6 * (size - 2) / ((size + 1) * (size + 3)))
-    return span / (1 + math.log2(size) + math.log2(1 + skewness / error))
-
-
-def _cross_validated_count(x: CLArray, span: float, low: Any, high: Any) -> int:
-    """Return the number of bins with the least estimated squared error, which is Stone's rule."""
-    trials = range(1, max(_LEAST_STONE_TRIALS, math.isqrt(x.size)) + 1)
-    shares = (histogram(x, count, (low, high))[0] / x.size for count in trials)
-    squares = stack([(share * share).sum() for share in shares]).tolist()
-    best = min(trials, key=lambda count: (2 - (x.size + 1) * squares[count - 1]) / (span / count))
-    if best == trials[-1]:
-        message = f"histogram: {best} bins are the most that are tried, and more may be better"
-        warnings.warn(message, RuntimeWarning, stacklevel=5)
-    return best

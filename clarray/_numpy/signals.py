@@ -1,18 +1,12 @@
-"""Sliding products of vectors, and the windows that taper them."""
+"""Sliding products of vectors."""
 
-import math
 from typing import Any
 
 from clarray import _dtypes as dtypes
 from clarray._array import CLArray
-from clarray._functions.creation import arange, ones
-from clarray._kernels import scalar_ops
 from clarray._kernels.sliding.correlate import plan_correlate
-from clarray._layout import to_real
 from clarray._numpy._operands import flat, real_values
-from clarray._numpy.pointwise import i0
 from clarray._ops import copying
-from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import promote
 
 _MODES = ("valid", "same", "full")
@@ -36,46 +30,6 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> CLArray:
     if y.size > x.size:
         return _slide(y.conj(), x, mode)[::-1].copy()
     return _slide(x, y.conj(), mode)
-
-
-def bartlett(M: int) -> CLArray:  # noqa: N803
-    """Return the triangular window of `M` points."""
-    return 1 - abs(_positions("bartlett", M))
-
-
-def blackman(M: int) -> CLArray:  # noqa: N803
-    """Return Blackman's window of `M` points."""
-    angles = math.pi * _positions("blackman", M)
-    if angles.size == 1:
-        return ones(1)
-    return 0.42 + 0.5 * _cos(angles) + 0.08 * _cos(2 * angles)
-
-
-def hamming(M: int) -> CLArray:  # noqa: N803
-    """Return Hamming's window of `M` points."""
-    return 0.54 + 0.46 * _cos(math.pi * _positions("hamming", M))
-
-
-def hanning(M: int) -> CLArray:  # noqa: N803
-    """Return Hann's window of `M` points, a raised cosine."""
-    return 0.5 + 0.5 * _cos(math.pi * _positions("hanning", M))
-
-
-def kaiser(M: int, beta: float) -> CLArray:  # noqa: N803
-    """Return Kaiser's window of `M` points, which is narrower the greater `beta` is."""
-    positions, shape = _positions("kaiser", M), to_real("kaiser", "beta", beta)
-    radii = elementwise(CLArray, scalar_ops.SQRT, 1 - positions * positions)
-    return i0(shape * radii) / i0(shape)
-
-
-def _cos(x: CLArray) -> CLArray:
-    return elementwise(CLArray, scalar_ops.COS, x)
-
-
-def _positions(function: str, points: Any) -> CLArray:
-    """Return even steps from -1 to 1; a single point is at 0."""
-    count = to_real(function, "M", points)
-    return arange(1 - count, count, 2.0) / (count - 1 or 1)
 
 
 def _vectors(function: str, a: Any, v: Any, mode: str, least_rank: int) -> list[CLArray]:

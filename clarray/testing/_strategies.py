@@ -1,0 +1,102 @@
+"""Hypothesis strategies. They import Hypothesis when they are called."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from clarray import _quantized
+from clarray._array import CLArray
+from clarray._layout import to_shape
+from clarray._ops import host, views
+from clarray._ops.promotion import requested_dtype
+from clarray._quantized import QuantizedDType
+from clarray._runtime.selection import DeviceLike, to_device
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+
+def quantized_dtypes(
+    *families: Any, min_scale: float = 2.0**-12, max_scale: float = 16.0
+) -> "SearchStrategy[Any]":
+    """Draw dtypes of the given families, such as `qs8`, or of all four.
+
+    The bounds apply to the scales of `qasymm8` and `qasymm8_signed`.
+    """
+    from hypothesis import strategies as st
+
+    if not all(map(_quantized.is_family, families)):
+        names = ", ".join(_quantized.FAMILIES)
+        raise TypeError(f"quantized_dtypes: each family must be one of {names}, not {families}")
+    low, high = (_quantized.qasymm8(bound, 0).scale for bound in (min_scale, max_scale))
+    if low > high:
+        raise ValueError(f"quantized_dtypes: min_scale {min_scale} is above max_scale {max_scale}")
+    # Scales of every size are as likely as each other, and powers of two make many ties.
+    exponents = st.integers(int(np.floor(np.log2(low))), int(np.floor(np.log2(high))))
+    scales = st.builds(
+        lambda exponent, fraction: min(max(fraction * 2.0**exponent, low), high),
+        exponents,
+        st.just(1.0) | st.floats(1, 2, width=32),
+    )
+    each_family = (
+        st.builds(family, st.integers(1, 8 * family.itemsize - 1))
+        if issubclass(family, _quantized.FixedPoint)
+        else st.builds(family, scales, st.integers(family.min_code, family.max_code))
+        for family in families or _quantized.FAMILIES.values()
+    )
+    return st.one_of(*each_family)
+
+
+def arrays(
+    dtype: Any,
+    shape: Any,
+    *,
+    elements: Any = None,
+    writeable: bool = False,
+    device: DeviceLike = None,
+) -> "SearchStrategy[CLArray]":
+    """Draw arrays that are plain, or offset, stepped, reversed, transposed or broadcast views.
+
+    `dtype` and `shape` may be strategies. `elements` is as in `hypothesis.extra.numpy.arrays`; for
+    a quantized dtype it gives the codes. `writeable` leaves out broadcast views.
+    """
+    from hypothesis import strategies as st
+    from hypothesis.extra import numpy as numpy_strategies
+
+    @st.composite
+    def viewed(draw: st.DrawFn) -> CLArray:
+        given, sizes = (draw(x) if isinstance(x, st.SearchStrategy) else x for x in (dtype, shape))
+        target = to_device("arrays", device)
+        held, sizes = requested_dtype("arrays", given, target), to_shape("arrays", sizes)
+        moves = st.sampled_from([1, -1, 2, -2, 3] + ([] if writeable else [0]))
+        steps = [draw(moves) for _ in sizes]
+        margins = [draw(st.integers(0, 3)) for _ in sizes]
+        order = draw(st.permutations(range(len(sizes))))
+        distinct = tuple(n if step else min(n, 1) for n, step in zip(sizes, steps, strict=True))
+        stored = held.storage if isinstance(held, QuantizedDType) else held
+        values = draw(numpy_strategies.arrays(stored, distinct, elements=elements))
+        x = _scattered(values, steps, margins, order, target)._as(held)
+        return x if distinct == sizes else views.broadcast_to("arrays", x, sizes)
+
+    return viewed()
+
+
+def _scattered(
+    values: npt.NDArray[Any],
+    steps: Sequence[int],
+    margins: Sequence[int],
+    order: Sequence[int],
+    device: Any,
+) -> CLArray:
+    """Return `values` as a view into a larger array, whose axes lie in memory in `order`."""
+    steps = [step or 1 for step in steps]
+    spans = [n * abs(step) + gap for n, step, gap in zip(values.shape, steps, margins, strict=True)]
+    crop: Any = (*(slice(gap, None) for gap in margins), ...)
+    walk: Any = (*(slice(None, None, step) for step in steps), ...)
+    # The elements between those of the view are not zeros, so that reading one by mistake shows.
+    whole = np.full(spans, 77).astype(values.dtype)
+    whole[crop][walk] = values
+    uploaded = host.upload("arrays", CLArray, whole.transpose(order), None, device)
+    return uploaded.transpose(np.argsort(order).tolist())[crop][walk]
