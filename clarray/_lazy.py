@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NoReturn
 
 _SUB_NAMESPACES = ("fft", "lib", "linalg", "polynomial", "random", "special", "testing")
@@ -22,22 +23,29 @@ def hooks(
             return import_module(f"clarray.{name}")
         if not name.startswith("_") and name in (extras := import_module("clarray._numpy")).__all__:
             return namespace.setdefault(name, getattr(extras, name))
-        return refusal("")(name)
+        raise _missing("clarray", name)
 
     return get, lambda: sorted({*namespace, *public_names(), *_SUB_NAMESPACES})
 
 
-def refusal(sub_namespace: str) -> Callable[[str], NoReturn]:
-    """Return a `__getattr__` that tells how to reach through NumPy a name that only NumPy has."""
-    ours, theirs = (f"{root}.{sub_namespace}".rstrip(".") for root in ("clarray", "numpy"))
+def sub_namespace(
+    module: str, names: list[str]
+) -> tuple[Callable[[str], NoReturn], Callable[[], list[str]]]:
+    """Return `__getattr__` and `__dir__` for a module of which only `names` are public."""
 
     def refuse(name: str) -> NoReturn:
-        message = f"module {ours!r} has no attribute {name!r}"
-        if not name.startswith("_") and name in dir(import_module(theirs)):
-            message += (
-                f". NumPy has it: use {theirs}.{name} on the host, with numpy.asarray(x) to copy "
-                "an array there and clarray.asarray(y) to bring one back"
-            )
-        raise AttributeError(message)
+        raise _missing(module, name)
 
-    return refuse
+    return refuse, lambda: sorted(names)
+
+
+def _missing(module: str, name: str) -> AttributeError:
+    """Return the error for a name, with a way to reach it if NumPy has it."""
+    theirs = module.replace("clarray", "numpy")
+    message = f"module {module!r} has no attribute {name!r}"
+    if not name.startswith("_") and find_spec(theirs) and name in dir(import_module(theirs)):
+        message += (
+            f". NumPy has it: use {theirs}.{name} on the host, with numpy.asarray(x) to copy "
+            "an array there and clarray.asarray(y) to bring one back"
+        )
+    return AttributeError(message)

@@ -8,10 +8,10 @@ its square root ("ortho"). Lengths with no prime factor above 13 are the quickes
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
+from clarray import _lazy
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._layout import Axes
-from clarray._lazy import refusal
 from clarray._ops import fourier, frequencies
 from clarray._ops.delivery import deliver
 from clarray._ops.host import as_array
@@ -37,6 +37,7 @@ __all__ = [
     "rfftfreq",
     "rfftn",
 ]
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 _Norm: TypeAlias = Literal["backward", "ortho", "forward"] | None
 _Integers: TypeAlias = Sequence[int] | None
@@ -233,6 +234,3 @@ def _over(
 ) -> CLArray:
     x = as_array(function, CLArray, x)
     return deliver(function, fourier.transform_axes(function, x, s, axes, norm, kind, inverse), out)
-
-
-__getattr__ = refusal("fft")

@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from numpy.linalg import LinAlgError
 
+from clarray import _lazy
 from clarray._array import CLArray
 from clarray._dtypes import INT32, DTypeLike
 from clarray._functions.linear_algebra import matrix_transpose, tensordot, vecdot
 from clarray._functions.products import matmul
 from clarray._layout import Axes, to_axes, to_integer, to_real
-from clarray._lazy import refusal
 from clarray._numpy.vector_products import dot
 from clarray._ops import contractions, copying, factorizations, lapack, norms, views
 from clarray._ops.decompositions import EigResult, QRResult, SlogdetResult, SVDResult
@@ -56,6 +56,7 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 
 def cholesky(x: CLArray, /, *, upper: bool = False) -> CLArray:
@@ -279,6 +280,3 @@ def vector_norm(
     An `ord` of 0 counts the elements that are not zero; inf and -inf give the extreme moduli.
     """
     return norms.vector_norm(as_array("vector_norm", CLArray, x), axis, keepdims, ord)
-
-
-__getattr__ = refusal("linalg")

@@ -5,6 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 
 import clarray._functions.elementwise as math
+from clarray import _lazy
 from clarray._array import CLArray
 from clarray._functions import nn
 from clarray._functions.fusion import fuse
@@ -38,6 +39,7 @@ __all__ = [
     "xlog1py",
     "xlogy",
 ]
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 # SciPy computes these in float32 for float16 and narrow integers too, and the rest in float64.
 _SINGLE_FIRST = (special_ops.ENTR, special_ops.ERFINV, special_ops.NDTRI, special_ops.REL_ENTR)

@@ -5,11 +5,13 @@ An array has no subclasses, so `subok` makes no difference.
 
 from typing import Any
 
+from clarray import _lazy
 from clarray._array import CLArray
 from clarray._layout import Axes, dense_strides, to_axis, to_integers, to_shape
 from clarray._ops.host import as_array
 
 __all__ = ["as_strided", "sliding_window_view"]
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 
 def as_strided(

@@ -1,8 +1,7 @@
 """The part of `numpy.polynomial` for power series, whose coefficients start with the constant."""
 
-from clarray._lazy import refusal
+from clarray import _lazy
 from clarray.polynomial import polynomial, polyutils
 
 __all__ = ["polynomial", "polyutils"]
-
-__getattr__ = refusal("polynomial")
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)

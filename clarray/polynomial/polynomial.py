@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from clarray import _lazy
 from clarray._array import CLArray
 from clarray._functions.creation import eye
 from clarray._layout import to_integer
-from clarray._lazy import refusal
 from clarray._numpy import polynomials
 from clarray._numpy.making import vander
 from clarray._ops import copying
@@ -14,8 +14,7 @@ from clarray._ops.promotion import floating
 from clarray.polynomial.polyutils import as_series
 
 __all__ = ["polycompanion", "polyfit", "polyval", "polyvalfromroots", "polyvander"]
-
-__getattr__ = refusal("polynomial.polynomial")
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 
 def polyval(x: Any, c: Any, tensor: bool = True) -> CLArray:

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
+from clarray import _lazy
 from clarray._array import CLArray
-from clarray._lazy import refusal
 from clarray._ops import copying, searching
 from clarray._ops.host import as_array, as_arrays
 from clarray._ops.promotion import floating, promote
 
 __all__ = ["as_series", "trimcoef", "trimseq"]
-
-__getattr__ = refusal("polynomial.polyutils")
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 
 def trimseq(seq: Any) -> CLArray:

@@ -2,6 +2,7 @@
 
 from numpy.random import SeedSequence
 
+from clarray import _lazy
 from clarray.random._generators import Generator, RandomState, default_rng
 from clarray.random._philox import Philox
 
@@ -63,6 +64,7 @@ __all__ = [
     "weibull",
     "zipf",
 ]
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 # There is one kind of stream, so it is also the class that annotations and `isinstance` ask for.
 BitGenerator = Philox

@@ -5,6 +5,7 @@ Only the strategies need Hypothesis, and they import it when they are called.
 
 from numpy.testing import assert_, assert_no_warnings, assert_raises, assert_raises_regex
 
+from clarray import _lazy
 from clarray.testing._assertions import (
     assert_allclose,
     assert_almost_equal,
@@ -35,3 +36,4 @@ __all__ = [
     "assert_raises_regex",
     "quantized_dtypes",
 ]
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
