@@ -136,7 +136,7 @@ def matrix_norm(
 
 def matrix_power(x: CLArray, /, n: int) -> CLArray:
     """Raise each matrix to the power `n`; if that is negative, its inverse to the power `-n`."""
-    return contractions.matrix_power(as_array("matrix_power", CLArray, x), n)
+    return factorizations.matrix_power(as_array("matrix_power", CLArray, x), n)
 
 
 def matrix_rank(

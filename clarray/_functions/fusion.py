@@ -4,8 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from clarray._ops.tracing import run_fused
-
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
@@ -18,6 +16,7 @@ def fuse(function: Callable[_Arguments, _Result], /) -> Callable[_Arguments, _Re
     """
     if not callable(function):
         raise TypeError(f"fuse: needs a function, not {function!r}")
+    from clarray._ops.tracing import run_fused  # Programs that fuse nothing do not load it.
 
     @functools.wraps(function)
     def fused(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:

@@ -13,10 +13,10 @@ from clarray._kernels.expression import apply, variable
 from clarray._kernels.folding.reduce import plain_fold
 from clarray._kernels.scalar_ops import ADD, CONJ, MULTIPLY, SUBTRACT
 from clarray._layout import Shape, broadcast_shapes, to_axes, to_axis, to_integer
-from clarray._ops import copying, factorizations, products, reductions, triangles, views
+from clarray._ops import copying, products, reductions, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import elementwise, evaluate
-from clarray._ops.matrices import check_matrices, check_square
+from clarray._ops.matrices import check_matrices
 from clarray._ops.promotion import promote
 from clarray._quantized import QuantizedDType
 
@@ -140,19 +140,3 @@ def trace(x: A, offset: Any, dtype: DTypeLike) -> A:
     """Return the sum of a diagonal of each matrix."""
     held = reductions.accumulated_dtype("trace", x, dtype)
     return reductions.total(diagonal("trace", x, offset), -1, held, keepdims=False)
-
-
-def matrix_power(x: A, n: Any) -> A:
-    """Raise each matrix to the whole power `n`, by repeated squaring."""
-    check_square("matrix_power", x)
-    exponent = to_integer("matrix_power", "n", n)
-    x = copying.dequantized(x)
-    if exponent == 0:
-        identity = triangles.eye(type(x), x.shape[-1], x.shape[-1], 0, x.dtype, x._device)
-        return copying.copy(views.broadcast_to("matrix_power", identity, x.shape))
-    power = base = factorizations.inverse("matrix_power", x) if exponent < 0 else x
-    for bit in f"{abs(exponent):b}"[1:]:
-        power = products.matmul("matrix_power", power, power)
-        if bit == "1":
-            power = products.matmul("matrix_power", power, base)
-    return copying.copy(x) if power is x else power

@@ -1,6 +1,7 @@
-"""Solving, inverting, determinants and Cholesky factors. Large matrices go to `lapack`."""
+"""Solving, inverting, powers, determinants and Cholesky factors. Large ones go to `lapack`."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from clarray._kernels.factoring.factor import (
     plan_factor,
     plan_substitute,
 )
-from clarray._layout import broadcast_shapes
-from clarray._ops import copying, host, lapack, triangles, views
+from clarray._layout import broadcast_shapes, to_integer
+from clarray._ops import copying, host, lapack, products, triangles, views
 from clarray._ops.base import A, Array
 from clarray._ops.matrices import check_square, result_dtype, working_dtype
 from clarray._ops.promotion import promote
@@ -57,6 +58,22 @@ def determinant(function: str, a: A, logarithmic: bool) -> list[A]:
     plan = plan_determinant(device._traits, factors.dtype, math.prod(stack), n, logarithmic)
     device._queue.run(plan, {"factors": factors, "pivots": pivots, **results})
     return [copying.cast(results[name], dtype) for name, dtype in wanted.items()]
+
+
+def matrix_power(x: A, n: Any) -> A:
+    """Raise each matrix to the whole power `n`, by repeated squaring."""
+    check_square("matrix_power", x)
+    exponent = to_integer("matrix_power", "n", n)
+    x = copying.dequantized(x)
+    if exponent == 0:
+        identity = triangles.eye(type(x), x.shape[-1], x.shape[-1], 0, x.dtype, x._device)
+        return copying.copy(views.broadcast_to("matrix_power", identity, x.shape))
+    power = base = inverse("matrix_power", x) if exponent < 0 else x
+    for bit in f"{abs(exponent):b}"[1:]:
+        power = products.matmul("matrix_power", power, power)
+        if bit == "1":
+            power = products.matmul("matrix_power", power, base)
+    return copying.copy(x) if power is x else power
 
 
 def cholesky(a: A, upper: bool) -> A:

@@ -7,7 +7,6 @@ the places where that driver looks, and link an empty shared object from them.
 import os
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 _LINKER_NAMES = ("x86_64-unknown-linux-gnu-ld", "ld")
@@ -30,6 +29,8 @@ _LIBRARY_FOLDERS = (
 
 def find_linker_problem() -> str | None:
     """Say why PoCL's link step would fail, or return None if it works."""
+    import subprocess  # Slow to import, and needed with PoCL alone.
+
     gcc = _find_gcc()
     linker = _find_linker(gcc)
     if linker is None:

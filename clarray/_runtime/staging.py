@@ -7,7 +7,6 @@ the host copies others. Users' arrays are not pinned themselves: a fork can lose
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -67,6 +66,8 @@ class Staging:
                 for thread in range(_THREADS):
                     take_turns(thread)
                 return
+            from concurrent.futures import ThreadPoolExecutor  # Slow to import, and seldom needed.
+
             with ThreadPoolExecutor(_THREADS) as threads:
                 list(threads.map(take_turns, range(_THREADS)))
 
