@@ -207,20 +207,10 @@ from clarray._numpy.rearranging import (
 )
 from clarray._numpy.reducing import amax, amin, argwhere, cumprod, cumsum, flatnonzero, ptp
 from clarray._numpy.set_routines import ediff1d, intersect1d, setdiff1d, setxor1d, union1d, unique
-from clarray._numpy.signals import bartlett, blackman, convolve, correlate, hamming, hanning, kaiser
-from clarray._numpy.stacking import (
-    array_split,
-    block,
-    column_stack,
-    concatenate,
-    dsplit,
-    dstack,
-    hsplit,
-    hstack,
-    split,
-    vsplit,
-    vstack,
-)
+from clarray._numpy.signals import convolve, correlate
+from clarray._numpy.splitting import array_split, dsplit, hsplit, split, vsplit
+from clarray._numpy.stacking import block, column_stack, concatenate, dstack, hstack, vstack
+from clarray._numpy.tapers import bartlett, blackman, hamming, hanning, kaiser
 from clarray._numpy.ufuncs import (
     absolute,
     arccos,
