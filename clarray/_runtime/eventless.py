@@ -10,11 +10,9 @@ import pyopencl._cl
 
 from clarray._runtime.launch import Launch
 
-if sys.platform == "win32":
-    _loader = ctypes.WinDLL("OpenCL")
-else:
-    # A symbol is also looked for in the libraries that pyopencl's own was linked with.
-    _loader = ctypes.CDLL(pyopencl._cl.__file__)
+# A symbol is also looked for in the libraries that pyopencl's own was linked with. Like pyopencl,
+# PyDLL keeps the interpreter's lock, which is quicker.
+_loader = ctypes.PyDLL("OpenCL" if sys.platform == "win32" else pyopencl._cl.__file__)
 
 
 def starter(queue: ctypes.c_void_p, kernel: cl.Kernel, launch: Launch) -> Callable[[], int]:
