@@ -133,7 +133,7 @@ def logsumexp(
     axes = to_axes("logsumexp", axis, terms.ndim)
     results = _log_sum(terms, axes, weights[0] if weights else None, return_sign)
     if not keepdims:
-        results = [squeeze(x, axes) for x in results]
+        results = [squeeze(x, axes)._as_result() for x in results]
     return (results[0], results[1]) if return_sign else results[0]
 
 

@@ -151,3 +151,22 @@ def test_quantized_arrays_give_their_values():
         np.argwhere,
     ):
         np.testing.assert_allclose(np.asarray(code(x)), code(np.float32(X)), 1e-6, strict=True)
+
+
+@pytest.mark.parametrize(
+    "scalar_of",
+    [
+        lambda x: xp.unstack(x)[1],
+        lambda x: xp.choose(1, x),
+        lambda x: xp.kron(x[0], x[1]),
+        lambda x: xp.nan_to_num(x[0]),
+        xp.nanvar,
+        xp.special.logsumexp,
+    ],
+)
+def test_adding_to_a_scalar_result_changes_nothing_else(scalar_of):
+    x = xp.asarray([1.0, 3.0])
+    total = first = scalar_of(x)
+    before = float(first)
+    total += 1
+    assert (float(total), float(first), x.tolist()) == (before + 1, before, [1, 3])

@@ -62,7 +62,7 @@ def moveaxis(
 
 
 def unstack(x: CLArray, /, axis: int = 0) -> tuple[CLArray, ...]:
-    """Return the view at each index of `axis`."""
+    """Return the view at each index of `axis`. A vector gives scalars, as indexing it does."""
     return views.unstack("unstack", as_array("unstack", CLArray, x), axis)
 
 

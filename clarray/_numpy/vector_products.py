@@ -55,7 +55,8 @@ def kron(a: Any, b: Any) -> CLArray:
     x, y = views.with_rank(x, y.ndim), views.with_rank(y, x.ndim)
     coarse = views.insert_axes(x, tuple(range(1, 2 * x.ndim, 2)))
     fine = views.insert_axes(y, tuple(range(0, 2 * x.ndim, 2)))
-    return (coarse * fine).reshape([m * n for m, n in zip(x.shape, y.shape, strict=True)])
+    shape = [m * n for m, n in zip(x.shape, y.shape, strict=True)]
+    return (coarse * fine).reshape(shape)._as_result()
 
 
 def cross(

@@ -143,8 +143,11 @@ def squeeze(function: str, x: A, axis: Axes) -> A:
 
 
 def unstack(function: str, x: A, axis: Any) -> tuple[A, ...]:
-    """Return the view at each index of `axis`."""
+    """Return the view at each index of `axis`; of a vector, copies that stand for scalars."""
     axis = to_axis(function, axis, x.ndim)
+    if x.ndim == 1:
+        own = copying.copy(x)
+        return tuple(own._view((), (), at)._as_result() for at in range(x.size))
     return tuple(remove_axes(narrow(x, axis, at, 1), (axis,)) for at in range(x.shape[axis]))
 
 
