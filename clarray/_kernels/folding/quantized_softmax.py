@@ -123,5 +123,6 @@ def _source(operands: Operands, **macros: int | str) -> str:
     source.define(**macros)
     operands.declare(source)
     source.include("lines.h")
-    source.include("quantized_softmax.cl")
+    source.include("quantized_softmax.h")
+    source.include("quantized_softmax_cpu.cl" if macros["CPU"] else "quantized_softmax_gpu.cl")
     return source.text()
