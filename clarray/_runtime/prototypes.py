@@ -16,8 +16,8 @@ _SIGNED = tuple(_SIGNED_OF_SIZE.values())
 _INTEGERS = (*_SIGNED, *(f"u{name}" for name in _SIGNED))
 _REALS = ("float", "double")
 
-# In a signature, T is the element type at some width, S its scalar, U and M the unsigned and signed
-# integer of its size, I an int of its width, and B the result of a test on it.
+# In a signature, T is the element type at some width, U and M the unsigned and signed integer of
+# its size, I an int of its width, and B the result of a test on it.
 _FAMILIES: list[tuple[tuple[str, ...], str, str]] = [
     (
         _REALS,
@@ -68,7 +68,7 @@ _FIXED = {
 _WORD = re.compile(r"[a-z]\w+")
 _TYPE = re.compile(r"(?:as_|convert_)?(u?(?:char|short|int|long)|float|double)(\d*)(?:_sat|_rt.)*")
 _TRANSFER = re.compile(r"v(load|store)(_half)?(\d*)(?:_rt.)?")
-_PLACEHOLDER = re.compile(r"\b[TSUMIB]\b")
+_PLACEHOLDER = re.compile(r"\b[TUMIB]\b")
 
 
 def declare_builtins(source: str) -> str:
@@ -115,7 +115,6 @@ def _specialise(signature: str, element: str, width: str) -> str:
     mask = _SIGNED_OF_SIZE[_SIZES[element.removeprefix("u")]] + width
     types = {
         "T": element + width,
-        "S": element,
         "U": "u" + mask,
         "M": mask,
         "I": "int" + width,

@@ -77,13 +77,7 @@ def alternatives(traits: Traits, kind: str) -> list[Tiling]:
     listed = (Tiling(**entry) for entry in _table("tuning_candidates").get(kind, ()))
     if traits.vendor != "nvidia":
         listed = (each._replace(registers=0) for each in listed)
-    # Programs are told apart by their source, in which the cap on registers does not show.
-    uncapped = {each._replace(registers=0) for each in taken}
-    return [
-        each
-        for each in listed
-        if each._replace(registers=0) not in uncapped and _fits(traits, each, each.bytes)
-    ]
+    return [each for each in listed if each.design not in taken and _fits(traits, each, each.bytes)]
 
 
 def save(traits: Traits, winners: dict[str, list[Tiling]]) -> Path:

@@ -1,4 +1,4 @@
-// Transposes matrices of bytes, a word at a time. A work-item reads one word from each of 16 rows,
+// Transposes a matrix of bytes, a word at a time. A work-item reads one word from each of 16 rows,
 // and writes 16 bytes to each of 4 rows. Each 32 work-items form a patch 8 words wide and 4 deep, so
 // that both sides use whole sectors of memory.
 
