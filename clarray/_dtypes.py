@@ -61,6 +61,11 @@ def storage_dtype(dtype: DType) -> DType:
     return dtype.storage if isinstance(dtype, QuantizedDType) else dtype
 
 
+def dequantized_dtype(dtype: DType) -> DType:
+    """Return the dtype of the values of a quantized dtype, and any other as it is."""
+    return FLOAT32 if isinstance(dtype, QuantizedDType) else dtype
+
+
 def common_dtype(function: str, *kinds: Any) -> DType:
     """Return the dtype that some dtypes and scalars promote to on a device with float64."""
     quantized = [kind for kind in kinds if isinstance(kind, QuantizedDType)]

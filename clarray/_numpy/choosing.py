@@ -12,7 +12,7 @@ from clarray._ops import copying, gathering, host, joining, repeating, searching
 from clarray._ops.base import same_device
 from clarray._ops.delivery import check_target, deliver
 from clarray._ops.elementwise import elementwise
-from clarray._ops.host import as_arrays
+from clarray._ops.host import as_arrays, as_values
 from clarray._ops.promotion import promote
 
 
@@ -21,7 +21,7 @@ def put(a: CLArray, ind: Any, v: Any, mode: str = "raise") -> None:
     check_target("put", CLArray, a)
     given = gathering.as_integers("put", "ind", a, ind, kinds="biu").reshape(-1)
     picks = gathering.picks_by_mode("put", given, 0, a.size, mode)
-    values = repeating.as_values("put", a, v)
+    values = as_values("put", a, v)
     if picks.size and values.size:
         _set_flat(a, picks, values)
 
@@ -45,7 +45,7 @@ def put_along_axis(arr: CLArray, indices: Any, values: Any, axis: int | None) ->
             f"{function}: indices of shape {picks.shape} do not suit axis {axis} of {arr.shape}"
         )
     if axis is None:
-        given = repeating.as_values(function, arr, values)
+        given = as_values(function, arr, values)
         put(arr, picks, views.broadcast_to(function, given, picks.shape))
         return
     key = list(views.crossed([arange(size, device=arr.device) for size in arr.shape]))
@@ -56,7 +56,7 @@ def put_along_axis(arr: CLArray, indices: Any, values: Any, axis: int | None) ->
 def putmask(a: CLArray, /, mask: Any, values: Any) -> None:
     """Where `mask` is true, set flat element `n` to element `n` of the repeated `values`."""
     condition = _mask_for("putmask", a, mask)
-    given = repeating.as_values("putmask", a, values)
+    given = as_values("putmask", a, values)
     if given.size == 1:
         a[condition] = given.reshape(())
     elif given.size:
@@ -67,7 +67,7 @@ def putmask(a: CLArray, /, mask: Any, values: Any) -> None:
 def place(arr: CLArray, mask: Any, vals: Any) -> None:
     """Set the elements where `mask` is true to the first of `vals`, repeated if need be."""
     picks = searching.flat_nonzero(_mask_for("place", arr, mask))
-    values = repeating.as_values("place", arr, vals)
+    values = as_values("place", arr, vals)
     if picks.size:
         if not values.size:
             raise ValueError(f"place: there are no values for {picks.size} places")

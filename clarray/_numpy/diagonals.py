@@ -6,7 +6,7 @@ from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._ops import contractions, repeating, views
 from clarray._ops.delivery import check_target, deliver
-from clarray._ops.host import as_array
+from clarray._ops.host import as_array, as_values
 
 
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> CLArray:
@@ -44,7 +44,7 @@ def fill_diagonal(a: CLArray, val: Any, wrap: bool = False) -> None:
         part._view((min(part.shape),), (sum(part._layout.strides),))
         for part in (a[start:] for start in starts)
     ]
-    values = repeating.as_values("fill_diagonal", a, val)
+    values = as_values("fill_diagonal", a, val)
     if values.size:
         values = repeating.cycled(values, sum(line.size for line in lines))
         for index, line in enumerate(lines):

@@ -9,7 +9,7 @@ from clarray._array import CLArray
 from clarray._dtypes import BOOL, INT64
 from clarray._layout import Axes, to_axes, to_shape
 from clarray._ops import copying, gathering, joining, ranges, repeating, searching, sorting, views
-from clarray._ops.host import as_array, as_arrays
+from clarray._ops.host import as_array, as_arrays, as_values
 
 
 def append(arr: Any, values: Any, axis: int | None = None) -> CLArray:
@@ -20,7 +20,7 @@ def append(arr: Any, values: Any, axis: int | None = None) -> CLArray:
 def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> CLArray:
     """Return a copy with `values` put before the indices `obj` of `axis`."""
     x, axis = gathering.along_axis("insert", as_array("insert", CLArray, arr), axis)
-    values = repeating.as_values("insert", x, values)
+    values = as_values("insert", x, values)
     if isinstance(obj, int | np.integer):
         return _insert_at(x, int(obj), views.with_rank(values, x.ndim), axis, is_scalar=True)
     size = x.shape[axis]

@@ -18,7 +18,6 @@ from clarray._ops.base import A
 from clarray._ops.elementwise import elementwise, evaluate
 from clarray._ops.matrices import check_matrices
 from clarray._ops.promotion import promote
-from clarray._quantized import QuantizedDType
 
 
 def vecdot(a: A, b: A, axis: Any) -> A:
@@ -58,9 +57,7 @@ def _vectors(function: str, a: A, b: A, axis: Any) -> list[A]:
     if moved[0].shape[-1] != moved[1].shape[-1]:
         raise ValueError(f"{function}: shapes {a.shape} and {b.shape} differ along axis {axis}")
     shape = broadcast_shapes(function, *(x.shape for x in moved))
-    dtype = promote(a._device, a.dtype, b.dtype)
-    if isinstance(dtype, QuantizedDType):
-        dtype = dtypes.FLOAT32
+    dtype = dtypes.dequantized_dtype(promote(a._device, a.dtype, b.dtype))
     return [views.broadcast_to(function, copying.cast(x, dtype), shape) for x in moved]
 
 

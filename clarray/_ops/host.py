@@ -127,6 +127,24 @@ def as_arrays(function: str, cls: type[A], *operands: Any) -> list[A]:
     return [as_array(function, cls, operand, device) for operand in operands]
 
 
+def as_values(function: str, x: A, values: Any, dtype: DType | None = None) -> A:
+    """Return `values` as an array on the device of `x`, with `dtype` or else that of `x`."""
+    dtype = x.dtype if dtype is None else dtype
+    if not isinstance(values, type(x)):
+        return upload(function, type(x), values, dtype, x._device)
+    same_device(function, x, values)
+    return copying.cast(values, dtype)
+
+
+def as_mask(function: str, cls: type[A], where: Any, device: Device) -> A:
+    """Return the `where` that a user gave as an array of bools."""
+    if not isinstance(where, Array | np.ndarray):
+        return upload(function, cls, where, dtypes.BOOL, device)
+    if where.dtype != dtypes.BOOL:
+        raise TypeError(f"{function}: where must hold bools, not {where.dtype}")
+    return as_array(function, cls, where, device)
+
+
 def device_near(function: str, values: Any) -> Device:
     """Return the device of an array, or of those in nested lists, or else the default device."""
     arrays = arrays_in(values)

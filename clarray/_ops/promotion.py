@@ -30,7 +30,7 @@ def requested_dtype(function: str, dtype: DTypeLike, device: Device) -> DType:
 def can_cast(origin: DType, target: DType, casting: Any) -> bool:
     """Tell whether NumPy's rule `casting` lets `origin` become `target`."""
     # A quantized dtype converts as float32 does, but no other dtype promotes to it.
-    plain = [dtypes.FLOAT32 if isinstance(x, QuantizedDType) else x for x in (origin, target)]
+    plain = [dtypes.dequantized_dtype(x) for x in (origin, target)]
     allowed = np.can_cast(plain[0], plain[1], casting)
     if isinstance(target, QuantizedDType):
         lossy = casting in ("same_kind", "unsafe") and origin.kind != "c"

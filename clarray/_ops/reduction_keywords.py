@@ -10,7 +10,6 @@ from clarray._ops import copying, host, reductions, statistics, views
 from clarray._ops.base import A, Array, same_device
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating
-from clarray._ops.ufunc_calls import as_mask
 
 
 def lenient_axis(x: Array, axis: Any) -> Any:
@@ -20,7 +19,7 @@ def lenient_axis(x: Array, axis: Any) -> Any:
 
 def to_mask(function: str, x: A, where: Any) -> A:
     """Return the argument `where` as a bool array of the shape of `x`."""
-    mask = as_mask(function, type(x), where, x._device)
+    mask = host.as_mask(function, type(x), where, x._device)
     same_device(function, x, mask)
     if not broadcasts_to(mask.shape, x.shape):
         raise ValueError(f"{function}: where has shape {mask.shape}, and the array {x.shape}")
@@ -36,10 +35,7 @@ def replaced(function: str, x: A, where: Any, neutral: Any) -> A:
 
 def to_initial(function: str, x: A, value: Any, dtype: DType) -> A:
     """Return the argument `initial` as a 0-d array of `dtype` on the device of `x`."""
-    if isinstance(value, type(x)):
-        scalar = copying.cast(value, dtype)
-    else:
-        scalar = host.upload(function, type(x), value, dtype, x._device)
+    scalar = host.as_values(function, x, value, dtype)
     if scalar.ndim:
         raise ValueError(f"{function}: initial must be a scalar, not of shape {scalar.shape}")
     return scalar

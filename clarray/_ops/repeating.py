@@ -7,7 +7,7 @@ import numpy as np
 from clarray import _dtypes as dtypes
 from clarray._layout import to_shape
 from clarray._ops import copying, gathering, host, ranges, reductions, scans, searching, views
-from clarray._ops.base import A, same_device
+from clarray._ops.base import A
 
 
 def repeat(x: A, repeats: Any, axis: int | None) -> A:
@@ -39,14 +39,6 @@ def cycled(x: A, count: int) -> A:
     copying.transfer(out._view((rounds, x.size), (x.size, 1)), flat)
     copying.transfer(views.narrow(out, 0, count - rest, rest), views.narrow(flat, 0, 0, rest))
     return out
-
-
-def as_values(function: str, x: A, values: Any) -> A:
-    """Return `values` as an array with the dtype and the device of `x`."""
-    if not isinstance(values, type(x)):
-        return host.upload(function, type(x), values, x.dtype, x._device)
-    same_device(function, x, values)
-    return copying.cast(values, x.dtype)
 
 
 def _repeat_evenly(x: A, count: int, axis: int) -> A:

@@ -8,6 +8,7 @@ from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._kernels.sampling.sampling import PARAMETERS, Form, plan_draw, plan_sample
 from clarray._ops.base import Array
+from clarray._ops.promotion import default_float
 
 
 class Ticket(NamedTuple):
@@ -28,7 +29,7 @@ def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
     span = last - low + 1
     bounds = {"low": low, "span": span, "excess": 2**64 % span}
     scalars = {name: np.uint64(value % 2**64) for name, value in bounds.items()}
-    bits = out._as(np.dtype(f"u{out.dtype.itemsize}"))
+    bits = out._as(dtypes.bits_dtype(out.dtype))
     plan = plan_draw(out._device._traits, "integers", out.size, bits.dtype)
     out._device._queue.run(plan, {"out": bits, **ticket._asdict(), **scalars})
 
@@ -37,10 +38,8 @@ def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None
     """Fill a new array by a sampler of `_kernels/sampling`, whose parameters broadcast to it."""
     device = out._device
     reals: list[DType] = [x.dtype for x in parameters if x.dtype.kind == "f"]
-    widest = dtypes.FLOAT64 if device.has_float64 else dtypes.FLOAT32
+    real = reals[0] if reals else default_float(device)
     layouts = (x._layout for x in parameters)
-    plan = plan_sample(
-        device._traits, sampler, reals[0] if reals else widest, out._layout, *layouts
-    )
+    plan = plan_sample(device._traits, sampler, real, out._layout, *layouts)
     bound = dict(zip(PARAMETERS, parameters, strict=False))
     device._queue.run(plan, {"out": out, **bound, **ticket._asdict()})

@@ -6,12 +6,12 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import numpy as np
 
 from clarray import _dtypes as dtypes
-from clarray._dtypes import DType, DTypeLike
+from clarray._dtypes import DTypeLike
 from clarray._kernels import scalar_ops
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import broadcast_shapes, broadcasts_to
 from clarray._ops import copying, host, orders
-from clarray._ops.base import A, Array, check_writeable
+from clarray._ops.base import A, check_writeable
 from clarray._ops.delivery import check_cast, check_out
 from clarray._ops.elementwise import elementwise, elementwise_into, is_host_scalar, uploaded
 from clarray._ops.promotion import on_device, requested_dtype
@@ -58,7 +58,7 @@ def call(
     if len(ops) == 1 and where is True and casting == "same_kind" and order == "K":
         return [elementwise_into(cls, ops[0], operands, outs[0], out_dtype, device)]
 
-    mask = None if where is True else as_mask(function, cls, where, device)
+    mask = None if where is True else host.as_mask(function, cls, where, device)
     results = [elementwise_into(cls, op, operands, None, out_dtype, device) for op in ops]
     order = orders.of_result(order, operands)
     if mask is not None and len(ops) > 1:
@@ -86,15 +86,6 @@ def outputs(function: str, cls: type[A], out: Any, count: int = 1) -> tuple[A | 
     return outs
 
 
-def as_mask(function: str, cls: type[A], where: Any, device: Device) -> A:
-    """Return the `where` that a user gave as an array of bools."""
-    if not isinstance(where, Array | np.ndarray):
-        return host.upload(function, cls, where, dtypes.BOOL, device)
-    if where.dtype != dtypes.BOOL:
-        raise TypeError(f"{function}: where must hold bools, not {where.dtype}")
-    return host.as_array(function, cls, where, device)
-
-
 def store(
     function: str, result: A, out: A, mask: A | None = None, casting: Casting = "same_kind"
 ) -> A:
@@ -116,10 +107,6 @@ def numpy_twin(op: ScalarOp) -> np.ufunc:
     return op.like or getattr(np, op.name)
 
 
-def _real_dtype(dtype: DType) -> DType:
-    return dtypes.FLOAT32 if isinstance(dtype, QuantizedDType) else dtype
-
-
 def _converted(
     function: str,
     op: ScalarOp,
@@ -135,7 +122,7 @@ def _converted(
     kinds: list[Any] = [
         type(x)
         if type(x) in (int, float, complex)
-        else _real_dtype(getattr(x, "dtype", dtypes.BOOL))
+        else dtypes.dequantized_dtype(getattr(x, "dtype", dtypes.BOOL))
         for x in operands
     ]
     names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)

@@ -17,6 +17,7 @@ from clarray._ops.base import A, Array
 from clarray._ops.delivery import deliver
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import on_device, requested_dtype
+from clarray._ops.reduction_keywords import to_initial, to_mask
 
 
 def reduce(
@@ -32,21 +33,15 @@ def reduce(
     where: Any,
 ) -> A:
     """Fold `op` over `axis`. An operation whose order matters takes one axis, from the left."""
-    cls, device = type(x), x._device
     x = copying.dequantized(x)
     dtype = _loop_dtype(function, op, x, dtype, out)
     axes = () if x.ndim == 0 and axis in (0, -1) else to_axes(function, axis, x.ndim)
     neutral = _neutral(op, identity, dtype)
     if neutral is None and len(axes) > 1:
         raise ValueError(f"{function}: the order matters, so it takes one axis, not {axes}")
-    mask = None
-    if where is not True:
-        mask = ufunc_calls.as_mask(function, cls, where, device)
-        mask = views.broadcast_to(function, mask, x.shape)
+    mask = None if where is True else to_mask(function, x, where)
     if initial is not None:
-        initial = host.upload(function, cls, initial, dtype, device)
-        if initial.ndim:
-            raise ValueError(f"{function}: initial must be a scalar, not of shape {initial.shape}")
+        initial = to_initial(function, x, initial, dtype)
     elif identity is None and mask is not None:
         raise ValueError(f"{function}: there is no identity, so where= needs initial=")
     elif identity is None and any(x.shape[each] == 0 for each in axes):
@@ -66,7 +61,7 @@ def reduce(
         fold = plain_fold(op, dtypes.value_dtype(dtype), neutral)
         result = reductions.reduce(function, fold, load, axes, True, dtype, None, **operands)
         if initial is not None:
-            result = elementwise(cls, op, initial, result)
+            result = elementwise(type(x), op, initial, result)
     return deliver(
         function,
         result if keepdims else views.remove_axes(result, axes)._as_result(),

@@ -17,7 +17,9 @@ CHAIN = 256
 # How many vectors of lines a CPU task carries side by side.
 STRIP = 256
 
-_WARP = 32
+# So many GPU work-items read neighbours together. Only speed depends on it.
+WARP = 32
+
 # Few enough that all run at once, whatever registers the kernel takes.
 _RESIDENT_ITEMS_PER_UNIT = 1024
 _LEAST_GPU_CHAIN = 16
@@ -57,7 +59,7 @@ def split_lines(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
     full = traits.compute_units * _RESIDENT_ITEMS_PER_UNIT
     largest = largest_team(traits.group_size, slots, across)
     # Along a line a warp reads neighbours together; a larger team only serves to fill the device.
-    team = 1 if across else min(ceil_power_of_two(ceil_div(steps, 2)), _WARP, largest)
+    team = 1 if across else min(ceil_power_of_two(ceil_div(steps, 2)), WARP, largest)
     while team < largest and steps > team * _LEAST_GPU_CHAIN:
         if slots * team >= full and steps <= team * CHAIN:
             break
@@ -90,7 +92,7 @@ def count_slots(nest: Nest, across: bool, lanes: int) -> int:
 
 def largest_team(group_size: int, slots: int, across: bool) -> int:
     """Return the largest team that leaves a group enough neighbouring lines to coalesce."""
-    return max(1, group_size // min(ceil_power_of_two(slots), _WARP)) if across else group_size
+    return max(1, group_size // min(ceil_power_of_two(slots), WARP)) if across else group_size
 
 
 def split_among_teams(

@@ -36,7 +36,6 @@ _LONGEST_CACHED_COLUMN = 64
 _CPU_TASK_ELEMENTS = 1 << 14
 _HELD_PER_ITEM = 16
 _LEAST_TURNS = 4
-_WARP = 32
 # What one GPU work-item may sweep, if the lines of all those at work are to stay in the cache.
 # An array that fits there whole may have longer ones, which saves two launches.
 _MOST_SWEPT_BYTES = 128
@@ -141,7 +140,7 @@ def _shape_on_gpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shap
         whole = nest.operands(traits, lanes).lanes
         vectors = length // whole
         # Members read neighbours, so a short line is better spread thinly over a larger team.
-        is_short = vectors <= _WARP * _LEAST_TURNS
+        is_short = vectors <= lines.WARP * _LEAST_TURNS
         turns = _LEAST_TURNS if is_short else max(_LEAST_TURNS, _HELD_PER_ITEM // whole)
         team = ceil_power_of_two(ceil_div(vectors, turns))
         if team <= largest_team:

@@ -73,10 +73,7 @@ def _term(op: ScalarOp, scalars: Scalars, name: str, operand: Any) -> arithmetic
 def _float_loop(op: ScalarOp, device: Device, operands: Mapping[str, Any]) -> list[DType]:
     """Return the dtypes that the values would be converted to, were the quantized ones float32."""
     quantized = [x for x in operands.values() if isinstance(x, QuantizedDType)]
-    kinds = [
-        dtypes.FLOAT32 if isinstance(x, QuantizedDType) else x if _is_array(x) else type(x)
-        for x in operands.values()
-    ]
+    kinds = [dtypes.dequantized_dtype(x) if _is_array(x) else type(x) for x in operands.values()]
     try:
         return loop_dtypes(op, device, kinds)[op.conditions :]
     except TypeError:
