@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import gc
 import os
 import tempfile
 
@@ -69,6 +70,11 @@ def pytest_configure(config):
 
 def pytest_report_header():
     return f"device: {_process_default()}"
+
+
+def pytest_collection_finish():
+    """Spare each later collection of garbage a walk through all the imported libraries."""
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
