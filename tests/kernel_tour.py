@@ -65,6 +65,9 @@ def reductions(real):
     for shape, axis in (((5, 131), 1), ((37, 12), 0), ((37, 7), 0), ((4500,), 0)):
         x = whole(shape, real)
         assert_like_numpy(lambda lib, x, axis: (x.sum(axis), x.argmax(axis)), x, axis)
+    for axis in (0, 1):
+        x = whole((37, 12), real)
+        assert_near(xp.linalg.vector_norm(x, axis=axis), np.linalg.vector_norm(x, axis=axis))
 
 
 @family
@@ -201,6 +204,7 @@ def random_numbers(real):
         stats.randint(3, 10): generator.integers(3, 10, count),
         stats.gamma(2.5): generator.standard_gamma(2.5, count),
         stats.poisson(30): generator.poisson(30, count),
+        stats.binom(10, 0.7): generator.binomial(10, 0.7, count),
     }
     for law, values in samples.items():
         assert abs(np.asarray(values).mean() - law.mean()) < 4 * law.std() / count**0.5
