@@ -327,6 +327,7 @@ def test_the_host_gets_the_values_and_bytes_are_the_codes(tmp_path):
     x = from_codes([6, -4], DTYPE)
     assert x.get().tolist() == x.to_numpy().tolist() == np.ravel(x).tolist() == [2.25, -0.25]
     assert (hash(x[0]), round(x[0]), math.trunc(x[0])) == (hash(2.25), 2, 2)
+    assert not x[0].is_integer()
     x.tofile(tmp_path / "codes")
     assert x.tobytes() == (tmp_path / "codes").read_bytes() == bytes([6, 252])
 
