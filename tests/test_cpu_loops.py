@@ -86,3 +86,9 @@ def test_short_rows_do_not_see_their_neighbours():
     rows = xp.asarray(x)[:, :5]
     for name in ("max", "argmin", "sum"):
         assert_equal(getattr(xp, name)(rows, axis=1), getattr(np, name)(x[:, :5], axis=1))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int32", "float32", "complex64"])
+def test_the_power_two_is_a_square(dtype):
+    x = (whole_numbers(70) * 30).astype("int32").astype(dtype)
+    assert_equal(xp.asarray(x) ** 2, x**2)

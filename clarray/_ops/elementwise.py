@@ -114,7 +114,13 @@ def binary(cls: type[A], op: ScalarOp, x1: Any, x2: Any) -> A:
             result = cls._allocate(device, call.result)
             device._queue.run(call.plan, {"x0": x1, "x1": x2, "out": result})
             return result
+    if op is scalar_ops.POW and type(x2) is int and x2 == 2 and _is_number_array(x1):
+        return elementwise(cls, scalar_ops.SQUARE, x1)
     return elementwise(cls, op, x1, x2)
+
+
+def _is_number_array(x: Any) -> bool:
+    return isinstance(x, Array) and x.dtype.kind in "iufc"
 
 
 def elementwise_into(
