@@ -42,6 +42,23 @@ INLINE Cursor advance(Cursor at, const Params *p, int axis, index_t steps)
     return at;
 }
 
+// Where every input steps by one element along `axis` or stays put, a CPU can read them with the
+// strides of without_gaps. The compiler then drops the other cases of a gather from the loop.
+#define HAS_NO_GAPS(name) && (count_t)p->name##_strides[axis] <= 1
+#define CLOSE_GAPS(name) known->name##_strides[axis] = p->name##_strides[axis] != 0;
+#define COPY_STRIDE(name) known->name##_strides[axis] = p->name##_strides[axis];
+
+INLINE bool has_no_gaps(const Params *p, int axis)
+{
+    return LANES > 1 INPUTS(HAS_NO_GAPS);
+}
+
+INLINE void without_gaps(Params *known, const Params *p, int axis)
+{
+    INPUTS(CLOSE_GAPS)
+    OUTPUTS(COPY_STRIDE)
+}
+
 // Moves to the position numbered `flat` among the axes from `first_axis` outwards.
 INLINE Cursor locate(Cursor at, const Params *p, int first_axis, index_t flat)
 {

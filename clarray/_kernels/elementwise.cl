@@ -27,8 +27,20 @@ CPU_KERNEL(elementwise)
         const index_t length = LESSER(p.shape[0] - column, end - next);
         Cursor at = advance(locate(origin, &p, 1, row), &p, 0, column);
         const bool bypasses = BYPASSES_CACHE(at);
+        index_t left = length;
+#if BRIEF
+        if (!bypasses && p.out_strides[0] == 1 && has_no_gaps(&p, 0)) {
+            Params known;
+            without_gaps(&known, &p, 0);
+            ROLLED
+            for (; left >= LANES; left -= LANES) {
+                out_store_lanes(at.out, evaluate(at, &known, 0, LANES));
+                at = advance(at, &known, 0, LANES);
+            }
+        }
+#endif
         ROLLED
-        for (index_t left = length; left > 0; left -= LANES) {
+        for (; left > 0; left -= LANES) {
             const out_lanes results = evaluate(at, &p, 0, left);
             if (bypasses && left >= LANES)
                 STORE_PAST_CACHE(out_narrow(results), at.out);

@@ -137,7 +137,7 @@ def _plan_transpose(
 @cached
 def _source(file: str, expression: Expression, operands: Operands, **macros: int) -> str:
     source = Source()
-    source.define(**macros)
+    source.define(BRIEF=expression.is_brief(), **macros)
     operands.declare(source)
     operands.declare_reader(source, "evaluate", expression)
     source.include(file)

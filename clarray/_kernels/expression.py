@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
-from clarray._kernels.scalar_ops import ScalarOp
+from clarray._kernels.scalar_ops import BRIEF, ScalarOp
+
+_MOST_BRIEF_OPERATIONS = 8
 
 
 class Expression(NamedTuple):
@@ -33,6 +35,11 @@ class Expression(NamedTuple):
     def dtypes(self) -> set[DType]:
         """Return every dtype that occurs."""
         return {node.dtype for node in self.nodes()}
+
+    def is_brief(self) -> bool:
+        """Tell whether it takes only a few instructions, so that a second copy builds quickly."""
+        operations = [node.op for node in self.nodes() if node.op is not None]
+        return len(operations) <= _MOST_BRIEF_OPERATIONS and BRIEF.issuperset(operations)
 
 
 def variable(name: str, dtype: DType) -> Expression:

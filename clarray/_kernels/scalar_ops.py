@@ -267,3 +267,11 @@ LOGICAL_AND = ScalarOp("logical_and", XY, boolean="x & y", conditions=2)
 LOGICAL_OR = ScalarOp("logical_or", XY, boolean="x | y", conditions=2)
 LOGICAL_XOR = ScalarOp("logical_xor", XY, boolean="x ^ y", conditions=2)
 LOGICAL_NOT = ScalarOp("logical_not", X, boolean="x ^ (T)1", conditions=1)
+
+# On real values these are an instruction or two, and so quicker than the loop around them.
+BRIEF = frozenset(
+    {COPY, WHERE, ADD, SUBTRACT, MULTIPLY, MULTIPLY_ADD, DIVIDE, POSITIVE, NEGATIVE, ABS, SQUARE}
+    | {MAXIMUM, MINIMUM, CLIP, ISNAN, ISINF, ISFINITE, *COMPARISONS}
+    | {BITWISE_AND, BITWISE_OR, BITWISE_XOR, BITWISE_INVERT}
+    | {LOGICAL_AND, LOGICAL_OR, LOGICAL_XOR, LOGICAL_NOT}
+)

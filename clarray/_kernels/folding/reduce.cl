@@ -50,8 +50,21 @@ INLINE State fold_burst(State state, const Task *task, const Params *p, index_t 
 {
     const index_t length = task->end - task->first;
     Cursor at = advance(advance(task->line, p, 1, index), p, 0, task->first + done);
+    const index_t end = LESSER(done + p->burst, length);
+    index_t step = done;
+#if BRIEF
+    if (has_no_gaps(p, 0)) {
+        Params known;
+        without_gaps(&known, p, 0);
+        ROLLED
+        for (; step + LANES <= end; step += LANES) {
+            state = absorb(state, evaluate(at, &known, 0, LANES), at, p, LANES, step);
+            at = advance(at, &known, 0, LANES);
+        }
+    }
+#endif
     ROLLED
-    for (index_t step = done; step < LESSER(done + p->burst, length); step += LANES) {
+    for (; step < end; step += LANES) {
         state = absorb(state, evaluate(at, p, 0, length - step), at, p, length - step, step);
         at = advance(at, p, 0, LANES);
     }

@@ -278,6 +278,7 @@ def _source(
     lanes = operands.lanes
     source = Source()
     source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=_LOADS_IN_FLIGHT)
+    source.define(BRIEF=load.is_brief() and fold.partner is None)
     source.define(STREAMS=_STREAMS, **dict(fold.macros))
     declare_accumulator(source, fold.dtype, lanes, fold.neutral)
     if across:
