@@ -237,6 +237,16 @@ def test_im2col_and_col2im(device, dtype, data, geometry, channels, flag):
         assert_equal(actual, sums[:-1].reshape(x.host.shape))
 
 
+def test_im2col_does_not_store_padding_that_it_skips():
+    far = 2**30
+    x = xp.arange(1, 7).reshape(1, 1, 2, 3)
+    expected = np.zeros((2, 2, 3, 2), np.int64)
+    expected[:, 0, 1, 1] = 1, 4
+    expected[:, 1, 1, 0] = 2, 5
+    cols = xp.im2col(x, 2, stride=far, padding=[far, (far, far + 1)], dilation=(1, far + 1))
+    assert_equal(cols, expected.reshape(1, 4, 6))
+
+
 def test_col2im_drops_the_padding(device):
     cols = np.arange(1.0, 37).reshape(1, 4, 9)
     assert_equal(xp.col2im(cols, (2, 2), 2, padding=1), np.array([[[[66.0, 70], [78, 82]]]]))

@@ -1,14 +1,19 @@
 """col2im and im2col: between images and the columns of their patches."""
 
+import itertools
 import math
 from typing import Any
 
 from clarray._kernels.sliding.col2im import plan_col2im
-from clarray._layout import dense_strides, to_shape
+from clarray._kernels.sliding.windows import Windows
+from clarray._layout import Shape, ceil_div, dense_strides, to_shape
 from clarray._ops import copying, views
 from clarray._ops import windows as geometry
 from clarray._ops.base import A
 from clarray._ops.replaying import replayed
+
+# Padded images may be this many times as large as im2col's input and result together.
+_MOST_PADDED_OVER_NEEDED = 4
 
 
 @replayed
@@ -66,20 +71,45 @@ def im2col(
     shape = to_shape("im2col", (images, *(reversed(sides) if patches_first else sides)))
     axes = zip(windows.covered, windows.before, windows.image, strict=True)
     padded = tuple(max(covered, before + size) for covered, before, size in axes)
+    needed = math.prod(windows.image) + windows.taps * math.prod(windows.counts)
+    if math.prod(padded) > _MOST_PADDED_OVER_NEEDED * needed:
+        patches = _patches_tap_by_tap(x, windows)
+    else:
+        patches = _patches_of_padded(x, windows, padded)
+    if patches_first:
+        patches = views.permute(patches, (0, *range(2 + rank, 2 + 2 * rank), *range(1, 2 + rank)))
+    return copying.copy(patches)._view(shape, dense_strides(shape))
+
+
+def _patches_of_padded(x: A, windows: Windows, padded: Shape) -> A:
+    """Return (images, channels, *taps, *windows) as an overlapping view of the padded images."""
     if padded != windows.image:
-        frame = copying.full("im2col", type(x), (images, channels, *padded), 0, x.dtype, x._device)
+        frame = copying.full("im2col", type(x), (*x.shape[:2], *padded), 0, x.dtype, x._device)
         inner = frame
         for axis, (before, size) in enumerate(zip(windows.before, windows.image, strict=True), 2):
             inner = views.narrow(inner, axis, before, size)
         copying.transfer(inner, x)
         x = frame
-    # The patches are an overlapping view of the padded images.
     steps = x._layout.strides
     taps = (step * gap for step, gap in zip(steps[2:], windows.dilation, strict=True))
     moves = (step * stride for step, stride in zip(steps[2:], windows.stride, strict=True))
-    patches = x._view(
-        (images, channels, *windows.kernel, *windows.counts), (*steps[:2], *taps, *moves)
-    )
-    if patches_first:
-        patches = views.permute(patches, (0, *range(2 + rank, 2 + 2 * rank), *range(1, 2 + rank)))
-    return copying.copy(patches)._view(shape, dense_strides(shape))
+    return x._view((*x.shape[:2], *windows.kernel, *windows.counts), (*steps[:2], *taps, *moves))
+
+
+def _patches_tap_by_tap(x: A, windows: Windows) -> A:
+    """Return the same with no padded copy: each tap takes the pixels that it finds inside."""
+    shape = (*x.shape[:2], *windows.kernel, *windows.counts)
+    patches = copying.full("im2col", type(x), shape, 0, x.dtype, x._device)
+    for taps in itertools.product(*map(range, windows.kernel)):
+        source, target = x, patches
+        for tap in taps:
+            target = views.remove_axes(views.narrow(target, 2, tap, 1), (2,))
+        for axis, (tap, stride) in enumerate(zip(taps, windows.stride, strict=True)):
+            start = tap * windows.dilation[axis] - windows.before[axis]
+            first = max(0, ceil_div(-start, stride))
+            end = min(windows.counts[axis], ceil_div(windows.image[axis] - start, stride))
+            count = max(0, end - first)
+            source = views.narrow(source, 2 + axis, start + first * stride, count, stride)
+            target = views.narrow(target, 2 + axis, first, count)
+        copying.transfer(target, source)
+    return patches
