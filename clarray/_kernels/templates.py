@@ -45,7 +45,7 @@ def _functions(kind: str) -> dict[str, str]:
 def type_words(dtype: DType, lanes: int) -> dict[str, str]:
     """Return what each placeholder in generic code stands for.
 
-    They also work as the end of a name, as in `convert_T`, `as_MASK` and `vload_WIDTH`.
+    They also work as the end of a name, as in `convert_T` and `as_MASK`.
     """
     part = dtypes.value_dtype(dtypes.part_dtype(dtype))
     return {
