@@ -15,7 +15,7 @@ from clarray._functions.ufuncs import Binary, Out, Unary
 from clarray._kernels import special_ops
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, to_axes
-from clarray._ops import copying, host
+from clarray._ops import copying, host, ufunc_protocol
 from clarray._ops.promotion import floating, on_device, promote
 from clarray._ops.ufunc_calls import Options
 
@@ -43,21 +43,28 @@ __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 # SciPy computes these in float32 for float16 and narrow integers too, and the rest in float64.
 _SINGLE_FIRST = (special_ops.ENTR, special_ops.ERFINV, special_ops.NDTRI, special_ops.REL_ENTR)
+# These take complex numbers in SciPy, and have no kernel for them.
+_COMPLEX_IN_SCIPY = ("erf", "erfc", "gamma", "log_ndtr", "ndtr")
 
 
 class _Unary(Unary):
     """A ufunc of one operand that follows SciPy's choice of dtype."""
 
     def __call__(self, x: Any, /, out: Out = None, **options: Unpack[Options]) -> CLArray:
-        return super().__call__(_converted(self._op, out, x)[0], out, **options)
+        operands = _converted(self._op, out, x)
+        if _needs_scipy(self._op, operands, out):
+            return _by_scipy(self._op, operands, out, options)
+        return super().__call__(operands[0], out, **options)
 
 
 class _Binary(Binary):
     """A ufunc of two operands that follows SciPy's choice of dtype."""
 
     def __call__(self, x1: Any, x2: Any, /, out: Out = None, **options: Unpack[Options]) -> CLArray:
-        first, second = _converted(self._op, out, x1, x2)
-        return super().__call__(first, second, out, **options)
+        operands = _converted(self._op, out, x1, x2)
+        if _needs_scipy(self._op, operands, out):
+            return _by_scipy(self._op, operands, out, options)
+        return super().__call__(operands[0], operands[1], out, **options)
 
 
 erf = _Unary(special_ops.ERF, "Return the error function.", module=__name__)
@@ -178,7 +185,25 @@ def _converted(op: ScalarOp, out: Out, *operands: Any) -> list[Any]:
         kinds = (x if _is_weak(x) else x.dtype for x in values)
         is_single = np.can_cast(promote(device, *kinds), np.float32)
     dtype = np.dtype(("fF" if is_single else "dD")[common.kind == "c"])
-    if op.expression(dtype) is None:
-        raise TypeError(f"{op.name} is not defined for {common}; give SciPy a NumPy array")
+    if op.expression(dtype) is None and op.name not in _COMPLEX_IN_SCIPY:
+        raise TypeError(f"{op.name} is not defined for {common}")
     dtype = on_device(dtype, device)
     return [dtype.type(x) if _is_weak(x) else copying.cast(x, dtype) for x in values]
+
+
+def _needs_scipy(op: ScalarOp, operands: list[Any], out: Any) -> bool:
+    """Tell whether SciPy's own function takes a call that no kernel does.
+
+    SciPy hands over every call with a CLArray, and does not try again if that fails.
+    """
+    return op.expression(operands[0].dtype) is None or isinstance(out, np.ndarray)
+
+
+def _by_scipy(op: ScalarOp, operands: list[Any], out: Any, options: Options) -> CLArray:
+    """Run SciPy's function on host copies, and return its result on the device."""
+    import scipy.special
+
+    outs = {} if out is None else {"out": out if isinstance(out, tuple) else (out,)}
+    theirs = getattr(scipy.special, op.name)
+    result = ufunc_protocol.on_host(theirs, "__call__", operands, {**options, **outs})
+    return host.as_array(op.name, CLArray, result, host.device_near(op.name, [*operands, out]))

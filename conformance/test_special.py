@@ -124,8 +124,8 @@ def test_complex_quantized_out_and_fuse():
     z = np.array([0, 1 + 2j, -3j])
     assert_same(xp.special.xlogy(z, z), scipy.special.xlogy(z, z), rtol=1e-14)
     assert_same(xp.special.xlog1py(z, z), scipy.special.xlog1py(z, z), rtol=1e-14)
-    with pytest.raises(TypeError, match="erf is not defined for complex128"):
-        xp.special.erf(z)
+    with pytest.raises(TypeError, match="expit is not defined for complex128"):
+        xp.special.expit(z)
     x = np.float32([-1, 0.25, 2])
     assert_same(xp.special.erf(xp.quantize(x, xp.qs8(4))), scipy.special.erf(x), rtol=1e-6)
     out = xp.asarray(x)

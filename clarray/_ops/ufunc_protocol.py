@@ -40,7 +40,7 @@ def dispatch(
             options.pop("out", None)
             result = ours(*inputs, **options)
             return ufunc_calls.store(ufunc.__name__, result, outs[0]) if outs else result
-    return _on_host(ufunc, method, inputs, options)
+    return on_host(ufunc, method, inputs, options)
 
 
 def _has_its_own_turn(x: Any) -> bool:
@@ -70,9 +70,11 @@ def _namesake(package: ModuleType, ufunc: np.ufunc) -> Any:
     return None
 
 
-def _on_host(
+def on_host(
     ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
+    """Call a method of `ufunc` on host copies, and copy back what it writes to device arrays."""
+
     def fetched(x: Any) -> Any:
         return np.asarray(x) if isinstance(x, Array) else x
 
