@@ -1,8 +1,9 @@
 """CLArray and its operators. Its methods come from `_methods`."""
 
+import copyreg
 from collections.abc import Callable, Iterator
 from types import GenericAlias
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -166,7 +167,12 @@ class CLArray(Arranging, Reducing, Reading, Dispatching):
         return hash(value) if value == value else 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickling.state_of(self)
+        return pickling.state_of(self, protocol=4)
+
+    def __reduce_ex__(self, protocol: SupportsIndex, /) -> str | tuple[Any, ...]:
+        if int(protocol) < 5:
+            return super().__reduce_ex__(protocol)
+        return copyreg.__newobj__, (CLArray,), pickling.state_of(self, protocol=5)  # type: ignore[attr-defined]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Load a pickle onto the default device. Pickles rely on this class keeping its name."""

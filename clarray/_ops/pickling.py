@@ -17,15 +17,20 @@ from clarray._runtime.selection import default_device
 _VERSION = 1
 
 
-def state_of(x: Array) -> dict[str, Any]:
-    """Wait for `x` and return its state. The data are little-endian and in C order."""
+def state_of(x: Array, protocol: int) -> dict[str, Any]:
+    """Wait for `x` and return its state. The data are little-endian and in C order.
+
+    From protocol 5 they are a buffer, which a pickle holds as bytes or hands to its caller.
+    """
     stored = host.download(x._codes)
+    data = stored.astype(stored.dtype.newbyteorder("<"), copy=False).ravel().view(np.uint8)
+    data.flags.writeable = False
     return {
         "version": _VERSION,
         "dtype": x.dtype.name,
         "parameters": x.dtype._parameters() if isinstance(x.dtype, QuantizedDType) else {},
         "shape": x.shape,
-        "data": stored.astype(stored.dtype.newbyteorder("<"), copy=False).tobytes(),
+        "data": pickle.PickleBuffer(data) if protocol >= 5 else data.tobytes(),
     }
 
 
