@@ -30,7 +30,7 @@ def state_of(x: Array, protocol: int) -> dict[str, Any]:
         "dtype": x.dtype.name,
         "parameters": x.dtype._parameters() if isinstance(x.dtype, QuantizedDType) else {},
         "shape": x.shape,
-        "data": pickle.PickleBuffer(data) if protocol >= 5 else data.tobytes(),
+        "data": pickle.PickleBuffer(data.data) if protocol >= 5 else data.tobytes(),
     }
 
 

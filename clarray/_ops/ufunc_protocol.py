@@ -70,9 +70,7 @@ def _namesake(package: ModuleType, ufunc: np.ufunc) -> Any:
     return None
 
 
-def on_host(
-    ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: Mapping[str, Any]
-) -> Any:
+def on_host(ufunc: np.ufunc, method: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> Any:
     """Call a method of `ufunc` on host copies, and copy back what it writes to device arrays."""
 
     def fetched(x: Any) -> Any:

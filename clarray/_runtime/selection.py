@@ -57,6 +57,12 @@ def use_device(device: Device | str | int) -> Iterator[Device]:
         _chosen.reset(token)
 
 
+def set_process_default(index: int) -> None:
+    """Make `devices()[index]` the default of every thread, and of the processes that they start."""
+    os.environ["CLARRAY_DEVICE"] = str(index)
+    _process_default.cache_clear()
+
+
 def synchronize(device: DeviceLike = None) -> None:
     """Wait until `device` (by default, every device) has done all the work given to it."""
     queues = _open_queues() if device is None else [to_device("synchronize", device)._queue]
