@@ -1,6 +1,7 @@
 """The manual's examples give what it says, and it leaves out no page or public name."""
 
 import doctest
+import os
 import re
 from pathlib import Path
 
@@ -14,6 +15,8 @@ PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     if ">>>" in page.read_text("utf-8")
+    # conformance/test_array_api_mode.py runs this page in a process that has the variable.
+    and (page.name != "ecosystem.md" or "SCIPY_ARRAY_API" in os.environ)
 ]
 
 
