@@ -28,6 +28,7 @@ nav:
       - random.md
       - special.md
       - interchange.md
+      - ecosystem.md
   - Speed:
       - performance.md
       - tuning.md
