@@ -157,7 +157,7 @@ kernel void gemm(OPERANDS)
 #if WARPGROUPS
         publish_copies();
         barrier(CLK_LOCAL_MEM_FENCE);
-        open_products();
+        open_products(sums.blocks[0]);
         FOR_EACH(step, 4) {
             const ulong a = describe_slab(a_corner(current, warp / 4 * 64, step));
             start_product(sums.blocks[0], a, describe_slab(b_corner(current + B_SLAB, 0, step)));

@@ -16,9 +16,10 @@ INLINE void publish_copies(void)
     asm volatile(HOPPER("fence.proxy.async.shared::cta;") ::: "memory");
 }
 
-INLINE void open_products(void)
+// Naming the sums keeps the compiler from moving their zeroing past the fence.
+INLINE void open_products(acc_value (*sums)[4])
 {
-    asm volatile(HOPPER("wgmma.fence.sync.aligned;") ::: "memory");
+    asm volatile(HOPPER("wgmma.fence.sync.aligned;") : MMA_SUMS(sums) :: "memory");
 }
 
 // Starts to add the product of 64 rows and all the tile's columns, 32 bytes deep, to the sums.
