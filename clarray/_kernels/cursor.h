@@ -28,6 +28,15 @@
     } \
     static void name##_body(const index_t group, OPERANDS)
 
+// In such a kernel, goes through the work-item's p.share consecutive positions of p.count, a row at
+// a time. ROW_START is the cursor on the position `next`, which has ROW_LENGTH of them left in its row.
+#define FOR_EACH_ROW(next) \
+    for (index_t next = group * p.share, end = LESSER(next + p.share, p.count), \
+                 row = QUOTIENT(next, p.shape[0]), column = next - row * p.shape[0]; \
+         next < end; next += ROW_LENGTH(next), row++, column = 0)
+#define ROW_LENGTH(next) LESSER(p.shape[0] - column, end - next)
+#define ROW_START(origin) advance(locate(origin, &p, 1, row), &p, 0, column)
+
 typedef struct {
     INPUTS(INPUT_FIELD)
     OUTPUTS(OUTPUT_FIELD)

@@ -20,14 +20,10 @@
 CPU_KERNEL(elementwise)
 {
     const Cursor origin = ORIGIN;
-    index_t next = group * p.share;
-    const index_t end = LESSER(next + p.share, p.count);
-    index_t row = QUOTIENT(next, p.shape[0]);
-    for (index_t column = next - row * p.shape[0]; next < end; column = 0) {
-        const index_t length = LESSER(p.shape[0] - column, end - next);
-        Cursor at = advance(locate(origin, &p, 1, row), &p, 0, column);
+    FOR_EACH_ROW(next) {
+        Cursor at = ROW_START(origin);
         const bool bypasses = BYPASSES_CACHE(at);
-        index_t left = length;
+        index_t left = ROW_LENGTH(next);
 #if BRIEF
         if (!bypasses && p.out_strides[0] == 1 && has_no_gaps(&p, 0)) {
             Params known;
@@ -48,8 +44,6 @@ CPU_KERNEL(elementwise)
                 out_scatter(at.out, p.out_strides[0], left, results);
             at = advance(at, &p, 0, LANES);
         }
-        next += length;
-        row++;
     }
     FINISH_STORES();
 }

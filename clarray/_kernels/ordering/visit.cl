@@ -7,23 +7,18 @@
 CPU_KERNEL(visit_each)
 {
     const Cursor origin = ORIGIN;
-    index_t next = group * p.share;
-    const index_t end = LESSER(next + p.share, p.count);
-    index_t row = QUOTIENT(next, p.shape[0]);
-    for (index_t column = next - row * p.shape[0]; next < end; column = 0) {
-        const index_t row_end = LESSER(next + p.shape[0] - column, end);
-        Cursor at = advance(locate(origin, &p, 1, row), &p, 0, column);
+    FOR_EACH_ROW(next) {
+        Cursor at = ROW_START(origin);
 #ifdef VISITS_ROWS
-        visit_row(at, &p, row_end - next);
-        next = row_end;
+        visit_row(at, &p, ROW_LENGTH(next));
 #else
+        const index_t row_end = next + ROW_LENGTH(next);
         ROLLED
-        for (; next < row_end; next++) {
-            visit(at, &p, next);
+        for (index_t number = next; number < row_end; number++) {
+            visit(at, &p, number);
             at = advance(at, &p, 0, 1);
         }
 #endif
-        row++;
     }
 }
 
