@@ -84,6 +84,29 @@ INLINE void finish_part(const State *state, const Task *task, const Params *p, i
     emit(line, p, task->part, result);
 }
 
+#if BRIEF
+#define LONGEST_SHORT_LINE (8 * LANES)
+
+// Such a line is never cut into parts.
+INLINE void fold_short_lines(const Task *task, const Params *p)
+{
+    Params known;
+    without_gaps(&known, p, 0);
+    const index_t length = task->end - task->first;
+    ROLLED
+    for (index_t index = 0; index < task->lines; index++) {
+        Cursor at = advance(task->line, p, 1, index);
+        State state = start();
+        ROLLED
+        for (index_t step = 0; step < length; step += LANES) {
+            state = absorb(state, evaluate(at, &known, 0, length - step), at, p, length - step, step);
+            at = advance(at, &known, 0, LANES);
+        }
+        finish_part(&state, task, p, index);
+    }
+}
+#endif
+
 // A core reads faster from several places than from one, so it has STREAMS tasks going, from far
 // apart in its share. They take turns in short bursts.
 CPU_KERNEL(reduce)
@@ -91,6 +114,16 @@ CPU_KERNEL(reduce)
     const Cursor origin = ORIGIN;
     const index_t first = group * p.share;
     const index_t end = LESSER(first + p.share, p.count);
+#if BRIEF
+    // Short lines cost less to fold than to take turns with.
+    if (p.shape[0] <= LONGEST_SHORT_LINE && has_no_gaps(&p, 0)) {
+        for (index_t number = first; number < end; number++) {
+            const Task task = find_task(origin, &p, number);
+            fold_short_lines(&task, &p);
+        }
+        return;
+    }
+#endif
     const index_t apart = (end - first + STREAMS - 1) / STREAMS;
     for (index_t number = first; number < first + apart; number++) {
         Task tasks[STREAMS];
