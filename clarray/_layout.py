@@ -179,7 +179,7 @@ def broadcast_shapes(function: str, *shapes: Shape) -> Shape:
                 result[axis] = size
             elif size not in (1, result[axis]):
                 listed = " and ".join(map(str, shapes))
-                raise ValueError(f"{function}: shapes {listed} do not broadcast together")
+                raise ValueError(f"{function}: shapes {listed} cannot be broadcast together")
     return to_shape(function, result)
 
 

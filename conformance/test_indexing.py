@@ -74,7 +74,7 @@ def test_getitem(device, data):
     try:
         expected = host[host_key]
     except IndexError:
-        with pytest.raises(IndexError, match="do not broadcast"):
+        with pytest.raises(IndexError, match="cannot be broadcast"):
             x[key]
     else:
         assert_equal(x[key], expected)
@@ -88,7 +88,7 @@ def test_setitem(device, data):
     try:
         targets = np.arange(host.size).reshape(host.shape)[host_key]
     except IndexError:
-        with pytest.raises(IndexError, match="do not broadcast"):
+        with pytest.raises(IndexError, match="cannot be broadcast"):
             x[key] = 0
         return
     sides = [data.draw(st.sampled_from([side, side, 1])) for side in targets.shape]
@@ -220,7 +220,7 @@ def test_an_index_out_of_range_is_named_and_writes_nothing(device, index, dtype)
         ([True], r"mask of shape \(1,\) does not match shape \(2, 3\)"),
         (([0], [0], [0]), "3 indices are too many"),
         ((..., [0], ...), "one ellipsis"),
-        (([0, 1], [0, 1, 2]), r"\(2,\) and \(3,\) do not broadcast"),
+        (([0, 1], [0, 1, 2]), r"\(2,\) and \(3,\) cannot be broadcast"),
         ((2, [0]), "index 2 is out of range for axis 0"),
     ],
 )

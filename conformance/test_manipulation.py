@@ -164,8 +164,8 @@ def test_views_write_through_and_copies_do_not(name):
         (lambda x: xp.unstack(x[0, 0]), IndexError, "unstack"),
         (lambda x: xp.reshape(x, (4, -1)), ValueError, "cannot take shape"),
         (lambda x: xp.broadcast_to(x, (3,)), ValueError, "does not broadcast"),
-        (lambda x: xp.broadcast_arrays(x, x.T), ValueError, "do not broadcast"),
-        (lambda x: xp.broadcast_shapes((2,), (3,)), ValueError, "do not broadcast"),
+        (lambda x: xp.broadcast_arrays(x, x.T), ValueError, "cannot be broadcast"),
+        (lambda x: xp.broadcast_shapes((2,), (3,)), ValueError, "cannot be broadcast"),
     ],
 )
 def test_errors(call, error, message):

@@ -357,7 +357,7 @@ def test_an_error_ends_the_trace_and_leaves_sound_arrays():
         kept.append(x + 1)
         return x + xp.ones(3, dtype="float32")
 
-    with pytest.raises(ValueError, match="do not broadcast"):
+    with pytest.raises(ValueError, match="cannot be broadcast"):
         function(xp.ones(2, dtype="float32"))
     kept[0] += 1
     assert kept[0].tolist() == [3, 3]
