@@ -83,6 +83,7 @@ KEEP = {
     "CLArray.__getitem__": lambda f, x: (f(x, 1), f(x, (0, 2)), f(x, x > 0), f(x, [2, 2, 0])),
     "CLArray.__getstate__": lambda f, x: pickle.loads(pickle.dumps(x)),
     "CLArray.__iter__": lambda f, x: tuple(f(x)),
+    "CLArray.__reduce_ex__": lambda f, x: pickle.loads(pickle.dumps(x, protocol=5)),
     "CLArray.__setitem__": assigned,
     "CLArray.__setstate__": lambda f, x: pickle.loads(pickle.dumps(x.T)),
     **methods(plain("conj conjugate diagonal flatten imag ravel real squeeze")),
