@@ -28,6 +28,8 @@ _JOIN_COST = 2_000_000
 _PART_COST = 2000
 _STORE_COST = 32
 _STEP_COST = 2000
+# The parts' sums, as a multiple of the operands' elements.
+_MOST_SCRATCH = 2
 _PARTS_PER_MEMBER = 8
 _LARGEST_JOIN_TEAM = 16
 # Smaller tiles are not worth a second program, for operands that allow whole vectors.
@@ -102,12 +104,15 @@ def _choices(
     traits: Traits, problem: Problem, candidates: Sequence[Tiling]
 ) -> Iterator[tuple[float, Tiling, int]]:
     """Yield the estimated time of each tiling and depth of a part."""
-    depth = max(problem.nest.shape[DEPTH], 1)
+    columns, rows, depth = problem.nest.shape[: DEPTH + 1]
+    depth = max(depth, 1)
+    operands = (problem.image.size if problem.image else rows * depth) + depth * columns
+    most_parts = _MOST_SCRATCH * operands // (rows * columns)
     for tiling in candidates:
         tiles = problem.count_tiles(tiling.columns, tiling.rows)
         # A compute unit needs several work-groups to hide their waits, and more if they are small.
         for resident in (0, 2, 4):
-            parts = max(1, resident * traits.compute_units // tiles)
+            parts = max(1, min(resident * traits.compute_units // tiles, most_parts))
             part_depth = round_up(ceil_div(depth, parts), _PART_STEP)
             parts = ceil_div(depth, part_depth)
             steps = round_up(min(part_depth, depth), tiling.depth)
