@@ -93,6 +93,7 @@ def test_errors(lib, call, error):
 
 def test_linspace_keeps_the_precision_of_its_ends():
     assert_like_numpy(lambda lib: lib.linspace(np.float32(0), 1, 5))
+    assert_like_numpy(lambda lib: lib.linspace(np.float32(0.1), 0.77, 50))
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.csv.gz"])

@@ -9,7 +9,7 @@ from clarray._array import CLArray
 from clarray._dtypes import DTypeLike, to_any_dtype
 from clarray._layout import to_integer, to_shape
 from clarray._ops import copying, dlpack, host, orders, ranges, triangles, views
-from clarray._ops.promotion import default_float, floating, on_device, promote, requested_dtype
+from clarray._ops.promotion import floating, on_device, promote, requested_dtype
 from clarray._runtime.device import Device
 from clarray._runtime.selection import DeviceLike, to_device
 
@@ -317,9 +317,7 @@ def _between(
     first, last = views.broadcast_arrays("linspace", _ends(start, stop, device))
     held = first.dtype if dtype is None else requested_dtype("linspace", dtype, device)
     (count,) = to_shape("linspace", to_integer("linspace", "num", num))
-    wide = promote(device, first.dtype, default_float(device))
-    first, last = copying.cast(first, wide), copying.cast(last, wide)
-    positions = ranges.arange(CLArray, count, None, 1, float, device)
+    positions = copying.cast(ranges.arange(CLArray, count, None, 1, float, device), first.dtype)
     steps = max(count - bool(endpoint), 1)
     values = positions.reshape(count, *[1] * first.ndim) * ((last - first) / steps) + first
     if endpoint and count > 1:
