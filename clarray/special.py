@@ -41,8 +41,6 @@ __all__ = [
 ]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
-# SciPy computes these in float32 for float16 and narrow integers too, and the rest in float64.
-_SINGLE_FIRST = (special_ops.ENTR, special_ops.ERFINV, special_ops.NDTRI, special_ops.REL_ENTR)
 # These take complex numbers in SciPy, and have no kernel for them.
 _COMPLEX_IN_SCIPY = ("erf", "erfc", "gamma", "log_ndtr", "ndtr")
 
@@ -172,18 +170,14 @@ def _is_weak(x: Any) -> bool:
 
 
 def _converted(op: ScalarOp, out: Out, *operands: Any) -> list[Any]:
-    """Return the operands in the dtype that SciPy computes `op` in."""
+    """Return the operands in single precision if that holds them all, and otherwise in double."""
     device = host.device_near(op.name, [*operands, out])
     values: list[Any] = [
         x if _is_weak(x) else copying.dequantized(host.as_array(op.name, CLArray, x, device))
         for x in operands
     ]
-    dtypes = [np.dtype(type(x)) if _is_weak(x) else x.dtype for x in values]
-    common = np.result_type(*dtypes)
-    is_single = all(dtype == common for dtype in dtypes) and common.char in "fF"
-    if op in _SINGLE_FIRST and not all(map(_is_weak, values)):
-        kinds = (x if _is_weak(x) else x.dtype for x in values)
-        is_single = np.can_cast(promote(device, *kinds), np.float32)
+    common = promote(device, *(x if _is_weak(x) else x.dtype for x in values))
+    is_single = np.can_cast(common, np.complex64)
     dtype = np.dtype(("fF" if is_single else "dD")[common.kind == "c"])
     if op.expression(dtype) is None and op.name not in _COMPLEX_IN_SCIPY:
         raise TypeError(f"{op.name} is not defined for {common}")

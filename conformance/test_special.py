@@ -115,9 +115,12 @@ def test_factorials_are_exact():
 @pytest.mark.parametrize("name", ["erf", "entr", "xlogy", "rel_entr"])
 def test_dtypes(name):
     theirs = getattr(scipy.special, name)
+    # SciPy 1.18 gives the others the dtypes that these two have always had.
+    model = scipy.special.entr if theirs.nin == 1 else scipy.special.rel_entr
     kinds = [np.ones(2, dtype) for dtype in ("int8", "int64", "float16", "float32")]
     for operands in itertools.product([*kinds, 2.0], repeat=theirs.nin):
-        assert_same(getattr(xp.special, name)(*operands), theirs(*operands), rtol=1e-6)
+        expected = theirs(*operands).astype(model(*operands).dtype)
+        assert_same(getattr(xp.special, name)(*operands), expected, rtol=1e-6)
 
 
 def test_complex_quantized_out_and_fuse():
