@@ -25,7 +25,8 @@ def modules_in(package):
 
 def test_the_package_shows_its_names_and_its_sub_namespaces():
     unlisted = {"lib", "polynomial", "random", "special", "testing"}
-    assert public(xp) - set(xp.__all__) == unlisted
+    # clarray.dask needs Dask, so it is there only once a program has imported it.
+    assert public(xp) - set(xp.__all__) - {"dask"} == unlisted
 
 
 @pytest.mark.parametrize("module", list(modules_in(xp)), ids=lambda module: module.__name__)

@@ -7,7 +7,7 @@ it, or when anything else needs the queue.
 
 import pyopencl as cl
 
-_LAUNCHES_PER_BATCH = 256
+_LAUNCHES_PER_BATCH = 32
 
 
 class Batcher:
