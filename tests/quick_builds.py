@@ -7,6 +7,7 @@ for a fixed sample of the CPU kernels.
 
 import contextlib
 import functools
+import os
 import zlib
 
 import pytest
@@ -18,6 +19,9 @@ from clarray._runtime.queue import Queue
 SAMPLE_ONE_IN = 10
 LARGE_BYTES = 8 << 20
 LARGE_PRODUCT_BYTES = 1 << 20
+
+# This pass of PoCL 7.1 crashes on some kernels that are not optimised.
+os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
 
 
 @functools.cache
