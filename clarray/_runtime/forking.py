@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+from collections.abc import Callable
 
 
 class Drivers:
@@ -38,6 +39,12 @@ def never_free(owner: object) -> None:
     Releasing them could block a fork's exit, or take memory from under a kernel in flight.
     """
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
+
+
+def before_each_fork(action: Callable[[], None]) -> None:
+    """Have `action` run in this process whenever it is about to fork."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=action)
 
 
 def _after_fork() -> None:

@@ -14,7 +14,7 @@ import pyopencl as cl
 from clarray._runtime.batching import Batcher
 from clarray._runtime.drivers import is_pocl
 from clarray._runtime.eventless import starter
-from clarray._runtime.forking import never_free, owns_drivers
+from clarray._runtime.forking import before_each_fork, never_free, owns_drivers
 from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.pool import Memory, Pool, works_in_place
 from clarray._runtime.programs import Programs
@@ -57,6 +57,9 @@ class Queue:
         self.programs = Programs(self._context, device)
         never_free(self)
         atexit.register(self._finish_at_exit)
+        if shares_host_memory:
+            # As a fork exits, Intel's CPU runtime would wait for ever for the work in flight.
+            before_each_fork(self.finish)
 
     def finish(self) -> None:
         """Wait for all work given so far. A fork, which gets here as it exits, has none."""
