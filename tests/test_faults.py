@@ -181,6 +181,16 @@ work()
     assert output_of(code + STILL_WORKS) == [ANSWER]
 
 
+def test_no_python_code_runs_as_an_array_goes():
+    """Python would drop a Ctrl-C that struck there."""
+    arrays, calls = [xp.empty(3), xp.empty(3)[1:]], []
+    used = xp.memory_info().used
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+    arrays.clear()
+    sys.setprofile(None)
+    assert (calls, xp.memory_info().used) == ([], used - 2 * 256)
+
+
 def test_exit_with_work_in_flight(tmp_path):
     """The last launch is being compiled, and an earlier exit handler launches and reads."""
     code = """

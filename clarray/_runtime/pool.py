@@ -3,6 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Callable
+from types import MethodType
 from typing import NamedTuple
 
 import numpy as np
@@ -40,21 +41,30 @@ class Block(NamedTuple):
 
 
 class Memory:
-    """The loan of a block to an array and its views, which ends when the last of them goes.
+    """The block of an array and its views."""
+
+    __slots__ = ("block", "shared")
+
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        # Whether another library has been shown it, and so may use or free it between our calls.
+        self.shared = False
+
+
+class _Loan(Memory):
+    """Memory that goes back to its shelf when the last of its arrays goes.
 
     The queue runs in order, so the next borrower's kernels wait for this one's.
     """
 
-    __slots__ = ("_shelf", "block", "shared")
+    # Python drops a Ctrl-C that strikes in a destructor, and it can strike in any Python code.
+    # So each loan holds its own destructor, which is made of built-in calls alone.
+    __slots__ = ("__del__",)
 
     def __init__(self, block: Block, shelf: list[Block]) -> None:
+        self.__del__ = MethodType(shelf.append, block)
         self.block = block
-        # Whether another library has been shown it, and so may use or free it between our calls.
         self.shared = False
-        self._shelf = shelf
-
-    def __del__(self) -> None:
-        self._shelf.append(self.block)
 
 
 class Pool:
@@ -85,15 +95,15 @@ class Pool:
         if shelf is None:
             shelf = self._shelves.setdefault(size, [])
         try:
-            return Memory(shelf.pop(), shelf)
+            return _Loan(shelf.pop(), shelf)
         except IndexError:
             pass
-        return Memory(self._grow(nbytes, size), shelf)
+        return _Loan(self._grow(nbytes, size), shelf)
 
     def adopt(self, host: npt.NDArray[np.uint8]) -> Memory:
         """Wrap aligned host memory that is another library's. It is never counted or shelved."""
         self._check_size("share", host.size)
-        memory = Memory(_block_in(self._context, host), [])
+        memory = Memory(_block_in(self._context, host))
         memory.shared = True
         return memory
 

@@ -64,7 +64,7 @@ def borrow(device: Device, array: Any) -> tuple[Memory, int, bool]:
                 f"from_pyopencl: the buffer's host memory is not aligned to {HOST_ALIGNMENT} bytes"
             )
         block: Any = buffer
-        memory = _foreign.setdefault(buffer.int_ptr, _Foreign(Block(block, None), []))
+        memory = _foreign.setdefault(buffer.int_ptr, _Foreign(Block(block, None)))
     queue = device._queue.share()
     if array.queue != queue:
         # Nothing orders two queues, so each side's work must be done before the other's starts.
