@@ -23,7 +23,7 @@ FMOD = ScalarOp(
     np.fmod,
     integer="x % safe_divisor(y)",
     unsigned="unsigned_remainder(x, y)",
-    real="fmod(x, y)",
+    real="real_fmod(x, y)",
 )
 FMAX = dataclasses.replace(MAXIMUM, name="fmax", like=np.fmax, real="(x > y) | (y != y) ? x : y")
 FMIN = dataclasses.replace(MINIMUM, name="fmin", like=np.fmin, real="(x < y) | (y != y) ? x : y")

@@ -52,12 +52,14 @@ def type_words(dtype: DType, lanes: int) -> dict[str, str]:
         # All the lanes, and one of them.
         "T": c_types.value_type(dtype, lanes),
         "LANE": c_types.value_type(dtype),
+        # At most four of the lanes.
+        "PIECE": c_types.value_type(dtype, min(lanes, 4)),
         # The real part of a complex T.
         "PART": c_types.value_type(part, lanes),
         # The signed integer that selects among lanes, and the unsigned one that wraps.
         "MASK": c_types.mask_type(dtype, lanes),
         "WRAPPING": c_types.wrapping_type(dtype, lanes),
-        # What frexp gives and ldexp takes.
+        # What ldexp takes.
         "EXPONENT": c_types.value_type(dtypes.INT32, lanes),
         "BITS": str(8 * part.itemsize),
         "WIDTH": str(lanes),

@@ -32,7 +32,6 @@ _FAMILIES: list[tuple[tuple[str, ...], str, str]] = [
     (_REALS, "T @(T, T, T)", "fma mad"),
     (_REALS, "T @(T, I)", "ldexp pown"),
     (_REALS, "T @(T, private T *)", "modf sincos"),
-    (_REALS, "T @(T, private I *)", "frexp"),
     (_REALS, "I @(T)", "ilogb"),
     (_REALS, "B @(T)", "isfinite isinf isnan isnormal signbit"),
     (_INTEGERS, "U @(T)", "abs"),

@@ -1,9 +1,23 @@
 // Floating-point functions that OpenCL lacks. Literals take the precision of T.
 
+// With AVX-512, PoCL's own mixes up the lanes of more than four doubles, and may never return.
+T real_fmod(T x, T y)
+{
+#if WIDTH > 4 && BITS == 64
+    union { T all; PIECE each[WIDTH / 4]; } rest = {x}, divisor = {y};
+    UNROLLED
+    for (int piece = 0; piece < WIDTH / 4; piece++)
+        rest.each[piece] = fmod(rest.each[piece], divisor.each[piece]);
+    return rest.all;
+#else
+    return fmod(x, y);
+#endif
+}
+
 // The result has the sign of the divisor, as in Python.
 T real_remainder(T x, T y)
 {
-    const T rest = fmod(x, y);
+    const T rest = real_fmod(x, y);
     const T adjusted = (rest < 0.0) != (y < 0.0) ? rest + y : rest;
     return rest == 0.0 ? copysign((T)0.0, y) : adjusted;
 }
@@ -11,7 +25,7 @@ T real_remainder(T x, T y)
 // Works from the exact remainder, because floor(x / y) is wrong when the quotient rounds up.
 T real_floor_divide(T x, T y)
 {
-    const T rest = fmod(x, y);
+    const T rest = real_fmod(x, y);
     const T truncated = (x - rest) / y;
     const T quotient = (rest != 0.0) & ((rest < 0.0) != (y < 0.0)) ? truncated - 1.0 : truncated;
     const T floored = floor(quotient);

@@ -14,17 +14,22 @@ T real_ldexp(T x, T y)
     return fabs(raised) < 1.0 ? raised / 18446744073709551616.0 : ldexp(x, exponent);
 }
 
+// The two halves of frexp, from the bits: with AVX-512, PoCL's own mixes up the lanes of doubles.
+// Small values are first raised by 2^64, so that none is subnormal.
 T real_mantissa(T x)
 {
-    EXPONENT exponent;
-    return frexp(x, &exponent);
+    const T normal = fabs(x) < 1.0 ? x * 18446744073709551616.0 : x;
+    const T mantissa = as_T((as_MASK(normal) & ~as_MASK((T)INFINITY)) | as_MASK((T)0.5));
+    return (x != 0.0) & (fabs(x) < INFINITY) ? mantissa : x;
 }
 
 T real_exponent(T x)
 {
-    EXPONENT exponent;
-    frexp(x, &exponent);
-    return convert_T(exponent);
+    const T normal = fabs(x) < 1.0 ? x * 18446744073709551616.0 : x;
+    const MASK above_half = (as_MASK(normal) & as_MASK((T)INFINITY)) - as_MASK((T)0.5);
+    const T exponent = convert_T(above_half >> (BITS == 64 ? 52 : 23));
+    const T lowered = fabs(x) < 1.0 ? exponent - 64.0 : exponent;
+    return (x != 0.0) & (fabs(x) < INFINITY) ? lowered : (T)0.0;
 }
 
 // Unlike the wider floats, NumPy's float16 always steps upwards.

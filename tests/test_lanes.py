@@ -1,0 +1,43 @@
+"""A value's result must not depend on the values that share its vector."""
+
+import numpy as np
+import pytest
+
+import clarray as xp
+from tests.support import assert_equal
+
+
+def mixed(dtype, seed):
+    """Return ordinary values among zeros, subnormals, huge and non-finite ones."""
+    info = np.finfo(dtype)
+    sizes = [0, 0.6, 1, 2, 7.5, 1e4, info.smallest_subnormal, info.tiny / 3, info.max, np.inf]
+    values = np.array([*sizes, *(-float(size) for size in sizes), np.nan], dtype)
+    return np.random.default_rng(seed).choice(values, 3000)
+
+
+def test_remainders_beside_zeros(device):
+    assert (xp.asarray([0, 7.5] * 4) % 2).tolist() == [0, 1.5] * 4
+    assert (xp.asarray([0.6, 0] * 16) % 1).tolist() == [0.6, 0] * 16
+
+
+@pytest.mark.parametrize("name", ["fmod", "remainder", "floor_divide"])
+def test_remainders_of_mixed_values(name):
+    x, y = mixed(np.float64, 0), mixed(np.float64, 1)
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name)(x, y)
+        if name == "floor_divide":
+            # The standard's rule for an infinite operand, which is not NumPy's.
+            expected = np.where(np.isinf(x) | np.isinf(y), np.floor(x / y), expected)
+    assert_equal(getattr(xp, name)(xp.asarray(x), xp.asarray(y)), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_frexp_of_mixed_values(dtype):
+    x = mixed(dtype, 0)
+    for found, expected in zip(xp.frexp(xp.asarray(x)), np.frexp(x), strict=True):
+        assert_equal(found, expected)
+
+
+def test_exponents_beside_subnormals(device):
+    exponents = xp.frexp(xp.asarray([5e-324, 1, np.inf, 1e-310] * 4))[1]
+    assert exponents.tolist() == [-1073, 1, 0, -1029] * 4
