@@ -72,7 +72,7 @@ def open_pyopencl(device: Any) -> Library:
     from pyopencl.array import to_device
     from pyopencl.tools import ImmediateAllocator, MemoryPool
 
-    from clarray._runtime.drivers import find_devices
+    from clarray._runtime.drivers.discovery import find_devices
 
     same = next(candidate for candidate in find_devices() if candidate.name.strip() == device.name)
     context = cl.Context([same])  # Intel's runtime invalidates one that only a queue refers to.

@@ -38,7 +38,7 @@ def plain_build() -> float:
     """Time `cl.Program(...).build()` alone for the same kernels, again leaving out the first."""
     import pyopencl as cl
 
-    from clarray._runtime.drivers import find_devices
+    from clarray._runtime.drivers.discovery import find_devices
 
     name = xp.default_device().name
     context = cl.Context([next(d for d in find_devices() if d.name.strip() == name)])

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 import clarray as xp
-from clarray._runtime.drivers import device_problems
+from clarray._runtime.drivers.discovery import device_problems
 
 _TOLERANCE = 1e-5  # Of the largest expected magnitude; indices must be equal.
 

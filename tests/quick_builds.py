@@ -12,7 +12,7 @@ import zlib
 
 import pytest
 
-from clarray._runtime.drivers import is_pocl
+from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.programs import Programs
 from clarray._runtime.queue import Queue
 

@@ -12,8 +12,8 @@ import pyopencl as cl
 import pytest
 
 import clarray as xp
-from clarray._runtime import drivers, pocl_linker
-from clarray._runtime.pocl_cpu import choose_cpu_name
+from clarray._runtime.drivers import discovery, pocl_linker
+from clarray._runtime.drivers.pocl_cpu import choose_cpu_name
 
 needs_bundled_pocl = pytest.mark.skipif(
     not any(importlib.metadata.distributions(name="pocl-binary-distribution")),
@@ -23,7 +23,7 @@ needs_bundled_pocl = pytest.mark.skipif(
 # Hides every other driver, wherever it is registered, as on a machine that has none.
 PRELUDE = """
 import numpy as np, pyopencl as cl
-from clarray._runtime import drivers, pocl_cpu
+from clarray._runtime.drivers import discovery, pocl_cpu
 
 def only_bundled(every_platform=cl.get_platforms):
     return [p for p in every_platform() if p.version == pocl_cpu._BUNDLED_VERSION]
@@ -41,7 +41,7 @@ def compute(device):
     np.testing.assert_allclose(y, np.exp(x), rtol=1e-6)
     print("computed")
 """
-COMPUTE = PRELUDE + "compute(drivers.find_devices()[0])"
+COMPUTE = PRELUDE + "compute(discovery.find_devices()[0])"
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ try:
     compute(device)
 except cl.Error as error:
     print("refused" if "unknown target CPU 'generic'" in str(error) else error)
-compute(drivers.find_devices()[0])
+compute(discovery.find_devices()[0])
 """
     process = python(PRELUDE + code)
     assert process.stdout == "refused\ncomputed\n", process.stderr
@@ -148,10 +148,10 @@ def test_cpu_name_has_the_registers_of_the_builtin_library(lanes, flags, name):
 def test_no_driver_says_what_to_install(python, tmp_path):
     code = """
 import os
-from clarray._runtime import drivers
+from clarray._runtime.drivers import discovery
 os.environ["PYOPENCL_HOME"] = os.environ["OCL_ICD_VENDORS"]  # Where the bundled PoCL is sought.
-drivers._register_intel_driver = lambda: None
-drivers.find_devices()
+discovery._register_intel_driver = lambda: None
+discovery.find_devices()
 """
     process = python(code, OCL_ICD_VENDORS=tmp_path, OCL_ICD_FILENAMES=None)
     assert process.returncode == 1
@@ -162,7 +162,7 @@ drivers.find_devices()
 
 
 def test_importing_lists_no_platform(python):
-    process = python("import pyopencl; del pyopencl.get_platforms; import clarray._runtime.drivers")
+    process = python("import pyopencl; del pyopencl.get_platforms; import clarray")
     assert process.returncode == 0, process.stderr
 
 
@@ -170,7 +170,7 @@ def test_importing_lists_no_platform(python):
 def test_sigfpe_handler_is_off_unless_asked_for(python, given, expected):
     code = """
 import os
-from clarray._runtime.drivers import find_devices
+from clarray._runtime.drivers.discovery import find_devices
 find_devices()
 print(os.environ["POCL_SIGFPE_HANDLER"])
 """
@@ -184,8 +184,8 @@ def test_intel_library_joins_the_users_own_once(monkeypatch, tmp_path):
     (tmp_path / "libintelocl.so").touch()
     monkeypatch.syspath_prepend(tmp_path / "site")
     monkeypatch.setenv("OCL_ICD_FILENAMES", "mine.so")
-    drivers._register_intel_driver()
-    drivers._register_intel_driver()
+    discovery._register_intel_driver()
+    discovery._register_intel_driver()
     libraries = os.environ["OCL_ICD_FILENAMES"].split(os.pathsep)
     assert libraries == ["mine.so", str(tmp_path / "libintelocl.so")]
 
@@ -231,10 +231,10 @@ def test_devices_are_ranked_and_listed_once(monkeypatch):
         fake_platform("G", fake_device("large card", kind.GPU, gib=24)),
     ]
     monkeypatch.setattr(cl, "get_platforms", lambda: platforms)
-    monkeypatch.setattr(drivers, "is_bundled_pocl", lambda device: device.name == "bundled")
-    monkeypatch.setattr(drivers, "find_linker_problem", lambda: None)
-    monkeypatch.setattr(drivers, "_survey", drivers._survey.__wrapped__)
-    assert [device.name for device in drivers.find_devices()] == [
+    monkeypatch.setattr(discovery, "is_bundled_pocl", lambda device: device.name == "bundled")
+    monkeypatch.setattr(discovery, "find_linker_problem", lambda: None)
+    monkeypatch.setattr(discovery, "_survey", discovery._survey.__wrapped__)
+    assert [device.name for device in discovery.find_devices()] == [
         "large card",
         "card",
         "card",
@@ -244,14 +244,14 @@ def test_devices_are_ranked_and_listed_once(monkeypatch):
         "other CPU",
         "Oclgrind Simulator",
     ]
-    assert drivers.device_problems() == [
+    assert discovery.device_problems() == [
         "binaries only cannot be used: its driver has no OpenCL C compiler."
     ]
 
 
 def test_is_pocl_follows_the_version_string():
-    for device in drivers.find_devices():
-        assert drivers.is_pocl(device) == ("pocl" in device.platform.version.lower())
+    for device in discovery.find_devices():
+        assert discovery.is_pocl(device) == ("pocl" in device.platform.version.lower())
 
 
 @needs_bundled_pocl

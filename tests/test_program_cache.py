@@ -10,8 +10,8 @@ import pytest
 import clarray as xp
 from clarray.__main__ import main
 from clarray._runtime import disk_cache, programs
-from clarray._runtime.drivers import is_pocl
-from clarray._runtime.pocl_cpu import is_bundled_pocl
+from clarray._runtime.drivers.discovery import is_pocl
+from clarray._runtime.drivers.pocl_cpu import is_bundled_pocl
 from tests.processes import output_of, start_python, wait_for
 
 COMPUTE = "print(xp.asarray([1, 2]) + 40)"

@@ -4,8 +4,8 @@ import threading
 
 import pyopencl as cl
 
+from clarray._runtime.drivers.host_process import signal_handlers_kept
 from clarray._runtime.forking import Drivers, refuse_if_forked
-from clarray._runtime.host_process import signal_handlers_kept
 from clarray._runtime.queue import Queue
 from clarray._runtime.traits import Traits, read_traits
 

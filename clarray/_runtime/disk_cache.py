@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from clarray._runtime import pocl_cache
+from clarray._runtime.drivers import pocl_cache
 
 _FORMAT = "programs-2"
 _DIGEST_BYTES = 32

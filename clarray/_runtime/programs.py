@@ -10,11 +10,12 @@ import pyopencl as cl
 # pyopencl's public Program adds a cache and per-kernel code generation that slow every first use.
 from pyopencl._cl import _Program
 
-from clarray._runtime import disk_cache, hopper, pocl_cache
-from clarray._runtime.cache_folders import make_kernel
-from clarray._runtime.drivers import is_pocl
-from clarray._runtime.host_process import signal_handlers_kept
-from clarray._runtime.pocl_cpu import target_cpu
+from clarray._runtime import disk_cache
+from clarray._runtime.drivers import hopper, pocl_cache
+from clarray._runtime.drivers.cache_folders import make_kernel
+from clarray._runtime.drivers.discovery import is_pocl
+from clarray._runtime.drivers.host_process import signal_handlers_kept
+from clarray._runtime.drivers.pocl_cpu import target_cpu
 from clarray._runtime.prototypes import SKIP_HEADER_OPTION, declare_builtins
 
 _MOST_PROGRAMS = 4096

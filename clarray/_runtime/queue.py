@@ -11,8 +11,8 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
-from clarray._runtime.batching import Batcher
-from clarray._runtime.drivers import is_pocl
+from clarray._runtime.drivers.batching import Batcher
+from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.eventless import starter
 from clarray._runtime.forking import before_each_fork, never_free, owns_drivers
 from clarray._runtime.launch import Launch, Plan

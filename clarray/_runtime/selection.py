@@ -9,9 +9,9 @@ from contextvars import ContextVar
 from typing import TypeAlias
 
 from clarray._runtime.device import Device
-from clarray._runtime.drivers import device_problems, find_devices, is_pocl
+from clarray._runtime.drivers.discovery import device_problems, find_devices, is_pocl
+from clarray._runtime.drivers.host_process import roomy_thread_stacks, signal_handlers_kept
 from clarray._runtime.forking import note_driver_use
-from clarray._runtime.host_process import roomy_thread_stacks, signal_handlers_kept
 from clarray._runtime.pool import MemoryInfo
 from clarray._runtime.programs import CacheInfo
 from clarray._runtime.queue import Queue

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import pyopencl as cl
 
-from clarray._runtime.cache_folders import drop_unusable_pyopencl_cache, usable_pocl_cache
-from clarray._runtime.pocl_cpu import is_bundled_pocl, name_unknown_cpu
-from clarray._runtime.pocl_linker import find_linker_problem
+from clarray._runtime.drivers.cache_folders import drop_unusable_pyopencl_cache, usable_pocl_cache
+from clarray._runtime.drivers.pocl_cpu import is_bundled_pocl, name_unknown_cpu
+from clarray._runtime.drivers.pocl_linker import find_linker_problem
 
 _INTEL_LIBRARIES = ("libintelocl.so", "intelocl64.dll")
 _INTEL_CPU_PLATFORM = "Intel(R) OpenCL"

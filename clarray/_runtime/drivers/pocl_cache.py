@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
-from clarray._runtime.cache_folders import pocl_folder
-from clarray._runtime.pocl_cpu import is_bundled_pocl
+from clarray._runtime.drivers.cache_folders import pocl_folder
+from clarray._runtime.drivers.pocl_cpu import is_bundled_pocl
 
 SALT_BYTES = 8
 

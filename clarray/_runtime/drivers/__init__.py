@@ -1,0 +1,1 @@
+"""Finding the drivers, and the quirks of each."""
