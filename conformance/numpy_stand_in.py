@@ -1,0 +1,130 @@
+"""What NumPy's test files get when they import NumPy: clarray, wherever it has the name."""
+
+import builtins
+import contextlib
+import functools
+import importlib
+import os
+import re
+from types import ModuleType
+
+import numpy as np
+import pytest
+
+import clarray
+
+TEST_FILE = re.compile(r"numpy\W\w+\Wtests\Wtest_\w+\.py$")
+_COMPARISON = re.compile(r"assert_\w*(equal|close|less|ulp|nulp|compare)$")
+_MAKERS = ("arange", "array", "asarray", "empty", "full", "ones", "zeros")
+_OUR_TYPE_CODES = "?bhilqnpBHILQNPefdFD"
+
+
+def _ours_only(types):
+    return [kind for kind in types if np.dtype(kind).char in _OUR_TYPE_CODES]
+
+
+# With these, a test that loops over dtypes gets through all that clarray has. On Windows, too, a
+# long double is a double.
+_NARROWED = {
+    "longdouble": np.float64,
+    "clongdouble": np.complex128,
+    "typecodes": {key: "".join(_ours_only(codes)) for key, codes in np.typecodes.items()},
+    "sctypes": {key: _ours_only(types) for key, types in np._core.sctypes.items()},
+}
+
+#: The names for which the tests have been given NumPy's own object, since it was last cleared.
+borrowed = set()
+
+
+class StandIn(ModuleType):
+    """One of NumPy's modules, with clarray's objects in place of its own."""
+
+    def __getattr__(self, name):
+        module = importlib.import_module(self.__name__)
+        theirs = getattr(module, name)
+        if isinstance(theirs, ModuleType):
+            return _stand_in(theirs)
+        if name == "assert_raises_regex":
+            return lambda error, _, *args, **kwargs: module.assert_raises(error, *args, **kwargs)
+        if self.__name__.startswith("numpy.testing"):
+            return _comparing_on_host(theirs) if _COMPARISON.match(name) else theirs
+        if name in _NARROWED:
+            return _NARROWED[name]
+        if name.startswith("__") or self.__name__ in ("numpy.exceptions", "numpy.dtypes"):
+            return theirs
+        path = [] if vars(np).get(name) is theirs else self.__name__.split(".")[1:]
+        try:
+            ours = functools.reduce(getattr, [*path, name], clarray)
+        except AttributeError:
+            # A scalar type is judged by what clarray says when it is given one.
+            if not (isinstance(theirs, type) and issubclass(theirs, np.generic) and not path):
+                borrowed.add(name)
+            return theirs
+        return _tolerant(ours, theirs) if name in _MAKERS else ours
+
+
+def _tolerant(ours, theirs):
+    """Return a function that, while a test file loads, leaves to NumPy what clarray refuses.
+
+    One parameter that is an array of strings would otherwise cost all the tests of its file.
+    """
+    if "PYTEST_CURRENT_TEST" in os.environ:
+        return ours
+
+    @functools.wraps(ours)
+    def make(*args, **kwargs):
+        try:
+            return ours(*args, **kwargs)
+        except TypeError:
+            if "PYTEST_CURRENT_TEST" in os.environ:
+                raise
+            return theirs(*_on_host(args), **kwargs)
+
+    return make
+
+
+def _stand_in(module):
+    return StandIn(module.__name__) if module.__name__.partition(".")[0] == "numpy" else module
+
+
+def _on_host(value):
+    if isinstance(value, clarray.CLArray):
+        return value.get(order="K")[()] if value._is_scalar else value.get(order="K")
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(_on_host, value))
+    if type(value) in (list, tuple):
+        return type(value)(map(_on_host, value))
+    return value
+
+
+def _comparing_on_host(compare):
+    """Return one of NumPy's assertions for clarray's arrays, so that NumPy alone is the judge."""
+
+    def on_host(*args, **kwargs):
+        return compare(*_on_host(args), **{key: _on_host(x) for key, x in kwargs.items()})
+
+    return on_host
+
+
+@contextlib.contextmanager
+def in_numpys_place():
+    """Have the import statements of NumPy's test files, and no others, give stand-ins.
+
+    clarray words its errors in its own way, so the tests check their types alone.
+    """
+    real_import, raises = builtins.__import__, pytest.raises
+
+    def import_(name, globals=None, locals=None, fromlist=(), level=0):
+        module = real_import(name, globals, locals, fromlist, level)
+        is_test = globals and TEST_FILE.search(globals.get("__file__") or "")
+        return _stand_in(module) if is_test else module
+
+    def raises_any_words(*args, match=None, **kwargs):
+        return raises(*args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(builtins, "__import__", import_)
+        patch.setattr(pytest, "raises", raises_any_words)
+        astype = _tolerant(clarray.CLArray.astype, np.ndarray.astype)
+        patch.setattr(clarray.CLArray, "astype", astype)
+        yield
