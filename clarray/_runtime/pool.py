@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable
 from types import MethodType
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -60,11 +60,13 @@ class _Loan(Memory):
     # Python drops a Ctrl-C that strikes in a destructor, and it can strike in any Python code.
     # So each loan holds its own destructor, which is made of built-in calls alone.
     __slots__ = ("__del__",)
+    __del__: Callable[[], None]
+    # The pool fills the slots, which is quicker than a call.
+    __init__ = object.__init__
 
-    def __init__(self, block: Block, shelf: list[Block]) -> None:
-        self.__del__ = MethodType(shelf.append, block)
-        self.block = block
-        self.shared = False
+
+# A block, and the call that puts this very list back on the block's shelf.
+_Ticket: TypeAlias = list[Any]
 
 
 class Pool:
@@ -78,7 +80,7 @@ class Pool:
         self.on_host = on_host
         self._finish = finish
         self._lock = threading.RLock()
-        self._shelves: dict[int, list[Block]] = {}
+        self._shelves: dict[int, list[_Ticket]] = {}
         # Every block, so that one which Ctrl-C knocks out of our hands is not freed under a kernel.
         self._blocks: dict[int, Block] = {}
         self._held = 0
@@ -95,10 +97,15 @@ class Pool:
         if shelf is None:
             shelf = self._shelves.setdefault(size, [])
         try:
-            return _Loan(shelf.pop(), shelf)
+            ticket = shelf.pop()
         except IndexError:
-            pass
-        return _Loan(self._grow(nbytes, size), shelf)
+            ticket = []
+        if not ticket:
+            ticket += self._grow(nbytes, size), MethodType(shelf.append, ticket)
+        loan = _Loan()
+        loan.block, loan.__del__ = ticket
+        loan.shared = False
+        return loan
 
     def adopt(self, host: npt.NDArray[np.uint8]) -> Memory:
         """Wrap aligned host memory that is another library's. It is never counted or shelved."""
@@ -120,8 +127,9 @@ class Pool:
                 raise
             for size, _, taken in idle:
                 self._held -= size * len(taken)
-                for block in taken:
-                    del self._blocks[id(block)]
+                for ticket in taken:
+                    del self._blocks[id(ticket[0])]
+                    ticket.clear()
 
     def reset_peak(self) -> None:
         """Start measuring the peak anew."""
@@ -198,7 +206,7 @@ def _block_in(context: cl.Context, host: npt.NDArray[np.uint8]) -> Block:
     return Block(cl.Buffer(context, flags, hostbuf=host), host)
 
 
-def _drain(shelf: list[Block]) -> list[Block]:
+def _drain(shelf: list[_Ticket]) -> list[_Ticket]:
     """Empty a shelf that other threads may be taking from."""
     taken = []
     try:
