@@ -15,6 +15,7 @@ from clarray._runtime.queue import Queue
 from clarray._runtime.selection import _process_default
 from tests import oclgrind
 from tests.device_limits import limits_enforced
+from tests.kernel_lookups import kernels_looked_up
 from tests.quick_builds import quick_builds
 
 # Seeded and quick by default. CLARRAY_EXAMPLES=1000 searches longer, from a new seed each run.
@@ -81,6 +82,12 @@ def pytest_collection_finish():
 def pytest_runtest_call():
     with oclgrind.watched() if oclgrind.is_in_use() else contextlib.nullcontext():
         return (yield)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _kernels_looked_up():
+    with kernels_looked_up():
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,6 @@ import pyopencl as cl
 import pytest
 
 import clarray as xp
-from clarray._ops import elementwise
 from clarray._ops.copying import _plan_fill
 from clarray._runtime import pool, queue, waiting
 from clarray._runtime.launch import Plan
@@ -77,9 +76,9 @@ def test_a_driver_that_claims_memory_at_first_use_is_asked_twice(separate_memory
 
         return call
 
-    # The driver's own refusal of a launch without an event leaves it to pyopencl.
-    monkeypatch.setattr("clarray._runtime.queue.starter", lambda *_: lambda: -4)
-    elementwise._prepare.cache_clear()
+    # The last launch of a stretch goes through pyopencl.
+    monkeypatch.setattr(queue, "LAUNCHES_PER_STRETCH", 0)
+    monkeypatch.setattr(separate_memory._queue, "_left_in_stretch", 0)
     for name, doing in (("enqueue_copy", "copying 16 bytes"), ("enqueue_nd_range_kernel", "add")):
         original = getattr(cl, name)
         monkeypatch.setattr(cl, name, failing(original, 2))
@@ -92,7 +91,7 @@ def test_a_driver_that_claims_memory_at_first_use_is_asked_twice(separate_memory
 def test_a_kernel_that_fails_is_reported_once():
     failed, backlog = cl.UserEvent(xp.default_device()._queue._context), waiting.Backlog()
     failed.set_status(cl.status_code.OUT_OF_RESOURCES)
-    backlog.add(failed, 1 << 30)
+    backlog.end_stretch(failed)
     with pytest.raises(RuntimeError, match="a kernel failed on the device"):
         backlog.wait()
     assert not backlog.stretches
@@ -154,14 +153,12 @@ interrupt = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
 
 def test_work_goes_on_after_ctrl_c_at_any_moment():
     code = """
-import numpy as np, random, signal, sys
-sys.unraisablehook = lambda unraisable: None  # Python drops what is raised in a destructor.
-fused = xp.fuse(lambda x: x + x + x)
+import numpy as np, random, signal
 
 def work():
     small, large = xp.asarray([1, 2]), xp.asarray(np.ones(1 << 17, int))
     shared = xp.from_dlpack(np.ones(1 << 17, int), device=large.device)
-    results = fused(small) + small, large + large + shared
+    results = small + small + small + small, large + large + shared
     xp.empty_cache()
     assert results[0].tolist() == [4, 8] and (np.asarray(results[1]) == 3).all()
 
@@ -332,7 +329,7 @@ def test_a_work_group_that_the_kernel_cannot_take_is_a_clear_error():
     out = xp.empty(4, xp.int64)
     (launch,) = _plan_fill(out.device._traits, out._layout).launches
     size = (1 << 20,)
-    too_large = dataclasses.replace(launch, global_size=size, group_size=size, starters={})
+    too_large = dataclasses.replace(launch, global_size=size, group_size=size)
     message = r"fill: .* work-groups of 1048576, .* Set CLARRAY_MAX_GROUP_SIZE=\d+"
     with pytest.raises(RuntimeError, match=message):
         out.device._queue.run(Plan((too_large,)), {"x0": np.int64(0), "out": out})

@@ -264,13 +264,13 @@ def test_nested_calls_and_any_structure_of_results():
 @pytest.fixture
 def launches(monkeypatch):
     """Collect the launches that reach a device."""
-    seen, enqueue = [], Queue._enqueue
+    seen, start = [], Queue.start
 
-    def spy(queue, plan, launch, operands, scratch):
-        seen.append((launch, sum(operands[name].nbytes for name in launch.scalars)))
-        return enqueue(queue, plan, launch, operands, scratch)
+    def spy(queue, launch, memories, offsets, scalars, *rest):
+        seen.append((launch, sum(scalar.nbytes for scalar in scalars)))
+        return start(queue, launch, memories, offsets, scalars, *rest)
 
-    monkeypatch.setattr(Queue, "_enqueue", spy)
+    monkeypatch.setattr(Queue, "start", spy)
     return seen
 
 

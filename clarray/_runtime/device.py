@@ -1,10 +1,9 @@
 """A device as users see it."""
 
-import threading
-
 import pyopencl as cl
 
 from clarray._runtime.drivers.host_process import signal_handlers_kept
+from clarray._runtime.exiting import driver_lock
 from clarray._runtime.forking import Drivers, refuse_if_forked
 from clarray._runtime.queue import Queue
 from clarray._runtime.traits import Traits, read_traits
@@ -14,7 +13,7 @@ class Device:
     """An OpenCL device. Get one from `devices`, `default_device` or an array's `device`."""
 
     __slots__ = ("_cl_device", "_opened", "_traits")
-    _opening = threading.Lock()
+    _opening = driver_lock()
 
     def __init__(self, cl_device: cl.Device) -> None:
         self._cl_device = cl_device

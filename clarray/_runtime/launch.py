@@ -1,8 +1,9 @@
 """The values that planners hand to the runtime."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from struct import Struct
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +26,8 @@ class Launch:
     scalars: tuple[str, ...]
     # Roughly, the elements or multiply-adds that a CPU would do in its time; 0 if it is short.
     work: int = 0
-    # The queues' ready calls of the driver, by kernel object.
-    starters: dict[object, Callable[[], int]] = field(default_factory=dict, compare=False)
+    # What each queue has made ready for it. A changed copy starts with none.
+    prepared: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

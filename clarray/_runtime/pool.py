@@ -1,7 +1,6 @@
 """Device memory, recycled through a pool because fresh memory is slow on first touch."""
 
 import contextlib
-import threading
 from collections.abc import Callable
 from types import MethodType
 from typing import Any, NamedTuple, TypeAlias
@@ -9,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
+
+from clarray._runtime.exiting import driver_lock
 
 HOST_ALIGNMENT = 128
 
@@ -79,7 +80,7 @@ class Pool:
         self._device = device
         self.on_host = on_host
         self._finish = finish
-        self._lock = threading.RLock()
+        self._lock = driver_lock()
         self._shelves: dict[int, list[_Ticket]] = {}
         # Every block, so that one which Ctrl-C knocks out of our hands is not freed under a kernel.
         self._blocks: dict[int, Block] = {}

@@ -2,13 +2,9 @@
 
 import contextlib
 import os
-import threading
 from typing import Any, NamedTuple
 
 import pyopencl as cl
-
-# pyopencl's public Program adds a cache and per-kernel code generation that slow every first use.
-from pyopencl._cl import _Program
 
 from clarray._runtime import disk_cache
 from clarray._runtime.drivers import hopper, pocl_cache
@@ -16,7 +12,9 @@ from clarray._runtime.drivers.cache_folders import make_kernel
 from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.drivers.host_process import signal_handlers_kept
 from clarray._runtime.drivers.pocl_cpu import target_cpu
+from clarray._runtime.exiting import driver_lock
 from clarray._runtime.prototypes import SKIP_HEADER_OPTION, declare_builtins
+from clarray._runtime.pyopencl_private import build_program
 
 _MOST_PROGRAMS = 4096
 
@@ -38,24 +36,24 @@ class Programs:
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._context = context
         self._device = device
-        self._lock = threading.Lock()
-        self._programs: dict[tuple[str, str], _Program] = {}
+        self._lock = driver_lock()
+        self._programs: dict[tuple[str, str], Any] = {}
         self._kernels: dict[tuple[str, str, str], cl.Kernel] = {}
         self._options = "-w -cl-std=CL1.2"
         if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options += " -cl-fp32-correctly-rounded-divide-sqrt"
         self._builds = 0
-        self._hits = 0
+        self.hits = 0
 
     def info(self) -> CacheInfo:
         """Report the counts of this device."""
-        return CacheInfo(self._builds, self._hits, len(self._programs))
+        return CacheInfo(self._builds, self.hits, len(self._programs))
 
     def kernel(self, source: str, name: str, options: str = "") -> cl.Kernel:
         """Return the kernel `name` of the program `source`, building it at first use."""
         kernel = self._kernels.get((source, options, name))
         if kernel is not None:
-            self._hits += 1
+            self.hits += 1
             return kernel
         with self._lock:
             if (source, options) not in self._programs:
@@ -73,28 +71,28 @@ class Programs:
         del self._programs[oldest]
         self._kernels = {key: each for key, each in self._kernels.items() if key[:2] != oldest}
 
-    def _obtain(self, source: str, options: str) -> _Program:
+    def _obtain(self, source: str, options: str) -> Any:
         device = self._device
         identity = [device.platform.version, device.name, device.driver_version, target_cpu(device)]
         obtain = self._obtain_on_pocl if is_pocl(device) else self._obtain_as_binary
         with signal_handlers_kept():
             return obtain("\n".join([*identity, options, source]), source, options)
 
-    def _obtain_as_binary(self, key: str, source: str, options: str) -> _Program:
+    def _obtain_as_binary(self, key: str, source: str, options: str) -> Any:
         """Load the saved binary of `source`; build and save it if there is no sound one."""
         with contextlib.suppress(disk_cache.DamagedEntryError, cl.Error):
             if saved := disk_cache.load(key):
-                return self._load(saved, options)
+                return build_program(self._context, saved, options)
         program = self._compile(source, options)
         binaries: Any = program.get_info(cl.program_info.BINARIES)
         binary = binaries[0]
         if hopper.hides_instructions(source):
             binary = hopper.uncover(binary)
-            program = self._load(binary, options)
+            program = build_program(self._context, binary, options)
         disk_cache.save(key, binary)
         return program
 
-    def _obtain_on_pocl(self, key: str, source: str, options: str) -> _Program:
+    def _obtain_on_pocl(self, key: str, source: str, options: str) -> Any:
         """Go through PoCL's own cache, but keep it away from a folder that may be damaged."""
         record, salt = None, bytes(pocl_cache.SALT_BYTES)
         try:
@@ -108,7 +106,7 @@ class Programs:
             record, salt = None, os.urandom(pocl_cache.SALT_BYTES)
         if record and record.binary:
             with contextlib.suppress(cl.Error):
-                return self._load(record.binary, options)
+                return build_program(self._context, record.binary, options)
         options += f" {SKIP_HEADER_OPTION}" + f" -DSALT={salt.hex()}" * any(salt)
         program = self._compile(declare_builtins(source) + source, options)
         built = pocl_cache.describe(program, self._device, salt)
@@ -116,20 +114,13 @@ class Programs:
             disk_cache.save(key, built.to_bytes())
         return program
 
-    def _load(self, binary: bytes, options: str) -> _Program:
-        program = _Program(self._context, [self._device], [binary])
-        program._build(options.encode())
-        return program
-
-    def _compile(self, source: str, options: str) -> _Program:
-        program = _Program(self._context, source)
+    def _compile(self, source: str, options: str) -> Any:
         try:
-            program._build(options.encode())
+            return build_program(self._context, source, options)
         except cl.Error as error:
-            log = program.get_build_info(self._device, cl.program_build_info.LOG)
+            log = "\n".join(getattr(error, "__notes__", [str(error)]))
             lines = enumerate(source.splitlines(), 1)
             numbered = "\n".join(f"{number:4} {line}" for number, line in lines)
             raise RuntimeError(
                 f"{self._device.name} could not build this program:\n{numbered}\n\n{log}"
             ) from error
-        return program

@@ -1,9 +1,8 @@
 """The queue that runs the work of one device."""
 
-import atexit
+import contextlib
 import sys
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_void_p
 from typing import Any, NamedTuple
 
@@ -13,18 +12,17 @@ import pyopencl as cl
 
 from clarray._runtime.drivers.batching import Batcher
 from clarray._runtime.drivers.discovery import is_pocl
-from clarray._runtime.eventless import starter
+from clarray._runtime.drivers.host_process import children_reported, ignores_children
+from clarray._runtime.exiting import at_the_very_end, driver_lock
 from clarray._runtime.forking import before_each_fork, never_free, owns_drivers
 from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.pool import Memory, Pool, works_in_place
+from clarray._runtime.prepared import PreparedLaunch
 from clarray._runtime.programs import Programs
 from clarray._runtime.recording import current_recorder, recorders
 from clarray._runtime.refusals import refusal
 from clarray._runtime.staging import Staging
-from clarray._runtime.waiting import Backlog, wait_for
-
-# A loop that never reads a result may run at most twice this many launches ahead of the device.
-_LAUNCHES_PER_CHECKPOINT = 2048
+from clarray._runtime.waiting import LAUNCHES_PER_STRETCH, Backlog, wait_for
 
 
 class Launched(NamedTuple):
@@ -43,26 +41,27 @@ class Queue:
         self._queue = cl.CommandQueue(self._context, device)
         self._handle = c_void_p(self._queue.int_ptr)
         self._device = device
+        on_host = shares_host_memory and works_in_place(self._queue)
+        self.programs = Programs(self._context, device)
+        self.pool = Pool(self._context, device, on_host, self.finish)
         # Held from a kernel's first argument to its launch: kernel objects are shared by threads.
-        self._lock = threading.RLock()
+        self._lock = driver_lock()
         self._logs: list[list[Launched]] = []
-        self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
+        self._left_in_stretch = LAUNCHES_PER_STRETCH
         self._backlog = Backlog()
         self._batcher = Batcher(self._context)
-        on_host = shares_host_memory and works_in_place(self._queue)
+        self._runs_linker = is_pocl(device)
         self._batches = on_host and is_pocl(device)
         self._is_shared = False
         self._staging = Staging()
-        self.pool = Pool(self._context, device, on_host, self.finish)
-        self.programs = Programs(self._context, device)
         never_free(self)
-        atexit.register(self._finish_at_exit)
+        at_the_very_end(self._finish_at_exit)
         if shares_host_memory:
             # As a fork exits, Intel's CPU runtime would wait for ever for the work in flight.
             before_each_fork(self.finish)
 
     def finish(self) -> None:
-        """Wait for all work given so far. A fork, which gets here as it exits, has none."""
+        """Wait for all work given so far. A fork has none."""
         if owns_drivers():
             # PoCL waits until the queue is empty, which it may never be while other threads launch.
             with self._lock:
@@ -81,10 +80,66 @@ class Queue:
             for name, nbytes in plan.scratch.items():
                 scratch[name] = self.pool.allocate(nbytes)
         for launch in plan.launches:
-            try:
-                self._enqueue(plan, launch, operands, scratch)
-            except cl.Error:
-                self._enqueue_after_release(plan, launch, operands, scratch)
+            memories, offsets, scalars = [], [], []
+            for name in launch.arrays:
+                if scratch and name in scratch:
+                    memories.append(scratch[name])
+                    offsets.append(0)
+                else:
+                    array = operands[name]
+                    memories.append(array._memory)
+                    offsets.append(array._offset)
+            for name in launch.scalars:
+                scalars.append(operands[name])
+            nbytes = _bytes_touched(plan, launch, operands) if self._logs else 0
+            self.start(launch, memories, offsets, scalars, nbytes)
+
+    def start(
+        self,
+        launch: Launch,
+        memories: Sequence[Memory],
+        offsets: Sequence[int],
+        scalars: Sequence[Any],
+        nbytes: int = 0,
+    ) -> None:
+        """Start `launch` on a memory and an offset for each of its arrays, and on NumPy scalars.
+
+        Offsets count elements. `nbytes` is what a profile reports as the launch's traffic.
+        """
+        prepared = self.prepare(launch)
+        try:
+            with self._lock:
+                waits = prepared.bind(memories, offsets, scalars)
+                gate = None
+                if self._batches:
+                    gate = self._batcher.admit(launch.global_size[0] == 1 and not waits)
+                self._left_in_stretch = left = self._left_in_stretch - 1
+                # If the start without an event fails, pyopencl tries again and raises the error.
+                if (
+                    gate
+                    or waits
+                    or left <= 0
+                    or launch.work
+                    or self._logs
+                    or prepared.start_without_event()
+                ):
+                    event = self._start_with_event(launch, prepared, gate, waits)
+                    self._keep_books(launch, prepared, event, nbytes)
+        except cl.Error:
+            self._start_after_release(launch, memories, offsets, scalars, nbytes)
+
+    def prepare(self, launch: Launch) -> PreparedLaunch:
+        """Return `launch` made ready for this queue. The first call may build its program."""
+        prepared = launch.prepared.get(self)
+        if prepared is not None:
+            self.programs.hits += 1
+            return prepared
+        kernel = self.programs.kernel(launch.source, launch.kernel, launch.options)
+        prepared = PreparedLaunch(launch, kernel, self._handle)
+        # PoCL may link at a launch's first start.
+        prepared.is_awaited = self._runs_linker and ignores_children()
+        launch.prepared[self] = prepared
+        return prepared
 
     def write(self, memory: Memory, values: npt.NDArray[Any]) -> None:
         """Fill the start of `memory` with `values` in C order."""
@@ -135,14 +190,19 @@ class Queue:
 
     def _copy(self, move: Callable[..., None], *arguments: Any) -> None:
         """Copy to or from the host, which waits for the queue and may be a block's first use."""
-        if self._backlog.stretches:
-            self.finish()
+
+        def attempt() -> None:
+            with self._lock:
+                if self._backlog.stretches:
+                    self.finish()
+                move(self._queue, *arguments)
+
         try:
-            move(self._queue, *arguments)
+            attempt()
         except cl.MemoryError:
             self.pool.release()
             try:
-                move(self._queue, *arguments)
+                attempt()
             except cl.MemoryError as error:
                 raise self.pool.exhausted(f"copying {arguments[-1].nbytes:,} bytes") from error
 
@@ -160,72 +220,60 @@ class Queue:
             self._queue = cl.CommandQueue(self._context, self._device, properties)
             self._handle.value = self._queue.int_ptr
 
-    def _enqueue(
-        self, plan: Plan, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
-    ) -> None:
-        kernel: Any = self.programs.kernel(launch.source, launch.kernel, launch.options)
-        offsets: list[int] = []
-        shared = False
-        with self._lock:
-            for name in launch.arrays:
-                if scratch and name in scratch:
-                    memory, offset = scratch[name], 0
-                else:
-                    array = operands[name]
-                    memory, offset = array._memory, array._offset
-                    shared = shared or memory.shared
-                kernel.set_arg(len(offsets), memory.block[0])
-                offsets.append(offset)
-            index = len(offsets)
-            # The public set_arg takes 60 times as long to find out that a value is plain bytes.
-            kernel._set_arg_buf(index, launch.offsets.pack(*offsets) + launch.params)
-            for name in launch.scalars:
-                index += 1
-                kernel._set_arg_buf(index, operands[name])
-            size = launch.global_size
-            gate = self._batcher.admit(size[0] == 1 and not shared) if self._batches else None
-            self._until_checkpoint -= 1
-            if not (gate or shared or launch.work or self._logs or self._until_checkpoint <= 0):
-                start = launch.starters.get(kernel)
-                if start is None:
-                    start = launch.starters[kernel] = starter(self._handle, kernel, launch)
-                # If it fails, pyopencl tries again and raises the error.
-                if not start():
-                    return
+    def _start_with_event(
+        self, launch: Launch, prepared: PreparedLaunch, gate: list[cl.Event] | None, waits: bool
+    ) -> cl.Event:
+        """Start a kernel whose arguments are bound, behind `gate`, and perhaps wait for it."""
+        grid = launch.global_size, launch.group_size
+        if not waits:
+            return cl.enqueue_nd_range_kernel(self._queue, prepared.kernel, *grid, None, gate)
+        with children_reported() if prepared.is_awaited else contextlib.nullcontext():
             try:
-                event = cl.enqueue_nd_range_kernel(
-                    self._queue, kernel, size, launch.group_size, None, gate
-                )
-                if shared:
-                    # Other libraries know nothing of this queue.
-                    wait_for(event)
+                event = cl.enqueue_nd_range_kernel(self._queue, prepared.kernel, *grid)
+                wait_for(event)
             except BaseException:
-                # Even after Ctrl-C, their memory may be freed only when the kernel has ended.
-                if shared:
-                    self._queue.finish()
+                # Even after Ctrl-C, another library may free its memory only when the kernel ends.
+                self._queue.finish()
                 raise
-            for log in self._logs:
-                sizes = (
-                    plan.scratch[name] if name in scratch else operands[name]._span
-                    for name in {*launch.arrays}
-                )
-                log.append(Launched(launch.label, event, sum(sizes)))
-            if launch.work:
-                self._backlog.add(event, launch.work)
-            if self._until_checkpoint <= 0:
-                self._batcher.release()
-                self._until_checkpoint = _LAUNCHES_PER_CHECKPOINT
-                self._backlog.pass_checkpoint(event)
+        prepared.is_awaited = False
+        return event
 
-    def _enqueue_after_release(
-        self, plan: Plan, launch: Launch, operands: Mapping[str, Any], scratch: Mapping[str, Memory]
+    def _keep_books(
+        self, launch: Launch, prepared: PreparedLaunch, event: cl.Event, nbytes: int
+    ) -> None:
+        """Tell the profiles of a launch, and wait if the host is too far ahead of the device."""
+        for log in self._logs:
+            log.append(Launched(launch.label, event, nbytes))
+        if (prepared.cost and self._backlog.add(prepared.cost)) or self._left_in_stretch <= 0:
+            self._batcher.release()
+            self._left_in_stretch = LAUNCHES_PER_STRETCH
+            self._backlog.end_stretch(event)
+
+    def _start_after_release(
+        self,
+        launch: Launch,
+        memories: Sequence[Memory],
+        offsets: Sequence[int],
+        scalars: Sequence[Any],
+        nbytes: int,
     ) -> None:
         """Try again with the pool emptied: GPU drivers claim memory only at its first use."""
         self.pool.release()
+        prepared = self.prepare(launch)
         try:
-            self._enqueue(plan, launch, operands, scratch)
+            with self._lock:
+                self._batcher.release()
+                waits = prepared.bind(memories, offsets, scalars)
+                event = self._start_with_event(launch, prepared, None, waits)
+                self._keep_books(launch, prepared, event, nbytes)
         except cl.MemoryError as error:
             raise self.pool.exhausted(f"running {launch.label}") from error
         except cl.Error as error:
-            kernel = self.programs.kernel(launch.source, launch.kernel, launch.options)
-            raise refusal(self._device, kernel, launch, operands, error) from error
+            raise refusal(self._device, prepared.kernel, launch, scalars, error) from error
+
+
+def _bytes_touched(plan: Plan, launch: Launch, operands: Mapping[str, Any]) -> int:
+    return sum(
+        plan.scratch[name] if name in plan.scratch else operands[name]._span
+        for name in {*launch.arrays}
+    )

@@ -1,7 +1,7 @@
 """Saying why a driver refused a launch."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -11,7 +11,7 @@ from clarray._runtime.traits import GROUP_LIMIT_VARIABLE, LEAST_GROUP_LIMIT
 
 
 def refusal(
-    device: cl.Device, kernel: Any, launch: Launch, operands: Mapping[str, Any], error: cl.Error
+    device: cl.Device, kernel: Any, launch: Launch, scalars: Sequence[Any], error: cl.Error
 ) -> RuntimeError:
     """Return the error for a launch that failed, with each of the device's limits that it passes.
 
@@ -19,7 +19,7 @@ def refusal(
     """
     reasons = [f"{launch.label}: {device.name} refused the launch ({error})."]
     argument_bytes = len(launch.arrays) * device.address_bits // 8 + launch.offsets.size
-    argument_bytes += len(launch.params) + sum(operands[name].nbytes for name in launch.scalars)
+    argument_bytes += len(launch.params) + sum(scalar.nbytes for scalar in scalars)
     if argument_bytes > device.max_parameter_size:
         reasons.append(
             f"Its arguments take {argument_bytes} bytes, and the device allows "

@@ -3,14 +3,18 @@
 import contextlib
 import functools
 import os
-import threading
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import TypeAlias
 
 from clarray._runtime.device import Device
 from clarray._runtime.drivers.discovery import device_problems, find_devices, is_pocl
-from clarray._runtime.drivers.host_process import roomy_thread_stacks, signal_handlers_kept
+from clarray._runtime.drivers.host_process import (
+    roomy_thread_stacks,
+    signal_handlers_kept,
+    threads_deaf_to_signals,
+)
+from clarray._runtime.exiting import driver_lock, expect_exit
 from clarray._runtime.forking import note_driver_use
 from clarray._runtime.pool import MemoryInfo
 from clarray._runtime.programs import CacheInfo
@@ -19,16 +23,17 @@ from clarray._runtime.queue import Queue
 DeviceLike: TypeAlias = Device | str | int | None
 
 _found: list[Device] = []
-_finding = threading.Lock()
+_finding = driver_lock()
 _chosen: ContextVar[Device | None] = ContextVar("clarray device", default=None)
 
 
 def devices() -> list[Device]:
     """List the usable devices, best first."""
     note_driver_use()
+    expect_exit()
     with _finding:
         if not _found:
-            with signal_handlers_kept(), roomy_thread_stacks():
+            with signal_handlers_kept(), roomy_thread_stacks(), threads_deaf_to_signals():
                 found = [Device(each) for each in find_devices()]
             _found.extend(found)
     return list(_found)

@@ -22,10 +22,9 @@ _LEAST_BYTES = 32 << 20
 
 
 class Staging:
-    """The pinned buffers of one device, which are made for its first large copy."""
+    """The pinned buffers of one device, made for its first large copy. Hold its queue's lock."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._pinned: list[Bytes] = []
 
     def write(self, queue: cl.CommandQueue, buffer: cl.Buffer, values: Bytes) -> None:
@@ -59,17 +58,16 @@ class Staging:
             for first in range(thread * _CHUNK_BYTES, nbytes, _THREADS * _CHUNK_BYTES):
                 move(self._pinned[thread][: nbytes - first], first)
 
-        with self._lock:
-            while len(self._pinned) < _THREADS:
-                self._pinned.append(_pin(queue))
-            if not threading.main_thread().is_alive():  # No thread can start during exit.
-                for thread in range(_THREADS):
-                    take_turns(thread)
-                return
-            from concurrent.futures import ThreadPoolExecutor  # Slow to import, and seldom needed.
+        while len(self._pinned) < _THREADS:
+            self._pinned.append(_pin(queue))
+        if not threading.main_thread().is_alive():  # No thread can start during exit.
+            for thread in range(_THREADS):
+                take_turns(thread)
+            return
+        from concurrent.futures import ThreadPoolExecutor  # Slow to import, and seldom needed.
 
-            with ThreadPoolExecutor(_THREADS) as threads:
-                list(threads.map(take_turns, range(_THREADS)))
+        with ThreadPoolExecutor(_THREADS) as threads:
+            list(threads.map(take_turns, range(_THREADS)))
 
 
 def _pin(queue: cl.CommandQueue) -> Bytes:

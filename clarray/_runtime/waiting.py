@@ -1,6 +1,7 @@
-"""Waiting for a queue in short stretches, since Python sees Ctrl-C only between calls to a driver.
+"""Keeping the host a little ahead of a device, so that Ctrl-C finds little work queued.
 
-Work is counted as in `Launch.work`. Short waits are left to the driver, which ends them soonest.
+Launches are grouped in stretches, and the host ends one only after the one before it has run.
+Python sees Ctrl-C between waits for a driver; very long ones are polled.
 """
 
 import time
@@ -9,19 +10,34 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
-_WORK_PER_STRETCH = 1 << 26
+# At most two stretches are ever queued.
+LAUNCHES_PER_STRETCH = 256
+_SECONDS_PER_STRETCH = 0.2
+# Work is counted as in `Launch.work`. Few kernels are this slow.
+_FIRST_SECONDS_PER_WORK = 5e-8
 # Even a matrix product this large takes so long that looking now and then delays nothing.
 _LEAST_POLLED_WORK = 1 << 33
 _LONGEST_SLEEP = 0.01
 _SLEEP_OVER_WAITED = 1 / 64
 
 
+class Cost:
+    """How long a launch takes at most: a cautious guess, lowered as it is seen to end sooner."""
+
+    __slots__ = ("seconds", "work")
+
+    def __init__(self, work: int) -> None:
+        self.work = work
+        self.seconds = work * _FIRST_SECONDS_PER_WORK
+
+
 class Stretch(NamedTuple):
     """Launches that are waited for together."""
 
     last: cl.Event
-    work: int
-    checkpoints_before: int
+    began: float
+    # How often each launch that is not short was started.
+    starts: dict[Cost, int]
 
 
 class Backlog:
@@ -29,36 +45,35 @@ class Backlog:
 
     def __init__(self) -> None:
         self.stretches: deque[Stretch] = deque()
-        self._work = 0
-        self._checkpoints = 0
+        self._began = time.perf_counter()
+        self._starts: dict[Cost, int] = {}
+        self._seconds = 0.0
 
-    def add(self, event: cl.Event, work: int) -> None:
-        """Count a launch that is not short."""
-        self._work += work
-        if self._work >= _WORK_PER_STRETCH:
-            self._end_stretch(event)
+    def add(self, cost: Cost) -> bool:
+        """Count a launch that is not short, and tell whether it fills the stretch."""
+        self._starts[cost] = self._starts.get(cost, 0) + 1
+        self._seconds += cost.seconds
+        return self._seconds >= _SECONDS_PER_STRETCH
 
-    def pass_checkpoint(self, event: cl.Event) -> None:
-        """Make `event` a checkpoint, and wait for the one before it."""
-        self._end_stretch(event)
-        self._checkpoints += 1
-        self._wait_until(self._checkpoints - 1)
+    def end_stretch(self, event: cl.Event) -> None:
+        """End the stretch with the launch of `event`, and wait for those before it."""
+        starts, self._starts, self._seconds = self._starts, {}, 0.0
+        self.stretches.append(Stretch(event, self._began, starts))
+        self.wait(leaving=1)
 
-    def wait(self) -> None:
-        """Wait for all but the last, short part of the work."""
-        self._wait_until(self._checkpoints + 1)
-
-    def _end_stretch(self, event: cl.Event) -> None:
-        self.stretches.append(Stretch(event, self._work, self._checkpoints))
-        self._work = 0
-
-    def _wait_until(self, checkpoint: int) -> None:
-        while self.stretches and self.stretches[0].checkpoints_before < checkpoint:
-            event, work, _ = self.stretches[0]
-            if work >= _LEAST_POLLED_WORK:
+    def wait(self, leaving: int = 0) -> None:
+        """Wait for the stretches that have been ended, but for the last `leaving`."""
+        while len(self.stretches) > leaving:
+            event, began, starts = self.stretches[0]
+            if any(cost.work >= _LEAST_POLLED_WORK for cost in starts):
                 _poll(event)
             self.stretches.popleft()
             wait_for(event)
+            elapsed = time.perf_counter() - began
+            for cost, count in starts.items():
+                cost.seconds = min(cost.seconds, elapsed / count)
+        if not self._starts:
+            self._began = time.perf_counter()
 
 
 def wait_for(event: cl.Event) -> None:

@@ -32,6 +32,7 @@ class Batcher:
     def release(self) -> None:
         """Let the waiting launches run. It must come before any wait for them."""
         if self._gate is not None:
-            # In this order, Ctrl-C cannot leave a gate that is set twice or never.
-            gate, self._gate, self._waiting = self._gate, None, 0
-            gate.set_status(cl.command_execution_status.COMPLETE)
+            # Ctrl-C may have come after it was set. A second setting would be an error.
+            if self._gate.command_execution_status != cl.command_execution_status.COMPLETE:
+                self._gate.set_status(cl.command_execution_status.COMPLETE)
+            self._gate, self._waiting = None, 0

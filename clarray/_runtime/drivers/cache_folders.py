@@ -4,7 +4,6 @@ PoCL writes each kernel to its folder and loads it from there. If it cannot, it 
 fails every build, or aborts the process. pyopencl fails to make a kernel object.
 """
 
-import atexit
 import contextlib
 import os
 import shutil
@@ -16,15 +15,16 @@ from typing import Any
 import platformdirs
 import pyopencl as cl
 
-from clarray._runtime.forking import owns_drivers
+from clarray._runtime.exiting import at_the_very_end
+from clarray._runtime.pyopencl_private import turn_cache_off
 
 _VARIABLE = "POCL_CACHE_DIR"
 
 
 def drop_unusable_pyopencl_cache() -> None:
-    """Do what PYOPENCL_NO_CACHE does, if pyopencl could not write its cache."""
+    """Turn pyopencl's cache off if it could not be written."""
     if not _is_writeable(_nearest(platformdirs.user_cache_path("pytools"))):
-        cl._PYOPENCL_NO_CACHE = True
+        turn_cache_off()
 
 
 def make_kernel(program: Any, name: str) -> cl.Kernel:
@@ -34,7 +34,7 @@ def make_kernel(program: Any, name: str) -> cl.Kernel:
     except cl.Error:
         raise
     except Exception:  # Whatever SQLite or pickle makes of the damage.
-        cl._PYOPENCL_NO_CACHE = True
+        turn_cache_off()
         return cl.Kernel(program, name)
 
 
@@ -49,7 +49,7 @@ def usable_pocl_cache() -> Iterator[None]:
     if substitute is None:
         yield
         return
-    atexit.register(_remove, substitute)
+    at_the_very_end(lambda: shutil.rmtree(substitute, ignore_errors=True))
     os.environ[_VARIABLE] = substitute
     try:
         yield
@@ -80,8 +80,3 @@ def _nearest(folder: Path) -> Path:
 
 def _is_writeable(folder: Path) -> bool:
     return os.access(folder, os.W_OK | os.X_OK) and folder.is_dir()
-
-
-def _remove(folder: str) -> None:
-    if owns_drivers():
-        shutil.rmtree(folder, ignore_errors=True)

@@ -2,8 +2,10 @@
 
 import contextlib
 import ctypes
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 
 # Room for any C library's struct sigaction or pthread_attr_t.
@@ -12,6 +14,7 @@ _LEAST_STACK = 8 << 20
 _CLASSIC_SIGNALS = range(1, 32)
 
 _libc = None if sys.platform == "win32" else ctypes.CDLL(None)
+_changing_sigchld = threading.RLock()
 
 
 @contextlib.contextmanager
@@ -51,3 +54,52 @@ def roomy_thread_stacks() -> Iterator[None]:
         _libc.pthread_attr_setstacksize(attributes, size)
         _libc.pthread_setattr_default_np(attributes)
         _libc.pthread_attr_destroy(attributes)
+
+
+@contextlib.contextmanager
+def threads_deaf_to_signals() -> Iterator[None]:
+    """Block signals from outside in the threads that a driver starts, and so in their children.
+
+    A terminal sends Ctrl-C to PoCL's linker too, and PoCL aborts the process if a link fails.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        names = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.Signals[name] for name in names])
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def ignores_children() -> bool:
+    """Tell whether SIGCHLD is ignored, so that no child's exit status can be had."""
+    if _libc is None:
+        return False
+    action = ctypes.create_string_buffer(_STRUCT_BYTES)
+    with _changing_sigchld:
+        _libc.sigaction(signal.SIGCHLD, None, action)
+    # The struct starts with the handler.
+    return ctypes.c_void_p.from_buffer(action).value == signal.SIG_IGN
+
+
+@contextlib.contextmanager
+def children_reported() -> Iterator[None]:
+    """Stop ignoring SIGCHLD for a while. PoCL takes a linker with no exit status to have failed."""
+    with _changing_sigchld:
+        if _libc is None or not ignores_children():
+            yield
+            return
+        ignoring, default = (ctypes.create_string_buffer(_STRUCT_BYTES) for _ in range(2))
+        _libc.sigaction(signal.SIGCHLD, None, ignoring)
+        try:
+            _libc.sigaction(signal.SIGCHLD, default, None)
+            yield
+        finally:
+            _libc.sigaction(signal.SIGCHLD, ignoring, None)
+            # The program counts on the system to collect the children that ended meanwhile.
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass

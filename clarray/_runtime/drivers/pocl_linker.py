@@ -9,6 +9,8 @@ import re
 import shutil
 from pathlib import Path
 
+from clarray._runtime.drivers.host_process import children_reported
+
 _LINKER_NAMES = ("x86_64-unknown-linux-gnu-ld", "ld")
 _CLANG_FOLDER = "/usr/local/bin"  # Where the driver believes that it is installed.
 _GCC_PREFIXES = (
@@ -40,9 +42,14 @@ def find_linker_problem() -> str | None:
     command += [f"-L{folder}" for folder in folders]
     command += ["--as-needed", "-lgcc", "-lgcc_s", "-lc"]
     try:
-        link = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", check=False
-        )
+        with children_reported():
+            link = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                errors="replace",
+                check=False,
+            )
     except OSError as error:
         return f"{linker} does not start ({error.strerror})"
     if link.returncode:
