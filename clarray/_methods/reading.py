@@ -49,9 +49,7 @@ class Reading(Forwarding):
     def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
         """Write the elements in C order to a path or an open file: as bytes, or `sep` apart."""
         check_may_read("tofile")
-        values = host.download(self if sep else self._codes)
-        with files.opened_to_write("tofile", fid) as stream:
-            values.tofile(stream, sep, format)
+        files.save_raw(fid, host.download(self if sep else self._codes), sep, format)
 
     def get(self, *, order: str | None = "C", out: Any = None) -> npt.NDArray[Any]:
         """Return a NumPy copy in `order`, or put the values in the NumPy array `out`."""

@@ -32,10 +32,7 @@ def savetxt(fname: Any, X: Any, *args: Any, **kwargs: Any) -> None:  # noqa: N80
 
     If writing to a path fails, the earlier file stays as it was.
     """
-    values = np.asarray(X)
-    with files.opened_to_write("savetxt", fname) as stream:
-        # Given a name, NumPy chooses the compression by its suffix.
-        np.savetxt(stream if stream is fname else stream.name, values, *args, **kwargs)
+    files.save_text(fname, X, *args, **kwargs)
 
 
 def loadtxt(

@@ -24,20 +24,21 @@ class Archive(Mapping[str, Any]):
         self._resources = resources
         self._cls, self._archive, self._device = cls, archive, device
         self.files = file_format.array_names(archive)
+        self._names = frozenset(self.files)
 
     def close(self) -> None:
         """Close the file, if `load` opened it."""
         self._resources.close()
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.files:
+        if name not in self._names:
             raise KeyError(f"{name!r} is not in the archive, which has {', '.join(self.files)}")
         with file_format.reporting_damage(f"{name!r} in {self._archive.filename or 'the file'}"):
             stored = file_format.read_member(self._archive, name)
         return restored(self._cls, *stored, self._device)
 
     def __contains__(self, name: object) -> bool:
-        return name in self.files
+        return isinstance(name, str) and name in self._names
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.files)

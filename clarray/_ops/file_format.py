@@ -88,7 +88,7 @@ def read(stream: IO[bytes]) -> Stored | zipfile.ZipFile:
     for member in archive.infolist():
         # Opening a member compares the two copies of its name.
         archive.open(member).close()
-    is_one_array = f"{_VERSION_MEMBER}.npy" in archive.namelist()
+    is_one_array = _has_entry(archive, _VERSION_MEMBER)
     return _read_quantized(archive, "") if is_one_array else archive
 
 
@@ -106,13 +106,17 @@ def array_names(archive: zipfile.ZipFile) -> list[str]:
 
 def read_member(archive: zipfile.ZipFile, name: str) -> Stored:
     """Return the array of one of the `array_names`."""
-    if f"{name}.npy" in archive.namelist():
+    if _has_entry(archive, name):
         return _read_entry(archive, name), None
     return _read_quantized(archive, f"{name}/")
 
 
 def _read_npy(stream: IO[bytes]) -> npt.NDArray[Any]:
     return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def _has_entry(archive: zipfile.ZipFile, name: str) -> bool:
+    return f"{name}.npy" in archive.NameToInfo
 
 
 def _read_entry(archive: zipfile.ZipFile, name: str) -> npt.NDArray[Any]:
@@ -122,7 +126,7 @@ def _read_entry(archive: zipfile.ZipFile, name: str) -> npt.NDArray[Any]:
 
 def _read_quantized(archive: zipfile.ZipFile, folder: str) -> Stored:
     def member(name: str) -> npt.NDArray[Any]:
-        if f"{folder}{name}.npy" not in archive.namelist():
+        if not _has_entry(archive, folder + name):
             raise ValueError(f"it has no member {name!r}, so it is not a saved quantized array")
         return _read_entry(archive, folder + name)
 

@@ -1,29 +1,32 @@
 """Saving arrays to files, and loading them."""
 
 import contextlib
-import errno
+import io
 import os
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import numpy.typing as npt
 
 from clarray._ops import file_format, host
 from clarray._ops.archives import Archive
 from clarray._ops.base import Array
 from clarray._ops.host_readers import restored
+from clarray._ops.overwriting import CheckedStream, draft_of
 from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
 from clarray._runtime.recording import check_may_read
+
+_ELEMENTS_PER_WRITE = 1 << 16
 
 
 def save(cls: type[Array], file: Any, values: Any) -> None:
     """Wait for an array and write it to an open binary file or to a path."""
     stored = _stored("save", cls, values)
     target = file if hasattr(file, "write") else _with_suffix(_to_path("save", file))
-    with opened_to_write("save", target) as stream:
+    with _opened("save", target) as stream:
         file_format.write(stream, *stored)
 
 
@@ -37,15 +40,32 @@ def save_archive(
     arrays = {name: _stored(function, cls, x) for name, x in {**named, **numbered}.items()}
     if not hasattr(file, "write"):
         file = f"{str(_to_path(function, file)).removesuffix('.npz')}.npz"
-    with opened_to_write(function, file) as stream:
+    with _opened(function, file) as stream:
         file_format.write_archive(function, stream, arrays)
 
 
-def opened_to_write(function: str, file: Any) -> contextlib.AbstractContextManager[IO[Any]]:
-    """Give an open file as it is; for a path, a file that takes its place once it is whole."""
-    if hasattr(file, "write"):
-        return contextlib.nullcontext(file)
-    return _replacing(_to_path(function, file))
+def save_text(file: Any, values: Any, *args: Any, **kwargs: Any) -> None:
+    """Write a vector or a matrix to an open file or to a path, as `numpy.savetxt` does."""
+    table = np.asarray(values)
+    is_open = hasattr(file, "write")
+    with _opened("savetxt", file) if is_open else draft_of(_to_path("savetxt", file)) as target:
+        np.savetxt(target, table, *args, **kwargs)
+
+
+def save_raw(file: Any, values: npt.NDArray[Any], sep: str, form: str) -> None:
+    """Write elements in C order to an open file or to a path: as bytes, or as text `sep` apart."""
+    if isinstance(file, io.TextIOWrapper):
+        file.flush()
+        file = file.buffer
+    flat = values.ravel()
+    with _opened("tofile", file) as stream:
+        if not sep:
+            stream.write(flat.view(np.uint8).data)
+            return
+        for start in range(0, flat.size, _ELEMENTS_PER_WRITE):
+            elements = flat[start : start + _ELEMENTS_PER_WRITE].tolist()
+            text = sep.join((form or "%s") % (each,) for each in elements)
+            stream.write((sep + text if start else text).encode())
 
 
 def load(cls: type[Array], file: Any, device: Device) -> Any:
@@ -53,7 +73,7 @@ def load(cls: type[Array], file: Any, device: Device) -> Any:
     with contextlib.ExitStack() as resources:
         if not hasattr(file, "read"):
             path = _to_path("load", file)
-            path = path if path.is_file() else _with_suffix(path)
+            path = path if path.exists() and not path.is_dir() else _with_suffix(path)
             file = resources.enter_context(path.open("rb"))
         with file_format.reporting_damage(getattr(file, "name", "the file")):
             found = file_format.read(file)
@@ -86,27 +106,13 @@ def _with_suffix(path: Path) -> Path:
 
 
 @contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Give a new file to write to, which takes the place of `path` only once it is whole."""
-    target = path.resolve()
-    if target.exists() and not target.is_file():
-        with target.open("wb") as stream:
-            yield stream
-        return
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-    unfinished = target.with_name(f".clarray-{os.urandom(8).hex()}.tmp{path.suffix}")
-    try:
-        stream = unfinished.open("xb")
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    try:
-        with stream:
-            if target.exists():
-                shutil.copymode(target, unfinished)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        unfinished.replace(target)
-    finally:
-        unfinished.unlink(missing_ok=True)
+def _opened(function: str, file: Any) -> Iterator[IO[bytes]]:
+    """Give a stream that writes to an open file, or to the draft of a path."""
+    with contextlib.ExitStack() as resources:
+        if not hasattr(file, "write"):
+            draft = resources.enter_context(draft_of(_to_path(function, file)))
+            file = resources.enter_context(draft.open("wb"))
+        stream: Any = CheckedStream(file)
+        yield stream
+        if isinstance(file, io.BufferedWriter | io.BufferedRandom):
+            file.flush()
