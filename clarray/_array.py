@@ -11,6 +11,7 @@ from clarray._dtypes import BOOL
 from clarray._kernels import scalar_ops
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._methods.arranging import Arranging
+from clarray._methods.constructing import Constructing
 from clarray._methods.dispatch import Dispatching
 from clarray._methods.reading import Reading
 from clarray._methods.reducing import Reducing
@@ -70,7 +71,7 @@ def _arithmetic(op: ScalarOp) -> tuple[_Operator, _Operator, _Operator]:
     return _binary(op), reflected, in_place
 
 
-class CLArray(Arranging, Reducing, Reading, Dispatching):
+class CLArray(Constructing, Arranging, Reducing, Reading, Dispatching):
     """An n-dimensional array on an OpenCL device. Make one with `asarray`, `zeros` and the like.
 
     Operations return at once and run in order on the device; only reading a value waits.
@@ -80,9 +81,6 @@ class CLArray(Arranging, Reducing, Reading, Dispatching):
     __module__ = "clarray"
     # Masked arrays and sparse matrices leave `theirs + x` to an operand of higher priority.
     __array_priority__ = 100
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise TypeError("CLArray cannot be called; make arrays with asarray, empty or zeros")
 
     def __class_getitem__(cls, parameters: Any) -> GenericAlias:
         return GenericAlias(cls, parameters)

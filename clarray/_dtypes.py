@@ -104,14 +104,14 @@ def bits_dtype(dtype: DType) -> DType:
 
 
 def lowest(dtype: DType) -> float:
-    """Return the value that no other value of the real dtype `dtype` is below."""
-    if dtype.kind == "f":
+    """Return the value that no other value of `dtype`, or of its parts, is below."""
+    if dtype.kind in "fc":
         return -np.inf
     return 0 if dtype == BOOL else np.iinfo(dtype).min
 
 
 def highest(dtype: DType) -> float:
-    """Return the value that no other value of the real dtype `dtype` is above."""
-    if dtype.kind == "f":
+    """Return the value that no other value of `dtype`, or of its parts, is above."""
+    if dtype.kind in "fc":
         return np.inf
     return 1 if dtype == BOOL else np.iinfo(dtype).max

@@ -15,7 +15,7 @@ import clarray
 
 TEST_FILE = re.compile(r"numpy\W\w+\Wtests\Wtest_\w+\.py$")
 _COMPARISON = re.compile(r"assert_\w*(equal|close|less|ulp|nulp|compare)$")
-_MAKERS = ("arange", "array", "asarray", "empty", "full", "ones", "zeros")
+_MAKERS = ("arange", "array", "as_strided", "asarray", "can_cast", "empty", "full", "ones", "zeros")
 _OUR_TYPE_CODES = "?bhilqnpBHILQNPefdFD"
 
 
@@ -75,7 +75,7 @@ def _tolerant(ours, theirs):
     def make(*args, **kwargs):
         try:
             return ours(*args, **kwargs)
-        except TypeError:
+        except (TypeError, ValueError):
             if "PYTEST_CURRENT_TEST" in os.environ:
                 raise
             return theirs(*_on_host(args), **kwargs)
@@ -84,7 +84,16 @@ def _tolerant(ours, theirs):
 
 
 def _stand_in(module):
-    return StandIn(module.__name__) if module.__name__.partition(".")[0] == "numpy" else module
+    if module.__name__.partition(".")[0] != "numpy":
+        return module
+    stand_in = StandIn(module.__name__)
+    if module is np._core.umath:
+        # The tests look through this one for all the ufuncs.
+        ufuncs = {name for name, x in vars(module).items() if isinstance(x, np.ufunc)}
+        vars(stand_in).update(
+            {name: getattr(clarray, name) for name in sorted(ufuncs & {*dir(clarray)})}
+        )
+    return stand_in
 
 
 def _on_host(value):
@@ -125,6 +134,9 @@ def in_numpys_place():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(builtins, "__import__", import_)
         patch.setattr(pytest, "raises", raises_any_words)
-        astype = _tolerant(clarray.CLArray.astype, np.ndarray.astype)
-        patch.setattr(clarray.CLArray, "astype", astype)
+        for name in ("astype", "view"):
+            method = _tolerant(getattr(clarray.CLArray, name), getattr(np.ndarray, name))
+            patch.setattr(clarray.CLArray, name, method)
+        # test_ufunc.py cannot load unless this function claims to take objects.
+        patch.setattr(clarray.bitwise_count, "types", [*clarray.bitwise_count.types, "O->O"])
         yield

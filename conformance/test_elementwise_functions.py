@@ -142,7 +142,7 @@ def test_result_dtypes_and_refusals(name):
             expected = None
         if name in ("ceil", "floor", "round", "trunc") and kinds <= set("biu"):
             expected = hosts[0].dtype
-        if expected is None or (name in ("maximum", "minimum") and "c" in kinds):
+        if expected is None:
             with pytest.raises(TypeError, match=f"{name} is not defined for"):
                 getattr(xp, name)(*arrays)
         else:
@@ -205,8 +205,6 @@ def test_integers_give_float32_without_float64(small_gpu):
     ("call", "error", "message"),
     [
         (lambda: xp.clip(xp.empty(3), xp.empty(4)), ValueError, r"clip: shapes \(3,\).*\(4,\)"),
-        (lambda: xp.clip(xp.empty(3, "complex64"), 0), TypeError, "clip .* complex64"),
-        (lambda: xp.clip(xp.empty(3, "complex64"), 0, 1), TypeError, "clip .* complex64"),
         (lambda: xp.clip(xp.empty(3, "uint8"), 300), OverflowError, "clip: 300 .* uint8"),
         (lambda: xp.sin("text"), TypeError, "sin: dtype"),
     ],

@@ -114,7 +114,6 @@ def test_rounding_errors_do_not_grow_with_length(device, shape, axis):
         (lambda: xp.argmax(xp.ones((2, 0)), 1), ValueError, r"argmax: shape \(2, 0\)"),
         (lambda: xp.argmin(xp.ones(3), 1), np.exceptions.AxisError, "argmin: axis 1"),
         (lambda: xp.argmax(xp.ones((2, 2)), (0, 1)), TypeError, r"argmax: axis .*\(0, 1\)"),
-        (lambda: xp.argmax(xp.ones(3, "complex64")), TypeError, "argmax .* complex64"),
         (lambda: xp.sum(xp.ones((2, 2)), (0, -2)), ValueError, r"sum: axis \(0, -2\)"),
         (lambda: xp.max(xp.ones(0)), ValueError, r"max: shape \(0,\)"),
     ],

@@ -1,11 +1,13 @@
 """Functions of each element, with broadcasting."""
 
 import math
+from typing import Unpack
 
 from clarray._array import CLArray
 from clarray._functions.ufuncs import Binary, Operand, Out, Unary
 from clarray._kernels import scalar_ops
 from clarray._ops import clipping, host, parts, rounding
+from clarray._ops.ufunc_calls import Options
 
 abs = Unary(scalar_ops.ABS, "Return the absolute value of each element.")
 acos = Unary(scalar_ops.ACOS, "Return the inverse cosine of each element.")
@@ -112,15 +114,16 @@ def clip(
     *,
     a_min: Operand | None = None,
     a_max: Operand | None = None,
+    **options: Unpack[Options],
 ) -> CLArray:
     """Limit each element to the range from `min` to `max`. Where they cross, `max` wins.
 
-    `a_min` and `a_max` are NumPy's older names for them.
+    `a_min` and `a_max` are NumPy's older names for them. `options` are those of a `ufunc`.
     """
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ValueError("clip: a bound was given twice, as min and a_min or as max and a_max")
     low, high = a_min if min is None else min, a_max if max is None else max
-    return clipping.clip(CLArray, x, low, high, out)
+    return clipping.clip(CLArray, x, low, high, out, options)
 
 
 def imag(x: CLArray, /) -> CLArray:

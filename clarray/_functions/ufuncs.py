@@ -1,7 +1,11 @@
 """The class of the elementwise functions."""
 
+import functools
 from typing import Any, TypeAlias, Unpack
 
+import numpy as np
+
+from clarray import _dtypes as dtypes
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
 from clarray._kernels.scalar_ops import ScalarOp
@@ -23,7 +27,8 @@ class ufunc:  # noqa: N801
 
     - `out`: the array to write to, or a tuple with one for each result.
     - `where`: bools that say which elements to write. Without `out`, the others are 0.
-    - `dtype`: the dtype to compute in. `casting` says which conversions are allowed.
+    - `dtype`: the dtype to compute in; or `signature`, with a dtype or None for each operand and
+      result. `casting` says which conversions are allowed.
     - `order`: the memory order of a new result. `subok` has no effect, as nothing is subclassed.
     - `out_dtype`: the dtype of the result. If it is wider than the operands, so is the
       arithmetic. If it is quantized, the result is rounded once, in the same kernel.
@@ -51,6 +56,28 @@ class ufunc:  # noqa: N801
 
     def __reduce__(self) -> str:
         return self.__name__
+
+    @functools.cached_property
+    def types(self) -> list[str]:
+        """The dtypes that it computes in, as NumPy's letters: "ff->f" and so on."""
+        return [
+            loop
+            for loop in ufunc_calls.twin_of_all(self._ops).types
+            if all(np.dtype(letter) in dtypes.ALL for letter in loop.replace("->", ""))
+            and (self._op.conditions or self._op.expression(np.dtype(loop[0])))
+        ]
+
+    @property
+    def ntypes(self) -> int:
+        """The length of `types`."""
+        return len(self.types)
+
+    def resolve_dtypes(self, given: tuple[Any, ...], /, **options: Any) -> tuple[Any, ...]:
+        """Return the dtypes that a call computes in, given those of its operands and outputs.
+
+        An output may be None. The `options` are `signature`, `casting` and `reduction`.
+        """
+        return ufunc_calls.twin_of_all(self._ops).resolve_dtypes(given, **options)
 
     def reduce(
         self,

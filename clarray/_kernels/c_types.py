@@ -54,7 +54,10 @@ def width(lanes: int) -> str:
 
 
 def literal(value: float, dtype: DType, lanes: int = 1) -> str:
-    """Return a real constant, the same in every lane."""
+    """Return a real constant, the same in every lane.
+
+    A complex infinity fills both parts, which puts it beyond all other numbers in their order.
+    """
     if dtype.kind in "biu":
         # The most negative integer has no literal of its own.
         text = f"{int(value) + 1}L - 1" if value < 0 else f"{int(value)}UL"
@@ -65,4 +68,5 @@ def literal(value: float, dtype: DType, lanes: int = 1) -> str:
     else:
         text = f"{float(value)!r}{'' if dtypes.needs_float64(dtype) else 'f'}"
     part = f"({value_type(dtypes.part_dtype(dtype))})({text})"
-    return f"({value_type(dtype, lanes)})({part}{', 0' if dtype.kind == 'c' else ''})"
+    imaginary = ", 0" if dtype.kind == "c" and not math.isinf(value) else ""
+    return f"({value_type(dtype, lanes)})({part}{imaginary})"

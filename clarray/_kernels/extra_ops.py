@@ -25,8 +25,20 @@ FMOD = ScalarOp(
     unsigned="unsigned_remainder(x, y)",
     real="real_fmod(x, y)",
 )
-FMAX = dataclasses.replace(MAXIMUM, name="fmax", like=np.fmax, real="(x > y) | (y != y) ? x : y")
-FMIN = dataclasses.replace(MINIMUM, name="fmin", like=np.fmin, real="(x < y) | (y != y) ? x : y")
+FMAX = dataclasses.replace(
+    MAXIMUM,
+    name="fmax",
+    like=np.fmax,
+    real="(x > y) | (y != y) ? x : y",
+    complex="any(y != y) || complex_less_equal(y, x) ? x : y",
+)
+FMIN = dataclasses.replace(
+    MINIMUM,
+    name="fmin",
+    like=np.fmin,
+    real="(x < y) | (y != y) ? x : y",
+    complex="any(y != y) || complex_less_equal(x, y) ? x : y",
+)
 
 GCD = ScalarOp("gcd", XY, np.gcd, integer="convert_T(common_divisor(x, y))")
 LCM = ScalarOp("lcm", XY, np.lcm, integer="common_multiple(x, y)")

@@ -127,6 +127,7 @@ MAXIMUM = ScalarOp(
     boolean="x | y",
     integer="x > y ? x : y",
     real="(x > y) | (x != x) ? x : y",
+    complex="complex_maximum(x, y)",
 )
 MINIMUM = ScalarOp(
     "minimum",
@@ -135,6 +136,7 @@ MINIMUM = ScalarOp(
     boolean="x & y",
     integer="x < y ? x : y",
     real="(x < y) | (x != x) ? x : y",
+    complex="complex_minimum(x, y)",
 )
 CLIP = ScalarOp(
     "clip",
@@ -142,6 +144,7 @@ CLIP = ScalarOp(
     boolean="(x | low) & high",
     integer="min(max(x, low), high)",
     real="real_clip(x, low, high)",
+    complex="complex_minimum(complex_maximum(x, low), high)",
 )
 SQUARE = ScalarOp(
     "square",

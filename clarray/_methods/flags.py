@@ -6,6 +6,10 @@ from clarray._ops.base import Array
 _NAMES = ("c_contiguous", "f_contiguous", "owndata", "writeable", "aligned", "writebackifcopy")
 _KEYS = {
     **{name.upper(): name for name in (*_NAMES, "contiguous", "fortran", "forc", "fnc")},
+    "B": "behaved",
+    "CA": "carray",
+    "FA": "farray",
+    **{name.upper(): name for name in ("behaved", "carray", "farray")},
     **dict(zip("CFOWAX", _NAMES, strict=True)),
 }
 
@@ -14,6 +18,7 @@ class Flags:
     """Facts about an array's memory, as attributes or by NumPy's keys. `writeable` can be set."""
 
     __slots__ = ("_array",)
+    __hash__ = None  # type: ignore[assignment]
     aligned = True
     writebackifcopy = False
 
@@ -44,6 +49,21 @@ class Flags:
         return self.f_contiguous and not self.c_contiguous
 
     @property
+    def behaved(self) -> bool:
+        """Whether the array is aligned, as all are, and writeable."""
+        return self.writeable
+
+    @property
+    def carray(self) -> bool:
+        """Whether the array is writeable and contiguous in C order."""
+        return self.writeable and self.c_contiguous
+
+    @property
+    def farray(self) -> bool:
+        """Whether the array is writeable and contiguous in Fortran order alone."""
+        return self.writeable and self.fnc
+
+    @property
     def owndata(self) -> bool:
         """Whether the array is no view of another."""
         return not hasattr(self._array, "_base")
@@ -69,6 +89,11 @@ class Flags:
 
     def __setitem__(self, key: str, value: bool) -> None:
         setattr(self, _KEYS[key], value)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Flags):
+            return NotImplemented
+        return all(getattr(self, name) == getattr(other, name) for name in _NAMES)
 
     def __repr__(self) -> str:
         return "".join(f"  {name.upper()} : {getattr(self, name)}\n" for name in _NAMES)

@@ -1,5 +1,6 @@
 """What `x.flat` gives."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,16 @@ from clarray._dtypes import DTypeLike
 from clarray._layout import Shape, ceil_div, reshaped_strides
 from clarray._ops import copying, host, views
 from clarray._ops.base import check_writeable
+
+
+def _of_vector(name: str) -> Callable[["FlatIterator", Any], Any]:
+    """Return an operator that is that of the elements as a vector."""
+
+    def operator(self: "FlatIterator", other: Any, /) -> Any:
+        other = other.base.reshape(-1) if isinstance(other, FlatIterator) else other
+        return getattr(self.base.reshape(-1), name)(other)
+
+    return operator
 
 
 class FlatIterator:
@@ -72,23 +83,22 @@ class FlatIterator:
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> npt.NDArray[Any]:
         return self.base.__array__(dtype, copy).reshape(-1)
 
-    def __eq__(self, other: object) -> Any:
-        return self.base.reshape(-1) == other
-
-    def __ne__(self, other: object) -> Any:
-        return self.base.reshape(-1) != other
-
-    def __lt__(self, other: Any) -> Any:
-        return self.base.reshape(-1) < other
-
-    def __le__(self, other: Any) -> Any:
-        return self.base.reshape(-1) <= other
-
-    def __gt__(self, other: Any) -> Any:
-        return self.base.reshape(-1) > other
-
-    def __ge__(self, other: Any) -> Any:
-        return self.base.reshape(-1) >= other
+    __eq__, __ne__ = _of_vector("__eq__"), _of_vector("__ne__")  # type: ignore[assignment]
+    __lt__, __le__ = _of_vector("__lt__"), _of_vector("__le__")
+    __gt__, __ge__ = _of_vector("__gt__"), _of_vector("__ge__")
+    __add__, __radd__ = _of_vector("__add__"), _of_vector("__radd__")
+    __sub__, __rsub__ = _of_vector("__sub__"), _of_vector("__rsub__")
+    __mul__, __rmul__ = _of_vector("__mul__"), _of_vector("__rmul__")
+    __truediv__, __rtruediv__ = _of_vector("__truediv__"), _of_vector("__rtruediv__")
+    __floordiv__, __rfloordiv__ = _of_vector("__floordiv__"), _of_vector("__rfloordiv__")
+    __mod__, __rmod__ = _of_vector("__mod__"), _of_vector("__rmod__")
+    __pow__, __rpow__ = _of_vector("__pow__"), _of_vector("__rpow__")
+    __and__, __rand__ = _of_vector("__and__"), _of_vector("__rand__")
+    __or__, __ror__ = _of_vector("__or__"), _of_vector("__ror__")
+    __xor__, __rxor__ = _of_vector("__xor__"), _of_vector("__rxor__")
+    __lshift__, __rlshift__ = _of_vector("__lshift__"), _of_vector("__rlshift__")
+    __rshift__, __rrshift__ = _of_vector("__rshift__"), _of_vector("__rrshift__")
+    __matmul__, __rmatmul__ = _of_vector("__matmul__"), _of_vector("__rmatmul__")
 
     def _unravel(self, position: int) -> Shape:
         return tuple(map(int, np.unravel_index(position, self.base.shape)))

@@ -4,7 +4,9 @@ import sys
 from types import ModuleType
 from typing import Any, Self
 
-from clarray._layout import to_integer
+import numpy as np
+
+from clarray._layout import broadcasts_to, to_integer
 from clarray._ops import copying
 from clarray._ops.base import Array, check_writeable
 
@@ -31,9 +33,14 @@ class Forwarding(Array):
         """Return the indices that sort the array."""
         return self.__array_namespace__().argsort(self, *args, **kwargs)
 
-    def choose(self, choices: Any, *args: Any, **kwargs: Any) -> Self:
-        """Take each element from the one of `choices` that this array names."""
-        return self.__array_namespace__().choose(self, choices, *args, **kwargs)
+    def choose(self, choices: Any, *more: Any, **kwargs: Any) -> Self:
+        """Take each element from the choice that this array names: in a sequence, or one by one.
+
+        A sequence may be followed by `out` and `mode`.
+        """
+        given = (choices, *more)
+        arguments = given if not more or _are_out_and_mode(choices, more) else (given,)
+        return self.__array_namespace__().choose(self, *arguments, **kwargs)
 
     def clip(self, *args: Any, **kwargs: Any) -> Self:
         """Limit each element to the range from `min` to `max`."""
@@ -97,3 +104,14 @@ class Forwarding(Array):
         check_writeable(function, self)
         rearranged = getattr(self.__array_namespace__(), function)(self, *args, **kwargs)
         copying.assign(function, self, rearranged)
+
+
+def _are_out_and_mode(first: Any, more: tuple[Any, ...]) -> bool:
+    """Tell whether the arguments of `choose` after the first cannot be further choices."""
+    if more[0] is None or isinstance(more[-1], str):
+        return True
+    shape = (
+        (len(first), *np.shape(first[0])) if isinstance(first, list | tuple) else np.shape(first)
+    )
+    is_out = len(more) == 1 and isinstance(more[0], Array) and more[0].ndim > 0
+    return is_out and not broadcasts_to(shape, more[0].shape) and shape[1:] in ((), more[0].shape)

@@ -72,6 +72,7 @@ from clarray._numpy.converting import (
     asnumpy,
     copy,
     copyto,
+    get_array_module,
     ndarray,
     require,
 )
@@ -372,6 +373,7 @@ __all__ = [
     "generic",
     "genfromtxt",
     "geomspace",
+    "get_array_module",
     "get_printoptions",
     "geterr",
     "gradient",

@@ -1,6 +1,7 @@
 """NumPy's ways to turn values into an array, and to copy one."""
 
 from collections.abc import Iterable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,11 @@ def copyto(dst: CLArray, src: Any, casting: str = "same_kind", where: Any = True
         elementwise(CLArray, scalar_ops.WHERE, mask, copying.cast(x, dst.dtype), dst, out=dst)
     else:
         raise ValueError(f"copyto: cannot put values of shape {x.shape} into shape {dst.shape}")
+
+
+def get_array_module(*args: Any) -> ModuleType:
+    """Return clarray if any of `args` is a CLArray, and otherwise NumPy."""
+    return next((x.__array_namespace__() for x in args if isinstance(x, CLArray)), np)
 
 
 def asnumpy(a: Any, *, order: str | None = "C", out: Any = None) -> npt.NDArray[Any]:

@@ -6,12 +6,12 @@ from typing import Any
 from clarray import _dtypes as dtypes
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike
-from clarray._kernels import scalar_ops
+from clarray._kernels import extra_ops, scalar_ops
 from clarray._kernels.expression import apply, cast, constant, variable
 from clarray._kernels.folding.reduce import plain_fold
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, Shape, to_axes, to_real
-from clarray._numpy._operands import beside, flat, not_complex, values_of
+from clarray._numpy._operands import beside, flat, values_of
 from clarray._ops import copying, parts, reductions, scans, views
 from clarray._ops import reduction_keywords as keywords
 from clarray._ops.delivery import deliver
@@ -21,8 +21,6 @@ from clarray._ops.promotion import floating, requested_dtype
 _UNLESS_NAN = ScalarOp(
     "unless_nan", scalar_ops.XY, generic="x", real="x != x ? y : x", complex="any(x != x) ? y : x"
 )
-_GREATER_NUMBER = ScalarOp("nanmax", scalar_ops.XY, real="(x > y) | (y != y) ? x : y")
-_LESSER_NUMBER = ScalarOp("nanmin", scalar_ops.XY, real="(x < y) | (y != y) ? x : y")
 _SQUARED_DEVIATION = ScalarOp(
     "squared_deviation",
     scalar_ops.XY,
@@ -203,7 +201,7 @@ def _for_scan(function: str, a: Any, axis: int | None, neutral: int) -> CLArray:
 def _extreme(
     function: str, a: Any, axis: Axes, keepdims: bool, initial: Any, where: Any, largest: bool
 ) -> CLArray:
-    (x,) = not_complex(function, a)
+    x = values_of(function, a)
     axes = to_axes(function, keywords.lenient_axis(x, axis), x.ndim)
     if initial is None and where is not True:
         raise ValueError(f"{function}: where needs initial, for the lines that it leaves empty")
@@ -211,8 +209,8 @@ def _extreme(
         raise ValueError(f"{function}: shape {x.shape} has no elements along axes {axes}")
     start = None if initial is None else keywords.to_initial(function, x, initial, x.dtype)
     x = keywords.replaced(function, x, where, start)
-    if x.dtype.kind == "f":
-        op, neutral = _GREATER_NUMBER if largest else _LESSER_NUMBER, math.nan
+    if x.dtype.kind in "fc":
+        op, neutral = extra_ops.FMAX if largest else extra_ops.FMIN, math.nan
     elif largest:
         op, neutral = scalar_ops.MAXIMUM, dtypes.lowest(x.dtype)
     else:
@@ -227,7 +225,7 @@ def _extreme(
 def _arg_extreme(function: str, a: Any, axis: int | None, keepdims: bool, largest: bool) -> CLArray:
     x = values_of(function, a)
     best = _extreme(function, x, axis, True, None, True, largest)
-    if x.dtype.kind == "f" and (best != best).any():
+    if x.dtype.kind in "fc" and (best != best).any():
         raise ValueError(f"{function}: All-NaN slice encountered")
     return (x == best).argmax(axis, keepdims=keepdims)
 

@@ -19,22 +19,29 @@ def convolve(a: Any, v: Any, mode: str = "full") -> CLArray:
 
     `mode` keeps the "full" overlap, as many as the longer has ("same"), or the "valid" part.
     """
-    x, y = _vectors("convolve", a, v, mode, least_rank=0)
+    mode = _named("convolve", mode)
+    x, y = _vectors("convolve", a, v, least_rank=0)
     x, y = (y, x) if y.size > x.size else (x, y)
     return _slide(x, y[::-1], mode)
 
 
 def correlate(a: Any, v: Any, mode: str = "valid") -> CLArray:
     """Return `sum(a[n + k] * conj(v[n]))` for each shift `k`. `mode` is as in `convolve`."""
-    x, y = _vectors("correlate", a, v, mode, least_rank=1)
+    mode = _named("correlate", mode)
+    x, y = _vectors("correlate", a, v, least_rank=1)
     if y.size > x.size:
         return _slide(y.conj(), x, mode)[::-1].copy()
     return _slide(x, y.conj(), mode)
 
 
-def _vectors(function: str, a: Any, v: Any, mode: str, least_rank: int) -> list[CLArray]:
-    if mode not in _MODES:
+def _named(function: str, mode: Any) -> str:
+    """Return a mode that is given by its name or by its number."""
+    if mode not in (*_MODES, 0, 1, 2):
         raise ValueError(f"{function}: mode must be one of {', '.join(_MODES)}, not {mode!r}")
+    return mode if isinstance(mode, str) else _MODES[mode]
+
+
+def _vectors(function: str, a: Any, v: Any, least_rank: int) -> list[CLArray]:
     pair = real_values(function, a, v)
     if not all(least_rank <= x.ndim <= 1 and x.size for x in pair):
         shapes = " and ".join(str(x.shape) for x in pair)

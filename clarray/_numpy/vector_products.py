@@ -1,12 +1,13 @@
 """NumPy's products of vectors and matrices."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from clarray._array import CLArray
 from clarray._layout import to_axis
 from clarray._ops import contractions, copying, products, views
 from clarray._ops.delivery import deliver
 from clarray._ops.host import as_arrays
+from clarray._ops.product_options import ProductOptions, product
 
 
 def dot(a: Any, b: Any, out: CLArray | None = None) -> CLArray:
@@ -86,19 +87,29 @@ def _in_space(x: CLArray) -> CLArray:
     return out
 
 
-def matvec(x1: Any, x2: Any, /, out: CLArray | None = None) -> CLArray:
-    """Multiply the matrices `x1` by the vectors `x2`; leading axes broadcast."""
-    matrix, vector = as_arrays("matvec", CLArray, x1, x2)
+def matvec(
+    x1: Any, x2: Any, /, out: CLArray | None = None, **options: Unpack[ProductOptions]
+) -> CLArray:
+    """Multiply the matrices `x1` by the vectors `x2`. Batches and `options` are as in `matmul`."""
+    return product("matvec", _matvec, as_arrays("matvec", CLArray, x1, x2), (2, 1, 1), out, options)
+
+
+def _matvec(matrix: CLArray, vector: CLArray) -> CLArray:
     _check_ranks("matvec", matrix, vector)
-    return deliver("matvec", products.matmul("matvec", matrix, vector[..., None])[..., 0], out)
+    return products.matmul("matvec", matrix, vector[..., None])[..., 0]
 
 
-def vecmat(x1: Any, x2: Any, /, out: CLArray | None = None) -> CLArray:
-    """Multiply the conjugates of the vectors `x1` by the matrices `x2`; leading axes broadcast."""
-    vector, matrix = as_arrays("vecmat", CLArray, x1, x2)
+def vecmat(
+    x1: Any, x2: Any, /, out: CLArray | None = None, **options: Unpack[ProductOptions]
+) -> CLArray:
+    """Multiply the conjugates of the vectors `x1` by the matrices `x2`, as `matvec` does."""
+    return product("vecmat", _vecmat, as_arrays("vecmat", CLArray, x1, x2), (1, 2, 1), out, options)
+
+
+def _vecmat(vector: CLArray, matrix: CLArray) -> CLArray:
     _check_ranks("vecmat", matrix, vector)
     row = vector.conj()[..., None, :]
-    return deliver("vecmat", products.matmul("vecmat", row, matrix)[..., 0, :], out)
+    return products.matmul("vecmat", row, matrix)[..., 0, :]
 
 
 def _check_ranks(function: str, matrix: CLArray, vector: CLArray) -> None:

@@ -14,7 +14,7 @@ from clarray._ops.promotion import promote
 from clarray._quantized import QuantizedDType
 
 
-def clip(cls: type[A], x: Any, low: Any, high: Any, out: Any = None) -> A:
+def clip(cls: type[A], x: Any, low: Any, high: Any, out: Any, options: ufunc_calls.Options) -> A:
     """Limit `x` to a range. None, or an int past the dtype's own limit, leaves that side open."""
     (target,) = ufunc_calls.outputs("clip", cls, out)
     device = next((each._device for each in (low, high, target) if isinstance(each, Array)), None)
@@ -26,14 +26,19 @@ def clip(cls: type[A], x: Any, low: Any, high: Any, out: Any = None) -> A:
             high = None
     if isinstance(x.dtype, QuantizedDType):
         low, high = -math.inf if low is None else low, math.inf if high is None else high
+    if options:
+        if low is None and high is None:
+            return ufunc_calls.call(cls, "clip", [scalar_ops.COPY], [x], target, options)[0]
+        if low is None or high is None:
+            op, bound = (scalar_ops.MINIMUM, high) if low is None else (scalar_ops.MAXIMUM, low)
+            return ufunc_calls.call(cls, "clip", [op], [x, bound], target, options)[0]
+        return ufunc_calls.call(cls, "clip", [scalar_ops.CLIP], [x, low, high], target, options)[0]
     if low is None or high is None:
         # An open side gets the extreme of the result's dtype, so that one kernel serves all cases.
         given = (_promoted_as(cls, bound, x) for bound in (low, high) if bound is not None)
         dtype = promote(x._device, x.dtype, *given)
-        if dtype.kind == "c":
-            raise TypeError(f"clip is not defined for {dtype}")
-        low = dtype.type(dtypes.lowest(dtype)) if low is None else low
-        high = dtype.type(dtypes.highest(dtype)) if high is None else high
+        low = _in_each_part(dtypes.lowest(dtype), dtype) if low is None else low
+        high = _in_each_part(dtypes.highest(dtype), dtype) if high is None else high
     return elementwise(cls, scalar_ops.CLIP, x, low, high, out=target)
 
 
@@ -41,3 +46,7 @@ def _promoted_as(cls: type[Array], bound: Any, x: Array) -> Any:
     if isinstance(bound, int | float | complex | np.generic):
         return bound
     return host.as_array("clip", cls, bound, x._device).dtype
+
+
+def _in_each_part(value: float, dtype: dtypes.DType) -> Any:
+    return dtype.type(complex(value, value) if dtype.kind == "c" else value)

@@ -152,8 +152,14 @@ def arg_extreme(x: A, axis: int | None, keepdims: bool, largest: bool) -> A:
     axes = tuple(range(x.ndim)) if axis is None else (to_axis(function, axis, x.ndim),)
     _check_has_extreme(function, x, axes)
     x = x._codes
-    fold = arg_fold(x.dtype, largest)
-    return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, dtypes.INT64, x0=x)
+    value = variable("x0", x.dtype)
+    if x.dtype.kind != "c":
+        fold = arg_fold(x.dtype, largest)
+        return reduce(function, fold, value, axes, keepdims, dtypes.INT64, x0=x)
+    is_best = apply(scalar_ops.EQUAL, value, variable("x1", x.dtype))
+    wins = apply(scalar_ops.LOGICAL_OR, is_best, apply(scalar_ops.ISNAN, value))
+    fold, best = arg_fold(dtypes.BOOL, True), extreme(x, axes, True, largest)
+    return reduce(function, fold, wins, axes, keepdims, dtypes.INT64, x0=x, x1=best)
 
 
 @replayed
@@ -168,7 +174,5 @@ def truth(x: A, axis: Axes, keepdims: bool, every: bool) -> A:
 
 
 def _check_has_extreme(function: str, x: Array, axes: Shape) -> None:
-    if x.dtype.kind == "c":
-        raise TypeError(f"{function} is not defined for {x.dtype}")
     if any(x.shape[axis] == 0 for axis in axes):
         raise ValueError(f"{function}: shape {x.shape} has no elements along axes {axes}")

@@ -17,7 +17,9 @@ _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
 
 def check_options(function: str, kind: Any, order: Any, kinds: Sequence[str] = _KINDS) -> None:
     """Refuse a `kind` that NumPy does not have, and any `order`."""
-    if kind is not None and kind not in kinds:
+    # NumPy goes by the first letter of a kind of sort, so programs write "quick" and "merge".
+    is_short = kinds is _KINDS and isinstance(kind, str) and kind.lower().startswith(tuple("qmhs"))
+    if kind is not None and kind not in kinds and not is_short:
         raise ValueError(f"{function}: kind must be one of {', '.join(kinds)}, not {kind!r}")
     if order is not None:
         raise ValueError(f"{function}: order={order!r} names fields, which no dtype here has")

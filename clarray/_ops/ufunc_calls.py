@@ -20,12 +20,15 @@ from clarray._runtime.device import Device
 
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
+_TWINS = {"clip": np._core.umath.clip, "copy": np.positive}  # type: ignore[attr-defined]
+
 
 class Options(TypedDict, total=False):
     """The keywords of a ufunc, besides `out`."""
 
     where: Any
     dtype: DTypeLike
+    signature: str | tuple[DTypeLike, ...]
     casting: Casting
     order: str | None
     subok: bool
@@ -53,8 +56,14 @@ def call(
         raise TypeError(f"{function}: give dtype or out_dtype, not both")
     device = host.device_near(function, [*operands, *outs, where])
     operands = uploaded(cls, function, operands, device)
-    if dtype is not None or casting != "same_kind":
-        operands = _converted(function, ops[0], operands, dtype, casting, device)
+    signature: Any = options.get("signature")
+    if dtype is not None:
+        if "signature" in options:
+            raise TypeError(f"{function}: give dtype or signature, not both")
+        wanted = requested_dtype(function, dtype, device)
+        signature = (*[None] * len(operands), *[wanted] * len(ops))
+    if signature is not None or casting != "same_kind":
+        operands = _converted(function, ops, operands, signature, casting, device)
     if len(ops) == 1 and where is True and casting == "same_kind" and order == "K":
         return [elementwise_into(cls, ops[0], operands, outs[0], out_dtype, device)]
 
@@ -104,21 +113,24 @@ def store(
 
 def numpy_twin(op: ScalarOp) -> np.ufunc:
     """Return the NumPy ufunc whose choice of dtypes `op` follows."""
-    return op.like or getattr(np, op.name)
+    return op.like or _TWINS.get(op.name) or getattr(np, op.name)
+
+
+def twin_of_all(ops: Sequence[ScalarOp]) -> np.ufunc:
+    """Return the NumPy ufunc whose choice of dtypes the function with the results `ops` follows."""
+    return np.divmod if len(ops) > 1 and ops[0] is scalar_ops.FLOOR_DIVIDE else numpy_twin(ops[0])
 
 
 def _converted(
     function: str,
-    op: ScalarOp,
+    ops: Sequence[ScalarOp],
     operands: Sequence[Any],
-    dtype: DTypeLike,
+    signature: Any,
     casting: Casting,
     device: Device,
 ) -> list[Any]:
-    """Convert the operands to the dtypes that give a result of `dtype`, as `casting` allows."""
-    if dtype is not None:
-        dtype = requested_dtype(function, dtype, device)
-    twin = numpy_twin(op)
+    """Convert the operands to the dtypes that `signature` leads to, as `casting` allows."""
+    op, twin = ops[0], twin_of_all(ops)
     kinds: list[Any] = [
         type(x)
         if type(x) in (int, float, complex)
@@ -129,18 +141,20 @@ def _converted(
     try:
         loop = twin.resolve_dtypes(
             (*kinds, *[None] * twin.nout),
-            signature=(*[None] * twin.nin, *[dtype] * twin.nout),
+            signature=(None,) * twin.nargs if signature is None else signature,
             casting="unsafe",
         )
     except TypeError:
-        raise TypeError(f"{function} is not defined for {names} with dtype={dtype}") from None
+        raise TypeError(
+            f"{function} is not defined for {names} with the dtypes {signature}"
+        ) from None
     converted = []
     for x, kind, wanted in zip(operands, kinds, loop, strict=False):
         given = np.result_type(x, wanted) if isinstance(kind, type) else kind
         if not op.conditions:
             check_cast(function, given, wanted, casting)
         held = on_device(dtypes.to_dtype(function, wanted), device)
-        if dtype is None:
+        if signature is None:
             converted.append(x)
         else:
             converted.append(held.type(x) if is_host_scalar(x) else copying.cast(x, held))

@@ -135,7 +135,7 @@ def _loop_dtype(
 
 def _neutral(op: ScalarOp, identity: Any, dtype: DType) -> float | None:
     """Return the value that `op` may take in at any point, or None if its order matters."""
-    if op.name in ("fmax", "fmin") and dtype.kind == "f":
+    if op.name in ("fmax", "fmin") and dtype.kind in "fc":
         return math.nan
     if op.name in ("maximum", "fmax"):
         return dtypes.lowest(dtype)

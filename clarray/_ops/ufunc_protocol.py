@@ -13,6 +13,7 @@ from clarray._ops import ufunc_calls
 from clarray._ops.base import Array
 
 _PLAIN_OPERANDS = (Array, int, float, complex, list, tuple, range)
+_PRODUCT_OPTIONS = {"out", "axis", "axes", "keepdims", "dtype", "order"}
 
 
 def dispatch(
@@ -34,9 +35,9 @@ def dispatch(
     written = operands[:1] if method == "at" else outs
     ours: Any = _namesake(package, ufunc)
     if ours and all(map(_can_hold, operands)) and all(isinstance(x, Array) for x in written):
-        if hasattr(ours, "nin") and "signature" not in options and _suits(ours._op, operands):
+        if hasattr(ours, "nin") and _suits(ours._op, operands):
             return getattr(ours, method)(*inputs, **options)
-        if not hasattr(ours, "nin") and method == "__call__" and options.keys() <= {"out", "axis"}:
+        if not hasattr(ours, "nin") and method == "__call__" and options.keys() <= _PRODUCT_OPTIONS:
             options.pop("out", None)
             result = ours(*inputs, **options)
             return ufunc_calls.store(ufunc.__name__, result, outs[0]) if outs else result

@@ -9,3 +9,15 @@ int complex_sorts_before(T x, T y)
         return x_nans < y_nans;
     return x.x < y.x || (!(x.x > y.x) && x.y < y.y);
 }
+
+// In these two, a number with a NaN in either part wins.
+
+T complex_maximum(T x, T y)
+{
+    return any(x != x) || complex_less_equal(y, x) ? x : y;
+}
+
+T complex_minimum(T x, T y)
+{
+    return any(x != x) || complex_less_equal(x, y) ? x : y;
+}
