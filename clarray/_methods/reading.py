@@ -13,6 +13,7 @@ from clarray._methods.flat import FlatIterator
 from clarray._methods.forwarding import Forwarding
 from clarray._ops import files, host, indexing, orders, printing
 from clarray._quantized import QuantizedDType, unsupported
+from clarray._runtime.forking import owns_drivers
 from clarray._runtime.recording import check_may_read
 
 
@@ -105,6 +106,9 @@ class Reading(Forwarding):
         return math.trunc(self._element("trunc", TypeError))
 
     def __repr__(self) -> str:
+        if not owns_drivers():
+            # A pool's worker puts this in its report of an error, and would die of a second one.
+            return f"<{self.dtype} array of shape {self.shape}, which a forked process cannot read>"
         return printing.represent(self)
 
     def __str__(self) -> str:

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from clarray import _dtypes as dtypes
+from clarray._layout import Layout, dense
 from clarray._ops import host
 from clarray._ops.base import Array
 from clarray._quantized import FAMILIES, QuantizedDType
-from clarray._runtime.selection import default_device
+from clarray._runtime.device import Device
+from clarray._runtime.pool import NO_BLOCK, Memory
+from clarray._runtime.selection import default_device, inherited_device
 
 _VERSION = 1
 
@@ -45,7 +48,19 @@ def restore(blank: Array, state: dict[str, Any]) -> None:
     quantized = FAMILIES[name](**state["parameters"]) if name in FAMILIES else None
     stored = dtypes.to_dtype("unpickling", name) if quantized is None else quantized.storage
     values = np.frombuffer(state["data"], stored.newbyteorder("<")).reshape(state["shape"])
-    x = host.upload("unpickling", Array, values, None, default_device())
+    if device := inherited_device():
+        # A pool's worker would die of an error here, and its task be awaited for ever.
+        x = _without_values(device, dense(values.shape, stored))
+    else:
+        x = host.upload("unpickling", Array, values, None, default_device())
     x = x if quantized is None else x._as(quantized)
     for slot in ("_device", "_layout", "_memory", "_offset", "_writeable"):
         setattr(blank, slot, getattr(x, slot))
+
+
+def _without_values(device: Device, layout: Layout) -> Array:
+    """Return an array for a forked process, in which its first use raises the error."""
+    x = object.__new__(Array)
+    x._device, x._layout, x._memory = device, layout, Memory(NO_BLOCK)
+    x._offset, x._writeable = 0, True
+    return x

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable
 from types import MethodType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -39,6 +39,10 @@ class Block(NamedTuple):
 
     buffer: cl.Buffer
     host: npt.NDArray[np.uint8] | None
+
+
+# For an array whose device refuses all work.
+NO_BLOCK = Block(cast(cl.Buffer, None), None)
 
 
 class Memory:

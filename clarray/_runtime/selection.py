@@ -15,7 +15,7 @@ from clarray._runtime.drivers.host_process import (
     threads_deaf_to_signals,
 )
 from clarray._runtime.exiting import driver_lock, expect_exit
-from clarray._runtime.forking import note_driver_use
+from clarray._runtime.forking import note_driver_use, owns_drivers
 from clarray._runtime.pool import MemoryInfo
 from clarray._runtime.programs import CacheInfo
 from clarray._runtime.queue import Queue
@@ -60,6 +60,14 @@ def use_device(device: Device | str | int) -> Iterator[Device]:
         yield chosen
     finally:
         _chosen.reset(token)
+
+
+def inherited_device() -> Device | None:
+    """Return a device of the process that this one was forked from, if that had any.
+
+    It refuses all work.
+    """
+    return _found[0] if _found and not owns_drivers() else None
 
 
 def set_process_default(index: int) -> None:
