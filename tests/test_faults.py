@@ -1,6 +1,7 @@
 """Each fault ends in the right value or a clear exception, and the library works afterwards.
 
-Forks are in test_runtime.py, and faults of the cache in test_program_cache.py.
+Forks are in test_runtime.py, Ctrl-C and exit in test_interruption.py, and faults of the cache in
+test_program_cache.py.
 """
 
 import dataclasses
@@ -22,14 +23,6 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's si
 
 STILL_WORKS = "\nprint(xp.asarray([1, 2]) + 40)"
 ANSWER = "[41 42]"
-# Products of 2^bits multiply-adds.
-LONG_WORK = """
-x = xp.broadcast_to(xp.asarray(1, dtype=xp.float32), (1024, 1 << {bits} - 20))
-float((x[:, :128] @ x[:, :128].T)[0, 0])
-backlog = x.device._queue._backlog
-for _ in range({launches}):
-    y = x @ x.T
-"""
 
 
 def test_memory_runs_out_under_a_limit_of_the_process():
@@ -130,82 +123,6 @@ print(xp.cache_info().builds)
     assert output_of(code + STILL_WORKS) == ["0", ANSWER]
 
 
-@pytest.mark.parametrize(
-    ("bits", "launches", "wait"),
-    [(40, 1, "xp.synchronize()"), (29, 1000, "y.tolist()"), (27, 100_000, "")],
-)
-def test_ctrl_c_ends_a_long_wait_and_the_process(bits, launches, wait):
-    bits += 8 * (xp.default_device().kind == "gpu")
-    alarm = """
-import os, signal, threading
-signal.signal(signal.SIGINT, signal.default_int_handler)
-interrupt = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
-"""
-    # The first launch may have a program to build.
-    work = LONG_WORK.format(bits=bits, launches=launches) + "    if _ == 0: interrupt.start()\n"
-    # Work must be left at exit, or else the signal was seen only after it.
-    left = "import atexit; atexit.register(lambda: print(bool(backlog.stretches)))\n"
-    process = run_python(alarm + left + work + wait)
-    assert process.stdout == "True\n"
-    assert process.returncode == -signal.SIGINT
-    assert process.stderr.splitlines()[-1] == "KeyboardInterrupt"
-
-
-def test_work_goes_on_after_ctrl_c_at_any_moment():
-    code = """
-import numpy as np, random, signal
-
-def work():
-    small, large = xp.asarray([1, 2]), xp.asarray(np.ones(1 << 17, int))
-    shared = xp.from_dlpack(np.ones(1 << 17, int), device=large.device)
-    results = small + small + small + small, large + large + shared
-    xp.empty_cache()
-    assert results[0].tolist() == [4, 8] and (np.asarray(results[1]) == 3).all()
-
-work()
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-interrupted = 0
-while interrupted < 500:
-    try:
-        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-3))
-        while signal.getitimer(signal.ITIMER_REAL)[0]:
-            work()
-        signal.setitimer(signal.ITIMER_REAL, 0)
-    except KeyboardInterrupt:
-        interrupted += 1
-work()
-"""
-    assert output_of(code + STILL_WORKS) == [ANSWER]
-
-
-def test_no_python_code_runs_as_an_array_goes():
-    """Python would drop a Ctrl-C that struck there."""
-    arrays, calls = [xp.empty(3), xp.empty(3)[1:]], []
-    used = xp.memory_info().used
-    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
-    arrays.clear()
-    sys.setprofile(None)
-    assert (calls, xp.memory_info().used) == ([], used - 2 * 256)
-
-
-def test_exit_with_work_in_flight(tmp_path):
-    """The last launch is being compiled, and an earlier exit handler launches and reads."""
-    code = """
-import atexit, numpy as np
-
-def at_exit():
-    print(np.asarray(x).sum())
-    x + x
-
-atexit.register(at_exit)
-x = xp.asarray(np.ones(1 << 22, int))
-for _ in range(10):
-    x = x + x
-x * x
-"""
-    assert output_of(code, POCL_CACHE_DIR=tmp_path) == [str(1 << 32)]
-
-
 def test_host_memory_may_be_dropped_or_changed_while_kernels_run():
     code = """
 import numpy as np
@@ -251,6 +168,24 @@ ctypes.string_at(0)
     assert process.stdout.splitlines() == [ANSWER, "[0 0] True", "SIGUSR1"]
     assert process.returncode == -signal.SIGSEGV
     assert process.stderr.startswith("Fatal Python error: Segmentation fault")
+
+
+def test_a_server_that_ignores_its_children_computes_and_is_left_no_zombie(tmp_path):
+    code = """
+import os, signal
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+from clarray._runtime.drivers.host_process import children_reported
+x = xp.asarray([1, 2])
+print(x + 40, (xp.broadcast_to(x, (1 << 18, 2)) + 40)[-1])
+with children_reported():
+    os.waitid(os.P_PID, os.posix_spawnp("true", ["true"], {}), os.WEXITED | os.WNOWAIT)
+try:
+    os.posix_spawnp("true", ["true"], {})
+    print(os.wait())
+except ChildProcessError:
+    print("no child")
+"""
+    assert output_of(code, POCL_CACHE_DIR=tmp_path) == ["[41 42] [41 42]", "no child"]
 
 
 def test_a_failed_build_is_an_error_with_the_source_and_the_log():

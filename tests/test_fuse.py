@@ -13,6 +13,7 @@ import pytest
 import clarray as xp
 from clarray._kernels.fusing.fusion import plan_trace
 from clarray._runtime.queue import Queue
+from tests.processes import output_of
 from tests.support import assert_close, assert_equal, random, wide
 
 
@@ -363,6 +364,45 @@ def test_an_error_ends_the_trace_and_leaves_sound_arrays():
     assert kept[0].tolist() == [3, 3]
     with pytest.raises(TypeError, match="needs a function"):
         xp.fuse(3)
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="recorded steps read it too late")
+def test_shared_memory_is_read_when_the_call_is_made():
+    if not xp.default_device()._queue.pool.on_host:
+        pytest.skip("only a CPU shares the host's memory")
+    host = np.ones(64)
+    shared = xp.asarray(host, copy=False)
+
+    def function(x):
+        y = x + shared
+        host[:] = 10
+        return y + shared
+
+    assert xp.fuse(function)(xp.zeros(64)).tolist() == [11] * 64
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="unfinished arrays lose their values")
+@pytest.mark.parametrize("error", ["KeyboardInterrupt", "MemoryError"])
+def test_a_step_that_fails_at_any_line_leaves_its_state_readable(error):
+    code = f"""
+import numpy as np
+from tests.interrupting import interruptions
+before = np.linspace(-1, 1, 8, dtype="float32")
+state = {{"u": xp.asarray(before)}}
+
+@xp.fuse
+def step():
+    state["u"] = xp.tanh(state["u"] * 2 + 1)
+
+step()
+state["u"] = xp.asarray(before)
+for _ in interruptions(step, {error}):
+    values = np.asarray(state["u"])
+    assert np.array_equal(values, before) or np.allclose(values, np.tanh(before * 2.0 + 1))
+    state["u"] = xp.asarray(before)
+print("readable")
+"""
+    assert output_of(code) == ["readable"]
 
 
 def test_threads_have_their_own_traces():

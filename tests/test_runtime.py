@@ -14,7 +14,7 @@ import pytest
 import clarray as xp
 from clarray._runtime import programs
 from clarray._runtime.pool import Pool
-from tests.processes import run_python
+from tests.processes import output_of, run_python
 from tests.support import assert_equal
 
 SOURCE = "kernel void answer(global int *out) { *out = 42; }"
@@ -156,6 +156,43 @@ print(tuple(xp.cache_info()))
     assert run_python(code).stdout == "(1, 3, 1)\n"
 
 
+def test_a_launch_is_prepared_once_and_started_on_any_memory():
+    code = """
+import numpy as np
+from clarray._ops.copying import _plan_fill
+x, y = xp.asarray(np.zeros(40, "int64")), xp.asarray(np.zeros(40, "int64"))
+queue, (launch,) = x.device._queue, _plan_fill(x.device._traits, x[:2]._layout).launches
+queue.prepare(launch)
+queue.programs.kernel = None
+for array, offset, value in [(x, 0, 5), (y, 32, 6), (x, 32, 7)]:
+    queue.start(launch, [array._memory], [offset], [np.int64(value)])
+print([{at: value for at, value in enumerate(each.tolist()) if value} for each in (x, y)])
+"""
+    assert output_of(code) == [str([{0: 5, 1: 5, 32: 7, 33: 7}, {32: 6, 33: 6}])]
+
+
+def test_pyopencls_public_ways_serve_where_the_private_are_missing(tmp_path):
+    code = """
+import pyopencl as cl
+from clarray._runtime import prepared, pyopencl_private
+pyopencl_private._extension = None
+prepared._enqueue = pyopencl_private.find_enqueue()
+del cl.Kernel._set_arg_buf
+x = xp.asarray([1, 2])
+for _ in range(300):
+    x = x + 2
+print(x, prepared._enqueue)
+try:
+    x.device._queue.programs.kernel("kernel void broken() { missing; }", "broken")
+except RuntimeError as error:
+    print("kernel void broken" in str(error), "undeclared" in str(error))
+"""
+    # The first process builds from source, and the second loads what it saved.
+    for _ in range(2):
+        process = run_python(code, XDG_CACHE_HOME=tmp_path)
+        assert process.stdout.splitlines() == ["[601 602] None", "True True"], process.stderr
+
+
 def test_binaries_are_saved_and_damaged_ones_replaced(tmp_path, monkeypatch):
     device = xp.default_device()._cl_device
     context, compiled, original = cl.Context([device]), [], programs.Programs._compile
@@ -262,6 +299,22 @@ def test_a_fork_after_use_is_refused_and_exits_with_work_in_flight():
 def test_a_fork_computes_unless_the_devices_were_listed(before, answer):
     process = run_python(FORK.format(before=before, attempts="lambda: int(xp.sum(xp.ones(2)))"))
     assert process.stdout.split() == [answer, "7", "3"], process.stderr
+
+
+@needs_fork
+def test_a_forked_pool_reports_that_it_cannot_use_an_array():
+    code = """
+import multiprocessing, operator
+x = xp.asarray([[1, 2]])
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.map(operator.attrgetter("shape"), [x]))
+    for function in (operator.neg, operator.itemgetter(0), operator.methodcaller("tolist")):
+        try:
+            print(pool.map_async(function, [x]).get(30))
+        except Exception as error:
+            print("fork" in str(error) and "spawn" in str(error))
+"""
+    assert output_of(code) == ["[(1, 2)]", "True", "True", "True"]
 
 
 def test_reading_and_exit_do_not_wait_for_a_thread_that_never_stops_launching():

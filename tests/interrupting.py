@@ -1,0 +1,46 @@
+"""Raising an error at every line of clarray in turn, as Ctrl-C or a lack of memory can."""
+
+import itertools
+import linecache
+import sys
+from pathlib import Path
+
+import clarray
+
+_PACKAGE = str(Path(clarray.__file__).parent)
+
+
+def interruptions(action, error):
+    """Call `action` again and again, raising `error` one line later each time; yield after each.
+
+    The error must come out of `action`, but for a MemoryError, after which the pool tries again.
+    This ends with the first call that has too few lines.
+    """
+    for line in itertools.count(1):
+        left = line
+
+        def trace(frame, event, _):
+            nonlocal left
+            file = frame.f_code.co_filename
+            if not file.startswith(_PACKAGE):
+                return None
+            # Nothing can really strike between the end of a block and the release of its lock.
+            if event == "line" and "with " not in linecache.getline(file, frame.f_lineno):
+                left -= 1
+                if not left:
+                    raise error
+            return trace
+
+        earlier = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            action()
+        except error:
+            pass
+        else:
+            if left > 0:
+                return
+            assert error is MemoryError, f"the {error.__name__} at line {line} was swallowed"
+        finally:
+            sys.settrace(earlier)
+        yield
