@@ -2,10 +2,12 @@
 
 import fnmatch
 import linecache
+import random
 import re
 import sys
 import tomllib
 import traceback
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,7 @@ _called_clarray = False
 def pytest_addoption(parser):
     parser.addoption("--optimise", action="store_true", help="have PoCL optimise every kernel")
     parser.addoption("--no-reasons", action="store_true", help="let every failure fail")
+    parser.addoption("--cases", type=int, default=200, help="the most of one test (default: 200)")
 
 
 def pytest_configure(config):
@@ -38,6 +41,21 @@ def pytest_configure(config):
     ):
         context.__enter__()
         config.add_cleanup(lambda context=context: context.__exit__(None, None, None))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Keep a fixed sample of each test's cases: sweeps over sizes would outnumber all the rest."""
+    tests = defaultdict(list)
+    for item in items:
+        tests[item.nodeid.partition("[")[0]].append(item)
+    most = config.getoption("cases")
+    kept = {
+        item
+        for cases in tests.values()
+        for item in random.Random(0).sample(cases, min(len(cases), most))
+    }
+    items[:] = [item for item in items if item in kept]
 
 
 def pytest_collection_finish():

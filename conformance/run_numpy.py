@@ -6,6 +6,7 @@
 The tests ship in NumPy's wheel. A failure that numpy_reasons/*.toml does not explain fails the run.
 Further arguments go to pytest: `--lf` runs only the last unexplained failures, `--tb=short` shows
 their tracebacks, `--no-reasons` explains none away, and `--optimise` builds kernels as for users.
+Of a test with more than 200 cases, a fixed sample runs; `--cases` sets that number.
 """
 
 import importlib.metadata
