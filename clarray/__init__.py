@@ -362,6 +362,7 @@ if _typing.TYPE_CHECKING:
     from clarray import special as special
     from clarray import testing as testing
     from clarray._numpy import *  # noqa: F403
+    from clarray.lib import scimath as emath  # noqa: F401
 else:
     # Loading the rest on demand keeps the import short. That includes the whole of __all__.
     __getattr__, __dir__ = _lazy.hooks(globals(), globals().pop("__all__"))

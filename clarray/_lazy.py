@@ -5,7 +5,13 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NoReturn
 
-_SUB_NAMESPACES = ("fft", "lib", "linalg", "polynomial", "random", "special", "testing")
+_SUB_NAMESPACES = {
+    "emath": "lib.scimath",
+    **{
+        name: name
+        for name in ("fft", "lib", "linalg", "polynomial", "random", "special", "testing")
+    },
+}
 
 
 def hooks(
@@ -20,7 +26,7 @@ def hooks(
         if name == "__all__":
             return public_names()
         if name in _SUB_NAMESPACES:
-            return import_module(f"clarray.{name}")
+            return import_module(f"clarray.{_SUB_NAMESPACES[name]}")
         if not name.startswith("_") and name in (extras := import_module("clarray._numpy")).__all__:
             return namespace.setdefault(name, getattr(extras, name))
         raise _missing("clarray", name)

@@ -1,4 +1,6 @@
-"""The functions of `polynomial`."""
+"""The functions and classes of `polynomial`."""
+
+import pickle
 
 import numpy as np
 import pytest
@@ -51,3 +53,67 @@ def test_errors(call):
 def test_quantized_arrays_give_their_values():
     x = xp.asarray([0.5, 2], xp.qasymm8(0.5, 9))
     assert_same(xp.polynomial.polynomial.polyval(x, x), np.float32([1.5, 4.5]))
+
+
+BASES = {
+    "poly": ("polynomial", "Polynomial"),
+    "cheb": ("chebyshev", "Chebyshev"),
+    "leg": ("legendre", "Legendre"),
+    "lag": ("laguerre", "Laguerre"),
+    "herm": ("hermite", "Hermite"),
+    "herme": ("hermite_e", "HermiteE"),
+}
+C = np.array([1.0, -2.0, 0.5, 3.0, 2.0])
+IN_EVERY_BASIS = """
+add(c, [1, 2]), sub(c, c), sub([1], c), mul(c, c[:3]), mulx(c), mulx([0]), pow(c[:2], 3)
+div(c, c[:3]), div(c[:2], c), div(c, 2), fromroots(c), fromroots([]), companion(c), companion(c[:2])
+der(c), der(c, 2, 0.5), der(c, 7), der(x, axis=1), int(c), int(c, 2, [1, 2], -1, 2), int([0], 2, 1)
+int(x, axis=1), val(x, c), val(c, x), vander(x, 4), val2d(c, c, x), grid2d(c, c[:2], x)
+val3d(c, c, c, x[None]), grid3d(c, c, 2.0, x[None]), roots(fromroots(c)), roots(c[:2]), roots([1])
+line(3.0, 2), fit(c, c * c, 3), fit(c, c * c, [3, 0], w=c)
+"""
+OF_EVERY_CLASS = """
+p + q, 1 - p, p * q, c[:2] * p, p / 2, p // q, p % q, -p, q**3, p(q), p.deriv(2), p.integ(2, [1], 1)
+p.convert(), p.convert([0, 1], lib.polynomial.Legendre), kind.cast(p), p.cutdeg(2), p.trim(2.5)
+kind.fit(c, c * c, 2), kind.fromroots(c, None), kind.identity([1, 4]), kind.basis(3), p.copy()
+"""
+
+
+@pytest.mark.parametrize("prefix", BASES)
+def test_the_functions_of_each_basis(prefix):
+    def code(lib, c, x):
+        module = getattr(lib.polynomial, BASES[prefix][0])
+        names = {name.removeprefix(prefix): getattr(module, name) for name in module.__all__}
+        return [eval(line, names | {"c": c, "x": x}) for line in IN_EVERY_BASIS.strip().split("\n")]
+
+    assert_like_numpy(code, C, X, rtol=1e-10, atol=1e-11)
+
+
+@pytest.mark.parametrize("name", [name for _, name in BASES.values()])
+def test_the_classes(name):
+    def code(lib, c):
+        kind = getattr(lib.polynomial, name)
+        p, q = kind(c, [0, 3]), kind(c[:2], [0, 3])
+        names = {"lib": lib, "kind": kind, "p": p, "q": q, "c": c}
+        made = [s for line in OF_EVERY_CLASS.strip().split("\n") for s in eval(line, names)]
+        facts = [str(p), repr(q), p.degree(), p == q, pickle.loads(pickle.dumps(p)) == p]
+        values = [p(c), p(2), q.roots(), p.linspace(4), p.mapparms()]
+        return [facts, values, [(type(s).__name__, s.coef, s.domain, s.window) for s in made]]
+
+    assert_like_numpy(code, C, rtol=1e-10, atol=1e-11)
+
+
+def test_chebyshev_interpolation():
+    assert_like_numpy(
+        lambda lib: lib.polynomial.Chebyshev.interpolate(lib.sqrt, 5, [1, 2]).coef, atol=1e-14
+    )
+
+
+def test_series_that_do_not_match_are_not_combined():
+    p = xp.polynomial.Polynomial([1, 2])
+    with pytest.raises(TypeError, match="classes"):
+        p + xp.polynomial.Chebyshev([1, 2])
+    with pytest.raises(TypeError, match="domains"):
+        p * xp.polynomial.Polynomial([1, 2], [0, 1])
+    with pytest.raises(ZeroDivisionError):
+        p // 0

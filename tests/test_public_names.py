@@ -24,7 +24,7 @@ def modules_in(package):
 
 
 def test_the_package_shows_its_names_and_its_sub_namespaces():
-    unlisted = {"lib", "polynomial", "random", "special", "testing"}
+    unlisted = {"emath", "lib", "polynomial", "random", "special", "testing"}
     # clarray.dask needs Dask, so it is there only once a program has imported it.
     assert public(xp) - set(xp.__all__) - {"dask"} == unlisted
 

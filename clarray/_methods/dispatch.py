@@ -19,6 +19,7 @@ _MODULES = {
     "numpy": (),
     "numpy.fft": ("fft",),
     "numpy.linalg": ("linalg",),
+    "numpy.lib.scimath": ("lib", "scimath"),
     "numpy.lib.stride_tricks": ("lib", "stride_tricks"),
 }
 # These change their first argument.

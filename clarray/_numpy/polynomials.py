@@ -138,12 +138,12 @@ def roots(p: Any) -> CLArray:
     kept = copying.cast(given[places[0] : places[-1] + 1], floating(given.dtype, device))
     companion = eye(len(kept) - 1, k=-1, dtype=kept.dtype, device=device)
     companion[0] = -kept[1:] / kept[0]
-    (found,) = lapack.run("roots", _eigenvalues, companion)
+    (found,) = lapack.run("roots", eigenvalues, companion)
     return concat([found, zeros(len(given) - 1 - places[-1], found.dtype, device=device)])
 
 
-def _eigenvalues(matrix: Any) -> Any:
-    """Return them as real numbers if a real matrix has no others, which NumPy 2.5 does not."""
+def eigenvalues(matrix: Any) -> Any:
+    """Return a host matrix's eigenvalues, as real numbers if a real one has no others."""
     values = np.linalg.eigvals(matrix)
     return values.real if matrix.dtype.kind == "f" and not values.imag.any() else values
 
@@ -162,28 +162,20 @@ def polyfit(
     `w` multiplies the residuals. `full` adds the rest of what `linalg.lstsq` returns, and `rcond`.
     Otherwise `cov` adds the covariance of the coefficients, which may be "unscaled".
     """
-    given = real_values("polyfit", x, y, *([] if w is None else [w]))
-    points, values, *weights = (copying.cast(a, floating(a.dtype, a.device)) for a in given)
     terms = int(deg) + 1
     if deg < 0:
         raise ValueError(f"polyfit: deg must not be negative, but is {deg}")
-    vectors = {a.shape for a in (points, *weights)}
-    if values.ndim not in (1, 2) or vectors != {values.shape[:1]} or points.size == 0:
-        raise TypeError(
-            "polyfit: x and w must be vectors with an element for each row of y, and not empty; "
-            f"the shapes are {', '.join(str(a.shape) for a in given)}"
-        )
-    cutoff = len(points) * np.finfo(points.dtype).eps if rcond is None else rcond
+    points, values, weights, cutoff = fit_operands("polyfit", x, y, w, rcond)
     powers = vander(points, terms)
-    if weights:
-        powers, values = powers * weights[0][:, None], (values.T * weights[0]).T
+    if weights is not None:
+        powers, values = powers * weights[:, None], (values.T * weights).T
     # Columns of one length make the problem better conditioned.
     lengths = elementwise(CLArray, scalar_ops.SQRT, (powers * powers).sum(0))
     powers = powers / lengths
-    scaled, residuals, rank, singular_values = lapack.least_squares(powers, values, float(cutoff))
+    scaled, residuals, rank, singular_values = lapack.least_squares(powers, values, cutoff)
     fit = (scaled.T / lengths).T
     if full:
-        return fit, residuals, copying.cast(rank, dtypes.INT32), singular_values, float(cutoff)
+        return fit, residuals, copying.cast(rank, dtypes.INT32), singular_values, cutoff
     if rank != terms:
         message = f"polyfit: the fit is poorly conditioned, with rank {int(rank)} of {terms}"
         warnings.warn(message, np.exceptions.RankWarning, stacklevel=2)
@@ -196,6 +188,22 @@ def polyfit(
     if len(points) <= terms:
         raise ValueError(f"polyfit: scaling the covariance takes more than {terms} points")
     return fit, spread * (residuals / (len(points) - terms))
+
+
+def fit_operands(
+    function: str, x: Any, y: Any, w: Any, rcond: float | None
+) -> tuple[CLArray, CLArray, CLArray | None, float]:
+    """Return the points, values and weights of a fit in floating point, and its `rcond`."""
+    given = real_values(function, x, y, *([] if w is None else [w]))
+    points, values, *weights = (copying.cast(a, floating(a.dtype, a.device)) for a in given)
+    vectors = {a.shape for a in (points, *weights)}
+    if values.ndim not in (1, 2) or vectors != {values.shape[:1]} or points.size == 0:
+        raise TypeError(
+            f"{function}: x and w must be vectors with an element for each row of y, and not "
+            f"empty; the shapes are {', '.join(str(a.shape) for a in given)}"
+        )
+    cutoff = len(points) * np.finfo(points.dtype).eps if rcond is None else rcond
+    return points, values, weights[0] if weights else None, float(cutoff)
 
 
 class poly1d:  # noqa: N801

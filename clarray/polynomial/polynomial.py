@@ -1,86 +1,73 @@
-"""Power series, whose coefficients start with the constant."""
+"""Series in powers of x, whose coefficients start with degree 0."""
 
 from typing import Any
 
+import numpy as np
+
 from clarray import _lazy
 from clarray._array import CLArray
-from clarray._functions.creation import eye
-from clarray._layout import to_integer
-from clarray._numpy import polynomials
-from clarray._numpy.making import vander
-from clarray._ops import copying
-from clarray._ops.host import as_array, as_arrays
-from clarray._ops.promotion import floating
-from clarray.polynomial.polyutils import as_series
+from clarray.polynomial._basis import POWERS, lined_up
+from clarray.polynomial._series import Series
 
-__all__ = ["polycompanion", "polyfit", "polyval", "polyvalfromroots", "polyvander"]
+__all__ = [
+    "Polynomial",
+    "polyadd",
+    "polycompanion",
+    "polyder",
+    "polydiv",
+    "polyfit",
+    "polyfromroots",
+    "polygrid2d",
+    "polygrid3d",
+    "polyint",
+    "polyline",
+    "polymul",
+    "polymulx",
+    "polypow",
+    "polyroots",
+    "polysub",
+    "polyval",
+    "polyval2d",
+    "polyval3d",
+    "polyvalfromroots",
+    "polyvander",
+]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
+polyadd = POWERS.add
+polycompanion = POWERS.companion
+polyder = POWERS.der
+polydiv = POWERS.div
+polyfit = POWERS.fit
+polyfromroots = POWERS.fromroots
+polygrid2d = POWERS.grid2d
+polygrid3d = POWERS.grid3d
+polyint = POWERS.integ
+polyline = POWERS.line
+polymul = POWERS.mul
+polymulx = POWERS.mulx
+polypow = POWERS.pow
+polyroots = POWERS.roots
+polysub = POWERS.sub
+polyval = POWERS.val
+polyval2d = POWERS.val2d
+polyval3d = POWERS.val3d
+polyvander = POWERS.vander
 
-def polyval(x: Any, c: Any, tensor: bool = True) -> CLArray:
-    """Return the values at `x` of the series along the first axis of `c`.
 
-    With `tensor`, every series meets every point; without it, they broadcast.
-    """
-    points, coefficients = _lined_up("polyval", x, c, tensor)
-    if len(coefficients) == 0:
-        raise ValueError("polyval: needs at least one coefficient")
-    values = coefficients[-1] + points * 0
-    for coefficient in coefficients[-2::-1]:
-        values = values * points + coefficient
-    return values
+class Polynomial(Series):
+    """A series in powers of x, to call, fit and use in arithmetic."""
 
-
-def polyfit(
-    x: Any, y: Any, deg: int, rcond: float | None = None, full: bool = False, w: Any = None
-) -> Any:
-    """Return the series of degree `deg` that fits `y`, or each column of it, by least squares.
-
-    `w` multiplies the residuals. `full` adds a list: the rest of `linalg.lstsq`, and `rcond`.
-    """
-    found = polynomials.polyfit(x, y, to_integer("polyfit", "deg", deg), rcond, full, w)
-    return (found[0][::-1], list(found[1:])) if full else found[::-1]
+    _basis = POWERS
+    _printer = np.polynomial.Polynomial
 
 
 def polyvalfromroots(x: Any, r: Any, tensor: bool = True) -> CLArray:
     """Return the values at `x` of the monic polynomials whose roots lie along `r`'s first axis."""
-    points, roots = _lined_up("polyvalfromroots", x, r, tensor)
+    points, roots = lined_up("polyvalfromroots", x, r, tensor)
     if points.ndim >= roots.ndim:
         raise ValueError(
             f"polyvalfromroots: without tensor, x of shape {points.shape} needs fewer axes than r "
             f"of shape {roots.shape}"
         )
     return (points - roots).prod(axis=0)
-
-
-def polyvander(x: Any, deg: int) -> CLArray:
-    """Return `x` to the powers 0 to `deg`, along a new last axis."""
-    if to_integer("polyvander", "deg", deg) < 0:
-        raise ValueError(f"polyvander: deg must not be negative, but is {deg}")
-    points = _inexact(as_array("polyvander", CLArray, x))
-    powers = vander(points.ravel(), deg + 1, increasing=True)
-    return copying.cast(powers, points.dtype).reshape(*points.shape, deg + 1)
-
-
-def polycompanion(c: Any) -> CLArray:
-    """Return the matrix whose eigenvalues are the roots of the series `c`."""
-    (series,) = as_series([c])
-    if len(series) < 2:
-        raise ValueError("polycompanion: the series must have a degree of at least 1")
-    matrix = eye(len(series) - 1, k=-1, dtype=series.dtype, like=series)
-    matrix[:, -1] = -series[:-1] / series[-1]
-    return matrix
-
-
-def _inexact(x: CLArray) -> CLArray:
-    """Return `x` in floating point, with at least one axis."""
-    return copying.cast(x, floating(x.dtype, x.device)).reshape(x.shape or 1)
-
-
-def _lined_up(function: str, x: Any, terms: Any, tensor: bool) -> tuple[Any, CLArray]:
-    points, terms = as_arrays(function, CLArray, x, terms)
-    terms = _inexact(terms)
-    if type(x) in (int, float):
-        points = copying.cast(points, terms.dtype)
-    terms = terms.reshape(terms.shape + (1,) * points.ndim) if tensor else terms
-    return copying.dequantized(points), terms

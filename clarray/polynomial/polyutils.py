@@ -1,15 +1,16 @@
-"""Tidying the coefficients of series."""
+"""Tidying the coefficients of series, and mapping their domains."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from clarray import _lazy
 from clarray._array import CLArray
+from clarray._functions.manipulation import stack
 from clarray._ops import copying, searching
 from clarray._ops.host import as_array, as_arrays
 from clarray._ops.promotion import floating, promote
 
-__all__ = ["as_series", "trimcoef", "trimseq"]
+__all__ = ["as_series", "getdomain", "mapdomain", "mapparms", "trimcoef", "trimseq"]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 
@@ -41,6 +42,28 @@ def trimcoef(c: Any, tol: float = 0) -> CLArray:
     (x,) = as_series([c], trim=False)
     length = _significant(abs(x) > tol)
     return x[:length] if length else x[:1] * 0
+
+
+def getdomain(x: Any) -> CLArray:
+    """Return the ends of the range of the vector `x`; if it is complex, two corners of its box."""
+    (points,) = as_series([x], trim=False)
+    if points.dtype.kind == "c":
+        return getdomain(points.real) + 1j * getdomain(points.imag)
+    return stack([points.min(), points.max()])
+
+
+def mapparms(old: Any, new: Any) -> tuple[CLArray, CLArray]:
+    """Return the offset and the scale of the line that takes the two ends `old` to `new`."""
+    (start, stop), (low, high) = as_arrays("mapparms", CLArray, old, new)
+    length = stop - start
+    return (stop * low - start * high) / length, (high - low) / length
+
+
+def mapdomain(x: Any, old: Any, new: Any) -> CLArray:
+    """Return `x` under the linear map that takes the two ends `old` to `new`."""
+    points, *ends = as_arrays("mapdomain", CLArray, x, old, new)
+    offset, scale = mapparms(*ends)
+    return offset + scale * points
 
 
 def _significant(x: CLArray) -> int:
