@@ -10,6 +10,7 @@ import numpy as np
 from clarray._dtypes import BOOL
 from clarray._kernels import scalar_ops
 from clarray._kernels.scalar_ops import ScalarOp
+from clarray._methods import callers
 from clarray._methods.arranging import Arranging
 from clarray._methods.constructing import Constructing
 from clarray._methods.dispatch import Dispatching
@@ -152,6 +153,8 @@ class CLArray(Constructing, Arranging, Reducing, Reading, Dispatching):
         return self.shape[0]
 
     def __iter__(self) -> Iterator["CLArray"]:
+        if callers.wants_bytes(callers.caller(), self):
+            return iter(self.tobytes())  # type: ignore[arg-type]
         return (self[index] for index in range(len(self)))
 
     def __contains__(self, value: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike, to_any_dtype
 from clarray._layout import to_integer, to_shape
-from clarray._ops import copying, dlpack, host, orders, ranges, triangles, views
+from clarray._ops import byte_order, copying, dlpack, host, orders, ranges, triangles, views
 from clarray._ops.promotion import floating, on_device, promote, requested_dtype
 from clarray._runtime.device import Device
 from clarray._runtime.selection import DeviceLike, to_device
@@ -34,14 +34,18 @@ def asarray(
     target = _device_near("asarray", obj if like is None else like, device)
     wanted = None if dtype is None else requested_dtype("asarray", dtype, target)
     stays = isinstance(obj, CLArray) and obj.device is target
-    if stays and (wanted is None or wanted == obj.dtype):
+    reorders = (
+        stays and dtype is not None and byte_order.is_foreign(dtype) and not obj._is_reordered
+    )
+    if stays and not reorders and (wanted is None or wanted == obj.dtype):
         x = obj.copy(order or "C")._as_container() if copy else obj
     elif copy is not None and not copy:
         x = dlpack.share("asarray", CLArray, obj, wanted, target)
     elif stays and wanted is not None:
-        x = copying.cast(obj, wanted)._as_container()
+        x = obj.astype(dtype)._as_container()
     else:
         x = host.upload("asarray", CLArray, obj, wanted, target)._as_container()
+        byte_order.as_asked(x, dtype)
     if order is None or orders.satisfies(x._layout, orders.to_order("asarray", order)):
         return x
     if copy is not None and not copy:
@@ -74,7 +78,8 @@ def arange(
             raise TypeError("arange: needs at least the value to stop at")
         start = 0
     target = _device_near("arange", like, device)
-    return ranges.arange(CLArray, start, stop, 1 if step is None else step, dtype, target)
+    values = ranges.arange(CLArray, start, stop, 1 if step is None else step, dtype, target)
+    return byte_order.as_asked(values, dtype)
 
 
 def linspace(
@@ -97,6 +102,7 @@ def linspace(
         values = ranges.linspace(CLArray, start, stop, num, dtype, target, endpoint)
     else:
         values = _between(start, stop, num, endpoint, dtype, target)
+    byte_order.as_asked(values, dtype)
     if axis != 0:
         values = views.moveaxis("linspace", values, 0, axis)
     if not retstep:
@@ -283,9 +289,9 @@ def _new(
     held = requested_dtype(function, float if dtype is None else dtype, target)
     sizes = to_shape(function, shape)
     if order == "C" and sizes:
-        return copying.empty(CLArray, sizes, held, target)
+        return byte_order.as_asked(copying.empty(CLArray, sizes, held, target), dtype)
     layout = orders.new_layout(sizes, held, orders.to_order(function, order, "CF"))
-    return CLArray._allocate(target, layout)._as_container()
+    return byte_order.as_asked(CLArray._allocate(target, layout), dtype)._as_container()
 
 
 def _new_like(
@@ -296,7 +302,7 @@ def _new_like(
     held = on_device(x.dtype, target) if dtype is None else requested_dtype(function, dtype, target)
     sizes = x.shape if shape is None else to_shape(function, shape)
     layout = orders.new_layout(sizes, held, orders.to_order(function, order, "KCFA"), x._layout)
-    return CLArray._allocate(target, layout)._as_container()
+    return byte_order.as_asked(CLArray._allocate(target, layout), dtype)._as_container()
 
 
 def _ends(start: Any, stop: Any, device: Device) -> tuple[CLArray, CLArray]:

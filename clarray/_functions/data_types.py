@@ -80,7 +80,7 @@ def astype(
     wanted = requested_dtype("astype", dtype, target)
     x = host.as_array("astype", CLArray, x, target)
     if x.device is target:
-        return x.astype(wanted, copy=copy)
+        return x.astype(dtype, copy=copy)
     # Convert on a device that can hold both dtypes.
     if x.device.has_float64:
         return host.to_device(copying.cast(x, wanted), target)

@@ -16,7 +16,7 @@ INLINE T NAME_widen(BLOCK bits)
 #if HALF
     return LOADHALF(0, (private const half *)&bits);
 #else
-    return bits;
+    return WIDENED;
 #endif
 }
 
@@ -37,7 +37,7 @@ INLINE LANE NAME_load(global const STORED *at)
 #if HALF
     return vload_half(0, (global const half *)at);
 #else
-    return *at;
+    return LOADED;
 #endif
 }
 

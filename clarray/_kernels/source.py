@@ -60,6 +60,9 @@ class Source:
         half = dtype == dtypes.FLOAT16
         # The integers that select among stored elements.
         place = dtypes.INT16 if half else dtype
+        # A view or shared memory can put any byte in a bool, and all but 0 are true.
+        is_bool = dtype == dtypes.BOOL
+        one = f"({c_types.stored_type(dtype, lanes)})1"
         self.add(
             templates.specialise(
                 templates.read("access.cl"),
@@ -68,6 +71,8 @@ class Source:
                 NAME=name,
                 STORED=c_types.stored_type(dtype),
                 BLOCK=c_types.stored_type(dtype, lanes),
+                WIDENED=f"LESSER(bits, {one})" if is_bool else "bits",
+                LOADED="*at != 0" if is_bool else "*at",
                 HALF=str(int(half)),
                 LOADHALF=f"vload_half{c_types.width(lanes)}" if half else "",
                 STOREHALF=f"vstore_half{c_types.width(lanes)}" if half else "",

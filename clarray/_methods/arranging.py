@@ -1,5 +1,6 @@
 """The attributes that describe an array's memory, and the methods that view or copy it."""
 
+from inspect import isclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from clarray._dtypes import DTypeLike
 from clarray._layout import Axes, Shape
 from clarray._methods.flags import Flags
 from clarray._methods.flat import FlatIterator
-from clarray._ops import copying, host, indexing, orders, parts, views
+from clarray._ops import byte_order, copying, host, indexing, orders, parts, views
 from clarray._ops.base import Array
 from clarray._ops.delivery import check_cast
 from clarray._ops.promotion import requested_dtype
@@ -117,9 +118,10 @@ class Arranging(Array):
         if casting != "unsafe":
             check_cast("astype", self.dtype, wanted, casting)
         order = "K" if order == "K" else orders.to_order("astype", order, "KCFA")
-        if not copy and wanted == self.dtype and orders.satisfies(self._layout, order):
+        same = not copy and wanted == self.dtype and orders.satisfies(self._layout, order)
+        if same and (self._is_reordered or not byte_order.is_foreign(dtype)):
             return self
-        return self._in_kind(orders.copy(self, order, wanted))
+        return self._in_kind(byte_order.as_asked(orders.copy(self, order, wanted), dtype))
 
     def copy(self, order: str | None = "C") -> Self:
         """Return a copy in `order`."""
@@ -127,11 +129,30 @@ class Arranging(Array):
             return self._in_kind(copying.copy(self))
         return self._in_kind(orders.copy(self, orders.to_order("copy", order)))
 
-    def view(self, dtype: DTypeLike = None) -> Self:
-        """Return a view of the same bytes, as `dtype` if that is given."""
-        same = dtype is None or dtype is type(self)
-        seen_as = self.dtype if same else requested_dtype("view", dtype, self._device)
-        return views.reinterpret("view", self, seen_as)
+    def view(self, dtype: DTypeLike = None, type: Any = None) -> Self:
+        """Return a view of the same bytes, as `dtype` if that is given. `type` can only be CLArray.
+
+        A dtype in the other byte order, such as ">u2", gives a read-only copy.
+        """
+        if type is None and isclass(dtype) and issubclass(dtype, Array | np.ndarray):
+            dtype, type = None, dtype
+        if type is not None and type is not self.__class__:
+            raise TypeError(
+                f"view: a view of a CLArray is a CLArray, not {type!r}; "
+                "for one of NumPy's types, view the copy numpy.asarray(x)"
+            )
+        if dtype is None:
+            return self._as(self.dtype)
+        seen_as = requested_dtype("view", dtype, self._device)
+        return byte_order.view(self, seen_as, byte_order.is_foreign(dtype))
+
+    def byteswap(self, inplace: bool = False) -> Self:
+        """Reverse the bytes of each element, or of each complex part, in a copy or `inplace`."""
+        swapped = byte_order.swapped("byteswap", self)
+        if not inplace:
+            return self._in_kind(swapped)
+        copying.assign("byteswap", self, swapped)
+        return self
 
     def reshape(self, *shape: Any, order: str | None = "C", copy: bool | None = None) -> Self:
         """Return the same elements in a new shape: a view, where that is possible."""
@@ -150,7 +171,7 @@ class Arranging(Array):
         x = orders.as_read(self, orders.to_order("flatten", order))
         out = copying.empty(type(self), (x.size,), x.dtype, x._device)
         copying.transfer(views.reshape("flatten", out, x.shape), x)
-        return out
+        return out._as_reordered() if self._is_reordered else out
 
     def transpose(self, *axes: Any) -> Self:
         """Return a view with the axes in the given order, or reversed."""

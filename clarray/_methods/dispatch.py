@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clarray._methods import callers
 from clarray._methods.forwarding import Forwarding
 from clarray._ops import ufunc_protocol
 from clarray._ops.base import Array
@@ -55,8 +56,9 @@ class Dispatching(Forwarding):
         # Among any number of arrays, None is one of them: an array of objects.
         has_none = _parameters(func).takes_any_number and any(x is None for x in args)
         stays = has_none or _needs_host((*args, *kwargs.values()))
-        if stays or isinstance(_destination(func, args, kwargs), np.ndarray):
-            return func(*_on_host(args), **{key: _on_host(x) for key, x in kwargs.items()})
+        out = _destination(func, args, kwargs)
+        if stays or isinstance(out, np.ndarray) or callers.is_host_solver(callers.caller()):
+            return _call_on_host(func, args, kwargs, out)
         twin = _twin(self.__array_namespace__(), func)
         if kwargs or len(args) > 1:
             args, kwargs = _translated(_parameters(func), _parameters(twin), args, kwargs)
@@ -110,10 +112,24 @@ def _needs_host(value: Any) -> bool:
     return is_numpy and (value.dtype.kind not in "biufc" or hasattr(value, "mask"))
 
 
-def _on_host(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(map(_on_host, value))
-    return np.asarray(value) if isinstance(value, Array) else value
+def _call_on_host(
+    func: _Function, args: tuple[Any, ...], kwargs: Mapping[str, Any], out: Any
+) -> Any:
+    """Call NumPy's function on host copies, and copy back what it writes to `out`."""
+
+    def fetched(value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(fetched, value))
+        if not isinstance(value, Array):
+            return value
+        return host_out if value is out else np.asarray(value)
+
+    host_out = np.asarray(out) if isinstance(out, Array) else out
+    result = func(*fetched(args), **{key: fetched(x) for key, x in kwargs.items()})
+    if host_out is out:
+        return result
+    out[...] = host_out
+    return out if result is host_out else result
 
 
 def _translated(

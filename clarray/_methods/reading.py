@@ -8,10 +8,11 @@ import numpy as np
 import numpy.typing as npt
 
 from clarray._dtypes import DTypeLike
-from clarray._layout import to_integers
+from clarray._layout import dense_strides, to_integers
+from clarray._methods import callers
 from clarray._methods.flat import FlatIterator
 from clarray._methods.forwarding import Forwarding
-from clarray._ops import files, host, indexing, orders, printing
+from clarray._ops import byte_order, dlpack, files, host, indexing, orders, printing
 from clarray._quantized import QuantizedDType, unsupported
 from clarray._runtime.forking import owns_drivers
 from clarray._runtime.recording import check_may_read
@@ -36,6 +37,10 @@ class Reading(Forwarding):
         """Tell whether the only element is a whole number, as NumPy's real scalars do."""
         return float(self._element("is_integer", TypeError)).is_integer()
 
+    def as_integer_ratio(self) -> tuple[int, int]:
+        """Return the only element as an exact fraction, as NumPy's real scalars do."""
+        return self._real_element("as_integer_ratio").as_integer_ratio()
+
     def tolist(self) -> Any:
         """Return the elements as nested lists of Python scalars."""
         check_may_read("tolist")
@@ -44,12 +49,15 @@ class Reading(Forwarding):
     def tobytes(self, order: str | None = "C") -> bytes:
         """Return the bytes of the elements, read in `order`."""
         check_may_read("tobytes")
+        byte_order.check_native("tobytes", self)
         letter = orders.to_order("tobytes", order).replace("K", "C")
         return host.download(orders.as_read(self._codes, letter)).tobytes()
 
     def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
         """Write the elements in C order to a path or an open file: as bytes, or `sep` apart."""
         check_may_read("tofile")
+        if not sep:
+            byte_order.check_native("tofile", self)
         files.save_raw(fid, host.download(self if sep else self._codes), sep, format)
 
     def get(self, *, order: str | None = "C", out: Any = None) -> npt.NDArray[Any]:
@@ -74,7 +82,38 @@ class Reading(Forwarding):
         if copy is False:
             raise ValueError("a CLArray cannot become a NumPy array without a copy")
         check_may_read("numpy.asarray")
+        frame = callers.caller()
+        callers.check_output_is_used(frame)
+        if not copy and callers.is_output(frame, self):
+            return np.asarray(dlpack.as_output(callers.module_of(frame), self), dtype)
         return np.asarray(host.download(self), dtype)
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        """Describe `tobytes()` to Pillow. NumPy would take this for memory that it can share."""
+        if not callers.module_of(callers.caller()).startswith("PIL."):
+            raise AttributeError("a CLArray has no __array_interface__; numpy.asarray(x) has")
+        if isinstance(self.dtype, QuantizedDType):
+            raise unsupported("Image.fromarray", self.dtype)
+        strides = tuple(self.dtype.itemsize * step for step in dense_strides(self.shape))
+        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "strides": strides}
+
+    @property
+    def _typ(self) -> str:
+        """What pandas asks of an index. So it takes bools for a mask, and calls `to_numpy`."""
+        if not self.ndim and callers.is_iloc(callers.caller()):
+            raise TypeError(
+                "iloc takes only Python's and NumPy's integers; pass this one's .item()"
+            )
+        if self.dtype.kind != "b" or not self.ndim:
+            raise AttributeError("only an array of bools has _typ")
+        return "npy_extension"
+
+    # There is no __buffer__: NumPy would take its copy for shared memory, and torch.asarray would
+    # read any dtype's bytes as float32.
+    def __bytes__(self) -> bytes:
+        is_count = not self.ndim and self.dtype.kind in "iu"
+        return bytes(int(self)) if is_count else self.tobytes()
 
     def __bool__(self) -> bool:
         return bool(self._element("bool", ValueError))
@@ -89,6 +128,8 @@ class Reading(Forwarding):
         return complex(self._element("complex", TypeError))
 
     def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            callers.note_index_refused(callers.caller(), self)
         if isinstance(self.dtype, QuantizedDType):
             raise unsupported("use as an index", self.dtype)
         if self.ndim or self.dtype.kind not in "iu":
@@ -105,6 +146,12 @@ class Reading(Forwarding):
     def __trunc__(self) -> int:
         return math.trunc(self._element("trunc", TypeError))
 
+    def __floor__(self) -> int:
+        return math.floor(self._real_element("floor"))
+
+    def __ceil__(self) -> int:
+        return math.ceil(self._real_element("ceil"))
+
     def __repr__(self) -> str:
         if not owns_drivers():
             # A pool's worker puts this in its report of an error, and would die of a second one.
@@ -116,6 +163,11 @@ class Reading(Forwarding):
 
     def __format__(self, spec: str) -> str:
         return format(host.download(self), spec) if spec or not self.ndim else str(self)
+
+    def _real_element(self, function: str) -> int | float:
+        if self.dtype.kind == "c":
+            raise TypeError(f"{function} is not defined for {self.dtype}")
+        return self._element(function, TypeError)
 
     def _element(self, function: str, error: type[Exception]) -> Any:
         if self.size != 1:

@@ -40,7 +40,7 @@ def choose_edges(
         if (edges[:-1] > edges[1:]).any():
             raise ValueError(f"{function}: bins must increase monotonically")
         return edges, False
-    x = x.view(dtypes.UINT8) if x.dtype == dtypes.BOOL else x
+    x = x.astype(dtypes.UINT8) if x.dtype == dtypes.BOOL else x
     if isinstance(bins, str):
         if bins not in _RULES:
             raise ValueError(f"{function}: {bins!r} is not one of the rules {', '.join(_RULES)}")

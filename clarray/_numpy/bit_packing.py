@@ -18,7 +18,8 @@ def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> CLArr
     x, axis = _lines("packbits", a, axis, bitorder)
     if x.dtype.kind not in "biu":
         raise TypeError(f"packbits: needs integers or bools, not {x.dtype}")
-    flags = _with_length(copying.cast(x, BOOL), round_up(x.shape[-1], 8))
+    # Even bools are tested, since any byte but 0 is true.
+    flags = _with_length(x != BOOL.type(0), round_up(x.shape[-1], 8))
     words = views.reinterpret("packbits", flags, UINT64) * _COLLECTORS[bitorder]
     highest = views.reinterpret("packbits", copying.contiguous(words), UINT8)[..., 7::8]
     return copying.copy(views.moveaxis("packbits", highest, -1, axis))

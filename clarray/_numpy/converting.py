@@ -13,7 +13,7 @@ from clarray._functions.creation import asarray
 from clarray._functions.elementwise import isfinite
 from clarray._kernels import scalar_ops
 from clarray._layout import broadcasts_to
-from clarray._ops import copying, host, orders
+from clarray._ops import copying, host, masks_and_labels, orders
 from clarray._ops.delivery import check_cast, check_target
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import promote
@@ -21,7 +21,6 @@ from clarray._ops.reduction_keywords import to_mask
 from clarray._runtime.selection import DeviceLike
 
 ndarray = CLArray
-asanyarray = asarray
 
 _REQUIREMENTS = {
     **{letter: letter for letter in "CFAWOE"},
@@ -48,8 +47,25 @@ def array(
     device: DeviceLike = None,
 ) -> CLArray:
     """Return a copy of `object` as an array of at least `ndmin` axes; see `asarray`."""
+    if subok:
+        masks_and_labels.check_mask("array", object)
     x = asarray(object, dtype, order, device=device, copy=copy, like=like)
     return x if x.ndim >= ndmin else x.reshape((1,) * (ndmin - x.ndim) + x.shape)
+
+
+def asanyarray(
+    obj: Any,
+    /,
+    dtype: DTypeLike = None,
+    order: str | None = None,
+    *,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+    like: Any = None,
+) -> CLArray:
+    """Do as `asarray`, but refuse masked elements, whose mask NumPy would keep."""
+    masks_and_labels.check_mask("asanyarray", obj)
+    return asarray(obj, dtype, order, device=device, copy=copy, like=like)
 
 
 def ascontiguousarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> CLArray:

@@ -29,7 +29,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> CLArray:
     places = copying.cast(given, dtypes.INT64)
     if places.size:
         # Negative integers look the largest of all.
-        largest = int(places.view(dtypes.UINT64).max())
+        largest = int(places._as(dtypes.UINT64).max())
         if largest >= 2**63:
             raise ValueError(f"bincount: needs no negative elements, but has {int(places.min())}")
         (bins,) = to_shape("bincount", max(bins, largest + 1))

@@ -22,6 +22,7 @@ class Array:
         "_layout",
         "_memory",
         "_offset",
+        "_reordered",
         "_writeable",
     )
 
@@ -33,6 +34,8 @@ class Array:
     _memory: Memory
     # In elements, from the start of the memory to the element at index 0.
     _offset: int
+    # Only an array that was made in the other byte order has this; see `byte_order`.
+    _reordered: bool
     _writeable: bool
 
     @property
@@ -111,6 +114,16 @@ class Array:
         """Return this new array, which does not stand for a scalar even if it is 0-d."""
         if not self._layout.shape:
             self._container = True
+        return self
+
+    @property
+    def _is_reordered(self) -> bool:
+        """Whether the elements were given, or asked for, in the other byte order."""
+        return hasattr(getattr(self, "_base", self), "_reordered")
+
+    def _as_reordered(self) -> Self:
+        """Return this new array, which stands for one in the other byte order."""
+        getattr(self, "_base", self)._reordered = True
         return self
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
-from clarray._ops import host, ufunc_calls
+from clarray._ops import host, masks_and_labels, ufunc_calls
 from clarray._ops.base import A, Array
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import promote
@@ -18,6 +18,8 @@ def clip(cls: type[A], x: Any, low: Any, high: Any, out: Any, options: ufunc_cal
     """Limit `x` to a range. None, or an int past the dtype's own limit, leaves that side open."""
     (target,) = ufunc_calls.outputs("clip", cls, out)
     device = next((each._device for each in (low, high, target) if isinstance(each, Array)), None)
+    if not isinstance(x, cls):
+        masks_and_labels.check_aligned("clip", (x, low, high))
     x = host.as_array("clip", cls, x, device)
     if x.dtype.kind in "iu":
         if type(low) is int and low <= dtypes.lowest(x.dtype):

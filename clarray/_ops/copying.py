@@ -42,7 +42,7 @@ def copy(x: A, dtype: DType | None = None) -> A:
     """Return a copy in C order."""
     out = empty(type(x), x.shape, x.dtype if dtype is None else dtype, x._device)
     transfer(out, x)
-    return out
+    return out._as_reordered() if dtype is None and x._is_reordered else out
 
 
 def cast(x: A, dtype: DType) -> A:

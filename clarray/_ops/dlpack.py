@@ -9,7 +9,7 @@ import numpy.typing as npt
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._layout import Layout
-from clarray._ops import copying, host
+from clarray._ops import copying, host, masks_and_labels
 from clarray._ops.base import A, Array
 from clarray._ops.promotion import on_device
 from clarray._quantized import QuantizedDType, unsupported
@@ -79,6 +79,7 @@ def from_dlpack(cls: type[A], x: Any, device: Device | None, copy: bool | None) 
 
 def share(function: str, cls: type[A], obj: Any, dtype: DType | None, device: Device) -> A:
     """Return an array in the memory of a host array or buffer, which must have `dtype` if given."""
+    masks_and_labels.check_mask(function, obj)
     values = None
     if isinstance(obj, np.ndarray) or not hasattr(obj, "__dlpack__"):
         with contextlib.suppress(ValueError):
@@ -89,6 +90,16 @@ def share(function: str, cls: type[A], obj: Any, dtype: DType | None, device: De
         kind = type(obj).__name__
         raise CopyNeededError(f"{function}: this {kind} needs a copy, but copy is False")
     return _borrow(function, cls, values, device)
+
+
+def as_output(function: str, x: Array) -> npt.NDArray[Any]:
+    """Return a NumPy view through which the host library's `function` can write to `x`."""
+    if isinstance(x.dtype, QuantizedDType) or x._memory.block.host is None:
+        raise TypeError(
+            f"{function} writes its output on the host, and cannot reach this array of {x.dtype} "
+            f"on {x._device.name}; leave the argument out, and assign the result: out[...] = ..."
+        )
+    return _lend(x)
 
 
 def _borrow(function: str, cls: type[A], values: npt.NDArray[Any], device: Device) -> A:

@@ -15,7 +15,7 @@ from clarray._kernels.planning import cached
 from clarray._kernels.quantized import Scalars
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Layout, broadcast_shapes, broadcasts_to, dense_like
-from clarray._ops import copying, host
+from clarray._ops import copying, host, masks_and_labels
 from clarray._ops.base import A, Array, check_writeable, same_device
 from clarray._ops.promotion import kernel_scalar, loop_dtypes, requested_dtype
 from clarray._ops.quantized.elementwise import formula
@@ -185,6 +185,7 @@ def uploaded(
     cls: type[A], function: str, operands: Sequence[Any], device: Device | None
 ) -> list[Any]:
     """Put lists and NumPy arrays on `device`."""
+    masks_and_labels.check_aligned(function, operands)
     return [x if is_host_scalar(x) else host.as_array(function, cls, x, device) for x in operands]
 
 

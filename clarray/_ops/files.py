@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 import numpy.typing as npt
 
-from clarray._ops import file_format, host
+from clarray._ops import file_format, host, masks_and_labels
 from clarray._ops.archives import Archive
 from clarray._ops.base import Array
 from clarray._ops.host_readers import restored
@@ -85,6 +85,7 @@ def load(cls: type[Array], file: Any, device: Device) -> Any:
 def _stored(function: str, cls: type[Array], values: Any) -> file_format.Stored:
     """Return an array in the form to write. Host values go nowhere near a device."""
     if not host.arrays_in(values):
+        masks_and_labels.check_mask(function, values)
         return np.asarray(host.to_host(values)), None
     check_may_read(function)
     x = host.as_array(function, cls, values)

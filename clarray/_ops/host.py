@@ -9,7 +9,7 @@ import numpy.typing as npt
 from clarray import _dtypes as dtypes
 from clarray._dtypes import DType
 from clarray._layout import dense_strides, memory_order
-from clarray._ops import copying, joining
+from clarray._ops import copying, joining, masks_and_labels
 from clarray._ops.base import A, Array, same_device
 from clarray._ops.promotion import on_device
 from clarray._quantized import QuantizedDType, decode, encode
@@ -35,6 +35,7 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
         return joining.stack(function, parts, 0, dtype)
     if isinstance(values, cls) and isinstance(values.dtype, QuantizedDType):
         return copying.cast(to_device(values, device), values.dtype if dtype is None else dtype)
+    masks_and_labels.check_mask(function, values)
     values = to_host(values)
     if isinstance(dtype, QuantizedDType):
         return upload(function, cls, encode(function, values, dtype), None, device)._as(dtype)
@@ -42,6 +43,7 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
         host = np.asarray(values, dtype)
     except (OverflowError, TypeError, ValueError) as error:
         raise type(error)(f"{function}: {error}") from None
+    masks_and_labels.check_missing(function, values, host)
     given = dtypes.to_dtype(function, host.dtype)
     held = on_device(given, device)
     if held != given and hasattr(values, "dtype") and device not in _warned_of_float64:
@@ -49,12 +51,9 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
         message = f"{device.name} has no float64, so {given} data becomes {held} there"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
     out = copying.empty(cls, host.shape, held, device)
-    if held == dtypes.BOOL:
-        # NumPy takes any byte but 0 for true; kernels rely on its being 1.
-        host = np.asarray(host.view(np.uint8) != 0)
     if host.size:
         device._queue.write(out._memory, host.astype(held, copy=False))
-    return out
+    return out if host.dtype.isnative else out._as_reordered()
 
 
 def upload_table(values: npt.NDArray[Any], device: Device) -> Array:
@@ -108,6 +107,8 @@ def to_device(x: A, device: Device) -> A:
     if x._device is device:
         return x
     moved = upload("to_device", type(x), download(x._codes), None, device)
+    if x._is_reordered:
+        moved._as_reordered()
     return moved._as(x.dtype) if isinstance(x.dtype, QuantizedDType) else moved
 
 
@@ -123,6 +124,8 @@ def as_arrays(function: str, cls: type[A], *operands: Any) -> list[A]:
     if operands and all(type(operand) is cls for operand in operands):
         same_device(function, *operands)
         return list(operands)
+    if function == "matmul":
+        masks_and_labels.check_aligned(function, operands)
     device = device_near(function, operands)
     return [as_array(function, cls, operand, device) for operand in operands]
 

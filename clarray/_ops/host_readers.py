@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from clarray._dtypes import DTypeLike
-from clarray._ops import host
+from clarray._ops import byte_order, host
 from clarray._ops.base import A
 from clarray._ops.promotion import requested_dtype
 from clarray._quantized import QuantizedDType
@@ -22,7 +22,9 @@ def read_values(function: str, cls: type[A], read: Reader, dtype: DTypeLike, lik
     device = host.device_near(function, like)
     held = None if dtype is None else requested_dtype(function, dtype, device)
     values = read(float if isinstance(held, QuantizedDType) else dtype)
-    return host.upload(function, cls, values, held, device)._as_container()
+    return byte_order.as_asked(
+        host.upload(function, cls, values, held, device), dtype
+    )._as_container()
 
 
 def read_bytes(function: str, cls: type[A], read: Reader, dtype: DTypeLike, like: Any) -> A:

@@ -41,7 +41,7 @@ def copy(x: A, order: str, dtype: DType | None = None) -> A:
     layout = new_layout(x.shape, x.dtype if dtype is None else dtype, order, x._layout)
     out = x._allocate(x._device, layout)
     copying.transfer(out, x)
-    return out
+    return out._as_reordered() if dtype is None and x._is_reordered else out
 
 
 def arranged(x: A, order: str) -> A:

@@ -94,7 +94,8 @@ def starts_of_runs(x: A) -> A:
 
 
 def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int, wanted: Shape) -> A:
-    x = copying.contiguous(x)
+    # The kernels compare bytes, and every byte of a bool but 0 is the same value.
+    x = copying.copy(x, dtypes.UINT8)._as(x.dtype) if x.dtype.kind == "b" else copying.contiguous(x)
     out = copying.empty(type(x), x.shape, x.dtype, x._device)
     length = x.shape[-1]
     rows = x.size // max(length, 1)

@@ -147,6 +147,8 @@ def _reinterpret(value: Expression, dtype: DType) -> Expression:
     """Read the bits of `value` as `dtype`, as the reader of a copy or of a fill does."""
     if value.dtype == dtype:
         return value
+    if dtype.kind == "b":
+        return cast(value, dtype)
     return apply(_bits_of(value.dtype), value, constant(0, dtype))
 
 
