@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 def edge_integers(dtype):
     limits = np.iinfo(dtype)
-    values = [0, 1, 2, 3, 7, 9, limits.bits - 1, limits.bits, limits.max - 1, limits.max]
+    values = [0, 1, 2, 3, 4, 7, 9, limits.bits - 1, limits.bits, limits.max - 1, limits.max]
     return np.array(values + ([-1, -2, -4, -9, limits.min] if limits.min else []), dtype)
 
 

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from clarray._runtime.prototypes import declare_builtins
+from tests import builtin_sweep
+from tests.processes import output_of
 from tests.support import assert_equal
 
 
@@ -41,3 +44,27 @@ def test_frexp_of_mixed_values(dtype):
 def test_exponents_beside_subnormals(device):
     exponents = xp.frexp(xp.asarray([5e-324, 1, np.inf, 1e-310] * 4))[1]
     assert exponents.tolist() == [-1073, 1, 0, -1029] * 4
+
+
+def test_the_drivers_builtins_on_its_widest_float():
+    elements = ["double" if xp.default_device()._traits.has_float64 else "float"]
+    (verdict,) = output_of(f"from tests import builtin_sweep; builtin_sweep.main({elements})")
+    assert verdict.startswith("0 of ")
+
+
+def test_the_sweep_finds_one_wrong_lane():
+    with np.errstate(all="ignore"):
+        (case,) = (c for c in builtin_sweep.function_cases("double", "4") if "fmod" in c.label)
+        found = case.expected.copy()
+        at = np.flatnonzero(found > 1)[0]
+        found[at] = np.nextafter(found[at], 0)
+        assert builtin_sweep.wrong_lanes(case, found, True).tolist() == [at]
+
+
+def test_unchecked_builtins_are_not_declared():
+    declared = declare_builtins("double3 double4 double8 double16 fmod pow frexp lgamma")
+    assert {line.split(maxsplit=1)[1] for line in declared.splitlines()} == {
+        f"{each} {name}({each}, {each});"
+        for name in ("fmod", "pow")
+        for each in ("double", "double4")
+    }

@@ -3,8 +3,11 @@
 Nine tenths of a PoCL build go into parsing its header of every built-in. Programs skip that header
 and declare only the names that appear in their source, so kernels must spell built-ins out in full
 and never paste their names together in a macro.
+
+So on PoCL a kernel can call only what is listed here, which is what tests/builtin_sweep.py checks.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -23,25 +26,26 @@ _FAMILIES: list[tuple[tuple[str, ...], str, str]] = [
         _REALS,
         "T @(T)",
         (
-            "acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc exp exp2 exp10 "
-            "expm1 fabs floor lgamma log log2 log10 log1p logb rint round rsqrt sign sin sinh "
-            "sinpi sqrt tan tanh tanpi tgamma trunc"
+            "acos acosh asin asinh atan atanh cbrt ceil cos cosh exp exp2 expm1 fabs floor log "
+            "log2 log10 log1p rint sin sinh sqrt tan tanh trunc"
         ),
     ),
-    (_REALS, "T @(T, T)", "atan2 copysign fdim fmax fmin fmod hypot nextafter pow powr remainder"),
-    (_REALS, "T @(T, T, T)", "fma mad"),
-    (_REALS, "T @(T, I)", "ldexp pown"),
-    (_REALS, "T @(T, private T *)", "modf sincos"),
+    (_REALS, "T @(T, T)", "atan2 copysign fmax fmin fmod hypot nextafter pow"),
+    (_REALS, "T @(T, T, T)", "fma"),
+    (_REALS, "T @(T, I)", "ldexp"),
     (_REALS, "I @(T)", "ilogb"),
-    (_REALS, "B @(T)", "isfinite isinf isnan isnormal signbit"),
+    (_REALS, "B @(T)", "isfinite isinf isnan"),
     (_INTEGERS, "U @(T)", "abs"),
     (_INTEGERS, "T @(T)", "clz popcount"),
-    (_INTEGERS, "T @(T, T)", "add_sat mul_hi rotate sub_sat"),
+    (_INTEGERS, "T @(T, T)", "add_sat mul_hi"),
     (_SIGNED, "int @(T)", "all any"),
     (_INTEGERS + _REALS, "T @(T, T)", "max min"),
-    (_INTEGERS + _REALS, "T @(T, T, T)", "bitselect clamp"),
+    (_INTEGERS + _REALS, "T @(T, T, T)", "clamp"),
     (_INTEGERS + _REALS, "T @(T, T, M); T @(T, T, U)", "select"),
 ]
+_WIDTHS = ("", "2", "4", "8", "16")
+# With AVX-512, these mix up their lanes, and fmod may never return.
+_FAULTY = set(itertools.product(("fmod", "pow"), ("double8", "double16")))
 _GENERIC = {
     name: (elements, signature)
     for elements, signature, names in _FAMILIES
@@ -65,8 +69,8 @@ _FIXED = {
 }
 
 _WORD = re.compile(r"[a-z]\w+")
-_TYPE = re.compile(r"(?:as_|convert_)?(u?(?:char|short|int|long)|float|double)(\d*)(?:_sat|_rt.)*")
-_TRANSFER = re.compile(r"v(load|store)(_half)?(\d*)(?:_rt.)?")
+_TYPE = re.compile(r"(?:as_|convert_)?(u?(?:char|short|int|long)|float|double)(\d*)")
+_TRANSFER = re.compile(r"v(load|store)(_half)?(\d*)")
 _PLACEHOLDER = re.compile(r"\b[TUMIB]\b")
 
 
@@ -74,7 +78,7 @@ def declare_builtins(source: str) -> str:
     """Return declarations of the built-ins that `source` names, for the types that it can form."""
     words = set(_WORD.findall(source))
     types = [match for word in words if (match := _TYPE.fullmatch(word))]
-    widths = sorted({"", *(match[2] for match in types)})
+    widths = sorted({"", *(match[2] for match in types if match[2] in _WIDTHS)})
     elements = sorted({*_SIGNED, "uint", "ulong", *(match[1] for match in types)})
     return "".join(
         f"__attribute__((overloadable)) {signature.replace('@', name)};\n"
@@ -89,9 +93,9 @@ def _signatures(name: str, elements: list[str], widths: list[str]) -> Iterator[s
         yield _FIXED[name]
     elif name in _GENERIC:
         accepted, signature = _GENERIC[name]
-        for element in elements:
-            if element in accepted:
-                yield from (_specialise(signature, element, width) for width in widths)
+        for element, width in itertools.product(elements, widths):
+            if element in accepted and (name, element + width) not in _FAULTY:
+                yield _specialise(signature, element, width)
     elif name.startswith("convert_") and (match := _TYPE.fullmatch(name)):
         yield from (f"{match[1]}{match[2]} @({element}{match[2]})" for element in elements)
     elif match := _TRANSFER.fullmatch(name):

@@ -14,6 +14,20 @@ T real_fmod(T x, T y)
 #endif
 }
 
+// Its pow mixes them up too.
+T builtin_pow(T x, T y)
+{
+#if WIDTH > 4 && BITS == 64
+    union { T all; PIECE each[WIDTH / 4]; } power = {x}, exponent = {y};
+    UNROLLED
+    for (int piece = 0; piece < WIDTH / 4; piece++)
+        power.each[piece] = pow(power.each[piece], exponent.each[piece]);
+    return power.all;
+#else
+    return pow(x, y);
+#endif
+}
+
 // The result has the sign of the divisor, as in Python.
 T real_remainder(T x, T y)
 {

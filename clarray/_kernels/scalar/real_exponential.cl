@@ -188,6 +188,6 @@ T real_pow(T x, T y)
     const MASK is_one = (y == 0.0) | (x == 1.0) | ((x == -1.0) & (fabs(y) == INFINITY));
     return is_one ? (T)1.0 : has_no_root ? (T)NAN : is_odd ? copysign(size, x) : size;
 #else
-    return pow(x, y);
+    return builtin_pow(x, y);
 #endif
 }

@@ -167,7 +167,7 @@ T real_gamma(T x)
     const MASK large = size >= 24.0;
     if (ANY(large)) {
         const T z = clamp(size, (T)24.0, (T)(BITS == 32 ? 45.0 : 200.0));
-        root = large ? pow(z, 0.5 * z - 0.25) : root;
+        root = large ? builtin_pow(z, 0.5 * z - 0.25) : root;
         head = large ? root * exp(-z) * (2.5066282746310005 * exp(stirling_rest(z))) : head;
     }
     if (!ANY(reflected))
