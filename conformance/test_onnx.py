@@ -12,11 +12,8 @@ import clarray as xp
 pytestmark = pytest.mark.usefixtures("device")
 
 CHANNELS_FIRST = {3: "NCW", 4: "NCHW", 5: "NCDHW"}
-KEEPS_LAST_WINDOW = "ceil rounding keeps a last window that starts in the padding; ONNX drops it"
-DIFFERENCES = {
-    "test_maxpool_2d_ceil_output_size_reduce_by_one": KEEPS_LAST_WINDOW,
-    "test_averagepool_2d_ceil_last_window_starts_on_pad": KEEPS_LAST_WINDOW,
-}
+# Unlike PyTorch, ONNX's reference counts what overhangs the padding. This case shows it.
+COUNTS_OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 def cases(*operators, keep=lambda case: True):
@@ -34,10 +31,7 @@ def cases(*operators, keep=lambda case: True):
             if [node.op_type for node in case.model.graph.node] == [operator] and keep(case)
         ]
         assert found, f"ONNX has no case for {operator}"
-        for case in found:
-            reason = DIFFERENCES.get(case.name)
-            marks = [pytest.mark.xfail(reason=reason, raises=AssertionError)] if reason else []
-            parameters.append(pytest.param(Case(case), id=case.name, marks=marks))
+        parameters += [pytest.param(Case(case), id=case.name) for case in found]
     return pytest.mark.parametrize("case", parameters)
 
 
@@ -45,7 +39,7 @@ class Case:
     def __init__(self, case):
         (node,) = case.model.graph.node
         ((self.inputs, outputs),) = case.data_sets
-        self.operator = node.op_type
+        self.name, self.operator = case.name, node.op_type
         self.attributes = {item.name: get_attribute_value(item) for item in node.attribute}
         self.expected = outputs[0]  # MaxPool's optional second output has no counterpart.
         self.tolerances = {"rtol": case.rtol, "atol": case.atol}
@@ -152,9 +146,10 @@ def test_conv_as_channels_last_conv3d(case):
 def test_pool(case):
     (x,) = case.arrays()
     kernel = tuple(case.attributes["kernel_shape"])
+    rounding_up = "ceil" if case.name == COUNTS_OVERHANG else "ceil_mode"
     options = {
         **case.window(x.shape[2:], kernel),
-        "rounding": "ceil" if case.attributes.get("ceil_mode") else "floor",
+        "rounding": rounding_up if case.attributes.get("ceil_mode") else "floor",
         "layout": CHANNELS_FIRST[x.ndim],
     }
     if case.operator == "MaxPool":

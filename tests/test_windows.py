@@ -201,6 +201,32 @@ def test_a_mean_counts_the_overhang_as_padding(device):
     assert xp.avg_pool(x, 2, rounding="ceil", count_padding=False)[0, -1, 0].item() == 4
 
 
+def test_ceil_mode_does_not_count_the_overhang(device):
+    x = np.float32([1, 2, 3, 4]).reshape(1, 4, 1)
+    for rounding, padding, expected in [
+        ("ceil_mode", 0, [2, 3.5]),
+        ("ceil_mode", 1, [1, 3, 2]),
+        ("ceil", 0, [2, 7 / 3]),
+        ("ceil", 1, [1, 3, 4 / 3]),
+    ]:
+        found = xp.avg_pool(x, 3, stride=2, padding=padding, rounding=rounding)
+        assert_close(found[0, :, 0], np.array(expected), "float32")
+
+
+@given(geometry=geometries(rounds=False))
+def test_ceil_mode(device, geometry):
+    size, kernel, options = geometry
+    x = random((1, *size, 3), "float32")
+    # Padded by hand, so that only the overhang is left for `taps_of` to fill.
+    padded = np.pad(x, [(0, 0), *options["padding"], (0, 0)]).astype(float)
+    bare = {**options, "padding": [(0, 0)] * len(size), "rounding": "ceil"}
+    sums, counts = (taps_of(each, kernel, **bare).sum(0) for each in (padded, padded * 0 + 1))
+    axes = zip(sums.shape[1:], size, options["stride"], options["padding"], strict=False)
+    kept = (slice(None), *(slice(n - ((n - 1) * s >= m + pad[0])) for n, m, s, pad in axes))
+    found = xp.avg_pool(x, kernel, rounding="ceil_mode", **options)
+    assert_close(found, sums[kept] / counts[kept], "float32", 4, scale=2)
+
+
 def test_pooling_strides_by_the_kernel_by_default():
     assert xp.max_pool(np.arange(6).reshape(1, 6, 1), 2)[0, :, 0].tolist() == [1, 3, 5]
 

@@ -160,7 +160,9 @@ def max_pool(
     """Return the maximum of each window of each channel, over 1 to 3 spatial axes.
 
     `stride` defaults to `kernel_size`, and `layout` to channels last. Padding is left out, so a
-    window that has nothing else gives -inf, or the lowest integer.
+    window that has nothing else gives -inf, or the lowest integer. `rounding="ceil"` keeps a last
+    window that overhangs the padding. "ceil_mode" is the rule of ONNX and PyTorch: the same, unless
+    that window starts after the image.
     """
     options = (stride, padding, dilation, rounding, layout)
     return pool("max_pool", as_array("max_pool", CLArray, x), kernel_size, *options, averages=False)
@@ -181,8 +183,9 @@ def avg_pool(
 ) -> CLArray:
     """Return the mean of each window of each channel, with the arguments of `max_pool`.
 
-    Padding counts as zeros, or with `count_padding=False` is left out. The mean of quantized values
-    is float32, as `mean` gives it; `out_dtype=x.dtype` requantizes it in the same kernel.
+    Padding counts as zeros, or with `count_padding=False` is left out. What overhangs the padding
+    counts as padding with `rounding="ceil"`, and never with "ceil_mode", as in PyTorch. The mean of
+    quantized values is float32; `out_dtype=x.dtype` requantizes it in the same kernel.
     """
     options = (stride, padding, dilation, rounding, layout)
     return pool(

@@ -38,8 +38,10 @@ def make_windows(
     kernel = per_axis(function, "the kernel size", kernel_size, rank)
     strides = per_axis(function, "stride", stride, rank)
     dilations = per_axis(function, "dilation", dilation, rank)
-    if rounding not in ("floor", "ceil"):
-        raise ValueError(f'{function}: rounding must be "floor" or "ceil", not {rounding!r}')
+    if rounding not in ("floor", "ceil", "ceil_mode"):
+        raise ValueError(
+            f'{function}: rounding must be "floor", "ceil" or "ceil_mode", not {rounding!r}'
+        )
     spans = [gap * (size - 1) + 1 for size, gap in zip(kernel, dilations, strict=True)]
     if not isinstance(padding, str):
         pads = _padding_pairs(function, padding, rank)
@@ -51,7 +53,7 @@ def make_windows(
     else:
         names = ', "same" or "valid"' if named_padding else ""
         raise ValueError(f"{function}: padding must be integers{names}, not {padding!r}")
-    counts = []
+    counts, afters = [], []
     for size, span, step, pad in zip(image, spans, strides, pads, strict=True):
         room = size + sum(pad) - span
         if room < 0:
@@ -59,8 +61,14 @@ def make_windows(
                 f"{function}: a kernel of size {kernel} with dilation {dilations} does not fit "
                 f"in spatial shape {image} with padding {tuple(pads)}"
             )
-        counts.append((ceil_div(room, step) if rounding == "ceil" else room // step) + 1)
-    return Windows(image, kernel, strides, dilations, tuple(pad[0] for pad in pads), tuple(counts))
+        steps = room // step if rounding == "floor" else ceil_div(room, step)
+        # ONNX and PyTorch drop a last window that starts after the image.
+        if rounding == "ceil_mode" and steps > 0 and steps * step >= pad[0] + size:
+            steps -= 1
+        counts.append(steps + 1)
+        afters.append(pad[1] if rounding == "ceil_mode" else pad[1] + max(steps * step - room, 0))
+    befores = tuple(pad[0] for pad in pads)
+    return Windows(image, kernel, strides, dilations, befores, tuple(afters), tuple(counts))
 
 
 def _same_padding(size: int, span: int, stride: int) -> Shape:

@@ -8,6 +8,22 @@ INLINE void store_window(Cursor at, const Params *p, index_t left, acc_lanes tot
     out_scatter(at.out, p->out_strides[0], left, epilogue(at, p, 0, left, summary(total, count)));
 }
 
+// How many taps fall on the image or its padding along one axis.
+INLINE index_t padded_taps(const Params *p, int axis, index_t start)
+{
+    const index_t step = p->dilation[axis];
+    const index_t room = p->image[axis] + p->after[axis] - start;
+    return room > p->span[axis] - step ? p->kernel_size[axis] : QUOTIENT(room + step - 1, step);
+}
+
+// What a mean divides by, if the window has `pixels` taps inside the image.
+INLINE index_t count_of(const Params *p, Window window, index_t pixels)
+{
+    if (!p->counts_padding)
+        return pixels;
+    return padded_taps(p, 0, window.z) * padded_taps(p, 1, window.y) * padded_taps(p, 2, window.x);
+}
+
 #if CPU
 
 // The taps of a window that fall inside the image along one axis.
@@ -50,7 +66,7 @@ CPU_KERNEL(pool)
         const Taps z = taps_inside(&p, 0, window.z);
         const Taps y = taps_inside(&p, 1, window.y);
         const Taps x = taps_inside(&p, 2, window.x);
-        const index_t count = p.counts_padding ? p.shape[2] : z.count * y.count * x.count;
+        const index_t count = count_of(&p, window, z.count * y.count * x.count);
         const Cursor line = advance(origin, &p, 1, number);
         Cursor corner = next_tap(next_tap(next_tap(line, &p, 0, z.first), &p, 1, y.first), &p, 2, x.first);
         corner.a += window.offset;
@@ -97,7 +113,7 @@ INLINE void fold_window(Cursor origin, const Params *p, index_t number, Window w
             }
         }
     }
-    store_window(at, p, left, total, p->counts_padding ? taps : pixels);
+    store_window(at, p, left, total, count_of(p, window, pixels));
 }
 
 kernel void pool(OPERANDS)

@@ -83,6 +83,7 @@ def plan_pool(
             "channels": shape[0],
             "share": share,
             "counts_padding": counts_padding,
+            "after": windows.after,
         },
         label=label,
         reach=max(windows.reach(image), out.reach),

@@ -15,7 +15,9 @@ class Windows(NamedTuple):
     stride: Shape
     dilation: Shape
     before: Shape
-    # How many windows there are. The padding after the image is whatever they need.
+    # The padding after the image that a mean may count. The last window can reach further.
+    after: Shape
+    # How many windows there are.
     counts: Shape
 
     @property
@@ -32,7 +34,7 @@ class Windows(NamedTuple):
     def in_three_axes(self) -> "Windows":
         """Return the same windows with leading axes of size 1, as the kernels take them."""
         missing = 3 - len(self.image)
-        neutral = (1, 1, 1, 1, 0, 1)
+        neutral = (1, 1, 1, 1, 0, 0, 1)
         return Windows(
             *((one,) * missing + sizes for one, sizes in zip(neutral, self, strict=True))
         )
