@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import clarray as xp
-from tests.quantized_model import RANGES, f32, is_qs, quantize, rescale, rna, rne, sat, split, up
+from tests.quantized_model import RANGES, f32, is_qs, rescale, rna, rne, sat, split, up
 from tests.support import Pair, pairs, random
 
 FAMILIES = list(RANGES)
@@ -151,9 +151,9 @@ def addmm(total, c, da, db, dc, dy, alpha, beta):
 def bias_steps(value, da, db, dy, channel_scale=1):
     """Return a real bias in steps of the sums."""
     if is_qs(dy) and da == db == dy:
-        value = quantize(value, dy) * dy.scale
+        value = rna(Fraction(value) / Fraction(dy.scale)) * dy.scale
     m, e = split(Fraction(da.scale * db.scale) * Fraction(channel_scale))
-    return min(max(rne(Fraction(value) / (m * Fraction(2) ** (e - 31))), -(2**31)), 2**31 - 1)
+    return rne(Fraction(value) / (m * Fraction(2) ** (e - 31)))
 
 
 def mean(total, count, dx, dy):

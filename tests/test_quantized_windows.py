@@ -84,12 +84,13 @@ def test_a_fixed_point_bias_has_the_format():
     assert_codes(actual, [[[3, 103, -128], [-1, 95, -128], [65, 127, -120]]], dtype)
 
 
-def test_a_real_bias_rounds_to_even_and_saturates():
+def test_a_real_bias_is_rounded_to_even_only_for_a_quantized_result():
     unit = xp.qasymm8_signed(0.5, 0)
     x, w = coded(np.zeros((1, 1, 2)), unit), coded(np.zeros((1, 2, 9)), unit)
-    bias = [0.125, 0.375, -0.625, 0.13, 1e-30, np.nan, 1e30, -np.inf, 2.0**28]
-    expected = [0, 0.5, -0.5, 0.25, 0, 0, 2.0**29, -(2.0**29), 2.0**28]
-    np.testing.assert_array_equal(np.asarray(xp.conv1d(x, w, bias))[0, 0], expected)
+    bias = np.float32([0.125, 0.375, -0.625, 0.13, 1e-30, np.nan, 1e30, -np.inf, 2.0**28])
+    np.testing.assert_array_equal(np.asarray(xp.conv1d(x, w, bias))[0, 0], bias)
+    dy = xp.qasymm8_signed(0.25, 0)
+    assert_codes(xp.conv1d(x, w, bias, out_dtype=dy), [[[0, 2, -2, 1, 0, 0, 127, -128, 127]]], dy)
 
 
 def test_convolution_over_several_tiles_on_a_small_gpu(small_gpu):
@@ -109,10 +110,8 @@ def test_convolution_into_float32(groups, float_image):
         image, w, bias, padding=1, groups=groups, activation="relu", channel_scales=scales
     )
     sums = convolved(np.asarray(x), np.asarray(w), groups, **plain(2, padding=1))
-    # With a quantized image the bias is rounded to a step of the sums.
-    step = 0 if float_image else U8.scale * S8.scale * scales
     assert actual.dtype == np.float32
-    assert (abs(np.asarray(actual) - np.maximum(sums * scales + bias, 0)) < step / 2 + 1e-4).all()
+    assert (abs(np.asarray(actual) - np.maximum(sums * scales + bias, 0)) < 1e-4).all()
 
 
 def test_new_parameters_build_nothing():

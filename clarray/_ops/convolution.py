@@ -127,7 +127,7 @@ def _prepare_codes(
     epilogue, fixed = quantized_products.epilogue(function, terms)
     scalars = Scalars(fixed)
     factors = tuple(quantized_products.factors(scalars, terms, ("a", "b")))
-    vectors = quantized.prepare_vectors(function, terms, vectors)
+    vectors = quantized.prepare_vectors(terms, vectors)
     return result, _Arithmetic(factors, epilogue, terms.zero_points), vectors, scalars
 
 

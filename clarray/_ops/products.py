@@ -184,7 +184,7 @@ class _Product:
             codes = self.summed(steps, dtypes.storage_dtype(result), finish, **scalars)
             return codes._as(result)._as_result()
         epilogue, scalars = quantized_products.epilogue(function, terms)
-        others = addend | quantized.prepare_vectors(function, terms, vectors)
+        others = addend | quantized.prepare_vectors(terms, vectors)
         return self.tiled(epilogue, out, result, others, terms.zero_points, **scalars)
 
     def factors(self, held: DType) -> list[Expression]:

@@ -1,7 +1,7 @@
 """The epilogues of matrix products and convolutions that have quantized operands or results."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from clarray._kernels import quantized
 from clarray._kernels.expression import Expression, apply, cast, constant, variable
 from clarray._kernels.planning import cached
 from clarray._kernels.quantized import SHIFT_HALF_UP, SHIFT_TO_EVEN, Scalars
-from clarray._kernels.scalar_ops import ADD, CLIP, MULTIPLY, SUBTRACT, ScalarOp, X
+from clarray._kernels.scalar_ops import ADD, CLIP, MULTIPLY, ROUND, SUBTRACT, ScalarOp, X
 from clarray._quantized import FixedPoint, QuantizedDType, encode, multipliers, round_half_away
 
 # See scalar/integer_products.cl.
@@ -20,6 +20,9 @@ _PAIR_SHIFT = ScalarOp("shift_of", X, integer="pair_shift(x)")
 _SCALED_PAIR = ScalarOp("pair_of", ("x", "y", "z"), integer="scaled_pair(x, y, z)")
 _USABLE_PAIR = ScalarOp("usable", ("x", "y"), integer="usable_pair(x, y)")
 _COUNT_UNITS = ScalarOp("units", ("x", "y"), integer="count_units(x, y)")
+_PAIR_BESIDE_BIAS = ScalarOp("beside", ("x", "y", "z"), integer="pair_beside_bias(x, y, z)")
+_BIAS_TERM = ScalarOp("term", ("x", "y", "z", "most"), integer="bias_term(x, y, z, most)")
+_ROUND_HALF_AWAY = ScalarOp("away", X, real="round_half_away(x)")
 _WIDE_RESCALE = ScalarOp("wide", ("x", "y", "z", "shift"), integer="wide_rescale(x, y, z, shift)")
 # Spelled out, since some compilers would fuse a product with a sum and others would not.
 _FUSED = ScalarOp("fused", ("x", "y", "z"), real="fma(x, y, z)")
@@ -40,19 +43,32 @@ class Terms(NamedTuple):
     alpha: float = 1.0
     beta: float = 0.0
     c: DType | None = None
-    has_bias: bool = False
+    # Int32 steps of the sums, which must then be exact, or real values.
+    bias: Literal["codes", "real", None] = None
     has_channel_scales: bool = False
     bounds: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def is_exact(self) -> bool:
-        """Whether the sums are integers. Then the bias is int32 steps of theirs, not `real`."""
+        """Whether the sums are integers."""
         return _are_quantized(self.a, self.b)
 
     @property
     def rescales(self) -> bool:
-        """Whether the epilogue is in integers too. Then `channel_scales` are `channel_pairs`."""
+        """Whether the epilogue is in integers too."""
         return _are_quantized(self.a, self.b, self.result, self.a if self.c is None else self.c)
+
+    @property
+    def has_one_format(self) -> bool:
+        """Whether the operands and the result have one QS dtype."""
+        kinds = {self.a, self.b, self.a if self.c is None else self.c}
+        return isinstance(self.result, FixedPoint) and kinds == {self.result}
+
+    @property
+    def has_pairs(self) -> bool:
+        """Whether the epilogue reads `channel_pairs`, and any real bias as `bias_term`."""
+        has_real_bias = self.bias == "real" and not self.has_one_format
+        return self.rescales and (self.has_channel_scales or has_real_bias)
 
     @property
     def accumulator(self) -> DType:
@@ -105,14 +121,15 @@ def epilogue(function: str, terms: Terms, sums: str = "product") -> tuple[Expres
     """Return what is stored, from the variable `sums` and the arrays that `terms` name."""
     scalars = Scalars()
     total = variable(sums, terms.accumulator)
-    if terms.has_bias and terms.is_exact:
+    if terms.bias == "codes":
         total = apply(ADD, cast(total, INT64), cast(variable("bias", INT32), INT64))
     result = terms.result
     if not (terms.rescales and isinstance(result, QuantizedDType)):
         value = _real_value(scalars, terms, total)
         return quantized.convert(function, scalars, value, value.dtype, result), scalars
-    one_format = {terms.a, terms.b, result if terms.c is None else terms.c} == {result}
-    if isinstance(result, FixedPoint) and one_format and not terms.has_channel_scales:
+    if isinstance(result, FixedPoint) and terms.has_one_format and not terms.has_pairs:
+        if terms.bias == "real":
+            total = apply(ADD, cast(total, INT64), variable("bias", INT64))
         steps = _fixed_point_steps(function, scalars, terms, cast(total, INT64), result)
     else:
         steps = _rescaled_steps(function, scalars, terms, cast(total, INT64), result)
@@ -134,7 +151,7 @@ def _real_value(scalars: Scalars, terms: Terms, total: Expression) -> Expression
     if terms.c is not None:
         steps = _steps(scalars, "c", terms.c, held)
         addend = apply(MULTIPLY, finite(terms.beta * _scale(terms.c)), steps)
-    elif terms.has_bias and not terms.is_exact:
+    elif terms.bias == "real":
         addend = variable("bias", held)
     value = apply(_FUSED, cast(total, held), unit, addend)
     return apply(CLIP, value, *(scalars.new(end, held) for end in terms.bounds))
@@ -170,18 +187,19 @@ def _rescaled_steps(
     function: str, scalars: Scalars, terms: Terms, total: Expression, dtype: QuantizedDType
 ) -> Expression:
     other = constant(0, INT64)
-    if terms.has_channel_scales:
+    if terms.has_pairs:
         pair = variable("channel_scales", INT64)
         multiplier, shift = apply(_PAIR_MULTIPLIER, pair), apply(_PAIR_SHIFT, pair)
+        if terms.bias == "real":
+            other = variable("bias", INT64)
     else:
-        c_ratio = 0 if terms.c is None else terms.beta * _scale(terms.c) / dtype.scale
-        numbers, bits = multipliers(function, [terms.unit / dtype.scale, c_ratio])
+        numbers, bits = _multipliers(function, terms, dtype)
         if bits > _LONGEST_SHIFT[terms.accumulator]:
             numbers, bits = [0, 0], 1
         multiplier, shift = scalars.new(numbers[0], INT32), scalars.new(bits, INT64)
         if terms.c is not None:
             steps = _steps(scalars, "c", terms.c, INT32)
-            other = apply(MULTIPLY, cast(scalars.new(numbers[1], INT32), INT64), cast(steps, INT64))
+            other = apply(MULTIPLY, scalars.new(numbers[1], INT64), cast(steps, INT64))
     # Known to fit an int32, it takes a shorter multiplication.
     multiplier = cast(cast(multiplier, INT32), INT64)
     if terms.accumulator == INT64:
@@ -189,22 +207,73 @@ def _rescaled_steps(
     return apply(SHIFT_TO_EVEN, apply(ADD, apply(MULTIPLY, multiplier, total), other), shift)
 
 
+def _multipliers(function: str, terms: Terms, dtype: QuantizedDType) -> tuple[list[int], int]:
+    """Return the multipliers of the sums and of c, and their shift."""
+    ratio = terms.unit / dtype.scale
+    c_ratio = 0 if terms.c is None else terms.beta * _scale(terms.c) / dtype.scale
+    numbers, bits = multipliers(function, [ratio, c_ratio])
+    if terms.c is None:
+        return numbers, bits
+    # The smaller ratio keeps fewer bits. That will do while it costs under half a step.
+    most_sum = terms.depth * _most_steps(terms.a) * _most_steps(terms.b)
+    if (most_sum if abs(ratio) < abs(c_ratio) else _most_steps(terms.c)) < 2**bits:
+        return numbers, bits
+    # At this ratio, any sum but 0 saturates whatever c is.
+    reach = 2 * 256**dtype.itemsize + abs(c_ratio) * _most_steps(terms.c)
+    ratio = min(max(ratio, -reach), reach)
+    spare_bits = 31 - 8 * terms.c.itemsize
+    bits = multipliers(function, [ratio, math.ldexp(c_ratio, -spare_bits)])[1]
+    bits = min(bits, _LONGEST_SHIFT[terms.accumulator])
+    return [round_half_away(math.ldexp(each, bits)) for each in (ratio, c_ratio)], bits
+
+
 def channel_pairs(scalars: Scalars, terms: Terms) -> Expression:
-    """Return each channel's multiplier and shift, from the float32 `channel_scales` as int32."""
-    pair = _scaled_pair(scalars, terms, terms.unit / _scale(terms.result))
+    """Return each channel's multiplier and shift, from the bits of the float32 vectors."""
+    if terms.bias == "real":
+        pair = apply(_PAIR_BESIDE_BIAS, *_pairs_and_count(scalars, terms))
+    else:
+        pair = _channel_pair(scalars, terms, terms.unit / _scale(terms.result))
     return apply(_USABLE_PAIR, pair, scalars.new(_LONGEST_SHIFT[terms.accumulator], INT64))
 
 
-def bias_steps(scalars: Scalars, terms: Terms) -> Expression:
-    """Return the float32 `bias` in steps of the sums; it and `channel_scales` come as int32."""
-    bits = cast(variable("bias", INT32), INT64)
-    return apply(_COUNT_UNITS, bits, _scaled_pair(scalars, terms, terms.unit))
+def bias_term(scalars: Scalars, terms: Terms) -> Expression:
+    """Return the real `bias` in steps of the result, at the shifts of `channel_pairs`."""
+    longest = scalars.new(_LONGEST_SHIFT[terms.accumulator], INT64)
+    return apply(_BIAS_TERM, *_pairs_and_count(scalars, terms), longest)
 
 
-def _scaled_pair(scalars: Scalars, terms: Terms, ratio: float) -> Expression:
-    """Multiply `ratio` by each channel's scale, in integers: devices may have no float64."""
-    fraction, exponent = math.frexp(ratio)
+def fixed_point_bias(scalars: Scalars, terms: Terms, given: DType, held: DType) -> Expression:
+    """Round `bias`, which was `given` and is now `held`, as `astype` would but with no saturation.
+
+    The result is real values for `bias_term`, or else int64 steps of the sums.
+    """
+    step = _scale(terms.result)
+    steps = apply(MULTIPLY, variable("bias", held), scalars.new(1 / step, held))
+    whole = apply(ROUND if isinstance(given, QuantizedDType) else _ROUND_HALF_AWAY, steps)
+    if terms.has_pairs:
+        return apply(MULTIPLY, whole, scalars.new(step, held))
+    fine = apply(MULTIPLY, whole, scalars.new(1 / step, held))
+    return cast(apply(CLIP, fine, constant(-(2.0**62), held), constant(2.0**62, held)), INT64)
+
+
+def _pairs_and_count(scalars: Scalars, terms: Terms) -> tuple[Expression, ...]:
+    """Return the pairs of the sums and of the bias, and the bias in steps of the sums."""
+    bits, step = variable("bias", INT32), _scale(terms.result)
+    return (
+        _channel_pair(scalars, terms, terms.unit / step),
+        _scaled_pair(scalars, bits, 1 / step),
+        apply(_COUNT_UNITS, cast(bits, INT64), _channel_pair(scalars, terms, terms.unit)),
+    )
+
+
+def _channel_pair(scalars: Scalars, terms: Terms, ratio: float) -> Expression:
     scaled = terms.has_channel_scales
     bits = variable("channel_scales", INT32) if scaled else constant(_BITS_OF_ONE, INT32)
+    return _scaled_pair(scalars, bits, ratio)
+
+
+def _scaled_pair(scalars: Scalars, bits: Expression, ratio: float) -> Expression:
+    """Multiply `ratio` by the float32 with `bits`, in integers: devices may have no float64."""
+    fraction, exponent = math.frexp(ratio)
     given = (scalars.new(number, INT64) for number in (int(math.ldexp(fraction, 53)), exponent))
     return apply(_SCALED_PAIR, cast(bits, INT64), *given)

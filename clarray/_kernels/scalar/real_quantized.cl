@@ -26,6 +26,13 @@ T quotient_steps(T x, T unit, T divisor, T reciprocal)
     return x != x ? (T)0.0 : as_MASK(x) < (MASK)0 ? -steps : steps;
 }
 
+// The nearest integer to x, however large; a tie goes away from zero.
+T round_half_away(T x)
+{
+    const T below = floor(fabs(x));
+    return x != x ? (T)0.0 : copysign(fabs(x) - below >= 0.5 ? below + 1.0 : below, x);
+}
+
 // The nearest integer to x * unit, where that fits 17 bits; a tie goes away from zero.
 T fixed_point_steps(T x, T unit)
 {

@@ -11,6 +11,7 @@ from clarray._kernels.quantized import (
     DIVIDE_TO_EVEN,
     DIVIDE_TOWARDS_ZERO,
     SHIFT_HALF_UP,
+    SHIFT_TO_EVEN,
     Scalars,
     rescale,
     saturate,
@@ -28,6 +29,10 @@ _PAST_EVERY_CODE = 2.0**17
 _SATURATING_RATIO = 2.0**29
 # The longest shift that keeps the steps of a code within an int64.
 _LONGEST_STEP_SHIFT = 47
+# How many bits of a sum, below a step of the result, the rounding of its ratios must leave right.
+_SAFE_FRACTION_BITS = 4
+# What an int64 has left beside a sum of two products of 31 bits and the steps of a code.
+_SPARE_BITS = 15
 
 
 class Term(NamedTuple):
@@ -63,7 +68,17 @@ def _sum(function: str, scalars: Scalars, a: Term, b: Term, result: QuantizedDTy
     # Beyond this many steps, a scalar saturates whatever is added to it.
     reach = _PAST_EVERY_CODE * (1 + sum(abs(x.scale) for x in (a, b) if x.dtype) / result.scale)
     ratios = [_limited(x.scale / result.scale, reach) for x in (a, b)]
-    return rescale(function, scalars, [a.steps, b.steps], ratios, result)
+    shift = multipliers(function, ratios)[1]
+    if shift >= _SAFE_FRACTION_BITS + 8 * max(x.dtype.itemsize for x in (a, b) if x.dtype):
+        return rescale(function, scalars, [a.steps, b.steps], ratios, result)
+    # Beside so large a ratio, multipliers of 31 bits would be wrong by whole steps.
+    shift += _SPARE_BITS
+    left, right = (
+        _scaled(scalars, x.steps, round_half_away(math.ldexp(ratio, shift)))
+        for x, ratio in zip((a, b), ratios, strict=True)
+    )
+    steps = apply(SHIFT_TO_EVEN, apply(ADD, left, right), scalars.new(shift, INT64))
+    return to_codes(scalars, steps, result)
 
 
 def _product(

@@ -1,10 +1,10 @@
 """The dtypes and the side operands of matrix products and convolutions that involve codes."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 from clarray import _dtypes as dtypes
-from clarray._dtypes import FLOAT32, INT32, INT64, DType
+from clarray._dtypes import FLOAT32, FLOAT64, INT32, DType
 from clarray._kernels.expression import Expression
 from clarray._kernels.products import quantized_products
 from clarray._kernels.products.quantized_products import Terms
@@ -12,7 +12,7 @@ from clarray._kernels.quantized import Scalars
 from clarray._ops import copying, elementwise
 from clarray._ops.base import Array
 from clarray._ops.promotion import floating, on_device
-from clarray._quantized import Asymmetric, FixedPoint, QuantizedDType, is_family
+from clarray._quantized import Asymmetric, QuantizedDType, is_family
 
 
 def involves_codes(*kinds: Any) -> bool:
@@ -63,49 +63,54 @@ def make_terms(
         result,
         dtypes.common_dtype(function, real, floating(result, a._device), FLOAT32),
         c=None if c is None else c.dtype,
-        has_bias="bias" in vectors,
+        bias=_kind_of_bias(function, a, b, vectors["bias"]) if "bias" in vectors else None,
         has_channel_scales="channel_scales" in vectors,
         **fields,
     )
 
 
-def prepare_vectors(function: str, terms: Terms, vectors: dict[str, Any]) -> dict[str, Any]:
-    """Return `bias` and `channel_scales`, where given, in the forms that the epilogue reads."""
-    prepared = {}
-    for name, vector in vectors.items():
-        scalars = Scalars()
-        if name == "bias" and terms.is_exact:
-            prepared[name] = _bias_steps(function, terms, vectors)
-        elif name == "channel_scales" and terms.rescales:
-            pairs = quantized_products.channel_pairs(scalars, terms)
-            prepared[name] = _of_bits("channel multipliers", pairs, INT64, scalars, {name: vector})
-        else:
-            prepared[name] = copying.cast(vector, terms.real)
-    return prepared
-
-
-def _bias_steps(function: str, terms: Terms, vectors: dict[str, Any]) -> Array:
-    bias = vectors["bias"]
-    if bias.dtype == INT32:
-        return bias
-    if bias.dtype.kind not in "fq":
+def _kind_of_bias(function: str, a: Array, b: Array, bias: Array) -> Literal["codes", "real"]:
+    if bias.dtype.kind in "fq" or not a.dtype.kind == b.dtype.kind == "q":
+        return "real"
+    if bias.dtype != INT32:
         raise TypeError(
             f"{function}: the bias of quantized operands must be int32 codes, whose scale is the "
             f"product of theirs, or real values, not {bias.dtype}"
         )
-    if isinstance(terms.result, FixedPoint) and terms.a == terms.b == terms.result:
-        bias = copying.cast(bias, terms.result)
+    return "codes"
+
+
+def prepare_vectors(terms: Terms, vectors: dict[str, Any]) -> dict[str, Any]:
+    """Return `bias` and `channel_scales`, where given, in the forms that the epilogue reads."""
+    codes = {"bias": vectors["bias"]} if terms.bias == "codes" else {}
+    reals = {name: vector for name, vector in vectors.items() if name not in codes}
+    if not terms.rescales:
+        return {name: copying.cast(vector, terms.real) for name, vector in reals.items()} | codes
+    if "bias" in reals and terms.has_one_format:
+        reals["bias"] = _fixed_point_bias(terms, reals["bias"])
+    if not terms.has_pairs:
+        return reals | codes
+    bits = {name: copying.cast(vector, FLOAT32)._as(INT32) for name, vector in reals.items()}
     scalars = Scalars()
-    steps = quantized_products.bias_steps(scalars, terms)
-    return _of_bits("bias codes", steps, INT32, scalars, {**vectors, "bias": bias})
+    pairs = quantized_products.channel_pairs(scalars, terms)
+    prepared = {"channel_scales": _evaluated("channel multipliers", pairs, bits, scalars)}
+    if "bias" in bits:
+        scalars = Scalars()
+        term = quantized_products.bias_term(scalars, terms)
+        prepared["bias"] = _evaluated("bias terms", term, bits, scalars)
+    return prepared | codes
 
 
-def _of_bits(
-    label: str, expression: Expression, dtype: DType, scalars: Scalars, vectors: dict[str, Any]
+def _fixed_point_bias(terms: Terms, bias: Array) -> Array:
+    scalars, held = Scalars(), FLOAT64 if bias.dtype == FLOAT64 else FLOAT32
+    rounded = quantized_products.fixed_point_bias(scalars, terms, bias.dtype, held)
+    return _evaluated("rounded bias", rounded, {"bias": copying.cast(bias, held)}, scalars)
+
+
+def _evaluated(
+    label: str, expression: Expression, vectors: dict[str, Any], scalars: Scalars
 ) -> Array:
-    """Evaluate an expression of the bits that the `vectors` have as float32."""
-    bits = {name: copying.cast(vector, FLOAT32)._as(INT32) for name, vector in vectors.items()}
-    first = next(iter(bits.values()))
-    out = copying.empty(type(first), first.shape, dtype, first._device)
-    elementwise.evaluate(label, expression, out, **bits, **scalars)
+    first = next(iter(vectors.values()))
+    out = copying.empty(type(first), first.shape, expression.dtype, first._device)
+    elementwise.evaluate(label, expression, out, **vectors, **scalars)
     return out
