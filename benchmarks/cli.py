@@ -9,7 +9,10 @@ from typing import Any
 import clarray as xp
 
 
-def make_parser(program: str, description: str | None, repeats: int) -> argparse.ArgumentParser:
+def make_parser(
+    program: str, description: str | None, repeats: int, table: bool = True
+) -> argparse.ArgumentParser:
+    """`table` is for commands that end by printing one."""
     parser = argparse.ArgumentParser(program, description=description)
     parser.add_argument(
         "--device",
@@ -27,7 +30,8 @@ def make_parser(program: str, description: str | None, repeats: int) -> argparse
     parser.add_argument(
         "--repeats", type=positive, default=repeats, help="timings per median (%(default)s)"
     )
-    parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
+    if table:
+        parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
     return parser
 
 
