@@ -94,6 +94,7 @@ ON_BOOLS = {
     "argsort": lambda lib, m: m.argsort(kind="stable"),
     "cumsum": lambda lib, m: m.cumsum(),
     "matmul": lambda lib, m: m.reshape(3, -1) @ m.reshape(-1, 3),
+    "convolve": lambda lib, m: lib.convolve(m, m[:3]),
     "nonzero": lambda lib, m: m.nonzero()[0],
     "packbits": lambda lib, m: lib.packbits(m),
 }

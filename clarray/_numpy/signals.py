@@ -54,6 +54,9 @@ def _slide(x: CLArray, weights: CLArray, mode: str) -> CLArray:
     device, length, taps = x.device, x.size, weights.size
     dtype = promote(device, x.dtype, weights.dtype)
     held = dtypes.value_dtype(dtype)
+    if held == dtypes.BOOL:
+        # The kernel reads bytes as they lie, and a true one need not be 1.
+        x, weights = (y.astype(dtypes.UINT8).view(held) for y in (x, weights))
     x, weights = (copying.contiguous(copying.cast(y, held)) for y in (x, weights))
     start, count = {
         "valid": (0, length - taps + 1),

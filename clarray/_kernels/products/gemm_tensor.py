@@ -35,7 +35,9 @@ def suits_tensor_cores(traits: Traits, problem: Problem) -> bool:
     nest, held = problem.nest, problem.accumulator
     a, b = nest.layouts["a"].dtype, nest.layouts["b"].dtype
     halves = a == b == dtypes.FLOAT16 and held == dtypes.FLOAT32
-    codes = a.itemsize == b.itemsize == 1 and held in (dtypes.INT32, dtypes.UINT32)
+    # Bytes go in as they lie, and a true bool need not be 1.
+    are_bytes = a.itemsize == b.itemsize == 1 and dtypes.BOOL not in (a, b)
+    codes = are_bytes and held in (dtypes.INT32, dtypes.UINT32)
     return (
         traits.ptx_capability >= _LEAST_CAPABILITY
         and (halves or codes)
