@@ -14,7 +14,7 @@ import pytest
 
 import clarray
 from conformance import numpy_stand_in
-from conformance.numpy_stand_in import borrowed
+from conformance.numpy_stand_in import BORROWS, borrowed
 from tests.quick_builds import quick_builds
 
 REASONS = [
@@ -22,7 +22,6 @@ REASONS = [
     for file in sorted(Path(__file__).with_name("numpy_reasons").glob("*.toml"))
     for reason in tomllib.loads(file.read_text()).get("reason", [])
 ]
-BORROWS = "uses NumPy's internals, or a name that clarray leaves out"
 NEVER_CALLS = "passes without calling clarray"
 _PACKAGE = str(Path(clarray.__file__).parent)
 _borrowed_on_import = set()

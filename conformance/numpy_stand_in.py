@@ -6,7 +6,7 @@ import functools
 import importlib
 import os
 import re
-from types import ModuleType
+from types import BuiltinFunctionType, ModuleType
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ import pytest
 import clarray
 
 TEST_FILE = re.compile(r"numpy\W\w+\Wtests\Wtest_\w+\.py$")
+BORROWS = "uses NumPy's internals, or a name that clarray leaves out"
 _COMPARISON = re.compile(r"assert_\w*(equal|close|less|ulp|nulp|compare)$")
 _MAKERS = ("arange", "array", "as_strided", "asarray", "can_cast", "empty", "full", "ones", "zeros")
 _OUR_TYPE_CODES = "?bhilqnpBHILQNPefdFD"
@@ -48,6 +49,9 @@ class StandIn(ModuleType):
             return lambda error, _, *args, **kwargs: module.assert_raises(error, *args, **kwargs)
         if self.__name__.startswith("numpy.testing"):
             return _comparing_on_host(theirs) if _COMPARISON.match(name) else theirs
+        if self.__name__.endswith("_tests") and isinstance(theirs, BuiltinFunctionType):
+            # These C functions take any object for a NumPy array, and crash.
+            return lambda *args, **kwargs: pytest.skip(f"reason: {BORROWS}")
         if name in _NARROWED:
             return _NARROWED[name]
         if name.startswith("__") or self.__name__ in ("numpy.exceptions", "numpy.dtypes"):
