@@ -35,14 +35,19 @@ _OPERAND_TYPES = (Array, int, float, complex, np.generic, np.ndarray, list, tupl
 def _binary(op: ScalarOp) -> _Operator:
     def operator(self: "CLArray", other: Any, /) -> "CLArray":
         if not isinstance(other, _OPERAND_TYPES):
-            return _compare_with_none(op, self) if other is None else NotImplemented
+            return _compare_with_other(op, self, other)
         return binary(CLArray, op, self, other)
 
     return operator
 
 
-def _compare_with_none(op: ScalarOp, x: "CLArray") -> "CLArray":
-    if op not in (scalar_ops.EQUAL, scalar_ops.NOT_EQUAL):
+def _compare_with_other(op: ScalarOp, x: "CLArray", other: Any) -> "CLArray":
+    """Compare with what is no usual operand, where Python would say that the two are unequal."""
+    takes_its_turn = hasattr(other, "__array_ufunc__") or hasattr(other, "__array_priority__")
+    if op in scalar_ops.COMPARISONS and hasattr(other, "__array__") and not takes_its_turn:
+        return elementwise(CLArray, op, x, other)
+    is_no_number = other is None or isinstance(other, str)
+    if op not in (scalar_ops.EQUAL, scalar_ops.NOT_EQUAL) or not is_no_number:
         return NotImplemented
     return copying.full(op.name, CLArray, x.shape, op is scalar_ops.NOT_EQUAL, BOOL, x._device)
 
@@ -107,9 +112,13 @@ class CLArray(Constructing, Arranging, Reducing, Reading, Dispatching):
     __ge__ = _binary(scalar_ops.GREATER_EQUAL)
 
     def __divmod__(self, other: Any, /) -> tuple["CLArray", "CLArray"]:
+        if not isinstance(other, _OPERAND_TYPES):
+            return NotImplemented
         return self // other, self % other
 
     def __rdivmod__(self, other: Any, /) -> tuple["CLArray", "CLArray"]:
+        if not isinstance(other, _OPERAND_TYPES):
+            return NotImplemented
         return other // self, other % self
 
     def __neg__(self) -> "CLArray":

@@ -32,6 +32,7 @@ _NARROWED = {
     "typecodes": {key: "".join(_ours_only(codes)) for key, codes in np.typecodes.items()},
     "sctypes": {key: _ours_only(types) for key, types in np._core.sctypes.items()},
 }
+_MATMUL = staticmethod(clarray.matmul)
 
 #: The names for which the tests have been given NumPy's own object, since it was last cleared.
 borrowed = set()
@@ -52,6 +53,11 @@ class StandIn(ModuleType):
         if self.__name__.endswith("_tests") and isinstance(theirs, BuiltinFunctionType):
             # These C functions take any object for a NumPy array, and crash.
             return lambda *args, **kwargs: pytest.skip(f"reason: {BORROWS}")
+        if self.__name__ == "numpy.random" and callable(theirs):
+            return _drawing_on_host(theirs)
+        if name == "matmul":
+            # The tests keep it in a class, where a plain function would become a method.
+            return _MATMUL
         if name in _NARROWED:
             return _NARROWED[name]
         if name.startswith("__") or self.__name__ in ("numpy.exceptions", "numpy.dtypes"):
@@ -108,6 +114,31 @@ def _on_host(value):
     if type(value) in (list, tuple):
         return type(value)(map(_on_host, value))
     return value
+
+
+class _Generator:
+    """One of NumPy's generators, whose draws are uploaded."""
+
+    def __init__(self, generator):
+        self._generator = generator
+
+    def __getattr__(self, name):
+        return _drawing_on_host(getattr(self._generator, name))
+
+
+def _drawing_on_host(draw):
+    """Return one of NumPy's random functions for clarray's arrays: tests rely on its streams."""
+
+    def on_host(*args, **kwargs):
+        given = _on_host(args)
+        result = draw(*given, **{key: _on_host(x) for key, x in kwargs.items()})
+        if draw.__name__ == "shuffle":
+            args[0][:] = given[0]
+        if isinstance(result, np.random.Generator | np.random.RandomState):
+            return _Generator(result)
+        return clarray.asarray(result) if isinstance(result, np.ndarray) else result
+
+    return on_host
 
 
 def _comparing_on_host(compare):

@@ -38,6 +38,8 @@ lib.matvec(x, x[:, 0], axes=[(1, 0), 0, 0]), lib.vecmat(x[:, 0], x, dtype="f4")
 lib.add(x, x, signature="ff->f"), lib.add(x, 1, signature=(None, None, "f4"))
 lib.divmod(x, 2, dtype="f4"), lib.add.resolve_dtypes((x.dtype, int, None))
 "ff->f" in lib.add.types, "ee->ee" in lib.divmod.types, "DD->D" in lib.hypot.types
+x == "a", x != "a", (x + 1j).conj(lib.empty((3, 4), complex)), x.dot(b=x[0])
+lib.array(x, ndmax=2), lib.arange(2, dtype=bool), lib.arange(2, 4, dtype=bool)
 lib.convolve(x[0], x[1], 2), lib.correlate(x[0], x[1, :2], 0)
 """.strip().splitlines()
 
@@ -68,12 +70,17 @@ lib.matmul(x, x.T, dtype="i8")
 lib.clip(x, 0, 1, dtype="i8")
 lib.add(x, x, dtype="f4", signature="ff->f")
 lib.sort(x, kind="bubble")
+lib.array([[1, 2]], ndmax=1)
+lib.array(x, copy="never")
+lib.arange(0, 3, 0)
+lib.arange(3, dtype=bool)
+del x.flat[0]
 """.strip().splitlines()
 
 
 @pytest.mark.parametrize("statement", REFUSED)
 def test_the_error_is_numpys(statement):
-    with pytest.raises((IndexError, TypeError, ValueError)) as theirs:
+    with pytest.raises((IndexError, TypeError, ValueError, ZeroDivisionError)) as theirs:
         exec(statement, {"lib": np, "x": X.copy()})
     builtin = next(kind for kind in theirs.type.__mro__ if kind.__module__ == "builtins")
     with pytest.raises(builtin):
@@ -85,6 +92,14 @@ def test_choose_takes_out_after_a_sequence():
     out = xp.empty_like(x)
     assert (x > 0).astype(int).choose([x, -x], out) is out
     np.testing.assert_array_equal(out.get(), -abs(X))
+
+
+def test_a_comparison_reads_what_has_values():
+    class Values:
+        def __array__(self, dtype=None, copy=None):
+            return X[::-1]
+
+    assert_like_numpy(lambda lib, x: (x == Values(), Values() != x, x < Values()), X)
 
 
 def test_get_array_module():

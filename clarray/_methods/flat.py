@@ -80,6 +80,9 @@ class FlatIterator:
         if reshaped_strides(x._layout, line.shape) is None:
             copying.transfer(x, line.reshape(x.shape))
 
+    def __delitem__(self, key: Any) -> None:
+        raise TypeError("flat: elements cannot be deleted; use delete")
+
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> npt.NDArray[Any]:
         return self.base.__array__(dtype, copy).reshape(-1)
 

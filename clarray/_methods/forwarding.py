@@ -50,8 +50,10 @@ class Forwarding(Array):
         """Return the slices along an axis for which `condition` holds."""
         return self.__array_namespace__().compress(condition, self, *args, **kwargs)
 
-    def conj(self) -> Self:
-        """Return the complex conjugate; a real array is its own."""
+    def conj(self, out: Self | None = None, /) -> Self:
+        """Return the complex conjugate, in `out` if that is given; a real array is its own."""
+        if out is not None:
+            return self.__array_namespace__().conj(self, out)
         return self.__array_namespace__().conj(self) if self.dtype.kind == "c" else self
 
     conjugate = conj
@@ -60,9 +62,9 @@ class Forwarding(Array):
         """Return a view of a diagonal."""
         return self.__array_namespace__().diagonal(self, *args, **kwargs)
 
-    def dot(self, other: Any, /, *args: Any, **kwargs: Any) -> Self:
-        """Return the dot product with `other`."""
-        return self.__array_namespace__().dot(self, other, *args, **kwargs)
+    def dot(self, b: Any, *args: Any, **kwargs: Any) -> Self:
+        """Return the dot product with `b`."""
+        return self.__array_namespace__().dot(self, b, *args, **kwargs)
 
     def nonzero(self) -> tuple[Self, ...]:
         """Return, for each axis, the indices of the elements that are not zero."""

@@ -12,7 +12,7 @@ from clarray._dtypes import DTypeLike
 from clarray._functions.creation import asarray
 from clarray._functions.elementwise import isfinite
 from clarray._kernels import scalar_ops
-from clarray._layout import broadcasts_to
+from clarray._layout import MAX_RANK, broadcasts_to
 from clarray._ops import copying, host, masks_and_labels, orders
 from clarray._ops.delivery import check_cast, check_target
 from clarray._ops.elementwise import elementwise
@@ -43,13 +43,21 @@ def array(
     order: str | None = "K",
     subok: bool = False,
     ndmin: int = 0,
+    ndmax: int = MAX_RANK,
     like: Any = None,
     device: DeviceLike = None,
 ) -> CLArray:
-    """Return a copy of `object` as an array of at least `ndmin` axes; see `asarray`."""
+    """Return a copy of `object` as an array of `ndmin` to `ndmax` axes; see `asarray`."""
+    if isinstance(copy, str):
+        raise ValueError(f"array: copy must be True, False or None, not {copy!r}")
     if subok:
         masks_and_labels.check_mask("array", object)
     x = asarray(object, dtype, order, device=device, copy=copy, like=like)
+    if not max(x.ndim, ndmin) <= ndmax <= MAX_RANK:
+        raise ValueError(
+            f"array: shape {x.shape} and ndmin={ndmin} need an ndmax from {max(x.ndim, ndmin)} to "
+            f"{MAX_RANK}, not {ndmax}"
+        )
     return x if x.ndim >= ndmin else x.reshape((1,) * (ndmin - x.ndim) + x.shape)
 
 

@@ -18,6 +18,10 @@ from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
 
 
+class ZeroStepError(ValueError, ZeroDivisionError):
+    """A bad value, for which NumPy raises ZeroDivisionError."""
+
+
 def iota(
     cls: type[A],
     count: int,
@@ -44,9 +48,11 @@ def arange(cls: type[A], start: Any, stop: Any, step: Any, dtype: DTypeLike, dev
     held = requested_dtype("arange", inferred if dtype is None else dtype, device)
     if isinstance(held, QuantizedDType):
         return copying.cast(arange(cls, start, stop, step, dtypes.FLOAT32, device), held)
-    if held == dtypes.BOOL:
-        raise TypeError("arange is not defined for bool")
     count = _count_steps(start, stop, step, whole)
+    if held == dtypes.BOOL:
+        if count > 2:
+            raise TypeError(f"arange: a range of bool has at most 2 values, not {count}")
+        return copying.cast(arange(cls, start, stop, step, inferred, device), held)
     if held.kind in "iu":
         if count:
             kernel_scalar("arange", int(start), held)
@@ -100,7 +106,7 @@ def _ramp(label: str, out: A, expression: Expression, scalars: dict[str, Any]) -
 
 def _count_steps(start: Any, stop: Any, step: Any, whole: bool) -> int:
     if step == 0:
-        raise ValueError("arange: step must not be 0")
+        raise ZeroStepError("arange: step must not be 0")
     if whole:
         count = ceil_div(stop - start, step)
     elif math.isfinite(steps := (stop - start) / step):
