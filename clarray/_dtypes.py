@@ -40,6 +40,9 @@ def to_dtype(function: str, dtype: DTypeLike) -> DType:
     try:
         return _CANONICAL[np.dtype(dtype).newbyteorder("=")]
     except (KeyError, TypeError):
+        for known in ALL:
+            if dtype is type(known):
+                return known
         if isinstance(dtype, QuantizedDType):
             raise unsupported(function, dtype) from None
         if is_family(dtype):

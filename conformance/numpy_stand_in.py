@@ -70,7 +70,8 @@ class StandIn(ModuleType):
             if not (isinstance(theirs, type) and issubclass(theirs, np.generic) and not path):
                 borrowed.add(name)
             return theirs
-        return _tolerant(ours, theirs) if name in _MAKERS else ours
+        # Tests keep these in classes, where NumPy's built-in ones do not become methods.
+        return staticmethod(_tolerant(ours, theirs)) if name in _MAKERS else ours
 
 
 def _tolerant(ours, theirs):

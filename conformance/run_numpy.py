@@ -56,6 +56,8 @@ def make_arguments(options):
         *(f"--rootdir={NUMPY}", f"--confcutdir={NUMPY}", "--available-memory=1GB"),
         f"--override-ini=cache_dir={running.REPOSITORY / '.pytest_cache' / 'numpy'}",
         *("--tb=no", "-rN", "--disable-warnings", "--continue-on-collection-errors"),
+        # This test of LAPACK forks, and an error in the child would make it a second worker.
+        "--deselect=linalg/tests/test_linalg.py::test_xerbla_override",
         # Only ending the process stops a kernel, so even a single worker is a process of its own.
         *(f"--timeout={options.limit}", "--timeout-method=thread", "--max-worker-restart=100"),
         *(f"--numprocesses={options.workers}", "--dist=worksteal"),

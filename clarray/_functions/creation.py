@@ -7,6 +7,7 @@ import numpy as np
 
 from clarray._array import CLArray
 from clarray._dtypes import DTypeLike, to_any_dtype
+from clarray._functions.searching import where
 from clarray._layout import to_integer, to_shape
 from clarray._ops import byte_order, copying, dlpack, host, orders, ranges, triangles, views
 from clarray._ops.promotion import floating, on_device, promote, requested_dtype
@@ -38,7 +39,7 @@ def asarray(
         stays and dtype is not None and byte_order.is_foreign(dtype) and not obj._is_reordered
     )
     if stays and not reorders and (wanted is None or wanted == obj.dtype):
-        x = obj.copy(order or "C")._as_container() if copy else obj
+        x = obj.copy(order or "K")._as_container() if copy else obj
     elif copy is not None and not copy:
         x = dlpack.share("asarray", CLArray, obj, wanted, target)
     elif stays and wanted is not None:
@@ -325,7 +326,12 @@ def _between(
     (count,) = to_shape("linspace", to_integer("linspace", "num", num))
     positions = copying.cast(ranges.arange(CLArray, count, None, 1, float, device), first.dtype)
     steps = max(count - bool(endpoint), 1)
-    values = positions.reshape(count, *[1] * first.ndim) * ((last - first) / steps) + first
+    span = last - first
+    step = span / steps
+    # If any step is 0, as by underflow, NumPy divides the positions instead.
+    is_usable = step.all()
+    positions = where(is_usable, positions, positions / steps)
+    values = positions.reshape(count, *[1] * first.ndim) * where(is_usable, step, span) + first
     if endpoint and count > 1:
         values[-1] = last
     return copying.cast(values // 1 if held.kind in "iu" else values, held)

@@ -200,10 +200,10 @@ class Arranging(Array):
         return host.to_device(self, to_device("to_device", device))
 
     def __copy__(self) -> Self:
-        return self.copy()
+        return self.copy("K")
 
     def __deepcopy__(self, memo: object) -> Self:
-        return self.copy()
+        return self.copy("K")
 
     def _in_kind(self, copy: Self) -> Self:
         """Return a copy of this array, which stands for a scalar only if this one does."""

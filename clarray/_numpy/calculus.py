@@ -7,7 +7,7 @@ from clarray._functions.manipulation import concat, stack
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import Axes, to_axes, to_axis, to_real
 from clarray._numpy._operands import beside, flat, real_values, values_of
-from clarray._ops import binning, copying, parts, sorting, views
+from clarray._ops import binning, copying, orders, parts, sorting, views
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import default_float, floating, promote
 
@@ -110,7 +110,7 @@ def _derivative(x: CLArray, axis: int, spacing: Any, edge_order: int) -> CLArray
             f"gradient: edge_order {edge_order} needs more elements than axis {axis} of shape "
             f"{x.shape} has"
         )
-    result = copying.empty(CLArray, x.shape, x.dtype, x.device)
+    result = orders.empty_like(x, "K")
     f, out = (views.moveaxis("gradient", y, axis, -1) for y in (x, result))
     inner = out[..., 1:-1]
     if getattr(spacing, "ndim", 0) == 0:

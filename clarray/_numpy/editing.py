@@ -8,7 +8,17 @@ import numpy as np
 from clarray._array import CLArray
 from clarray._dtypes import BOOL, INT64
 from clarray._layout import Axes, to_axes, to_shape
-from clarray._ops import copying, gathering, joining, ranges, repeating, searching, sorting, views
+from clarray._ops import (
+    copying,
+    gathering,
+    joining,
+    orders,
+    ranges,
+    repeating,
+    searching,
+    sorting,
+    views,
+)
 from clarray._ops.host import as_array, as_arrays, as_values
 
 
@@ -64,7 +74,7 @@ def _insert_at(x: CLArray, index: int, values: CLArray, axis: int, is_scalar: bo
 
 def _lengthened(x: CLArray, axis: int, count: int) -> CLArray:
     shape = (*x.shape[:axis], x.shape[axis] + count, *x.shape[axis + 1 :])
-    return copying.empty(CLArray, shape, x.dtype, x.device)
+    return orders.empty_like(x, "A", shape)
 
 
 def _all_but(key: Any, size: int, beside: CLArray) -> CLArray:
@@ -77,7 +87,7 @@ def _all_but(key: Any, size: int, beside: CLArray) -> CLArray:
 def delete(arr: Any, obj: Any, axis: int | None = None) -> CLArray:
     """Return a copy without the slices of `axis` that an index, a slice or a mask names."""
     x, axis = gathering.along_axis("delete", as_array("delete", CLArray, arr), axis)
-    size, before = x.shape[axis], (slice(None),) * axis
+    size = x.shape[axis]
     if isinstance(obj, int | np.integer) and not isinstance(obj, bool):
         if not -size <= obj < size:
             raise gathering.out_of_range(int(obj), axis, size, "delete: ")
@@ -86,10 +96,17 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> CLArray:
         obj = gathering.as_integers("delete", "obj", x, obj, kinds="biu")
         if obj.dtype == BOOL and obj.shape != (size,):
             raise ValueError(f"delete: a mask of shape {obj.shape} does not match size {size}")
-    elif (gone := range(size)[obj]).step == 1:
+    if orders.is_reversed("A", x._layout):
+        return _without(x.T, obj, x.ndim - 1 - axis).T
+    return _without(x, obj, axis)
+
+
+def _without(x: CLArray, key: Any, axis: int) -> CLArray:
+    size, before = x.shape[axis], (slice(None),) * axis
+    if isinstance(key, slice) and (gone := range(size)[key]).step == 1:
         ends = [x[*before, : gone.start], x[*before, gone.start + len(gone) :]]
         return joining.concat("delete", ends, axis)
-    return x[*before, _all_but(obj, size, x)]
+    return x[*before, _all_but(key, size, x)]
 
 
 def resize(a: Any, new_shape: Any) -> CLArray:

@@ -9,7 +9,7 @@ from numpy import index_exp, s_
 from clarray._array import CLArray
 from clarray._functions.creation import arange, asarray, linspace
 from clarray._layout import to_axis
-from clarray._ops import host, joining, views
+from clarray._ops import host, joining, ranges, views
 from clarray._ops.promotion import on_device, promote
 from clarray._runtime.device import Device
 from clarray._runtime.selection import default_device
@@ -17,6 +17,7 @@ from clarray._runtime.selection import default_device
 __all__ = ["c_", "index_exp", "mgrid", "ogrid", "r_", "s_"]
 
 _PYTHON_NUMBERS = (bool, int, float, complex)
+_COMPLEX = (complex, np.complexfloating)
 
 
 class _Joiner:
@@ -55,7 +56,7 @@ class _Joiner:
             raise ValueError(f"{self._name}: the directive {item!r} must be the first item")
         if isinstance(item, slice):
             start, stop, step = _bounds(self._name, item)
-            if isinstance(step, complex):
+            if isinstance(step, _COMPLEX):
                 return linspace(start, stop, int(abs(step)), device=device)
             return arange(start, stop, step, device=device)
         if type(item) in _PYTHON_NUMBERS:
@@ -79,16 +80,19 @@ class _Grid:
 
     def __getitem__(self, key: Any) -> Any:
         name = self._name
-        ranges = [_bounds(name, item) for item in (key if isinstance(key, tuple) else (key,))]
-        dtype = np.result_type(0, *(abs(number) for numbers in ranges for number in numbers))
+        bounds = [_bounds(name, item) for item in (key if isinstance(key, tuple) else (key,))]
+        if not isinstance(key, tuple) and not isinstance(bounds[0][2], _COMPLEX):
+            return arange(*bounds[0])
+        numbers = (each for start, stop, step in bounds for each in (start, stop, abs(step)))
+        dtype = on_device(np.result_type(0, *numbers), default_device())
         lines = []
-        for start, stop, step in ranges:
-            if isinstance(step, complex):
+        for start, stop, step in bounds:
+            if isinstance(step, _COMPLEX):
                 count = int(abs(step))
                 spacing = (stop - start) / max(count - 1, 1)
             else:
                 count, spacing = math.ceil((stop - start) / step), step
-            lines.append(arange(count, dtype=on_device(dtype, default_device())) * spacing + start)
+            lines.append(arange(count, dtype=dtype) * dtype.type(spacing) + dtype.type(start))
         if not isinstance(key, tuple):
             return lines[0]
         crossed = views.crossed(lines)
@@ -98,11 +102,11 @@ class _Grid:
 
 
 def _bounds(function: str, item: Any) -> list[Any]:
-    """Return the start, stop and step of a slice as Python numbers."""
+    """Return the start, stop and step of a slice as numbers, which keep their dtypes."""
     if not isinstance(item, slice) or item.stop is None:
         raise TypeError(f"{function}: a range is a slice with a stop, not {item!r}")
     given = 0 if item.start is None else item.start, item.stop, item.step
-    return [1 if x is None else x.item() if hasattr(x, "item") else x for x in given]
+    return [1 if x is None else ranges.to_number(function, x) for x in given]
 
 
 r_ = _Joiner("r_", 0, 1, -1)

@@ -10,9 +10,9 @@ from clarray._functions import elementwise as each
 from clarray._functions.searching import where
 from clarray._functions.ufuncs import Out
 from clarray._kernels import extra_ops
-from clarray._layout import dense_like, to_axis
+from clarray._layout import to_axis
 from clarray._numpy._operands import not_complex, values_of
-from clarray._ops import copying, host, scans, views
+from clarray._ops import copying, host, orders, scans, views
 from clarray._ops.elementwise import elementwise
 from clarray._ops.promotion import floating, promote
 
@@ -62,7 +62,7 @@ def nan_to_num(
     if not copy and isinstance(x, np.ndarray):
         raise ValueError("nan_to_num: copy=False changes a CLArray in place, but not a NumPy array")
     x = host.as_array("nan_to_num", CLArray, x)
-    result = CLArray._allocate(x.device, dense_like([x._layout], x.shape, x.dtype)) if copy else x
+    result = orders.empty_like(x, "K") if copy else x
     if x.dtype.kind not in "fc":
         copying.assign("nan_to_num", result, x)
         return result
@@ -95,7 +95,7 @@ def unwrap(
     p = not_complex("unwrap", p)[0]
     axis = to_axis("unwrap", axis, p.ndim)
     dtype = promote(p.device, p.dtype, period)
-    result = copying.copy(p, dtype)
+    result = orders.copy(p, "K", dtype)
     count = p.shape[axis] - 1
     if count < 1:
         return result

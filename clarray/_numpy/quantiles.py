@@ -170,6 +170,8 @@ def _quantile(
     else:
         found = _unweighted(function, lines, levels.reshape(1, -1), method, picks, dtype)
     result = copying.contiguous(found.T).reshape((*levels.shape, *shape))
+    if isinstance(out, CLArray) and result.ndim == 0 and out.size == 1:
+        result = result.reshape(out.shape)
     return deliver(function, result._as_result(), out)
 
 

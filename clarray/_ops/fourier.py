@@ -61,7 +61,11 @@ def transform_axes(
     function: str, x: A, s: Any, axes: Any, norm: Any, kind: Kind, inverse: bool
 ) -> A:
     """Transform `x` along each of `axes`; `kind` is that of the last of them."""
-    sizes = None if s is None else to_integers(function, "s", s)
+    sizes: tuple[int | None, ...] | None
+    if isinstance(s, list | tuple):
+        sizes = tuple(n if n is None else to_integer(function, "each of s", n) for n in s)
+    else:
+        sizes = None if s is None else to_integers(function, "s", s)
     if axes is None:
         axes = range(-(x.ndim if sizes is None else len(sizes)), 0)
     axes = [to_axis(function, axis, x.ndim) for axis in to_integers(function, "axes", axes)]

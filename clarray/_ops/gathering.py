@@ -24,6 +24,10 @@ _DEPTH = apply(
 )
 
 
+class NotIntegersError(TypeError, IndexError):
+    """Indices of a wrong dtype, for which NumPy raises now one of these errors, now the other."""
+
+
 class Selection(NamedTuple, Generic[A]):
     """The elements that lie `picks * pitch` past those of `base`. Nothing checks the picks."""
 
@@ -117,7 +121,7 @@ def as_integers(function: str, what: str, x: A, values: Any, kinds: str = "iu") 
     if array.size == 0 and not hasattr(values, "dtype"):
         return copying.empty(type(x), array.shape, dtypes.INT64, x._device)
     if array.dtype.kind not in kinds:
-        raise TypeError(f"{function}: {what} must be integers, not {array.dtype}")
+        raise NotIntegersError(f"{function}: {what} must be integers, not {array.dtype}")
     return array
 
 

@@ -32,7 +32,7 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
             else upload(function, cls, each, dtype, device)
             for each in values
         ]
-        return joining.stack(function, parts, 0, dtype)
+        return copying.contiguous(joining.stack(function, parts, 0, dtype))
     if isinstance(values, cls) and isinstance(values.dtype, QuantizedDType):
         return copying.cast(to_device(values, device), values.dtype if dtype is None else dtype)
     masks_and_labels.check_mask(function, values)

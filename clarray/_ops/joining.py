@@ -1,21 +1,21 @@
-"""Operations that copy whole blocks of arrays into a new one, which is in C order."""
+"""Operations that copy whole blocks of arrays into a new one."""
 
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from clarray._dtypes import DType, DTypeLike, common_dtype
-from clarray._layout import Axes, dense_strides, to_axis, to_integers, to_shape
-from clarray._ops import copying, delivery, views
+from clarray._layout import Axes, dense, dense_strides, to_axis, to_integers, to_shape
+from clarray._ops import copying, delivery, orders, views
 from clarray._ops.base import A
 from clarray._ops.promotion import on_device, requested_dtype
 
 
 def concat(function: str, arrays: Sequence[A], axis: int | None, dtype: DType | None = None) -> A:
-    """Join arrays of one device along `axis`, or end to end if that is None."""
+    """Join arrays of one device along `axis`, in the memory order they share, or end to end."""
     _check_some(function, arrays)
     if axis is None:
-        out = _common(function, arrays, [sum(x.size for x in arrays)], dtype)
+        out = _common(function, arrays, [sum(x.size for x in arrays)], dtype, None)
         starts = itertools.accumulate((x.size for x in arrays), initial=0)
         for x, start in zip(arrays, starts, strict=False):
             copying.transfer(out._view(x.shape, dense_strides(x.shape), start), x)
@@ -29,7 +29,9 @@ def concat(function: str, arrays: Sequence[A], axis: int | None, dtype: DType | 
         if (x.ndim, x.shape[:axis], x.shape[axis + 1 :]) != (len(first), before, after):
             raise ValueError(f"{function}: shapes {first} and {x.shape} differ outside axis {axis}")
     lengths = [x.shape[axis] for x in arrays]
-    out = _common(function, arrays, [*before, sum(lengths), *after], dtype)
+    out = _common(
+        function, arrays, [*before, sum(lengths), *after], dtype, orders.shared_order(arrays)
+    )
     for x, start in zip(arrays, itertools.accumulate(lengths, initial=0), strict=False):
         copying.transfer(views.narrow(out, axis, start, x.shape[axis]), x)
     return out
@@ -83,7 +85,7 @@ def roll(x: A, shift: Any, axis: Axes) -> A:
         axes *= len(shifts)
     if len(shifts) != len(axes):
         raise ValueError(f"roll: shift {shift} and axis {axis} have different lengths")
-    out = copying.empty(type(x), x.shape, x.dtype, x._device)
+    out = orders.empty_like(x, "K")
     blocks = [(out, x)] if x.size else []
     for each in set(axes):
         size = x.shape[each]
@@ -121,9 +123,15 @@ def _check_some(function: str, arrays: Sequence[A]) -> None:
         raise ValueError(f"{function}: needs at least one array")
 
 
-def _common(function: str, arrays: Sequence[A], shape: Sequence[int], dtype: DType | None) -> A:
+def _common(
+    function: str,
+    arrays: Sequence[A],
+    shape: Sequence[int],
+    dtype: DType | None,
+    order: list[int] | None,
+) -> A:
     """Return an uninitialised array of `dtype`, or else of the one that `arrays` promote to."""
     device = arrays[0]._device
     if dtype is None:
         dtype = on_device(common_dtype(function, *dict.fromkeys(x.dtype for x in arrays)), device)
-    return copying.empty(type(arrays[0]), to_shape(function, shape), dtype, device)
+    return arrays[0]._allocate(device, dense(to_shape(function, shape), dtype, order))

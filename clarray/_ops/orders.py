@@ -33,13 +33,18 @@ def new_layout(shape: Shape, dtype: DType, order: str, like: Layout | None = Non
         if like.shape == shape:
             return dense_like([like], shape, dtype)
         return dense(shape, dtype, memory_order(like))
-    return dense(shape, dtype, range(len(shape))[::-1] if _is_reversed(order, like) else None)
+    return dense(shape, dtype, range(len(shape))[::-1] if is_reversed(order, like) else None)
+
+
+def empty_like(x: A, order: str, shape: Shape | None = None, dtype: DType | None = None) -> A:
+    """Return an uninitialised array in `order`, which is like `x` in all that is not given."""
+    shape, dtype = x.shape if shape is None else shape, x.dtype if dtype is None else dtype
+    return x._allocate(x._device, new_layout(shape, dtype, order, x._layout))
 
 
 def copy(x: A, order: str, dtype: DType | None = None) -> A:
     """Return a copy in `order`."""
-    layout = new_layout(x.shape, x.dtype if dtype is None else dtype, order, x._layout)
-    out = x._allocate(x._device, layout)
+    out = empty_like(x, order, dtype=dtype)
     copying.transfer(out, x)
     return out._as_reordered() if dtype is None and x._is_reordered else out
 
@@ -47,6 +52,22 @@ def copy(x: A, order: str, dtype: DType | None = None) -> A:
 def arranged(x: A, order: str) -> A:
     """Return `x` if it is in `order`, and otherwise such a copy."""
     return x if satisfies(x._layout, order) else copy(x, order)
+
+
+def arranged_like(x: A, model: A) -> A:
+    """Return `x`, which has no gaps, or else a copy in the memory order of `model`."""
+    if memory_order(x._layout) == memory_order(model._layout):
+        return x
+    out = empty_like(model, "K", dtype=x.dtype)
+    copying.transfer(out, x)
+    return out
+
+
+def shared_order(arrays: Iterable[Array]) -> list[int] | None:
+    """Return the memory order of those `arrays` that have two long axes, or None for C order."""
+    found = (memory_order(x._layout) for x in arrays if x.ndim - x.shape.count(1) > 1)
+    first = next(found, [])
+    return first if first != sorted(first) and all(each == first for each in found) else None
 
 
 def of_result(order: str, operands: Iterable[Any]) -> str:
@@ -61,19 +82,20 @@ def as_read(x: A, order: str) -> A:
     """Return the view whose C order is `order` of `x`."""
     if order == "K":
         return views.permute(x, tuple(memory_order(x._layout)))
-    return views.transpose("transpose", x) if _is_reversed(order, x._layout) else x
+    return views.transpose("transpose", x) if is_reversed(order, x._layout) else x
 
 
 def reshape(x: A, shape: Any, order: Any, copy: bool | None) -> A:
     """Give `x` a new shape, reading and placing its elements in `order`."""
-    if not _is_reversed(to_order("reshape", order, "CFA"), x._layout):
+    if not is_reversed(to_order("reshape", order, "CFA"), x._layout):
         return views.reshape("reshape", x, shape, copy)
     sizes = views.reshape("reshape", x._view(x.shape, (0,) * x.ndim), shape).shape
     backwards = views.reshape("reshape", views.transpose("reshape", x), sizes[::-1], copy)
     return views.transpose("reshape", backwards)
 
 
-def _is_reversed(order: str, like: Layout | None) -> bool:
+def is_reversed(order: str, like: Layout | None) -> bool:
+    """Tell whether `order` is Fortran's, which "A" is if `like` is in that order alone."""
     if order == "A" and like is not None:
         return is_fortran(like) and not like.is_contiguous
     return order == "F"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from clarray._layout import to_shape
-from clarray._ops import copying, views
+from clarray._ops import copying, orders, views
 from clarray._ops.base import A
 
 # For each axis, the width before the elements and that after them.
@@ -12,9 +12,9 @@ Widths: TypeAlias = Sequence[Sequence[int]]
 
 
 def framed(x: A, widths: Widths) -> A:
-    """Return a copy of `x` in C order, within a border that is not set."""
+    """Return a copy of `x`, in Fortran order if it is, within a border that is not set."""
     shape = to_shape("pad", [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)])
-    out = inside = copying.empty(type(x), shape, x.dtype, x._device)
+    out = inside = orders.empty_like(x, "A", shape)
     for axis, size in enumerate(x.shape):
         inside = views.narrow(inside, axis, widths[axis][0], size)
     copying.transfer(inside, x)
@@ -41,7 +41,7 @@ def sides(out: A, widths: Widths) -> Iterator[tuple[int, int, A, int]]:
 
 
 def with_zeros(x: A, widths: Widths) -> A:
-    """Return a copy of `x` in C order, within a border of zeros."""
+    """Return a copy of `x` within a border of zeros."""
     out = framed(x, widths)
     for _, _, line, size in sides(out, widths):
         copying.fill("pad", views.narrow(line, 0, size, line.shape[0] - size), 0)

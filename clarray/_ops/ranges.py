@@ -12,10 +12,12 @@ from clarray._kernels.expression import Expression, apply, cast, constant, varia
 from clarray._kernels.ramp import POSITION, plan_ramp
 from clarray._layout import ceil_div, to_integer, to_shape
 from clarray._ops import copying
-from clarray._ops.base import A, Array
+from clarray._ops.base import A
 from clarray._ops.promotion import default_float, kernel_scalar, promote, requested_dtype
 from clarray._quantized import QuantizedDType
 from clarray._runtime.device import Device
+
+_WHOLE = (np.integer, np.bool_)
 
 
 class ZeroStepError(ValueError, ZeroDivisionError):
@@ -34,15 +36,19 @@ def iota(
     bits = dtypes.bits_dtype(dtype)
     modulus = 1 << 8 * bits.itemsize
     scalars = {"start": bits.type(start % modulus), "stride": bits.type(step % modulus)}
-    return _ramp("arange", copying.empty(cls, (count,), dtype, device), _line(bits), scalars)
+    return _ramp(
+        "arange", copying.empty(cls, (count,), dtype, device), _line(cast(POSITION, bits)), scalars
+    )
 
 
 def arange(cls: type[A], start: Any, stop: Any, step: Any, dtype: DTypeLike, device: Device) -> A:
     """Return the values `step` apart from `start` up to, but not including, `stop`."""
     given = (0, start, step) if stop is None else (start, stop, step)
-    start, stop, step = numbers = [_to_number("arange", each) for each in given]
-    if any(isinstance(each, complex) for each in numbers):
+    numbers = [to_number("arange", each) for each in given]
+    if any(isinstance(each, complex | np.complexfloating) for each in numbers):
         raise TypeError(f"arange: start, stop and step must be real, not {given}")
+    # Narrow floats keep their type, since NumPy counts the steps in their precision.
+    start, stop, step = numbers = [x.item() if isinstance(x, _WHOLE) else x for x in numbers]
     whole = all(isinstance(each, int) for each in numbers)
     inferred = int if whole else float
     held = requested_dtype("arange", inferred if dtype is None else dtype, device)
@@ -65,14 +71,19 @@ def arange(cls: type[A], start: Any, stop: Any, step: Any, dtype: DTypeLike, dev
     scalars = {"start": start, "stride": step if count > 1 else 0}
     scalars = {name: kernel_scalar("arange", value, wide) for name, value in scalars.items()}
     out = copying.empty(cls, (count,), held, device)
-    return _ramp("arange", out, cast(_line(wide), held), scalars)
+    return _ramp("arange", out, cast(_line(cast(POSITION, wide)), held), scalars)
 
 
 def linspace(
-    cls: type[A], start: Any, stop: Any, num: Any, dtype: DTypeLike, device: Device, endpoint: bool
+    cls: type[A],
+    start: complex,
+    stop: complex,
+    num: Any,
+    dtype: DTypeLike,
+    device: Device,
+    endpoint: bool,
 ) -> A:
     """Return `num` evenly spaced values from `start` to `stop`, or to one step short of it."""
-    start, stop = _to_number("linspace", start), _to_number("linspace", stop)
     (count,) = to_shape("linspace", to_integer("linspace", "num", num))
     wide = promote(device, dtypes.FLOAT64, start * 0, stop * 0)
     held = wide if dtype is None else requested_dtype("linspace", dtype, device)
@@ -81,21 +92,25 @@ def linspace(
     if isinstance(held, QuantizedDType):
         return copying.cast(linspace(cls, start, stop, num, dtypes.FLOAT32, device, endpoint), held)
     steps = count - 1 if endpoint else count
-    step = (stop * 1.0 - start * 1.0) / steps if steps > 0 else 0
-    values = {"start": start, "stride": step, "stop": stop}
+    span, position = stop * 1.0 - start * 1.0, cast(POSITION, wide)
+    values = {"start": start, "stride": span / steps if steps > 0 else 0, "stop": stop}
+    if steps > 0 and span and not kernel_scalar("linspace", values["stride"], wide):
+        # The step underflows, so the positions are divided instead.
+        position = apply(scalar_ops.DIVIDE, position, variable("steps", wide))
+        values |= {"stride": span, "steps": steps}
     scalars = {name: kernel_scalar("linspace", value, wide) for name, value in values.items()}
     scalars["last"] = np.int64(max(steps, 1))
     is_last = apply(scalar_ops.EQUAL, POSITION, variable("last", POSITION.dtype))
-    value = apply(scalar_ops.WHERE, is_last, variable("stop", wide), _line(wide))
+    value = apply(scalar_ops.WHERE, is_last, variable("stop", wide), _line(position))
     if held.kind in "iu":
         value = apply(scalar_ops.FLOOR_DIVIDE, value, constant(1, wide))
     out = copying.empty(cls, (count,), held, device)
     return _ramp("linspace", out, cast(value, held), scalars)
 
 
-def _line(dtype: DType) -> Expression:
-    stride, start = variable("stride", dtype), variable("start", dtype)
-    return apply(scalar_ops.MULTIPLY_ADD, cast(POSITION, dtype), stride, start)
+def _line(position: Expression) -> Expression:
+    stride, start = variable("stride", position.dtype), variable("start", position.dtype)
+    return apply(scalar_ops.MULTIPLY_ADD, position, stride, start)
 
 
 def _ramp(label: str, out: A, expression: Expression, scalars: dict[str, Any]) -> A:
@@ -117,10 +132,12 @@ def _count_steps(start: Any, stop: Any, step: Any, whole: bool) -> int:
     return to_shape("arange", max(count, 0))[0]
 
 
-def _to_number(function: str, value: Any) -> Any:
-    """Return a scalar or a 0-d array as a Python number."""
-    if isinstance(value, Array | np.ndarray | np.generic) and value.ndim == 0:
-        value = np.asarray(value).item()
-    if not isinstance(value, int | float | complex):
+def to_number(function: str, value: Any) -> Any:
+    """Return a number as it is, and a 0-d array as a NumPy scalar."""
+    if getattr(value, "ndim", None) == 0:
+        value = np.asarray(value)[()]
+    if isinstance(value, np.generic):
+        dtypes.to_dtype(function, value.dtype)
+    elif not isinstance(value, int | float | complex):
         raise TypeError(f"{function}: needs a number or a 0-d array, not {value!r}")
     return value

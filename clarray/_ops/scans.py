@@ -6,7 +6,7 @@ from clarray._kernels import scalar_ops
 from clarray._kernels.folding.scan import plan_scan
 from clarray._kernels.scalar_ops import ScalarOp
 from clarray._layout import to_axis
-from clarray._ops import copying, views
+from clarray._ops import copying, orders, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import LEAST_MIXED_SIZE
 from clarray._ops.reductions import accumulated_dtype
@@ -42,7 +42,7 @@ def _scan(
     dtype = accumulated_dtype(function, x, dtype)
     length, start = x.shape[axis], int(bool(include_initial))
     shape = (*x.shape[:axis], start + length, *x.shape[axis + 1 :])
-    result = copying.empty(type(x), shape, dtype, x._device)
+    result = orders.empty_like(x, "K", shape, dtype)
     if start:
         copying.fill(function, views.narrow(result, axis, 0, 1), initial)
     out = views.narrow(result, axis, start, length)

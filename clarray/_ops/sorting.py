@@ -7,7 +7,7 @@ from clarray import _dtypes as dtypes
 from clarray._kernels import scalar_ops
 from clarray._kernels.ordering.sort import plan_sort
 from clarray._layout import Shape, to_axis, to_integers
-from clarray._ops import copying, parts, views
+from clarray._ops import copying, orders, parts, views
 from clarray._ops.base import A
 from clarray._ops.elementwise import elementwise
 from clarray._ops.gathering import select_along
@@ -41,7 +41,8 @@ def sort(
         result = sort_with_order(rows, bool(descending), wanted=wanted)[1]
     else:
         result = sort_rows(rows, bool(descending), wanted)
-    return copying.contiguous(views.permute(result, (*range(axis), last, *range(axis, last))))
+    result = views.permute(result, (*range(axis), last, *range(axis, last)))
+    return copying.contiguous(result) if ranks else orders.arranged_like(result, x)
 
 
 def partition(function: str, x: A, kth: Any, axis: int | None, ranks: bool) -> A:
