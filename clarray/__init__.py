@@ -20,9 +20,10 @@ from numpy import (
 )
 
 from clarray import _lazy
-from clarray._array import CLArray
-from clarray._functions.constants import __array_api_version__, e, inf, nan, newaxis, pi
-from clarray._functions.creation import (
+from clarray._api.core.constants import __array_api_version__, e, inf, nan, newaxis, pi
+from clarray._api.core.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
+from clarray._api.core.inspection import __array_namespace_info__
+from clarray._api.creation.arrays import (
     arange,
     asarray,
     empty,
@@ -40,9 +41,7 @@ from clarray._functions.creation import (
     zeros,
     zeros_like,
 )
-from clarray._functions.cumulative import cumulative_prod, cumulative_sum
-from clarray._functions.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
-from clarray._functions.elementwise import (
+from clarray._api.elementwise.standard import (
     abs,
     acos,
     acosh,
@@ -111,12 +110,36 @@ from clarray._functions.elementwise import (
     tanh,
     trunc,
 )
-from clarray._functions.files import load, save
-from clarray._functions.fusion import fuse
-from clarray._functions.indexing import repeat, take, take_along_axis
-from clarray._functions.inspection import __array_namespace_info__
-from clarray._functions.linear_algebra import matrix_transpose, tensordot, vecdot
-from clarray._functions.manipulation import (
+from clarray._api.elementwise.ufunc import ufunc
+from clarray._api.fuse import fuse
+from clarray._api.indexing.searching import (
+    argmax,
+    argmin,
+    count_nonzero,
+    nonzero,
+    searchsorted,
+    where,
+)
+from clarray._api.indexing.take import repeat, take, take_along_axis
+from clarray._api.io.save_load import load, save
+from clarray._api.linalg.products import addmm, matmul
+from clarray._api.linalg.tensordot import matrix_transpose, tensordot, vecdot
+from clarray._api.nn import (
+    avg_pool,
+    col2im,
+    conv1d,
+    conv2d,
+    conv3d,
+    im2col,
+    log_softmax,
+    max_pool,
+    softmax,
+)
+from clarray._api.quantized import dequantize, qasymm8, qasymm8_signed, qs8, qs16, quantize
+from clarray._api.reduce.all_any_diff import all, any, diff
+from clarray._api.reduce.cumulative import cumulative_prod, cumulative_sum
+from clarray._api.reduce.statistical import max, mean, min, prod, std, sum, var
+from clarray._api.shape.manipulation import (
     broadcast_arrays,
     broadcast_shapes,
     broadcast_to,
@@ -132,25 +155,9 @@ from clarray._functions.manipulation import (
     tile,
     unstack,
 )
-from clarray._functions.nn import (
-    avg_pool,
-    col2im,
-    conv1d,
-    conv2d,
-    conv3d,
-    im2col,
-    log_softmax,
-    max_pool,
-    softmax,
-)
-from clarray._functions.products import addmm, matmul
-from clarray._functions.quantization import dequantize, qasymm8, qasymm8_signed, qs8, qs16, quantize
-from clarray._functions.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
-from clarray._functions.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
-from clarray._functions.sorting import argsort, sort
-from clarray._functions.statistical import max, mean, min, prod, std, sum, var
-from clarray._functions.ufuncs import ufunc
-from clarray._functions.utility import all, any, diff
+from clarray._api.sort.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
+from clarray._api.sort.sorting import argsort, sort
+from clarray._array import CLArray
 from clarray._runtime.device import Device
 from clarray._runtime.profiling import profile
 from clarray._runtime.selection import (
@@ -361,7 +368,7 @@ if _typing.TYPE_CHECKING:
     from clarray import random as random
     from clarray import special as special
     from clarray import testing as testing
-    from clarray._numpy import *  # noqa: F403
+    from clarray._api.numpy_names import *  # noqa: F403
     from clarray.lib import scimath as emath  # noqa: F401
 else:
     # Loading the rest on demand keeps the import short. That includes the whole of __all__.

@@ -20,14 +20,17 @@ def hooks(
     """Return `__getattr__` and `__dir__` for the package whose globals are `namespace`."""
 
     def public_names() -> list[str]:
-        return sorted([*loaded, *import_module("clarray._numpy").__all__])
+        return sorted([*loaded, *import_module("clarray._api.numpy_names").__all__])
 
     def get(name: str) -> Any:
         if name == "__all__":
             return public_names()
         if name in _SUB_NAMESPACES:
             return import_module(f"clarray.{_SUB_NAMESPACES[name]}")
-        if not name.startswith("_") and name in (extras := import_module("clarray._numpy")).__all__:
+        if (
+            not name.startswith("_")
+            and name in (extras := import_module("clarray._api.numpy_names")).__all__
+        ):
             return namespace.setdefault(name, getattr(extras, name))
         raise _missing("clarray", name)
 

@@ -16,13 +16,13 @@ from dask.tokenize import normalize_token
 from distributed import Client, Scheduler, SchedulerPlugin, Worker, WorkerPlugin
 
 from clarray import random
+from clarray._api.creation.arrays import asarray, empty
+from clarray._api.indexing.take import take
+from clarray._api.linalg.einsum import einsum
+from clarray._api.linalg.tensordot import tensordot
+from clarray._api.shape.stack import concatenate
 from clarray._array import CLArray
-from clarray._functions.creation import asarray, empty
-from clarray._functions.indexing import take
-from clarray._functions.linear_algebra import tensordot
-from clarray._numpy.einstein import einsum
-from clarray._numpy.stacking import concatenate
-from clarray._ops import host
+from clarray._ops.core import host
 from clarray._runtime import selection
 
 __all__ = ["assign_devices"]

@@ -10,12 +10,12 @@ from typing import Literal, TypeAlias
 
 from clarray import _lazy
 from clarray._array import CLArray
-from clarray._dtypes import DTypeLike
-from clarray._layout import Axes
-from clarray._ops import fourier, frequencies
-from clarray._ops.delivery import deliver
-from clarray._ops.host import as_array
+from clarray._ops.core.delivery import deliver
+from clarray._ops.core.host import as_array
+from clarray._ops.fft import frequencies, transforms
 from clarray._runtime.selection import DeviceLike, to_device
+from clarray._types.dtypes import DTypeLike
+from clarray._types.layout import Axes
 
 __all__ = [
     "fft",
@@ -214,12 +214,12 @@ def _along(
     n: int | None,
     axis: int,
     norm: _Norm,
-    kind: fourier.Kind,
+    kind: transforms.Kind,
     out: _Out,
     inverse: bool,
 ) -> CLArray:
     x = as_array(function, CLArray, x)
-    return deliver(function, fourier.transform(function, x, n, axis, norm, kind, inverse), out)
+    return deliver(function, transforms.fft(function, x, n, axis, norm, kind, inverse), out)
 
 
 def _over(
@@ -228,9 +228,9 @@ def _over(
     s: _Integers,
     axes: _Integers,
     norm: _Norm,
-    kind: fourier.Kind,
+    kind: transforms.Kind,
     out: _Out,
     inverse: bool,
 ) -> CLArray:
     x = as_array(function, CLArray, x)
-    return deliver(function, fourier.transform_axes(function, x, s, axes, norm, kind, inverse), out)
+    return deliver(function, transforms.fftn(function, x, s, axes, norm, kind, inverse), out)

@@ -11,16 +11,18 @@ from typing import Any, Literal
 from numpy.linalg import LinAlgError
 
 from clarray import _lazy
+from clarray._api.linalg.products import matmul
+from clarray._api.linalg.tensordot import matrix_transpose, tensordot, vecdot
+from clarray._api.linalg.vector_products import dot
 from clarray._array import CLArray
-from clarray._dtypes import INT32, DTypeLike
-from clarray._functions.linear_algebra import matrix_transpose, tensordot, vecdot
-from clarray._functions.products import matmul
-from clarray._layout import Axes, to_axes, to_integer, to_real
-from clarray._numpy.vector_products import dot
-from clarray._ops import contractions, copying, factorizations, lapack, norms, views
-from clarray._ops.decompositions import EigResult, QRResult, SlogdetResult, SVDResult
-from clarray._ops.delivery import deliver
-from clarray._ops.host import as_array, as_arrays
+from clarray._ops.core import copying
+from clarray._ops.core.delivery import deliver
+from clarray._ops.core.host import as_array, as_arrays
+from clarray._ops.linalg import contractions, factorizations, lapack, norms
+from clarray._ops.linalg.decompositions import EigResult, QRResult, SlogdetResult, SVDResult
+from clarray._ops.shape import views
+from clarray._types.dtypes import INT32, DTypeLike
+from clarray._types.layout import Axes, to_axes, to_integer, to_real
 
 __all__ = [
     "LinAlgError",

@@ -4,20 +4,21 @@ from typing import Any, Unpack
 
 import numpy as np
 
-import clarray._functions.elementwise as math
+import clarray._api.elementwise.standard as math
 from clarray import _lazy
+from clarray._api import nn
+from clarray._api.elementwise.ufunc import Binary, Out, Unary
+from clarray._api.fuse import fuse
+from clarray._api.indexing.searching import where
+from clarray._api.shape.manipulation import broadcast_arrays, squeeze
 from clarray._array import CLArray
-from clarray._functions import nn
-from clarray._functions.fusion import fuse
-from clarray._functions.manipulation import broadcast_arrays, squeeze
-from clarray._functions.searching import where
-from clarray._functions.ufuncs import Binary, Out, Unary
-from clarray._kernels import special_ops
-from clarray._kernels.scalar_ops import ScalarOp
-from clarray._layout import Axes, to_axes
-from clarray._ops import copying, host, ufunc_protocol
-from clarray._ops.promotion import floating, on_device, promote
-from clarray._ops.ufunc_calls import Options
+from clarray._kernels.codegen import special_ops
+from clarray._kernels.codegen.scalar_ops import ScalarOp
+from clarray._ops.core import copying, host
+from clarray._ops.core.promotion import floating, on_device, promote
+from clarray._ops.elementwise import ufunc_protocol
+from clarray._ops.elementwise.ufunc_calls import Options
+from clarray._types.layout import Axes, to_axes
 
 __all__ = [
     "entr",

@@ -11,7 +11,7 @@ CASES = {
     "SciPy": ["conformance/scipy_cases.py"],
     "scikit-learn": [
         "conformance/sklearn_cases.py",
-        "tests/test_docs.py::test_examples[ecosystem.md]",
+        "tests/package/test_docs.py::test_examples[ecosystem.md]",
     ],
 }
 

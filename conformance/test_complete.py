@@ -9,7 +9,7 @@ import coverage_table
 import numpy as np
 
 import clarray as xp
-from clarray import _numpy
+from clarray._api import numpy_names
 
 NOT_IN_THE_STANDARD = {
     "ArrayAPIStrictFlags",
@@ -30,7 +30,7 @@ NAMES = {
 FUNCTIONS = {name for name in NAMES if callable(operator.attrgetter(name)(strict))}
 NUMPY_FUNCTIONS = {
     name
-    for name in _numpy.__all__
+    for name in numpy_names.__all__
     if callable(member := getattr(xp, name)) and member is not getattr(np, name, None)
 }
 

@@ -16,7 +16,7 @@ isscalar issubdtype iterable loadtxt logspace may_share_memory min_scalar_type n
 promote_types require savetxt savez savez_compressed shape shares_memory size tri vander
 flatiter vectorize
 """
-# tests/test_pyopencl.py has the last three.
+# tests/io/test_pyopencl.py has the last three.
 COVERS = [*COVERS.split(), "from_pyopencl", "opencl_queue", "to_pyopencl"]
 
 X = np.arange(1.0, 13).reshape(3, 4)

@@ -16,7 +16,7 @@ import numpy as np
 import pyopencl as cl
 
 import clarray as xp
-from clarray._kernels.planning import launch
+from clarray._kernels.codegen.planning import launch
 from clarray._runtime import prototypes
 
 COUNT = 4096

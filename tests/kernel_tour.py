@@ -9,13 +9,13 @@ import pytest
 from scipy import special, stats
 
 import clarray as xp
-from clarray._kernels.products import gemm_gpu
-from clarray._kernels.spectra import fourier_lines
+from clarray._kernels.fft import fft_lines as fourier_lines
+from clarray._kernels.gemm import gemm_gpu
 from tests import quantized_model, quantized_nn_model
 from tests.like_numpy import assert_like_numpy
+from tests.nn.test_conv_pool_col2im import convolved, plain, taps_of
 from tests.quantized_nn_model import assert_codes, coded, steps
 from tests.support import assert_equal, random, wide
-from tests.test_windows import convolved, plain, taps_of
 
 FAMILIES = []
 

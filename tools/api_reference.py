@@ -14,7 +14,7 @@ import clarray
 
 # Users get these from functions, and never name them.
 _RETURNED = {
-    "clarray._functions.inspection": ["Info"],
+    "clarray._api.core.inspection": ["Info"],
     "clarray._runtime.pool": ["MemoryInfo"],
     "clarray._runtime.profiling": ["KernelRecord", "Profile"],
     "clarray._runtime.programs": ["CacheInfo"],

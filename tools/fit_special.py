@@ -1,4 +1,4 @@
-"""Write clarray/_kernels/scalar/real_special_fits.cl, from Chebyshev fits made with mpmath."""
+"""Write the kernel file real_special_fits.cl, from Chebyshev fits made with mpmath."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import mpmath as mp
 
-TARGET = Path(__file__).parents[1] / "clarray/_kernels/scalar/real_special_fits.cl"
+TARGET = Path(__file__).parents[1] / "clarray/_kernels/codegen/scalar/real_special_fits.cl"
 NODES = 64
 
 

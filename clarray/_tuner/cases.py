@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 import clarray as xp
 from clarray._array import CLArray
-from clarray._kernels.products.tuning import Tiling
-from clarray._layout import Shape
+from clarray._kernels.gemm.tuning import Tiling
 from clarray._runtime.device import Device
 from clarray._runtime.traits import Traits
+from clarray._types.layout import Shape
 
 # A prime, so that the rows of a large operand, which repeats this many numbers, all differ.
 _PERIOD = 100_003

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from clarray._kernels.products import tuning, tuning_file
+from clarray._kernels.gemm import tuning, tuning_file
 from clarray._runtime.device import Device
 from clarray._runtime.selection import to_device
 from clarray._tuner.contest import Contest, Entrant, kinds_of

@@ -13,8 +13,8 @@ import numpy as np
 
 import clarray as xp
 from clarray._array import CLArray
-from clarray._kernels.products import tuning
-from clarray._kernels.products.tuning import Tiling
+from clarray._kernels.gemm import tuning
+from clarray._kernels.gemm.tuning import Tiling
 from clarray._runtime.device import Device
 from clarray._tuner import cases
 

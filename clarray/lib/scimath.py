@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from clarray import _lazy
+from clarray._api.core.operands import real_values, values_of
+from clarray._api.elementwise import standard as elementwise
 from clarray._array import CLArray
-from clarray._functions import elementwise
-from clarray._numpy._operands import real_values, values_of
-from clarray._ops import copying
-from clarray._ops.promotion import floating, on_device
+from clarray._ops.core import copying
+from clarray._ops.core.promotion import floating, on_device
 
 __all__ = ["arccos", "arcsin", "arctanh", "log", "log2", "log10", "logn", "power", "sqrt"]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)

@@ -7,8 +7,8 @@ from typing import Any
 
 from clarray import _lazy
 from clarray._array import CLArray
-from clarray._layout import Axes, dense_strides, to_axis, to_integers, to_shape
-from clarray._ops.host import as_array
+from clarray._ops.core.host import as_array
+from clarray._types.layout import Axes, dense_strides, to_axis, to_integers, to_shape
 
 __all__ = ["as_strided", "sliding_window_view"]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)

@@ -8,17 +8,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from clarray._api.core.operands import real_values, values_of
+from clarray._api.creation.arrays import ones_like, zeros_like
+from clarray._api.elementwise.standard import sqrt
+from clarray._api.polynomials import eigenvalues, fit_operands
+from clarray._api.shape.manipulation import concat, stack
+from clarray._api.signal.convolve import convolve
+from clarray._api.sort.sorting import sort
 from clarray._array import CLArray
-from clarray._functions.creation import ones_like, zeros_like
-from clarray._functions.elementwise import sqrt
-from clarray._functions.manipulation import concat, stack
-from clarray._functions.sorting import sort
-from clarray._layout import to_axis, to_integer
-from clarray._numpy._operands import real_values, values_of
-from clarray._numpy.polynomials import eigenvalues, fit_operands
-from clarray._numpy.signals import convolve
-from clarray._ops import copying, host, lapack, views
-from clarray._ops.promotion import floating, promote
+from clarray._ops.core import copying, host
+from clarray._ops.core.promotion import floating, promote
+from clarray._ops.linalg import lapack
+from clarray._ops.shape import views
+from clarray._types.layout import to_axis, to_integer
 from clarray.polynomial.polyutils import as_series, trimseq
 
 # For a degree n, the integers (m, up, same, down) of the series

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from clarray._api.core.operands import beside
+from clarray._api.creation.arrays import linspace, zeros
 from clarray._array import CLArray
-from clarray._functions.creation import linspace, zeros
-from clarray._layout import to_integer
-from clarray._numpy._operands import beside
-from clarray._ops import host
+from clarray._ops.core import host
+from clarray._types.layout import to_integer
 from clarray.polynomial import _basis, polyutils
 
 _NUMBERS = (CLArray, int, float, complex, np.generic, np.ndarray, list, tuple)

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from clarray import _lazy
-from clarray._functions.creation import arange
-from clarray._functions.elementwise import sin
-from clarray._layout import to_integer
+from clarray._api.creation.arrays import arange
+from clarray._api.elementwise.standard import sin
+from clarray._types.layout import to_integer
 from clarray.polynomial._basis import CHEBYSHEV
 from clarray.polynomial._series import Series
 from clarray.polynomial.polyutils import mapdomain

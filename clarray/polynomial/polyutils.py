@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from clarray import _lazy
+from clarray._api.shape.manipulation import stack
 from clarray._array import CLArray
-from clarray._functions.manipulation import stack
-from clarray._ops import copying, searching
-from clarray._ops.host import as_array, as_arrays
-from clarray._ops.promotion import floating, promote
+from clarray._ops.core import copying
+from clarray._ops.core.host import as_array, as_arrays
+from clarray._ops.core.promotion import floating, promote
+from clarray._ops.indexing import searching
 
 __all__ = ["as_series", "getdomain", "mapdomain", "mapparms", "trimcoef", "trimseq"]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)

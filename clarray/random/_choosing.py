@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from clarray._api.elementwise.standard import log
+from clarray._api.indexing.searching import nonzero, searchsorted, where
+from clarray._api.indexing.take import take, take_along_axis
+from clarray._api.reduce.cumulative import cumulative_sum
+from clarray._api.sort.sets import unique_all
+from clarray._api.sort.sorting import argsort, sort
 from clarray._array import CLArray
-from clarray._dtypes import INT64, UINT64, DTypeLike, to_dtype
-from clarray._functions.cumulative import cumulative_sum
-from clarray._functions.elementwise import log
-from clarray._functions.indexing import take, take_along_axis
-from clarray._functions.searching import nonzero, searchsorted, where
-from clarray._functions.sets import unique_all
-from clarray._functions.sorting import argsort, sort
-from clarray._layout import Shape, broadcast_shapes, broadcasts_to, to_axis, to_integer
-from clarray._ops import copying, host
-from clarray._ops.base import check_writeable
-from clarray._ops.delivery import deliver
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import check_writeable
+from clarray._ops.core.delivery import deliver
 from clarray._runtime.selection import use_device
+from clarray._types.dtypes import INT64, UINT64, DTypeLike, to_dtype
+from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_axis, to_integer
 from clarray.random._philox import Philox
 from clarray.random._request import WEIGHT, Request, Size
 from clarray.random._single import integer, is_single

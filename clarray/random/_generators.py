@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from clarray._array import CLArray
-from clarray._dtypes import UINT64, DTypeLike
-from clarray._kernels.sampling.sampling import Form
-from clarray._layout import ceil_div, to_shape
+from clarray._kernels.random.random import Form
+from clarray._types.dtypes import UINT64, DTypeLike
+from clarray._types.layout import ceil_div, to_shape
 from clarray.random import _choosing, _multivariate
 from clarray.random._philox import Philox
 from clarray.random._request import NON_NEGATIVE, Request, Size

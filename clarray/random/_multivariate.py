@@ -3,15 +3,21 @@
 import warnings
 from typing import Any, Literal
 
+from clarray._api.creation.arrays import zeros
+from clarray._api.elementwise.standard import minimum, sqrt
+from clarray._api.indexing.searching import where
+from clarray._api.nn import softmax
+from clarray._api.shape.manipulation import concat, stack
 from clarray._array import CLArray
-from clarray._dtypes import INT64
-from clarray._functions.creation import zeros
-from clarray._functions.elementwise import minimum, sqrt
-from clarray._functions.manipulation import concat, stack
-from clarray._functions.nn import softmax
-from clarray._functions.searching import where
-from clarray._layout import Shape, broadcast_shapes, broadcasts_to, ceil_power_of_two, to_shape
-from clarray._ops import factorizations, lapack
+from clarray._ops.linalg import factorizations, lapack
+from clarray._types.dtypes import INT64
+from clarray._types.layout import (
+    Shape,
+    broadcast_shapes,
+    broadcasts_to,
+    ceil_power_of_two,
+    to_shape,
+)
 from clarray.random._philox import Philox
 from clarray.random._request import ANYTHING, CHANCE, COUNT, WEIGHT, Request, Size
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.random import SeedSequence
 
-from clarray._ops import host
-from clarray._ops.base import Array
-from clarray._ops.sampling import Ticket
+from clarray._ops.core import host
+from clarray._ops.core.base import Array
+from clarray._ops.random import Ticket
 
 _NAME = "clarray.Philox4x32"
 _VERSION = 1

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clarray._array import CLArray
-from clarray._dtypes import FLOAT32, FLOAT64, INT64, DType, DTypeLike
-from clarray._kernels.sampling.sampling import Form
-from clarray._layout import Shape, broadcast_shapes, broadcasts_to, to_shape
-from clarray._ops import copying, host, sampling
-from clarray._ops.base import check_writeable
-from clarray._ops.promotion import requested_dtype
+from clarray._kernels.random.random import Form
+from clarray._ops import random as sampling
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import check_writeable
+from clarray._ops.core.promotion import requested_dtype
 from clarray._runtime.recording import check_may_read, current_recorder
+from clarray._types.dtypes import FLOAT32, FLOAT64, INT64, DType, DTypeLike
+from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_shape
 from clarray.random._philox import Philox
 
 Size = int | Shape | None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clarray._kernels.sampling.sampling import Form
+from clarray._kernels.random.random import Form
 from clarray._runtime.recording import current_recorder
 from clarray._runtime.selection import default_device
 from clarray.random._philox import Philox

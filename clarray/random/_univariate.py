@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from clarray._api.elementwise.standard import exp, expm1, floor, log, log1p, sqrt
+from clarray._api.indexing.searching import where
 from clarray._array import CLArray
-from clarray._dtypes import INT64
-from clarray._functions.elementwise import exp, expm1, floor, log, log1p, sqrt
-from clarray._functions.searching import where
-from clarray._kernels.scalar_ops import MULTIPLY_ADD
-from clarray._kernels.special_ops import EXPIT, LOGIT
-from clarray._ops.elementwise import elementwise
+from clarray._kernels.codegen.scalar_ops import MULTIPLY_ADD
+from clarray._kernels.codegen.special_ops import EXPIT, LOGIT
+from clarray._ops.elementwise.applying import elementwise
+from clarray._types.dtypes import INT64
 from clarray.random._philox import Philox
 from clarray.random._request import (
     ANYTHING,

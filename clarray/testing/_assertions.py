@@ -6,8 +6,8 @@ import numpy as np
 import numpy.typing as npt
 
 from clarray._array import CLArray
-from clarray._ops import host
-from clarray._quantized import QuantizedDType
+from clarray._ops.core import host
+from clarray._types.quantized import QuantizedDType
 
 
 def assert_array_equal(

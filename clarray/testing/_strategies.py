@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
-from clarray import _quantized
 from clarray._array import CLArray
-from clarray._layout import to_shape
-from clarray._ops import host, views
-from clarray._ops.promotion import requested_dtype
-from clarray._quantized import QuantizedDType
+from clarray._ops.core import host
+from clarray._ops.core.promotion import requested_dtype
+from clarray._ops.shape import views
 from clarray._runtime.selection import DeviceLike, to_device
+from clarray._types import quantized
+from clarray._types.layout import to_shape
+from clarray._types.quantized import QuantizedDType
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -27,10 +28,10 @@ def quantized_dtypes(
     """
     from hypothesis import strategies as st
 
-    if not all(map(_quantized.is_family, families)):
-        names = ", ".join(_quantized.FAMILIES)
+    if not all(map(quantized.is_family, families)):
+        names = ", ".join(quantized.FAMILIES)
         raise TypeError(f"quantized_dtypes: each family must be one of {names}, not {families}")
-    low, high = (_quantized.qasymm8(bound, 0).scale for bound in (min_scale, max_scale))
+    low, high = (quantized.qasymm8(bound, 0).scale for bound in (min_scale, max_scale))
     if low > high:
         raise ValueError(f"quantized_dtypes: min_scale {min_scale} is above max_scale {max_scale}")
     # Scales of every size are as likely as each other, and powers of two make many ties.
@@ -42,9 +43,9 @@ def quantized_dtypes(
     )
     each_family = (
         st.builds(family, st.integers(1, 8 * family.itemsize - 1))
-        if issubclass(family, _quantized.FixedPoint)
+        if issubclass(family, quantized.FixedPoint)
         else st.builds(family, scales, st.integers(family.min_code, family.max_code))
-        for family in families or _quantized.FAMILIES.values()
+        for family in families or quantized.FAMILIES.values()
     )
     return st.one_of(*each_family)
 

@@ -4,16 +4,16 @@ import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from clarray import _dtypes as dtypes
-from clarray._dtypes import DType
-from clarray._kernels.elementwise import plan_elementwise
-from clarray._kernels.expression import Expression, apply, cast, constant, variable
-from clarray._kernels.folding.reduce import plan_reduce
+from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
+from clarray._kernels.codegen.scalar_ops import XY, ScalarOp, X
+from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.fusing.grouping import Group, Member, Place, Step, group_steps
 from clarray._kernels.fusing.rows import Statement, plan_rows
-from clarray._kernels.scalar_ops import XY, ScalarOp, X
-from clarray._layout import Layout
+from clarray._kernels.reduce.reduce import plan_reduce
 from clarray._runtime.launch import Plan
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.layout import Layout
 
 _CACHED_TRACES = 256
 _MOST_LABELS = 4

@@ -7,10 +7,10 @@ of its first reader if it can; its result is stored only if another kernel or th
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from clarray._dtypes import DType
 from clarray._kernels.fusing.recipes import Recipe
 from clarray._kernels.fusing.rows import MOST_FOLDS, longest_row
-from clarray._layout import Layout, memory_order, round_up
+from clarray._types.dtypes import DType
+from clarray._types.layout import Layout, memory_order, round_up
 
 # Longer chains are cut, which bounds the time of a build and the values that a kernel holds.
 _MOST_STEPS = 64

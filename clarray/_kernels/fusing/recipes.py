@@ -5,13 +5,13 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, ParamSpec
 
-from clarray._kernels.expression import Expression, cast, variable
-from clarray._layout import Layout, Shape
+from clarray._kernels.codegen.expression import Expression, cast, variable
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
+from clarray._types.layout import Layout, Shape
 
 if TYPE_CHECKING:
-    from clarray._kernels.folding.reduce import Fold
+    from clarray._kernels.reduce.reduce import Fold
 
 _Arguments = ParamSpec("_Arguments")
 

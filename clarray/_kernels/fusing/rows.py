@@ -8,16 +8,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from clarray._kernels import c_types, templates
-from clarray._kernels.cursor import Nest, Operands
-from clarray._kernels.expression import Expression, apply, variable
-from clarray._kernels.folding import lines
-from clarray._kernels.folding.reduce import Fold
-from clarray._kernels.planning import cached, vector_lanes
-from clarray._kernels.source import Source
-from clarray._layout import Layout, ceil_div, ceil_power_of_two, memory_order
+from clarray._kernels.codegen import c_types, lines, templates
+from clarray._kernels.codegen.cursor import Nest, Operands
+from clarray._kernels.codegen.expression import Expression, apply, variable
+from clarray._kernels.codegen.planning import cached, vector_lanes
+from clarray._kernels.codegen.source import Source
+from clarray._kernels.reduce.reduce import Fold
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
+from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, memory_order
 
 # Each fold has its own local memory on a GPU.
 MOST_FOLDS = 4

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clarray._dtypes import INT32, INT64
-from clarray._kernels.expression import Expression, apply, cast, constant
-from clarray._kernels.quantized import (
+from clarray._kernels.codegen.expression import Expression, apply, cast, constant
+from clarray._kernels.codegen.quantized import (
     DIVIDE_TO_EVEN,
     DIVIDE_TOWARDS_ZERO,
     SHIFT_HALF_UP,
@@ -18,8 +17,9 @@ from clarray._kernels.quantized import (
     to_codes,
     weighted_sum,
 )
-from clarray._kernels.scalar_ops import ADD, DIVIDE, MULTIPLY, SUBTRACT, ScalarOp
-from clarray._quantized import FixedPoint, QuantizedDType, multipliers, round_half_away
+from clarray._kernels.codegen.scalar_ops import ADD, DIVIDE, MULTIPLY, SUBTRACT, ScalarOp
+from clarray._types.dtypes import INT32, INT64
+from clarray._types.quantized import FixedPoint, QuantizedDType, multipliers, round_half_away
 
 OPERATIONS = (ADD, SUBTRACT, MULTIPLY, DIVIDE)
 

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from clarray import _dtypes as dtypes
-from clarray._kernels.expression import apply, variable
-from clarray._kernels.folding.reduce import plain_fold
-from clarray._kernels.scalar_ops import MAXIMUM, MINIMUM, ScalarOp, X
-from clarray._ops import copying, host, reductions
-from clarray._ops.base import Array
-from clarray._quantized import (
+from clarray._kernels.codegen.expression import apply, variable
+from clarray._kernels.codegen.scalar_ops import MAXIMUM, MINIMUM, ScalarOp, X
+from clarray._kernels.reduce.reduce import plain_fold
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import Array
+from clarray._ops.reduce import reductions
+from clarray._types import dtypes
+from clarray._types.quantized import (
     SMALLEST_SCALE,
     FixedPoint,
     QuantizedDType,

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clarray import _dtypes as dtypes
-from clarray._dtypes import DType
-from clarray._kernels import scalar_ops as ops
-from clarray._kernels.expression import Expression, apply, variable
-from clarray._kernels.quantized import Scalars, centre, convert, to_codes
-from clarray._kernels.scalar_ops import ScalarOp
-from clarray._ops.promotion import kernel_scalar, loop_dtypes
+from clarray._kernels.codegen import scalar_ops as ops
+from clarray._kernels.codegen.expression import Expression, apply, variable
+from clarray._kernels.codegen.quantized import Scalars, centre, convert, to_codes
+from clarray._kernels.codegen.scalar_ops import ScalarOp
+from clarray._ops.core.promotion import kernel_scalar, loop_dtypes
 from clarray._ops.quantized import arithmetic
-from clarray._quantized import QuantizedDType, unsupported
 from clarray._runtime.device import Device
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.quantized import QuantizedDType, unsupported
 
 # Each result is one of the operands, and codes are in the order of their values.
 _CHOICES = (ops.WHERE, ops.MAXIMUM, ops.MINIMUM, ops.CLIP, ops.POSITIVE, ops.CONJ, ops.COPY)

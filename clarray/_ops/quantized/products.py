@@ -3,16 +3,17 @@
 import math
 from typing import Any, Literal
 
-from clarray import _dtypes as dtypes
-from clarray._dtypes import FLOAT32, FLOAT64, INT32, DType
-from clarray._kernels.expression import Expression
-from clarray._kernels.products import quantized_products
-from clarray._kernels.products.quantized_products import Terms
-from clarray._kernels.quantized import Scalars
-from clarray._ops import copying, elementwise
-from clarray._ops.base import Array
-from clarray._ops.promotion import floating, on_device
-from clarray._quantized import Asymmetric, QuantizedDType, is_family
+from clarray._kernels.codegen.expression import Expression
+from clarray._kernels.codegen.quantized import Scalars
+from clarray._kernels.gemm import quantized_products
+from clarray._kernels.gemm.quantized_products import Terms
+from clarray._ops.core import copying
+from clarray._ops.core.base import Array
+from clarray._ops.core.promotion import floating, on_device
+from clarray._ops.elementwise import applying as elementwise
+from clarray._types import dtypes
+from clarray._types.dtypes import FLOAT32, FLOAT64, INT32, DType
+from clarray._types.quantized import Asymmetric, QuantizedDType, is_family
 
 
 def involves_codes(*kinds: Any) -> bool:

@@ -5,12 +5,12 @@ import math
 
 import numpy as np
 
-from clarray._kernels.folding.quantized_softmax import Counts, plan_quantized_softmax, walks_as_one
-from clarray._layout import Shape, dense, dense_like, memory_order
-from clarray._ops import copying, host, replaying
-from clarray._ops.base import A, Array
-from clarray._quantized import FixedPoint, QuantizedDType, split
+from clarray._kernels.softmax.quantized_softmax import Counts, plan_quantized_softmax, walks_as_one
+from clarray._ops.core import copying, host, replaying
+from clarray._ops.core.base import A, Array
 from clarray._runtime.device import Device
+from clarray._types.layout import Shape, dense, dense_like, memory_order
+from clarray._types.quantized import FixedPoint, QuantizedDType, split
 
 # A table has 2 KB for 8-bit codes and 512 KB for 16-bit ones.
 _CACHED_TABLES = 32

@@ -1,0 +1,1 @@
+"""The ufuncs, and other functions of each element."""

@@ -1,0 +1,61 @@
+"""Packing truth values into bits, and back. Eight bytes are handled as one little-endian word."""
+
+from typing import Any
+
+from clarray._array import CLArray
+from clarray._ops.core import copying
+from clarray._ops.core.host import as_array
+from clarray._ops.indexing import gathering
+from clarray._ops.shape import views
+from clarray._types.dtypes import BOOL, UINT8, UINT64
+from clarray._types.layout import round_up, to_integer
+
+# A product with one of these collects the lowest bits of a word's bytes in its highest byte.
+_COLLECTORS = {"big": 0x8040201008040201, "little": 0x0102040810204080}
+_LOWEST_BITS = 0x0101010101010101
+
+
+def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> CLArray:
+    """Pack eight elements along `axis` into each uint8, with a 1 for each that is not zero."""
+    x, axis = _lines("packbits", a, axis, bitorder)
+    if x.dtype.kind not in "biu":
+        raise TypeError(f"packbits: needs integers or bools, not {x.dtype}")
+    # Even bools are tested, since any byte but 0 is true.
+    flags = _with_length(x != BOOL.type(0), round_up(x.shape[-1], 8))
+    words = views.reinterpret("packbits", flags, UINT64) * _COLLECTORS[bitorder]
+    highest = views.reinterpret("packbits", copying.contiguous(words), UINT8)[..., 7::8]
+    return copying.copy(views.moveaxis("packbits", highest, -1, axis))
+
+
+def unpackbits(
+    a: Any, /, axis: int | None = None, count: int | None = None, bitorder: str = "big"
+) -> CLArray:
+    """Return the bits of uint8 along `axis`: `count` of them, or if negative, so many fewer."""
+    x, axis = _lines("unpackbits", a, axis, bitorder)
+    if x.dtype != UINT8:
+        raise TypeError(f"unpackbits: needs uint8, not {x.dtype}")
+    total = 8 * x.shape[-1]
+    length = total if count is None else to_integer("unpackbits", "count", count)
+    if length < -total:
+        raise ValueError(f"unpackbits: cannot leave out {-length} of {total} bits")
+    words = (copying.copy(x, UINT64) * _COLLECTORS["big"] >> 7) & _LOWEST_BITS
+    octets = views.reinterpret("unpackbits", words[..., None], UINT8)
+    bits = (octets if bitorder == "big" else octets[..., ::-1]).reshape(*x.shape[:-1], total)
+    if length != total:
+        bits = _with_length(bits, length + total if length < 0 else length)
+    return copying.contiguous(views.moveaxis("unpackbits", bits, -1, axis))
+
+
+def _lines(function: str, a: Any, axis: int | None, bitorder: str) -> tuple[CLArray, int]:
+    if bitorder not in _COLLECTORS:
+        raise ValueError(f'{function}: bitorder must be "big" or "little", not {bitorder!r}')
+    x, axis = gathering.along_axis(function, as_array(function, CLArray, a), axis)
+    return views.moveaxis(function, x, axis, -1), axis
+
+
+def _with_length(x: CLArray, length: int) -> CLArray:
+    """Return a copy in C order whose last axis is cut short, or filled up with zeros."""
+    out = copying.empty(CLArray, (*x.shape[:-1], length), x.dtype, x.device)
+    out[..., : x.shape[-1]] = x[..., :length]
+    out[..., x.shape[-1] :] = 0
+    return out

@@ -1,0 +1,1 @@
+"""Finding, taking and putting elements."""

@@ -1,0 +1,52 @@
+"""Reading, summing and setting diagonals."""
+
+from typing import Any
+
+from clarray._array import CLArray
+from clarray._ops.core.delivery import check_target, deliver
+from clarray._ops.core.host import as_array, as_values
+from clarray._ops.linalg import contractions
+from clarray._ops.shape import repeating, views
+from clarray._types.dtypes import DTypeLike
+
+
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> CLArray:
+    """Return a read-only view of a diagonal of two axes, as the last axis of the result."""
+    return contractions.diagonal("diagonal", _planes("diagonal", a, axis1, axis2), offset)
+
+
+def trace(
+    a: Any,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+    dtype: DTypeLike = None,
+    out: CLArray | None = None,
+) -> CLArray:
+    """Return the sum of a diagonal of two axes; integers widen to 64 bits unless `dtype`."""
+    total = contractions.trace(_planes("trace", a, axis1, axis2), offset, dtype)
+    return deliver("trace", total, out, "unsafe")
+
+
+def _planes(function: str, a: Any, axis1: int, axis2: int) -> CLArray:
+    x = as_array(function, CLArray, a)
+    if x.ndim < 2:
+        raise ValueError(f"{function}: needs at least two dimensions, not shape {x.shape}")
+    return views.moveaxis(function, x, (axis1, axis2), (-2, -1))
+
+
+def fill_diagonal(a: CLArray, val: Any, wrap: bool = False) -> None:
+    """Set the main diagonal to `val`, repeated. With `wrap`, it restarts below a tall matrix's."""
+    check_target("fill_diagonal", CLArray, a)
+    if a.ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
+        raise ValueError(f"fill_diagonal: needs a matrix or equal sizes, not shape {a.shape}")
+    starts = range(0, len(a), a.shape[1] + 1) if wrap else range(1)
+    lines = [
+        part._view((min(part.shape),), (sum(part._layout.strides),))
+        for part in (a[start:] for start in starts)
+    ]
+    values = as_values("fill_diagonal", a, val)
+    if values.size:
+        values = repeating.cycled(values, sum(line.size for line in lines))
+        for index, line in enumerate(lines):
+            line[...] = values[index * a.shape[1] :][: line.size]

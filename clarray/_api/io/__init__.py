@@ -1,0 +1,1 @@
+"""Files, text, and sharing arrays with pyopencl."""

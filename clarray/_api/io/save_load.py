@@ -1,0 +1,38 @@
+"""Saving and loading arrays."""
+
+import os
+from typing import IO, Any, TypeAlias
+
+from clarray._array import CLArray
+from clarray._ops.io import files
+from clarray._runtime.selection import DeviceLike, to_device
+
+_File: TypeAlias = str | bytes | os.PathLike[str] | IO[bytes]
+
+
+def save(file: _File, arr: Any, allow_pickle: bool = False) -> None:
+    """Write `arr` to a path or an open binary file, in a form that `numpy.load` reads.
+
+    A plain array makes an ordinary .npy file, and a quantized one the .npz archive that
+    docs/interchange.md describes. A path with no suffix gains ".npy". If writing to a path fails,
+    the file that was there stays as it was. Python objects are refused, whatever `allow_pickle` is.
+    """
+    if isinstance(file, CLArray):
+        raise TypeError("save: the file comes first, and then the array")
+    files.save(CLArray, file, arr)
+
+
+def load(
+    file: _File, mmap_mode: None = None, allow_pickle: bool = False, *, device: DeviceLike = None
+) -> Any:
+    """Return the array that `save` wrote, or a mapping from name to array for `savez`.
+
+    A file that is damaged, or in a format too new for this release, raises ValueError. So does one
+    that needs pickle, whatever `allow_pickle` is.
+    """
+    if mmap_mode is not None:
+        raise ValueError(
+            f"load: a device cannot map a file, so mmap_mode={mmap_mode!r} must be None; "
+            "map it with numpy.load, and pass slices to asarray"
+        )
+    return files.load(CLArray, file, to_device("load", device))

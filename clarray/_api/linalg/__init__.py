@@ -1,0 +1,1 @@
+"""The products of the main namespace."""

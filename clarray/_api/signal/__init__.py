@@ -1,0 +1,1 @@
+"""Sampled signals: convolving, windowing, interpolating and integrating."""

@@ -1,0 +1,1 @@
+"""What every family shares: scalar operations, expressions, access, cursors and lines."""

@@ -1,0 +1,134 @@
+"""Sharing out work on lines: the planner's side of lines.h.
+
+A line is axis 0 of a nest at one position of the other axes. Vectors run along a line or across
+neighbouring lines, whichever suits the memory, and a long line is cut into parts.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clarray._kernels.codegen.cursor import Nest
+from clarray._kernels.codegen.planning import Params, cpu_shares
+from clarray._runtime.traits import Traits
+from clarray._types.layout import ceil_div, ceil_power_of_two, round_up
+
+# No accumulator takes more than this many values in a row, so rounding errors grow as in a tree.
+CHAIN = 256
+# How many vectors of lines a CPU task carries side by side.
+STRIP = 256
+
+# So many GPU work-items read neighbours together. Only speed depends on it.
+WARP = 32
+
+# Few enough that all run at once, whatever registers the kernel takes.
+_RESIDENT_ITEMS_PER_UNIT = 1024
+_LEAST_GPU_CHAIN = 16
+_LONGEST_UNSPLIT_CHAIN = 96
+_MOST_UNSPLIT_SIZE = 1 << 23
+_LEAST_CPU_CHAIN = 64
+_LEAST_CPU_TASK = 1 << 13
+
+
+class Split(NamedTuple):
+    """How the lines of a nest are shared out."""
+
+    groups: int
+    group_size: int
+    parts: int
+    params: Params
+
+
+def runs_across(traits: Traits, nest: Nest, names: Sequence[str], lanes: int) -> bool:
+    """Tell whether to take vectors across neighbouring lines of the arrays `names`."""
+    length, neighbours = nest.length(0), nest.length(1)
+    along, across = (sum(abs(nest.stride(name, axis)) for name in names) for axis in (0, 1))
+    if not traits.is_cpu:
+        return neighbours > 1 and across < along
+    if length < lanes:
+        return neighbours > length
+    return across < along and 2 * neighbours >= lanes
+
+
+def split_lines(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
+    """Share out the lines of `nest`, cutting them into parts where that helps."""
+    if traits.is_cpu:
+        return _split_on_cpu(traits, nest, across, lanes)
+    length = max(nest.length(0), 1)
+    steps = length if across else ceil_div(length, lanes)
+    slots = count_slots(nest, across, lanes)
+    full = traits.compute_units * _RESIDENT_ITEMS_PER_UNIT
+    largest = largest_team(traits.group_size, slots, across)
+    # Along a line a warp reads neighbours together; a larger team only serves to fill the device.
+    team = 1 if across else min(ceil_power_of_two(ceil_div(steps, 2)), WARP, largest)
+    while team < largest and steps > team * _LEAST_GPU_CHAIN:
+        if slots * team >= full and steps <= team * CHAIN:
+            break
+        team *= 2
+    parts = min(max(1, full // (slots * team)), ceil_div(steps, team * _LEAST_GPU_CHAIN))
+    parts = max(parts, ceil_div(steps, team * CHAIN))
+    part_length = round_up(ceil_div(steps, parts), team) * (1 if across else lanes)
+    return split_among_teams(nest, slots, traits.group_size, team, part_length)
+
+
+def split_for_reduction(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
+    """Do as `split_lines`, but keep lines whole if larger teams finish before a launch would."""
+    split = split_lines(traits, nest, across, lanes)
+    if traits.is_cpu or split.parts == 1 or nest.size > _MOST_UNSPLIT_SIZE:
+        return split
+    # Only NVIDIA's compiler is known to fit a kernel to the device's largest group.
+    group_size = traits.max_group_size if traits.ptx_capability else traits.group_size
+    slots = count_slots(nest, across, lanes)
+    team = largest_team(group_size, slots, across)
+    if nest.length(0) > team * _LONGEST_UNSPLIT_CHAIN * (1 if across else lanes):
+        return split
+    return split_among_teams(nest, slots, group_size, team, nest.length(0))
+
+
+def count_slots(nest: Nest, across: bool, lanes: int) -> int:
+    """Count the lines, or the vectors of lines, that GPU teams take."""
+    lines = nest.reordered(range(1, len(nest.shape))).size
+    return lines // lanes if across else lines
+
+
+def largest_team(group_size: int, slots: int, across: bool) -> int:
+    """Return the largest team that leaves a group enough neighbouring lines to coalesce."""
+    return max(1, group_size // min(ceil_power_of_two(slots), WARP)) if across else group_size
+
+
+def split_among_teams(
+    nest: Nest, slots: int, group_size: int, team: int, part_length: int
+) -> Split:
+    """Give each part of each slot to one team of GPU work-items."""
+    blocks = ceil_div(slots, group_size // team)
+    parts = max(1, ceil_div(nest.length(0), part_length))
+    params = {"slots": slots, "blocks": blocks, "team": team, "part_length": part_length}
+    return Split(blocks * parts, group_size, parts, params)
+
+
+def split_among_cores(traits: Traits, nest: Nest, strip_width: int, part_length: int) -> Split:
+    """Give CPU work-items their tasks: each is one part of `strip_width` neighbouring lines."""
+    parts = max(1, ceil_div(nest.length(0), part_length))
+    strips = ceil_div(nest.length(1), strip_width)
+    tasks = parts * strips * nest.reordered(range(2, len(nest.shape))).size
+    elements = min(part_length, max(nest.length(0), 1)) * min(strip_width, nest.length(1))
+    groups, share = cpu_shares(traits, tasks, elements)
+    params = {
+        "count": tasks,
+        "share": share,
+        "strips": strips,
+        "strip_width": strip_width,
+        "parts": parts,
+        "part_length": part_length,
+    }
+    return Split(groups, 1, parts, params)
+
+
+def _split_on_cpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
+    if not across:
+        part_length = CHAIN * lanes
+        lines = max(1, _LEAST_CPU_TASK // max(nest.length(0), 1))
+        return split_among_cores(traits, nest, lines, part_length)
+    width = STRIP * lanes
+    # Shorter parts give a small array enough tasks for every core.
+    part_length = ceil_div(nest.size, traits.compute_units * min(width, nest.length(1)))
+    return split_among_cores(traits, nest, width, max(_LEAST_CPU_CHAIN, min(CHAIN, part_length)))

@@ -1,0 +1,130 @@
+"""What every planner needs: its cache, its vector width and its launches."""
+
+import functools
+import struct
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TypeVar, cast
+
+from clarray._runtime.launch import Launch, Plan
+from clarray._runtime.traits import Traits
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.layout import ceil_div
+
+Params = Mapping[str, int | Sequence[int]]
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+_CACHE_ENTRIES = 4096
+_LARGEST_INDEX = 2**63 - 1
+_MOST_CPU_LANES = 16
+_MOST_GPU_LANES = 8
+# Below this many elements, waking another core costs more than it saves.
+_LEAST_CPU_SHARE = 1 << 15
+_CPU_SHARES_PER_CORE = 4
+_LEAST_COUNTED_WORK = 1 << 18
+_GPU_OVER_CPU_SPEED = 256
+
+
+def cached(planner: _Function) -> _Function:
+    """Remember the latest results of a pure function of hashable values."""
+    return cast(_Function, functools.lru_cache(maxsize=_CACHE_ENTRIES)(planner))
+
+
+def vector_lanes(
+    traits: Traits, stored: Collection[DType], computed: Collection[DType] = (), registers: int = 1
+) -> int:
+    """Return how many elements a work-item takes at once, from the dtypes that its kernel uses.
+
+    A CPU fills `registers` vector registers with the widest value; a GPU makes one widest load.
+    """
+    used = [*stored, *computed]
+    if any(dtype.kind == "c" for dtype in used):
+        return 1
+    if traits.is_cpu:
+        widest = max(dtypes.value_dtype(dtype).itemsize for dtype in used)
+        return min(_MOST_CPU_LANES, registers * traits.vector_bytes // widest)
+    return min(_MOST_GPU_LANES, traits.vector_bytes // max(dtype.itemsize for dtype in stored))
+
+
+def cpu_shares(traits: Traits, tasks: int, elements_per_task: int = 1) -> tuple[int, int]:
+    """Split `tasks` among CPU work-items; return how many there are, and the tasks of each."""
+    worthwhile = max(1, tasks * elements_per_task // _LEAST_CPU_SHARE)
+    share = ceil_div(tasks, min(worthwhile, traits.compute_units * _CPU_SHARES_PER_CORE))
+    return ceil_div(tasks, share), share
+
+
+def launch(
+    traits: Traits,
+    source: str,
+    kernel: str,
+    *,
+    groups: int,
+    group_size: int = 1,
+    arrays: Sequence[str],
+    params: Params,
+    reach: int,
+    scalars: Sequence[str] = (),
+    bind: Mapping[str, str] | None = None,
+    label: str = "",
+    options: str = "",
+    positions: int = 0,
+) -> Plan:
+    """Return the plan of one launch of `kernel`, in a one-dimensional grid.
+
+    The kernel's parameters are a pointer for each of `arrays`, `const Params p`, and `scalars`.
+    `p` has a field `<array>_offset` that the kernel adds to that pointer, and an `index_t` field
+    or array for each of `params`. `reach` bounds the indices that the kernel forms, and so decides
+    the width of `index_t`. `bind` gives an array's name in the plan, where it is not the kernel's.
+    `positions` counts the turns of the innermost loop, if they are more than `reach`.
+    """
+    work = max(reach, positions) // (1 if traits.is_cpu else _GPU_OVER_CPU_SPEED)
+    wide = reach >= traits.wide_index_from
+    values: list[int] = []
+    fields = []
+    for name, value in params.items():
+        if isinstance(value, Sequence):
+            values.extend(value)
+            fields.append(f"{name}[{len(value)}]")
+        else:
+            values.append(value)
+            fields.append(name)
+    # A value past the reach, such as the stride of a window that never moves, needs the width too.
+    wide = wide or any(abs(value) >= traits.wide_index_from for value in values)
+    if max(map(abs, (reach, *values))) > _LARGEST_INDEX:
+        raise ValueError(f"{label or kernel}: the operands or the result have too many elements")
+    launched = Launch(
+        source=_with_params(source, tuple(arrays), tuple(fields), wide),
+        options=options,
+        kernel=kernel,
+        label=label or kernel,
+        global_size=(groups * group_size,),
+        group_size=(group_size,),
+        arrays=tuple((bind or {}).get(name, name) for name in arrays),
+        offsets=_offsets_struct(len(arrays)),
+        # The last item pads the struct to the alignment of its offsets.
+        params=struct.pack(f"{len(values)}{'q' if wide else 'i'}0q", *values),
+        scalars=tuple(scalars),
+        work=work if work >= _LEAST_COUNTED_WORK else 0,
+    )
+    return Plan((launched,))
+
+
+@cached
+def _with_params(source: str, arrays: Sequence[str], fields: Sequence[str], wide: bool) -> str:
+    index = "long" if wide else "int"
+    return "\n".join(
+        [
+            f"typedef {index} index_t;",
+            f"typedef u{index} count_t;",
+            "typedef struct {",
+            *(f"    long {name}_offset;" for name in arrays),
+            *(f"    index_t {field};" for field in fields),
+            "} Params;",
+            source,
+        ]
+    )
+
+
+@functools.cache
+def _offsets_struct(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}q")

@@ -1,0 +1,1 @@
+"""Elementwise work, transposes and ramps."""

@@ -1,1 +1,0 @@
-"""Work along lines: reductions, scans and softmax."""

@@ -1,0 +1,123 @@
+"""The planner for matmul, addmm and convolutions, which are products with another loader."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from clarray._kernels.codegen.cursor import Nest
+from clarray._kernels.codegen.expression import Expression, variable
+from clarray._kernels.conv.windows import Windows
+from clarray._kernels.gemm.gemm_cpu import plan_on_cpu
+from clarray._kernels.gemm.gemm_gpu import plan_on_gpu
+from clarray._kernels.gemm.gemm_problem import Problem
+from clarray._kernels.gemm.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.layout import Layout, Shape
+
+# What to subtract from the elements of a and of b, if they are codes.
+ZeroPoints: TypeAlias = tuple[int, int] | None
+
+
+def accumulator_dtype(dtype: DType) -> DType:
+    """Return the dtype that products of `dtype` are summed in."""
+    if dtype.kind in "biu":
+        # Wrapping sums have the same low bits whatever their sign and width; bools are counted.
+        return dtypes.UINT64 if dtype.itemsize == 8 else dtypes.UINT32
+    return dtypes.value_dtype(dtype)
+
+
+def product_of(dtype: DType) -> Expression:
+    """Return the variable from which an epilogue starts."""
+    return variable("product", accumulator_dtype(dtype))
+
+
+def plan_matmul(
+    traits: Traits,
+    epilogue: Expression,
+    layouts: Mapping[str, Layout],
+    label: str,
+    zero_points: ZeroPoints = None,
+) -> Plan:
+    """Plan `out = epilogue` of `product_of` a @ b.
+
+    `layouts` has `a` (..., m, k), `b` (..., k, n), and `out` and the epilogue's arrays (..., m, n),
+    all with the same batch axes. The epilogue's other variables are scalars.
+    """
+    a, b, out = layouts["a"], layouts["b"], layouts["out"]
+    if out.size == 0:
+        return Plan()
+    # Batch axes that share b join the rows.
+    outer = {name: layout.select(range(len(out.shape) - 1)) for name, layout in layouts.items()}
+    outer["b"] = outer["out"]._replace(
+        strides=(*b.strides[:-2], 0), dtype=b.dtype, alignment=b.alignment
+    )
+    merged = Nest.merged(outer, range(len(out.shape) - 1))
+    if not merged.shape or merged.stride("b", 0):
+        merged = merged.around(1, {})
+    rows = {name: merged.stride(name, 0) for name in layouts}
+    columns = {name: layout.strides[-1] for name, layout in layouts.items() if name != "a"}
+    nest = (
+        merged.reordered(range(1, len(merged.shape)))
+        .around(a.shape[-1], {"a": a.strides[-1], "b": b.strides[-2]})
+        .around(merged.length(0), rows)
+        .around(out.shape[-1], columns)
+    )
+    reach = max(layout.reach for layout in layouts.values())
+    return _plan(traits, Problem(nest, epilogue, label, reach, {}), zero_points)
+
+
+def plan_conv3d(
+    traits: Traits,
+    epilogue: Expression,
+    layouts: Mapping[str, Layout],
+    windows: Windows,
+    groups: int,
+    label: str,
+    zero_points: ZeroPoints = None,
+) -> Plan:
+    """Plan `out = epilogue` of a convolution, with no unfolded copy of the image.
+
+    `layouts` has the image `a` (n, z, y, x, channels), the weights `b` (taps * channels of a group,
+    filters), and `out` and the epilogue's arrays (windows, filters).
+    """
+    image, weights, out = layouts["a"], layouts["b"], layouts["out"]
+    if out.size == 0:
+        return Plan()
+    channels, filters = image.shape[-1] // groups, out.shape[1] // groups
+    shape = (filters, out.shape[0], weights.shape[0], groups)
+
+    def strides(name: str, layout: Layout) -> Shape:
+        if name == "a":
+            return (0, 0, 0, channels * layout.strides[-1])
+        down, along = layout.strides
+        return (along, *((0, down) if name == "b" else (down, 0)), filters * along)
+
+    nest = Nest(
+        {
+            name: each._replace(shape=shape, strides=strides(name, each))
+            for name, each in layouts.items()
+        }
+    )
+    pixel_step, channel_step = image.strides[3:]
+    params = {
+        **windows.params(),
+        "image_strides": image.strides,
+        "channels": max(channels, 1),
+        "pixels_adjoin": windows.dilation[2] == 1 and pixel_step == channels * channel_step,
+    }
+    reach = max(windows.reach(image), weights.reach, out.reach)
+    group = image._replace(shape=(*image.shape[:4], channels))
+    return _plan(traits, Problem(nest, epilogue, label, reach, params, group), zero_points)
+
+
+def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
+    if zero_points:
+        a_zero, b_zero = zero_points
+        problem = problem._replace(params={**problem.params, "a_zero": a_zero, "b_zero": b_zero})
+    if traits.is_cpu:
+        return plan_on_cpu(traits, problem)
+    if suits_tensor_cores(traits, problem):
+        return plan_on_tensor_cores(traits, problem)
+    return plan_on_gpu(traits, problem)

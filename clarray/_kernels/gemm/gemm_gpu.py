@@ -1,0 +1,148 @@
+"""The planner for products on any GPU.
+
+When the result has too few tiles to fill the device, the depth is cut into parts as well. Their
+sums go to the scratch array `partials`, and a second kernel adds them up and applies the epilogue.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from clarray._kernels.codegen import templates
+from clarray._kernels.codegen.cursor import Nest, Operands
+from clarray._kernels.codegen.planning import cached
+from clarray._kernels.codegen.source import Source
+from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
+from clarray._kernels.gemm.tuning import Tiling, tilings
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types.layout import ceil_div, ceil_power_of_two, dense, round_up
+
+LANES = 4
+BAND = 8
+
+# Parts are whole slabs of every kernel.
+_PART_STEP = 128
+# Costs in multiply-adds of one compute unit, fitted to timings on an NVIDIA H200: a second launch,
+# each part that it adds, storing one element of a tile, and the waits of one step of the depth.
+_JOIN_COST = 2_000_000
+_PART_COST = 2000
+_STORE_COST = 32
+_STEP_COST = 2000
+# The parts' sums, as a multiple of the operands' elements.
+_MOST_SCRATCH = 2
+_PARTS_PER_MEMBER = 8
+_LARGEST_JOIN_TEAM = 16
+# Smaller tiles are not worth a second program, for operands that allow whole vectors.
+_LEAST_WHOLE_TILE_BYTES = 32 << 10
+
+
+def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
+    """Plan the portable kernel."""
+    lanes = 1 if any(dtype.kind == "c" for dtype in problem.epilogue.dtypes()) else LANES
+    itemsize = problem.accumulator.itemsize
+    deep = (problem.runs_deep("a"), problem.runs_deep("b"))
+    axes = {"a": DEPTH if deep[0] else ROWS, "b": DEPTH if deep[1] else COLUMNS, "out": COLUMNS}
+    pixels = {"a"} if problem.image and problem.has_whole_pixels(lanes) else set()
+    whole = all(
+        bool(pixels)
+        if name == "a" and problem.image
+        else problem.nest.aligned_access(name, axis, lanes) == "aligned"
+        for name, axis in axes.items()
+    )
+
+    def describe(nest: Nest, tiling: Tiling) -> Operands:
+        operands = nest.operands(
+            traits,
+            lanes,
+            outputs=("out", "partials"),
+            scalars=problem.scalars,
+            one_at_a_time=tuple(nest.layouts),
+        )
+        is_large = tiling.rows * tiling.columns * itemsize >= _LEAST_WHOLE_TILE_BYTES
+        return operands.aligned(*(("partials", *axes) if whole and is_large else pixels))
+
+    candidates = tilings(traits, "gpu", itemsize)
+    return plan_tiles(traits, problem, candidates, describe, lambda spec: _source(spec, deep))
+
+
+def plan_tiles(
+    traits: Traits,
+    problem: Problem,
+    candidates: Sequence[Tiling],
+    describe: Callable[[Nest, Tiling], Operands],
+    write_source: Callable[[Spec], str],
+    bind: Mapping[str, str] | None = None,
+) -> Plan:
+    """Choose a tiling and the parts of the depth, and plan their launches."""
+    _, tiling, part_depth = min(_choices(traits, problem, candidates))
+    columns, rows, depth, *batch = problem.nest.shape
+    parts = max(1, ceil_div(depth, part_depth))
+    # The nest's depth axis steps from one part's sums to the next.
+    shape = (round_up(columns, LANES), rows, parts, *batch)
+    partials = dense(shape, problem.accumulator, range(len(shape) - 1, -1, -1))
+    nest = Nest({**problem.nest.layouts, "partials": partials._replace(shape=problem.nest.shape)})
+    problem = problem._replace(nest=nest, reach=max(problem.reach, partials.size))
+    spec = problem.spec(describe(nest, tiling), tiling)
+    size = (tiling.columns, tiling.rows, tiling.depth)
+    vectors = ceil_div(columns, spec.operands.lanes) * rows * math.prod(batch)
+    team = min(ceil_power_of_two(ceil_div(parts, _PARTS_PER_MEMBER)), _LARGEST_JOIN_TEAM)
+    params = {"parts": parts, "part_depth": part_depth, "vectors": vectors, "team": team}
+    binding = {**(bind or {}), "partials": "partials" if parts > 1 else "out"}
+
+    def launch(kernel: str, groups: int) -> Plan:
+        grid = (groups, tiling.group_size)
+        return problem.launch(traits, spec, write_source(spec), kernel, grid, size, params, binding)
+
+    plan = launch("gemm", problem.count_tiles(*size[:2]) * parts)
+    if parts == 1:
+        return plan
+    scratch = Plan(scratch={"partials": partials.size * problem.accumulator.itemsize})
+    return scratch + plan + launch("join_parts", ceil_div(vectors * team, tiling.group_size))
+
+
+def _choices(
+    traits: Traits, problem: Problem, candidates: Sequence[Tiling]
+) -> Iterator[tuple[float, Tiling, int]]:
+    """Yield the estimated time of each tiling and depth of a part."""
+    columns, rows, depth = problem.nest.shape[: DEPTH + 1]
+    depth = max(depth, 1)
+    operands = (problem.image.size if problem.image else rows * depth) + depth * columns
+    most_parts = _MOST_SCRATCH * operands // (rows * columns)
+    for tiling in candidates:
+        tiles = problem.count_tiles(tiling.columns, tiling.rows)
+        # A compute unit needs several work-groups to hide their waits, and more if they are small.
+        for resident in (0, 2, 4):
+            parts = max(1, min(resident * traits.compute_units // tiles, most_parts))
+            part_depth = round_up(ceil_div(depth, parts), _PART_STEP)
+            parts = ceil_div(depth, part_depth)
+            steps = round_up(min(part_depth, depth), tiling.depth)
+            rounds = max(1.25, ceil_div(tiles * parts, traits.compute_units))
+            per_tile = tiling.rows * tiling.columns * (steps / tiling.speed + _STORE_COST)
+            # Tensor cores keep several slabs in flight, and so wait little.
+            waits = 0 if tiling.stages else steps * _STEP_COST
+            join = _JOIN_COST + parts * _PART_COST if parts > 1 else 0
+            yield rounds * per_tile + waits + join, tiling, part_depth
+
+
+def add_loaders(
+    source: Source, spec: Spec, deep: Sequence[bool], slab: str, matrix: str, convolution: str
+) -> None:
+    """Append, for a and for b, the file `slab` and then the loader that fills it."""
+    source.define(GROUP=spec.tiling.group_size)
+    source.include("gemm_parts.cl")
+    for name, axis, runs_deep in zip("ab", ("ROWS", "COLUMNS"), deep, strict=True):
+        words = {"NAME": name, "AXIS": axis, "SIDE": f"TILE_{axis}", "DEEP": str(int(runs_deep))}
+        loader = ("conv_windows.h", convolution) if spec.convolves and name == "a" else (matrix,)
+        for file in (slab, *loader):
+            source.add(templates.fill_in(templates.read(file), words))
+
+
+@cached
+def _source(spec: Spec, deep: tuple[bool, bool]) -> str:
+    source = spec.start_source(BAND)
+    whole = {name: access == "aligned" for name, _, access in spec.operands.inputs}
+    source.define(a_spread=not (whole["a"] or spec.convolves), b_spread=not whole["b"])
+    source.define(WHOLE_PIXELS=whole["a"])
+    add_loaders(source, spec, deep, "gemm_gpu_tile.cl", "gemm_gpu_matrix.cl", "conv_gpu.h")
+    source.include("gemm_gpu.cl")
+    return source.text()

@@ -1,0 +1,154 @@
+"""A product as its CPU, GPU and tensor-core planners see it, and what their programs share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.codegen.cursor import Nest, Operands
+from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.planning import Params
+from clarray._kernels.codegen.source import Source
+from clarray._kernels.gemm.tuning import Tiling
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types.dtypes import DType
+from clarray._types.layout import Layout, ceil_div
+
+# The axes of a product's nest; batches follow.
+COLUMNS, ROWS, DEPTH = range(3)
+
+
+class Spec(NamedTuple):
+    """What every product program depends on."""
+
+    operands: Operands
+    epilogue: Expression
+    accumulator: DType
+    tiling: Tiling
+    convolves: bool
+    # Whether the operands are codes, with zero points to subtract.
+    centres: bool
+
+    def start_source(self, band: int) -> Source:
+        """Begin the program, up to and including gemm.h."""
+        operands, tiling, lanes = self.operands, self.tiling, self.operands.lanes
+        source = Source(contract=True)
+        source.define(TILE_ROWS=tiling.rows, TILE_COLUMNS=tiling.columns, TILE_DEPTH=tiling.depth)
+        source.define(ITEM_ROWS=tiling.item_rows, ITEM_COLUMNS=tiling.item_columns)
+        source.define(BAND=band, CENTRES=self.centres)
+        source.typedef("acc", self.accumulator, lanes)
+        if not self.convolves:
+            # Packing turns to the next row too soon for it, and asks for that row itself.
+            source.forgo_read_ahead()
+        operands.declare(source)
+        for name in ("a", "b"):
+            element = variable("element", self.dtype_of(name))
+            source.function(f"{name}_cast", cast(element, self.accumulator), lanes, element)
+            centring = f" - (acc_lanes)((acc_value)p->{name}_zero)" if self.centres else ""
+            source.add(f"#define {name}_convert(lanes) ({name}_cast(lanes){centring})")
+            blank = f"p->{name}_zero" if self.centres else "0"
+            source.add(f"#define {name}_blank (({name}_value)({blank}))")
+        x, y, z = (variable(name, self.accumulator) for name in "xyz")
+        source.function("multiply_add", apply(scalar_ops.MULTIPLY_ADD, x, y, z), lanes, x, y, z)
+        source.function("add", apply(scalar_ops.ADD, x, y), lanes, x, y)
+        product = variable("product", self.accumulator)
+        operands.declare_reader(source, "epilogue", self.epilogue, product)
+        source.include("gemm.h")
+        if self.convolves:
+            source.include("windows.h")
+        return source
+
+    def dtype_of(self, name: str) -> DType:
+        """Return the dtype of an input."""
+        return next(dtype for each, dtype, _ in self.operands.inputs if each == name)
+
+
+class Problem(NamedTuple):
+    """One product or convolution."""
+
+    nest: Nest
+    # What is stored, from the variable `product`.
+    epilogue: Expression
+    label: str
+    reach: int
+    # The windows of a convolution and the zero points of codes, where there are any.
+    params: Params
+    # For a convolution, the channels that one group reads: (n, z, y, x, channels).
+    image: Layout | None = None
+
+    @property
+    def accumulator(self) -> DType:
+        """The dtype of the sums."""
+        return self.epilogue.variables()["product"]
+
+    @property
+    def scalars(self) -> dict[str, DType]:
+        """The epilogue's scalars."""
+        variables = self.epilogue.variables().items()
+        return {
+            name: dtype for name, dtype in variables if name not in ("product", *self.nest.layouts)
+        }
+
+    @property
+    def batches(self) -> int:
+        """The number of matrices in the result."""
+        return math.prod(self.nest.shape[DEPTH + 1 :])
+
+    def count_tiles(self, columns: int, rows: int) -> int:
+        """Count the tiles of the given size that cover the result."""
+        shape = self.nest.shape
+        return ceil_div(shape[COLUMNS], columns) * ceil_div(shape[ROWS], rows) * self.batches
+
+    def runs_deep(self, name: str) -> bool:
+        """Tell whether the operand is nearer to contiguous along the depth than along its side."""
+        nest, side = self.nest, ROWS if name == "a" else COLUMNS
+        if nest.shape[side] == 1 or nest.shape[DEPTH] == 1 or (self.image and name == "a"):
+            return name == "a"
+        return abs(nest.stride(name, DEPTH)) <= abs(nest.stride(name, side))
+
+    def has_whole_pixels(self, lanes: int) -> bool:
+        """Tell whether a convolution's pixels are made of whole, aligned vectors."""
+        assert self.image is not None
+        return Nest({"a": self.image}).aligned_access("a", 4, lanes) == "aligned"
+
+    def spec(self, operands: Operands, tiling: Tiling) -> Spec:
+        """Return the spec of a program for this problem."""
+        stored = cast(self.epilogue, self.nest.layouts["out"].dtype)
+        convolves, centres = self.image is not None, "a_zero" in self.params
+        return Spec(operands, stored, self.accumulator, tiling, convolves, centres)
+
+    def launch(
+        self,
+        traits: Traits,
+        spec: Spec,
+        source: str,
+        kernel: str,
+        grid: tuple[int, int],
+        tile_size: Sequence[int],
+        params: Params,
+        bind: Mapping[str, str] | None = None,
+    ) -> Plan:
+        """Plan a launch; `grid` is the number of work-groups and their size."""
+        tiles = [ceil_div(self.nest.shape[axis], tile_size[axis]) for axis in (COLUMNS, ROWS)]
+        count = math.prod(tiles) * self.batches
+        registers = spec.tiling.registers
+        return self.nest.launch(
+            traits,
+            spec.operands,
+            source,
+            kernel,
+            groups=grid[0],
+            group_size=grid[1],
+            params={
+                "tiles": tiles,
+                "tile_size": tile_size,
+                "count": count,
+                **params,
+                **self.params,
+            },
+            bind=bind,
+            label=self.label if kernel == "gemm" else f"{self.label} (of parts)",
+            reach=self.reach,
+            options=f"-cl-nv-maxrregcount={registers}" if registers else "",
+        )

@@ -1,0 +1,1 @@
+"""Work whose addresses depend on data: gathering, scattering and searching."""

@@ -1,1 +1,0 @@
-"""Matrix products and convolutions, and their tile sizes."""

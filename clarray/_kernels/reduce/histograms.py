@@ -1,0 +1,137 @@
+"""The planners for binning vectors, and for interpolating in a table.
+
+Values are real and not float16, and all vectors but `x0` of `plan_find` and
+`plan_interpolate` are dense.
+"""
+
+from collections.abc import Sequence
+
+from clarray._kernels.codegen import c_types
+from clarray._kernels.codegen.planning import Params, cached, cpu_shares, launch
+from clarray._kernels.codegen.source import Source
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.layout import Layout, ceil_div, dense, round_up
+
+# A GPU's table of partial totals has about this many entries.
+_GPU_TABLE_SIZE = 1 << 22
+_LEAST_GPU_SHARE = 16
+# With more bins than this, too few work-items of a GPU would get a row of that table.
+MOST_GPU_WEIGHTED_BINS = 1024
+# Rows that start this many entries apart share no line of the cache.
+_ROW_ALIGNMENT = 32
+
+
+@cached
+def plan_find(traits: Traits, x: Layout, bins: int, is_even: bool, nested: bool) -> Plan:
+    """Plan `out`, int64: the bin among `edges` of each of `x0`, or -1."""
+    params = {"pitch": x.strides[0], "bins": bins, "is_even": is_even, "nested": nested}
+    arrays = ("x0", "edges", "out")
+    return _plan_each(traits, "find_bins", x.dtype, arrays, x.size, params, x.reach)
+
+
+@cached
+def plan_count_before(traits: Traits, dtype: DType, count: int, entries: int, right: bool) -> Plan:
+    """Plan `out`, int64: how many `edges` sort before each of `x0`; with `right`, or equal it."""
+    params = {"entries": entries, "right": right}
+    return _plan_each(traits, "count_before", dtype, ("x0", "edges", "out"), count, params)
+
+
+@cached
+def plan_interpolate(traits: Traits, x: Layout, points: int) -> Plan:
+    """Plan `out`, the heights at `x0` of the line through `edges` and `heights`, or `beyond`."""
+    arrays = ("x0", "edges", "heights", "beyond", "out")
+    params = {"pitch": x.strides[0], "bins": points - 1}
+    return _plan_each(traits, "interpolate", x.dtype, arrays, x.size, params, x.reach)
+
+
+@cached
+def plan_stretches(traits: Traits, dtype: DType, bins: int) -> Plan:
+    """Plan `out`, the sums of `x0` from each of `bounds` to the next, on a GPU."""
+    return _plan_each(traits, "sum_stretches", _wrapping(dtype), ("bounds", "x0", "out"), bins, {})
+
+
+@cached
+def plan_tally(traits: Traits, count: int, bins: int, weights: DType | None) -> tuple[Layout, Plan]:
+    """Return the layout of `out`, and a plan that adds the weights `x0`, or ones, at `places`.
+
+    `out` starts as zeros. The sums of its first `bins` columns are the totals.
+    """
+    pitch = round_up(bins, _ROW_ALIGNMENT)
+    if traits.is_cpu:
+        parts = min(cpu_shares(traits, count)[0], traits.compute_units, ceil_div(count, pitch))
+    else:
+        parts = min(ceil_div(count, _LEAST_GPU_SHARE), ceil_div(_GPU_TABLE_SIZE, pitch))
+    if weights is None and not traits.is_cpu:
+        parts = max(ceil_div(parts, traits.group_size), ceil_div(count, 2**31))
+        table, arrays = dense((parts, pitch), dtypes.UINT32), ("places", "out")
+        rows = {"parts": parts, "row_pitch": pitch}
+        plan = _plan_each(traits, "count_at_once", dtypes.UINT64, arrays, count, rows, table.size)
+        return table, plan
+    table = dense((parts, pitch), dtypes.INT64 if weights is None else weights)
+    group_size = 1 if traits.is_cpu else traits.group_size
+    params = {"parts": parts, "row_pitch": pitch, "weighted": weights is not None}
+    return table, _launch(
+        traits,
+        "tally_parts",
+        _wrapping(table.dtype),
+        ("places", "x0", "out"),
+        ceil_div(parts, group_size),
+        {"count": count, "share": ceil_div(count, parts), **params},
+        table.size,
+    )
+
+
+def _wrapping(dtype: DType) -> DType:
+    return dtypes.UINT64 if dtype == dtypes.INT64 else dtype
+
+
+def _plan_each(
+    traits: Traits,
+    kernel: str,
+    dtype: DType,
+    arrays: Sequence[str],
+    count: int,
+    params: Params,
+    reach: int = 0,
+) -> Plan:
+    if count == 0:
+        return Plan()
+    if traits.is_cpu:
+        groups, share = cpu_shares(traits, count, 4)
+    else:
+        groups, share = ceil_div(count, traits.group_size), 1
+    params = {"count": count, "share": share, **params}
+    return _launch(traits, kernel, dtype, arrays, groups, params, reach)
+
+
+def _launch(
+    traits: Traits,
+    kernel: str,
+    dtype: DType,
+    arrays: Sequence[str],
+    groups: int,
+    params: Params,
+    reach: int,
+) -> Plan:
+    return launch(
+        traits,
+        _source(kernel, dtype, traits.is_cpu),
+        kernel,
+        groups=groups,
+        group_size=1 if traits.is_cpu else traits.group_size,
+        arrays=arrays,
+        params=params,
+        reach=reach,
+    )
+
+
+@cached
+def _source(kernel: str, dtype: DType, is_cpu: bool) -> str:
+    source = Source()
+    source.define(CPU=is_cpu, REAL=dtype.kind == "f", **{kernel.upper(): 1})
+    source.add(f"typedef {c_types.value_type(dtype)} Value;")
+    source.include("histograms.cl")
+    return source.text()

@@ -1,0 +1,312 @@
+"""The planner for reductions.
+
+Each pass folds one evenly strided run of the reduced axes. It leaves its results, or those of each
+part of a long line, in a scratch array that the next pass reduces in the same way.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from clarray._kernels.codegen import c_types
+from clarray._kernels.codegen.cursor import Nest, Operands
+from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.lines import CHAIN, STRIP, runs_across, split_for_reduction
+from clarray._kernels.codegen.planning import cached, vector_lanes
+from clarray._kernels.codegen.scalar_ops import ScalarOp
+from clarray._kernels.codegen.source import Source
+from clarray._kernels.fusing.recipes import reduction_recipe, with_recipe
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.layout import Layout, Shape, dense, memory_order, merge_axes
+
+_LOADS_IN_FLIGHT = 4
+# How many places a CPU core reads from at once, and how much from each in its turn. An array that
+# the cache may hold is read in order.
+_STREAMS = 4
+_BURST_BYTES = 256
+_PAGE_BYTES = 4096
+_LEAST_STREAMED_BYTES = 8 << 20
+
+
+class Fold(NamedTuple):
+    """How values are folded together: a header for reduce.cl, and what it needs."""
+
+    header: str
+    # The accumulators' dtype, and the value of it that changes nothing.
+    dtype: DType
+    neutral: float
+    op: ScalarOp | None = None
+    macros: tuple[tuple[str, int | str], ...] = ()
+    # Scalars that the header itself reads.
+    scalars: tuple[tuple[str, DType], ...] = ()
+    # The dtype of a second result, which the next pass gets as `carried`.
+    partner: DType | None = None
+    # Whether the result depends on the order of the axes, so that passes must follow it.
+    ordered: bool = False
+    # Functions of `scalar/` that the header calls as `<name>` and `<name>_lanes`.
+    functions: tuple[str, ...] = ()
+
+
+def plain_fold(op: ScalarOp, dtype: DType, neutral: float) -> Fold:
+    """Return the fold of a commutative operation."""
+    return Fold("fold_plain.h", dtype, neutral, op)
+
+
+def argmax_fold(dtype: DType, largest: bool) -> Fold:
+    """Return the fold of argmax or argmin; the index is its partner."""
+    # Positions share their lanes' width, so narrow values are widened.
+    held = dtypes.INT32 if dtype.kind != "f" and dtype.itemsize < 4 else dtypes.value_dtype(dtype)
+    neutral = dtypes.lowest(held) if largest else dtypes.highest(held)
+    macros = (("LARGEST", largest),)
+    return Fold("fold_argmax.h", held, neutral, macros=macros, partner=dtypes.INT64, ordered=True)
+
+
+def norm_fold(dtype: DType) -> Fold:
+    """Return the fold of the Euclidean norm of float32 or float64 values."""
+    # Every sum of squares then has room for 2**35 terms, and no square underflows.
+    limit, scale = (2.0**46, 2.0**88) if dtype == dtypes.FLOAT32 else (2.0**400, 2.0**600)
+    macros = ("LIMIT", c_types.literal(limit, dtype)), ("SCALE", c_types.literal(scale, dtype))
+    return Fold("fold_norm.h", dtype, 0, macros=macros)
+
+
+@with_recipe(reduction_recipe)
+def plan_reduce(
+    traits: Traits,
+    fold: Fold,
+    load: Expression,
+    inputs: Mapping[str, Layout],
+    axes: Shape,
+    outputs: Mapping[str, Layout],
+    label: str,
+    *,
+    finish: Expression | None = None,
+    bind: Mapping[str, str] | None = None,
+) -> Plan:
+    """Plan the fold of `load` over `axes` of the same-shaped `inputs`.
+
+    `outputs` are `out`, `partner` or both, with size 1 on `axes`. The last pass stores `finish`,
+    an expression of the variable `total`. Other variables of either expression are scalars.
+    """
+    if next(iter(outputs.values())).size == 0:
+        return Plan()
+    plan = Plan()
+    binding = dict(bind or {})
+    sources = dict(inputs)
+    # The weight of a step along each axis in the flat index of the reduced axes.
+    shape = next(iter(inputs.values())).shape
+    weights = {axis: math.prod(shape[later] for later in axes if later > axis) for axis in axes}
+    while True:
+        run = _next_run(fold, sources, axes, weights)
+        step = _Pass(traits, fold, load, sources, run, first=not plan.launches)
+        weight = weights[run[-1]] if run else 0
+        if step.is_last(axes):
+            final = binding | {name: (bind or {}).get(name, name) for name in outputs}
+            return plan + step.plan(outputs, weight, finish, final, label, last=True)
+        partials = step.partials()
+        names = {name: f"{label} {name} {len(plan.launches)}" for name in partials}
+        sizes = {names[name]: each.size * each.dtype.itemsize for name, each in partials.items()}
+        plan += Plan(scratch=sizes) + step.plan(partials, weight, None, binding | names, label)
+        weights.update(dict.fromkeys(run, 0))
+        load = variable("x0", fold.dtype)
+        renamed = {"out": "x0", "partner": "carried"}
+        sources = {renamed[name]: layout for name, layout in partials.items()}
+        binding = {renamed[name]: scratch for name, scratch in names.items()}
+
+
+def _next_run(
+    fold: Fold, sources: Mapping[str, Layout], axes: Shape, weights: Mapping[int, int]
+) -> list[int]:
+    """Return the innermost reduced axes that one stride can cover, outermost first."""
+    leader = _leader(sources)
+    every = range(len(leader.shape))
+    order = every if fold.ordered else memory_order(leader)
+    left = [axis for axis in order if axis in axes and leader.shape[axis] != 1]
+    if leader.size == 0:
+        return left
+    layouts = list(sources.values())
+    if fold.ordered:
+        # The flat index must advance evenly along the run as well.
+        layouts.append(leader._replace(strides=tuple(weights.get(axis, 0) for axis in every)))
+    while len(merge_axes([layout.select(left) for layout in layouts])[0].shape) > 1:
+        del left[0]
+    return left
+
+
+def _leader(sources: Mapping[str, Layout]) -> Layout:
+    """Return the array that covers the most memory, which the loops should follow."""
+    return max(sources.values(), key=lambda layout: layout.extent[1] - layout.extent[0])
+
+
+class _Pass:
+    """The fold of one run of axes."""
+
+    def __init__(
+        self,
+        traits: Traits,
+        fold: Fold,
+        load: Expression,
+        sources: Mapping[str, Layout],
+        run: Sequence[int],
+        first: bool,
+    ) -> None:
+        self.traits = traits
+        self.fold = fold
+        self.load = cast(load, fold.dtype)
+        self.sources = sources
+        self.run = run
+        self.first = first
+        self.leader = _leader(sources)
+        self.others = [axis for axis in memory_order(self.leader) if axis not in run]
+        read = [name for name in sources if name != "carried"]
+        stored = [sources[name].dtype for name in read]
+        # Two registers a vector give a CPU two independent chains of additions.
+        self.lanes = vector_lanes(traits, stored, self.load.dtypes(), registers=2)
+        nest = self._nest({})
+        self.across = runs_across(traits, nest, read, self.lanes)
+        self.parts = split_for_reduction(
+            traits, nest, self.across, self._operands(nest, {}).lanes
+        ).parts
+
+    def is_last(self, axes: Shape) -> bool:
+        """Tell whether nothing is left to reduce after this pass."""
+        left = (self.leader.shape[axis] for axis in axes if axis not in self.run)
+        return self.parts == 1 and all(size == 1 for size in left)
+
+    def partials(self) -> dict[str, Layout]:
+        """Lay out this pass's results; the run's last axis numbers the parts."""
+        shape = [1 if axis in self.run else size for axis, size in enumerate(self.leader.shape)]
+        shape[self.run[-1]] = self.parts
+        order = [*self.run, *self.others] if self.across else [*self.others, *self.run]
+        held = {"out": self.fold.dtype, "partner": self.fold.partner}
+        return {
+            name: dense(tuple(shape), dtype, order)
+            for name, dtype in held.items()
+            if dtype is not None
+        }
+
+    def plan(
+        self,
+        outputs: Mapping[str, Layout],
+        weight: int,
+        finish: Expression | None,
+        bind: Mapping[str, str],
+        label: str,
+        last: bool = False,
+    ) -> Plan:
+        """Plan the launch."""
+        fold, traits = self.fold, self.traits
+        arrays, bind = dict(outputs), dict(bind)
+        if fold.partner is not None:
+            # Every pass runs one program, so arrays that it will not touch get stand-ins.
+            spare = arrays["partner"]
+            missing = {"out": fold.dtype} if "out" not in arrays else {}
+            missing |= {"carried": fold.partner} if self.first else {}
+            for name, dtype in missing.items():
+                arrays[name] = Layout(spare.shape, (0,) * len(spare.shape), dtype)
+                bind[name] = bind["partner"]
+        total = variable("total", fold.dtype)
+        finish = cast(total if finish is None else finish, arrays["out"].dtype)
+        variables = self.load.variables() | finish.variables() | dict(fold.scalars)
+        scalars = {
+            name: dtype
+            for name, dtype in sorted(variables.items())
+            if name not in self.sources and name != "total"
+        }
+        nest = self._nest(arrays)
+        operands = self._operands(nest, scalars)
+        split = split_for_reduction(traits, nest, self.across, operands.lanes)
+        flags = {"weight": weight, "first_pass": self.first, "last_pass": last}
+        if traits.is_cpu:
+            flags["burst"] = self._burst(nest)
+        source = _source(
+            fold, self.load, finish, operands, self.across, split.group_size, traits.is_cpu
+        )
+        return nest.launch(
+            traits,
+            operands,
+            source,
+            "reduce",
+            groups=split.groups,
+            group_size=split.group_size,
+            params={**split.params, **flags},
+            bind=bind,
+            label=label if self.first else f"{label} (of parts)",
+        )
+
+    def _burst(self, nest: Nest) -> int:
+        """Return how many positions of one line a CPU takes before it turns to another."""
+        itemsize = self.leader.dtype.itemsize
+        is_cached = self.leader.size * itemsize < _LEAST_STREAMED_BYTES
+        if not self.across:
+            return CHAIN * self.lanes if is_cached else _BURST_BYTES // itemsize
+        # Several rows from within one page would look like no stream at all.
+        shares_pages = _BURST_BYTES < nest.length(1) * itemsize < _PAGE_BYTES
+        return 1 if shares_pages and not is_cached else _STREAMS
+
+    def _nest(self, arrays: Mapping[str, Layout]) -> Nest:
+        layouts = dict(sorted({**self.sources, **arrays}.items()))
+        strides = {
+            name: layout.strides[self.run[-1]] for name, layout in layouts.items() if self.run
+        }
+        length = math.prod(self.leader.shape[axis] for axis in self.run)
+        return Nest.merged(layouts, self.others).around(length, strides)
+
+    def _operands(self, nest: Nest, scalars: Mapping[str, DType]) -> Operands:
+        return nest.operands(
+            self.traits,
+            self.lanes,
+            axis=int(self.across),
+            outputs=("out", "partner"),
+            scalars=scalars,
+            one_at_a_time=("out", "partner", "carried"),
+        )
+
+
+@cached
+def _source(
+    fold: Fold,
+    load: Expression,
+    finish: Expression,
+    operands: Operands,
+    across: bool,
+    group_size: int,
+    is_cpu: bool,
+) -> str:
+    lanes = operands.lanes
+    source = Source()
+    source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=_LOADS_IN_FLIGHT)
+    source.define(BRIEF=load.is_brief() and fold.partner is None)
+    source.define(STREAMS=_STREAMS, **dict(fold.macros))
+    declare_accumulator(source, fold.dtype, lanes, fold.neutral)
+    if across:
+        # The next page is in a row that is being read already.
+        source.forgo_read_ahead()
+    operands.declare(source)
+    operands.declare_reader(source, "evaluate", load)
+    for name in fold.functions:
+        scalar, vector = (source.generic(name, fold.dtype, width) for width in (1, lanes))
+        source.define(**{name: scalar, f"{name}_lanes": vector})
+    if fold.op is not None:
+        a, b = variable("a", fold.dtype), variable("b", fold.dtype)
+        source.function("combine", apply(fold.op, a, b), 1, a, b)
+        source.function("combine_lanes", apply(fold.op, a, b), lanes, a, b)
+        scalars = [variable(*each) for each in finish.variables().items() if each[0] != "total"]
+        source.function("finish", finish, 1, variable("total", fold.dtype), *scalars)
+        arguments = "".join(f", at.{scalar.name}" for scalar in scalars)
+        source.add(f"#define FINISH(total, at) finish(total{arguments})")
+    for name in ("lines.h", fold.header, "reduce.cl"):
+        source.include(name)
+    return source.text()
+
+
+def declare_accumulator(source: Source, dtype: DType, lanes: int, neutral: float) -> None:
+    """Append the `acc_` types, NEUTRAL, and LANE_NUMBERS, which counts up from 0."""
+    source.typedef("acc", dtype, lanes)
+    source.add(f"typedef {c_types.mask_type(dtype)} acc_step;")
+    source.define(
+        NEUTRAL=c_types.literal(neutral, dtype, lanes),
+        LANE_NUMBERS=c_types.lane_numbers(dtype, lanes),
+    )

@@ -1,1 +1,0 @@
-"""Sliding windows: their geometry, pooling and col2im."""

@@ -1,0 +1,232 @@
+"""The planner for stable sorts of dense rows.
+
+A CPU sorts wide keys from their top bits down. Otherwise short rows are sorted whole, in one
+launch, and longer ones get a radix sort, a byte at a time.
+"""
+
+import numpy as np
+
+from clarray._kernels.codegen import c_types
+from clarray._kernels.codegen.planning import Params, cached, cpu_shares, launch
+from clarray._kernels.codegen.scalar_ops import ADD
+from clarray._kernels.codegen.source import Source
+from clarray._kernels.scan.scan import declare_combine, plan_scan
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.layout import Shape, ceil_div, dense
+
+_DIGITS = 256
+_LONGEST_SHORT_CPU_ROW = 256
+_LONGEST_SHORT_GPU_ROW = 2048
+_MOST_ITEMS = 15
+_BUCKETS = 512
+_BUCKETS_PER_SHARE = 16
+_CELL_BITS = 16
+_SHORTEST_SPLIT_ROW = 1 << 16
+_MOST_WANTED = 16
+# The local memory of `distribute`: the bytes for each work-item that do not depend on ITEMS, and
+# those for the whole group.
+_COUNTER_BYTES = 40
+_DIGIT_TABLE_BYTES = 8 * _DIGITS
+_INFINITY_BITS = {
+    dtype.itemsize: int(np.array(np.inf, dtype).view(dtypes.bits_dtype(dtype)))
+    for dtype in dtypes.REAL
+}
+
+
+@cached
+def plan_sort(
+    traits: Traits,
+    dtype: DType,
+    rows: int,
+    length: int,
+    descending: bool,
+    ranks: bool,
+    key_bytes: int,
+    wanted: Shape = (),
+) -> Plan:
+    """Plan the sort of each row of `x0`, of a real dtype, into `out`.
+
+    With `ranks`, the int64 array `order` gets the position that each element came from. Bytes
+    above the lowest `key_bytes` may be ignored. Given the places that are `wanted`, the stretches
+    between them may be left out of order.
+    """
+    if rows * length == 0:
+        return Plan()
+    params = {
+        "length": length,
+        "is_real": dtype.kind == "f",
+        "is_signed": dtype.kind in "if",
+        "descending": descending,
+        "ranks": ranks,
+    }
+    bits = dtypes.bits_dtype(dtype)
+    if traits.is_cpu and bits.itemsize >= 4 and length < 2**31:
+        return _plan_buckets(traits, bits, rows, length, ranks, wanted, params)
+    if length <= _short_tile(traits, bits):
+        return _plan_short(traits, bits, rows, length, ranks, params)
+    return _plan_radix(traits, bits, rows, length, ranks, key_bytes, params)
+
+
+def _plan_buckets(
+    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, wanted: Shape, params: Params
+) -> Plan:
+    places = sorted(set(wanted)) if len(set(wanted)) <= _MOST_WANTED else []
+    if length >= _SHORTEST_SPLIT_ROW and rows < 4 * traits.compute_units:
+        tiles, tile_length = cpu_shares(traits, length)
+        spans, share, spare_rows = rows * _BUCKETS, _BUCKETS_PER_SHARE, rows
+        groups = {"survey": rows, "count_buckets": rows * tiles, "split": rows * tiles}
+        scratch = {
+            "grids": rows * 2 * bits.itemsize,
+            "tables": rows * 2 << _CELL_BITS,
+            "counts": rows * tiles * _BUCKETS * 4,
+        }
+    else:
+        tiles, tile_length, spans, groups, scratch = 0, 0, rows, {}, {}
+        spare_rows, share = cpu_shares(traits, rows, 8 * length)
+    groups["sort_spans"] = ceil_div(spans, share)
+    scratch["spare"] = spare_rows * length * bits.itemsize
+    if ranks:
+        scratch["spare_order"] = spare_rows * length * dtypes.INT64.itemsize
+    arrays = ("x0", "out", "order", "spare", "spare_order", "grids", "tables", "counts")
+    bound = {"x0", "out", *scratch, *(["order"] if ranks else [])}
+    plan = Plan(scratch=scratch)
+    for kernel, count in groups.items():
+        plan += launch(
+            traits,
+            _source("sort_buckets.cl", bits, BUCKETS=_BUCKETS, CELL_BITS=_CELL_BITS),
+            kernel,
+            groups=count,
+            arrays=arrays,
+            params={
+                **params,
+                "tiles": tiles,
+                "tile_length": tile_length,
+                "spans": spans,
+                "share": share,
+                "wanted_count": len(places),
+                "wanted": places + [0] * (_MOST_WANTED - len(places)),
+            },
+            reach=rows * length,
+            # Arrays that the launches will not touch get a stand-in.
+            bind={name: "spare" for name in arrays if name not in bound},
+            label="sort" if kernel == "sort_spans" else f"sort ({kernel})",
+        )
+    return plan
+
+
+def _short_tile(traits: Traits, bits: DType) -> int:
+    if traits.is_cpu:
+        return _LONGEST_SHORT_CPU_ROW
+    tile = _LONGEST_SHORT_GPU_ROW
+    while tile * (bits.itemsize + 2) >= traits.local_memory:
+        tile //= 2
+    return tile
+
+
+def _plan_short(
+    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, params: Params
+) -> Plan:
+    tile = _short_tile(traits, bits)
+    levels = (length - 1).bit_length()
+    if traits.is_cpu:
+        group_size, share = 1, cpu_shares(traits, rows, length * (levels + 1))[1]
+    else:
+        group_size, share = traits.group_size, tile >> levels
+    return launch(
+        traits,
+        _source("sort_short.cl", bits, CPU=traits.is_cpu, GROUP=group_size, TILE=tile),
+        "sort_short",
+        groups=ceil_div(rows, share),
+        group_size=group_size,
+        arrays=("x0", "out", "order"),
+        params={**params, "rows": rows, "share": share, "levels": levels},
+        reach=rows * length,
+        bind=None if ranks else {"order": "out"},
+        label="sort",
+    )
+
+
+def _radix_group(traits: Traits, bits: DType) -> tuple[int, int]:
+    """Return the group size, and the odd number of elements for each work-item, that fit."""
+    group_size = traits.group_size
+    while True:
+        room = (traits.local_memory - _DIGIT_TABLE_BYTES - 1) // group_size - _COUNTER_BYTES
+        items = min(_MOST_ITEMS, room // (bits.itemsize + 4))
+        if items > _MOST_ITEMS // 3 or group_size == 1:
+            return group_size, (items - 1) | 1
+        group_size //= 2
+
+
+def _plan_radix(
+    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, passes: int, params: Params
+) -> Plan:
+    size = rows * length
+    if traits.is_cpu:
+        group_size, items = 1, 0
+        tile_length = ceil_div(length, ceil_div(length, cpu_shares(traits, size)[1]))
+    else:
+        group_size, items = _radix_group(traits, bits)
+        tile_length = group_size * items
+    tiles = ceil_div(length, tile_length)
+    count = rows * tiles
+    groups, share = cpu_shares(traits, count, tile_length) if traits.is_cpu else (count, 1)
+    tiling = {"tiles": tiles, "tile_length": tile_length, "count": count, "share": share}
+    ends = dense((rows, _DIGITS * tiles), dtypes.UINT32 if length < 2**32 else dtypes.UINT64)
+    source = _source(
+        "sort_radix.cl", bits, ends.dtype, CPU=traits.is_cpu, GROUP=group_size, ITEMS=items
+    )
+    scratch = {"ends": ends.size * ends.dtype.itemsize}
+    if passes > 1:
+        scratch["spare out"] = size * bits.itemsize
+        if ranks:
+            scratch["spare order"] = size * dtypes.INT64.itemsize
+    summing = plan_scan(traits, ADD, 0, ends, ends, 1, "sort (sums)", "ends", "ends")
+
+    plan = Plan(scratch=scratch)
+    # Arrays that a pass will not touch get stand-ins.
+    bind = {"out": "x0", "order": "x0"}
+    for done in range(passes):
+        # The passes go back and forth, and the last one must land in the results.
+        side = "" if (passes - done) % 2 else "spare "
+        bind = {
+            "x0": bind["out"],
+            "earlier": bind["order"],
+            "out": f"{side}out",
+            "order": f"{side}order" if ranks else f"{side}out",
+        }
+        counting, distributing = (
+            launch(
+                traits,
+                source,
+                kernel,
+                groups=groups,
+                group_size=group_size,
+                arrays=("x0", "earlier", "ends", "out", "order"),
+                params={**params, **tiling, "shift": 8 * done},
+                reach=max(size, ends.size),
+                bind=bind,
+                label=label,
+            )
+            for kernel, label in (("count_digits", "sort (counts)"), ("distribute", "sort"))
+        )
+        plan += counting + summing + distributing
+    return plan
+
+
+@cached
+def _source(file: str, bits: DType, tally: DType | None = None, **macros: int) -> str:
+    source = Source()
+    infinity = c_types.literal(_INFINITY_BITS.get(bits.itemsize, 0), bits)
+    source.define(WIDTH=8 * bits.itemsize, INFINITY_BITS=infinity, **macros)
+    source.add(f"typedef {c_types.value_type(bits)} Bits;")
+    source.include("sort_key.h")
+    if tally is not None:
+        source.add(f"typedef {c_types.value_type(tally)} Tally;")
+        if not macros["CPU"]:
+            declare_combine(source, ADD, dtypes.UINT32, 0)
+            source.include("team_scan.h")
+    source.include(file)
+    return source.text()

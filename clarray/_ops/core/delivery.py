@@ -1,0 +1,39 @@
+"""Handing a result over in the `out` that a user gave, under NumPy's rules of casting."""
+
+from typing import Any
+
+from clarray._ops.core import copying
+from clarray._ops.core.base import A, check_writeable
+from clarray._ops.core.promotion import can_cast
+from clarray._types.dtypes import DType
+
+
+def check_cast(function: str, source: DType, target: DType, casting: Any) -> None:
+    """Require that `casting` allows a conversion. Quantized values count as float32."""
+    if not can_cast(source, target, casting):
+        raise TypeError(f"{function}: casting={casting!r} does not allow {source} to be {target}")
+
+
+def check_out(function: str, cls: type[A], out: Any) -> None:
+    """Require `out` to be an array, if it is given."""
+    if out is not None and not isinstance(out, cls):
+        raise TypeError(f"{function}: out must be a {cls.__name__}, not {type(out).__name__}")
+
+
+def deliver(function: str, result: A, out: A | None, casting: str = "same_kind") -> A:
+    """Return `result`, or else `out` with its values."""
+    if out is None:
+        return result
+    check_out(function, type(result), out)
+    if out.shape != result.shape:
+        raise ValueError(f"{function}: out has shape {out.shape}, but the result {result.shape}")
+    check_cast(function, result.dtype, out.dtype, casting)
+    copying.assign(function, out, result)
+    return out
+
+
+def check_target(function: str, cls: type[A], x: Any) -> None:
+    """Require an array that can be changed in place."""
+    if not isinstance(x, cls):
+        raise TypeError(f"{function}: changes a {cls.__name__} in place, not a {type(x).__name__}")
+    check_writeable(function, x)

@@ -1,0 +1,1 @@
+"""Making arrays whose elements follow from their positions."""

@@ -1,0 +1,1 @@
+"""Applying scalar operations to arrays, and what ufuncs add to that."""

@@ -1,0 +1,258 @@
+"""Applying a scalar operation to arrays and scalars, with NumPy's promotion and broadcasting."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
+from clarray._kernels.codegen.planning import cached
+from clarray._kernels.codegen.quantized import Scalars
+from clarray._kernels.codegen.scalar_ops import ScalarOp
+from clarray._kernels.elementwise.elementwise import plan_elementwise
+from clarray._ops.core import copying, host, masks_and_labels
+from clarray._ops.core.base import A, Array, check_writeable, same_device
+from clarray._ops.core.promotion import kernel_scalar, loop_dtypes, requested_dtype
+from clarray._ops.quantized.elementwise import formula
+from clarray._runtime.device import Device
+from clarray._runtime.launch import Plan
+from clarray._runtime.selection import default_device
+from clarray._types import dtypes
+from clarray._types.dtypes import DType, DTypeLike
+from clarray._types.layout import Layout, broadcast_shapes, broadcasts_to, dense_like
+from clarray._types.quantized import QuantizedDType
+
+# An array's layout, or a host scalar's type.
+_Kind: TypeAlias = Layout | type
+
+_NAMES = ("x0", "x1", "x2", "x3")
+# Below this size, converting an operand first is cheaper than building a kernel for its dtype.
+LEAST_MIXED_SIZE = 1 << 16
+
+
+class _Call(NamedTuple):
+    """All that follows from an operation and the kinds of its operands."""
+
+    plan: Plan
+    result: Layout
+    # The name and the dtype of each operand that is a host scalar, or an array to convert first.
+    scalars: tuple[tuple[str, DType], ...]
+    conversions: tuple[tuple[str, DType], ...] = ()
+
+
+class _Scalar(NamedTuple):
+    """A host scalar as a cache key. Its text tells 0.0 from -0.0, and 1 from 1.0."""
+
+    value: Any
+    text: str
+
+
+def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None) -> A:
+    """Apply `op` to broadcast operands. A new result has the memory order that they share."""
+    device = None if out is None else out._device
+    bound = {}
+    kinds: list[_Kind] = []
+    for operand in operands:
+        bound[_NAMES[len(kinds)]] = operand
+        if isinstance(operand, Array):
+            if device is None:
+                device = operand._device
+            elif operand._device is not device:
+                same_device(op.name, *(x for x in (out, *operands) if isinstance(x, Array)))
+            kinds.append(operand._layout)
+        elif isinstance(operand, np.generic) or type(operand) in (int, float, bool, complex):
+            kinds.append(type(operand))
+        else:
+            near = next((x._device for x in (*operands, out) if isinstance(x, Array)), None)
+            return elementwise(cls, op, *uploaded(cls, op.name, operands, near), out=out)
+    if device is None:
+        device = default_device()
+    if out is not None:
+        check_writeable(op.name, out)
+        for index, operand in enumerate(operands):
+            if (
+                isinstance(operand, Array)
+                and operand is not out
+                and (operand._memory is out._memory or out._memory.shared)
+            ):
+                _prepare(op, device, out._layout, *kinds)  # Raises before a copy is launched.
+                bound[_NAMES[index]] = safe = copying.safe_to_read(operand, out)
+                kinds[index] = safe._layout
+
+    target = None if out is None else out._layout
+    call = _prepare(op, device, target, *kinds)
+    if call is None:
+        given = (x._layout if isinstance(x, Array) else _Scalar(x, repr(x)) for x in bound.values())
+        call, parameters = _prepare_quantized(op, device, target, *given)
+        bound.update(parameters)
+    try:
+        for name, dtype in call.scalars:
+            bound[name] = kernel_scalar(op.name, bound[name], dtype)
+    except OverflowError:
+        if op not in scalar_ops.COMPARISONS:
+            raise
+        return elementwise(cls, op, *map(_beyond_every_integer, operands), out=out)
+    if op is scalar_ops.POW and isinstance(bound["x1"], np.signedinteger) and bound["x1"] < 0:
+        raise ValueError(
+            f"pow: integers cannot be raised to the negative integer power {bound['x1']}; "
+            "make the base or the exponent a float"
+        )
+    for name, dtype in call.conversions:
+        bound[name] = copying.cast(bound[name], dtype)
+    bound["out"] = result = cls._allocate(device, call.result) if out is None else out
+    device._queue.run(call.plan, bound)
+    return result
+
+
+def binary(cls: type[A], op: ScalarOp, x1: Any, x2: Any) -> A:
+    """Do as `elementwise`, by a short cut if both operands are arrays that need no preparing."""
+    if type(x1) is cls and type(x2) is cls and (device := x1._device) is x2._device:
+        call = _prepare(op, device, None, x1._layout, x2._layout)
+        if call is not None and not call.conversions:
+            result = cls._allocate(device, call.result)
+            device._queue.run(call.plan, {"x0": x1, "x1": x2, "out": result})
+            return result
+    if op is scalar_ops.POW and type(x2) is int and x2 == 2 and _is_number_array(x1):
+        return elementwise(cls, scalar_ops.SQUARE, x1)
+    return elementwise(cls, op, x1, x2)
+
+
+def _is_number_array(x: Any) -> bool:
+    return isinstance(x, Array) and x.dtype.kind in "iufc"
+
+
+def elementwise_into(
+    cls: type[A],
+    op: ScalarOp,
+    operands: Sequence[Any],
+    out: A | None,
+    out_dtype: DTypeLike,
+    device: Device,
+) -> A:
+    """Apply `op` to host scalars and arrays on `device`, with the `out_dtype` that a user gave."""
+    if out_dtype is None:
+        return elementwise(cls, op, *operands, out=out)
+    dtype = requested_dtype(op.name, out_dtype, device)
+    if out is None:
+        layouts = [x._layout for x in operands if isinstance(x, Array)]
+        shape = broadcast_shapes(op.name, *(layout.shape for layout in layouts))
+        out = cls._allocate(device, dense_like(layouts, shape, dtype))
+    elif out.dtype != dtype:
+        raise ValueError(f"{op.name}: out is {out.dtype}, but out_dtype is {dtype}")
+    # A wider result is computed at its own width, so that int8 operands can give an int32 sum.
+    kinds = [dtype, *(x.dtype for x in operands if isinstance(x, Array))]
+    if not any(isinstance(kind, QuantizedDType) for kind in kinds):
+        operands = [
+            copying.cast(x, dtype) if isinstance(x, Array) and np.can_cast(x.dtype, dtype) else x
+            for x in operands
+        ]
+    return elementwise(cls, op, *operands, out=out)
+
+
+def evaluate(label: str, expression: Expression, out: Array, **operands: Any) -> None:
+    """Set `out` to `expression` of arrays and kernel scalars, named as its variables are.
+
+    The arrays must broadcast to `out` and be on its device.
+    """
+    inputs = []
+    for name, operand in operands.items():
+        if isinstance(operand, Array):
+            operands[name] = safe = copying.safe_to_read(operand, out)
+            inputs.append((name, safe._layout))
+    plan = _plan_expression(out._device, expression, tuple(inputs), out._layout, label)
+    out._device._queue.run(plan, operands | {"out": out})
+
+
+@cached
+def _plan_expression(
+    device: Device,
+    expression: Expression,
+    inputs: tuple[tuple[str, Layout], ...],
+    out: Layout,
+    label: str,
+) -> Plan:
+    return plan_elementwise(device._traits, expression, dict(inputs), out, label)
+
+
+def is_host_scalar(x: Any) -> bool:
+    """Tell whether `x` reaches a kernel as an argument, with no array to hold it."""
+    return isinstance(x, np.generic) or type(x) in (int, float, bool, complex)
+
+
+def uploaded(
+    cls: type[A], function: str, operands: Sequence[Any], device: Device | None
+) -> list[Any]:
+    """Put lists and NumPy arrays on `device`."""
+    masks_and_labels.check_aligned(function, operands)
+    return [x if is_host_scalar(x) else host.as_array(function, cls, x, device) for x in operands]
+
+
+def _beyond_every_integer(operand: Any) -> Any:
+    """Replace a Python int that fits no dtype in play by a value that compares the same way."""
+    return np.float32(math.inf if operand > 0 else -math.inf) if type(operand) is int else operand
+
+
+@cached
+def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) -> _Call | None:
+    """Return None if a dtype is quantized, since the values of scalars then matter."""
+    layouts = [kind for kind in kinds if isinstance(kind, Layout)]
+    if any(isinstance(x.dtype, QuantizedDType) for x in (*layouts, out) if x is not None):
+        return None
+    loop = loop_dtypes(op, device, [x.dtype if isinstance(x, Layout) else x for x in kinds])
+    inputs, scalars, conversions, arguments = {}, [], [], []
+    for name, kind, dtype in zip(_NAMES, kinds, loop, strict=False):
+        held = dtype
+        if not isinstance(kind, Layout):
+            scalars.append((name, dtype))
+        elif kind.dtype != dtype and kind.size < LEAST_MIXED_SIZE:
+            conversions.append((name, dtype))
+            inputs[name] = dense_like([kind], kind.shape, dtype)
+        else:
+            inputs[name] = kind
+            held = kind.dtype
+        arguments.append(cast(variable(name, held), dtype))
+    mixes_signs = len(set(loop[op.conditions :])) > 1
+    expression = _compare_mixed_signs(op, *arguments) if mixes_signs else apply(op, *arguments)
+    out = _result_layout(op, layouts, expression.dtype, out)
+    plan = plan_elementwise(device._traits, expression, inputs, out, op.name)
+    return _Call(plan, out, tuple(scalars), tuple(conversions))
+
+
+@cached
+def _prepare_quantized(
+    op: ScalarOp, device: Device, out: Layout | None, *given: Layout | _Scalar
+) -> tuple[_Call, Scalars]:
+    named = dict(zip(_NAMES, given, strict=False))
+    operands = {name: x.dtype if isinstance(x, Layout) else x.value for name, x in named.items()}
+    expression, dtype, scalars = formula(op, device, operands, None if out is None else out.dtype)
+    inputs = {name: x.stored for name, x in named.items() if isinstance(x, Layout)}
+    out = _result_layout(op, list(inputs.values()), dtype, out)
+    plan = plan_elementwise(device._traits, expression, inputs, out.stored, op.name)
+    return _Call(plan, out, ()), scalars
+
+
+def _result_layout(
+    op: ScalarOp, layouts: Sequence[Layout], dtype: DType, out: Layout | None
+) -> Layout:
+    """Return the layout of a new result, or `out` if the result fits it."""
+    shape = broadcast_shapes(op.name, *(layout.shape for layout in layouts))
+    if out is None:
+        return dense_like(layouts, shape, dtype)
+    if not broadcasts_to(shape, out.shape):
+        raise ValueError(f"{op.name}: a result of shape {shape} does not fit in shape {out.shape}")
+    if dtype != out.dtype and not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise TypeError(f"{op.name}: a {dtype} result cannot be stored as {out.dtype}")
+    return out
+
+
+def _compare_mixed_signs(op: ScalarOp, x: Expression, y: Expression) -> Expression:
+    """Compare an int64 with a uint64 exactly; no dtype holds both."""
+    assert op.like is not None
+    signed, if_negative = (x, op.like(-1, 0)) if x.dtype.kind == "i" else (y, op.like(0, -1))
+    is_negative = apply(scalar_ops.LESS, signed, constant(0, signed.dtype))
+    as_unsigned = apply(op, cast(x, dtypes.UINT64), cast(y, dtypes.UINT64))
+    return apply(
+        scalar_ops.WHERE, is_negative, constant(int(if_negative), dtypes.BOOL), as_unsigned
+    )

@@ -1,0 +1,72 @@
+"""Applying a scalar operation in place to the elements that an index picks, repeats included."""
+
+from typing import Any
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.scalar_ops import ScalarOp
+from clarray._kernels.indexing.ufunc_at import plan_update, plan_update_runs
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import A, may_overlap, same_device
+from clarray._ops.core.promotion import loop_dtypes
+from clarray._ops.elementwise import ufunc_calls
+from clarray._ops.elementwise.applying import elementwise
+from clarray._ops.indexing import basic_indexing, gathering
+from clarray._ops.indexing.gathering import Selection
+from clarray._ops.shape import views
+from clarray._ops.sort import sorting
+from clarray._types.layout import ceil_div
+from clarray._types.quantized import QuantizedDType, unsupported
+
+
+def update_at(function: str, op: ScalarOp, x: A, key: Any, *others: Any) -> None:
+    """Set each element of `x[key]` to `op` of it and `others`, one after another in C order."""
+    cls, device = type(x), x._device
+    if isinstance(x.dtype, QuantizedDType):
+        raise unsupported(function, x.dtype)
+    given = [copying.dequantized(host.as_array(function, cls, each, device)) for each in others]
+    same_device(function, x, *given)
+    picked = basic_indexing.pick(x, key)
+    if not isinstance(picked, Selection):
+        ufunc_calls.store(function, elementwise(cls, op, picked, *given), picked, casting="unsafe")
+        return
+
+    dtype = loop_dtypes(op, device, [each.dtype for each in (x, *given)])[-1]
+    # An operation of one operand is given a value that it ignores.
+    values = copying.cast(given[0], dtype) if given else copying.empty(cls, (), dtype, device)
+    if may_overlap(values, x):
+        values = copying.copy(values)
+    if may_overlap(picked.picks, x):
+        picked = picked._replace(picks=copying.copy(picked.picks))
+    values = views.broadcast_to(function, values, picked.base.shape)
+    operands = cast(variable("a", x.dtype), dtype), variable("b", dtype)
+    step = cast(apply(op, *operands[: len(op.parameters)]), x.dtype)
+    if values.size:
+        (_update_in_order if device._traits.is_cpu else _update_runs)(step, picked, values)
+
+
+def _update_in_order(step: Expression, selection: Selection[A], values: A) -> None:
+    base, picks, wrap, pitch, reach = selection
+    layouts = values._layout, picks._layout, base._layout
+    plan = plan_update(base._device._traits, step, *layouts, wrap, pitch, reach)
+    base._device._queue.run(plan, {"x0": values, "picks": picks, "out": base})
+
+
+def _update_runs(step: Expression, selection: Selection[A], values: A) -> None:
+    """Bring equal picks together with a stable sort, so that one work-item can take them all."""
+    base, picks, wrap, pitch, reach = selection
+    indexed = [axis + base.ndim - picks.ndim for axis, size in enumerate(picks.shape) if size > 1]
+    rest = [axis for axis in range(base.ndim) if axis not in indexed]
+    sizes, strides = base._layout.select(rest)[:2]
+    base = base._view((picks.size, *sizes), (0, *strides))
+    values = views.reshape("at", views.permute(values, (*indexed, *rest)), base.shape)
+    picks = views.reshape("at", picks, picks.size)
+    if wrap:
+        picks = elementwise(type(picks), scalar_ops.REMAINDER, picks, wrap)
+    key_bytes = ceil_div((wrap or reach).bit_length(), 8)
+    picks, order = sorting.sort_with_order(picks, key_bytes=key_bytes)
+    if values._layout.strides[0]:
+        values = gathering.select(values, order).read()
+    plan = plan_update_runs(base._device._traits, step, values._layout, base._layout, pitch, reach)
+    starts = sorting.starts_of_runs(picks)
+    base._device._queue.run(plan, {"x0": values, "picks": picks, "starts": starts, "out": base})

@@ -1,0 +1,213 @@
+"""Reading and writing through indices that are arrays of integers or bools."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.codegen.expression import apply, constant, variable
+from clarray._kernels.indexing.visit import NOWHERE, plan_claim
+from clarray._ops.core import copying
+from clarray._ops.core.base import A, may_overlap
+from clarray._ops.elementwise.applying import elementwise, evaluate
+from clarray._ops.indexing import gathering, searching
+from clarray._ops.indexing.gathering import Selection
+from clarray._ops.shape import views
+from clarray._ops.sort import sorting
+from clarray._types import dtypes
+from clarray._types.layout import (
+    MAX_RANK,
+    Shape,
+    broadcast_shapes,
+    broadcasts_to,
+    ceil_div,
+    merge_axes,
+)
+
+# The largest table, with an entry for each element, that is worth making to find repeated picks.
+_MOST_CLAIMS_PER_PICK = 16
+_FREE_CLAIMS = 1 << 16
+# Up to this, one CPU core writes every pick sooner than all of them find the repeated ones.
+_MOST_SERIAL_ELEMENTS_PER_PICK = 16
+
+_PICK, _WRAP, _PITCH, _EARLIER = (
+    variable(name, dtypes.INT64) for name in ("x0", "wrap", "pitch", "x1")
+)
+_FROM_FRONT = apply(
+    scalar_ops.WHERE,
+    apply(scalar_ops.LESS, _PICK, constant(0, dtypes.INT64)),
+    apply(scalar_ops.ADD, _PICK, _WRAP),
+    _PICK,
+)
+_ADD_OFFSET = apply(scalar_ops.MULTIPLY_ADD, _FROM_FRONT, _PITCH, _EARLIER)
+
+
+class ArrayIndex(NamedTuple, Generic[A]):
+    """An array in an index, and the axes of a view that it applies to."""
+
+    array: A
+    axes: Shape
+    # The first of them as the user counts, for errors.
+    named_axis: int
+
+
+class _Picks(NamedTuple, Generic[A]):
+    """Valid int64 indices along one evenly strided run of axes."""
+
+    array: A
+    size: int
+    stride: int
+
+
+def select(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> Selection[A]:
+    """Select from `view`. The axes that the indices broadcast to go at `place` among the rest."""
+    listed = [
+        index._replace(array=searching.flat_nonzero(index.array)) if _is_mask(index) else index
+        for index in indices
+    ]
+    try:
+        block = broadcast_shapes("indexing", *(index.array.shape for index in listed))
+    except ValueError as error:
+        raise IndexError(str(error)) from None
+    indexed = [axis for index in indices for axis in index.axes]
+    sizes, steps = views.remove_axes(view, tuple(indexed))._layout[:2]
+    shape = (*sizes[:place], *block, *sizes[place:])
+    if len(shape) > MAX_RANK:
+        raise IndexError(f"the index makes {len(shape)} dimensions; the limit is {MAX_RANK}")
+    base = view._view(shape, (*steps[:place], *(0,) * len(block), *steps[place:]))
+
+    picks: list[_Picks[A]] = []
+    if 0 in block:
+        picks.append(_Picks(copying.empty(type(view), block, dtypes.INT64, view._device), 0, 0))
+    else:
+        for index, positions in zip(indices, listed, strict=True):
+            picks += _picks(view, index, positions.array)
+    array, wrap, pitch = picks[0] if len(picks) == 1 else (_offsets(picks, block), 0, 1)
+    array = views.insert_axes(array, tuple(range(array.ndim, len(shape) - place)))
+    return Selection(base, array, wrap, pitch, view._layout.select(indexed).reach)
+
+
+def read(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> A:
+    """Return a copy of a selection."""
+    if _is_dense_mask_on_cpu(view, indices):
+        return searching.compress(view, indices[0].array)
+    return select(view, indices, place).read()
+
+
+def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> None:
+    """Set a selection to `values` of its dtype, as if in order and after reading everything."""
+    if may_overlap(values, view):
+        values = copying.copy(values)
+    if len(indices) == 1 and _is_mask(indices[0]) and values.size == 1:
+        _fill_where(view, indices[0], views.reshape("assignment", values, ()))
+        return
+    is_listed = values.ndim == 1 and _is_dense_mask_on_cpu(view, indices)
+    if is_listed and not may_overlap(indices[0].array, view):
+        searching.spread(view, indices[0].array, values)
+        return
+    selection = select(view, indices, place)
+    shape = selection.base.shape
+    extra = values.ndim - len(shape)
+    if extra > 0 and all(size == 1 for size in values.shape[:extra]):
+        values = views.remove_axes(values, tuple(range(extra)))
+    if not broadcasts_to(values.shape, shape):
+        raise ValueError(
+            f"assignment: cannot put values of shape {values.shape} into shape {shape}"
+        )
+    if selection.base.size == 0:
+        return
+    contested = not all(map(_is_mask, indices)) and _values_differ(selection, values)
+    is_narrow = selection.base.size <= _MOST_SERIAL_ELEMENTS_PER_PICK * selection.picks.size
+    in_order = contested and is_narrow and view._device._traits.is_cpu
+    if contested and not in_order:
+        selection = _without_repeats(selection)
+    elif may_overlap(selection.picks, view):
+        selection = selection._replace(picks=copying.copy(selection.picks))
+    selection.write(values, in_order)
+
+
+def _is_mask(index: ArrayIndex[A]) -> bool:
+    return index.array.dtype == dtypes.BOOL
+
+
+def _is_dense_mask_on_cpu(view: A, indices: Sequence[ArrayIndex[A]]) -> bool:
+    """Tell whether the index is one mask of all the elements, and neither array has gaps."""
+    mask = indices[0].array
+    return (
+        len(indices) == 1
+        and _is_mask(indices[0])
+        and view._device._traits.is_cpu
+        and mask.shape == view.shape
+        and mask.size > 0
+        and mask._layout.is_contiguous
+        and view._layout.is_contiguous
+    )
+
+
+def _picks(view: A, index: ArrayIndex[A], positions: A) -> list[_Picks[A]]:
+    layout = view._layout.select(index.axes)
+    if not _is_mask(index):
+        (size,), (stride,) = layout[:2]
+        return [_Picks(gathering.checked_picks(positions, index.named_axis, size), size, stride)]
+    (runs,) = merge_axes([layout])
+    sizes, strides = runs.shape or (1,), runs.strides or (0,)
+    return list(map(_Picks, searching.unravel(positions, sizes), sizes, strides))
+
+
+def _offsets(picks: Sequence[_Picks[A]], shape: Shape) -> A:
+    """Return the offset of the element that all of `picks` choose together."""
+    like = picks[0].array
+    offsets = copying.empty(type(like), shape, dtypes.INT64, like._device)
+    earlier: A | np.int64 = np.int64(0)
+    for array, size, stride in picks:
+        scalars = {"wrap": np.int64(size), "pitch": np.int64(stride)}
+        evaluate("offsets", _ADD_OFFSET, offsets, x0=array, x1=earlier, **scalars)
+        earlier = offsets
+    return offsets
+
+
+def _fill_where(view: A, mask: ArrayIndex[A], value: A) -> None:
+    """Set the masked elements to one value, with no wait for their number."""
+    if mask.array.size == 0:
+        return
+    bits = dtypes.bits_dtype(view.dtype)
+    target, value = (views.reinterpret("assignment", x, bits) for x in (view, value))
+    others = tuple(axis for axis in range(view.ndim) if axis not in mask.axes)
+    condition = views.insert_axes(mask.array, others)
+    elementwise(type(view), scalar_ops.WHERE, condition, value, target, out=target)
+
+
+def _values_differ(selection: Selection[A], values: A) -> bool:
+    """Tell whether an element that is picked twice could be given two values."""
+    base = selection.base._layout
+    steps = zip(base.shape, base.strides, values._layout.broadcast(base.shape).strides, strict=True)
+    return any(size > 1 and stride == 0 and step != 0 for size, stride, step in steps)
+
+
+def _without_repeats(selection: Selection[A]) -> Selection[A]:
+    """Cancel all but the last pick of each element, in a new array of picks."""
+    picks = selection.picks
+    cls, device = type(picks), picks._device
+    # Picks lie in a range of this length, so adding it to negative ones keeps them apart.
+    span = selection.wrap or selection.reach + 1
+    if span > _MOST_CLAIMS_PER_PICK * picks.size + _FREE_CLAIMS or picks.size >= 2**32:
+        return _without_repeats_by_sorting(selection)
+    claims = copying.full("assignment", cls, (span,), 0, dtypes.UINT32, device)
+    kept = copying.empty(cls, picks.shape, dtypes.INT64, device)
+    plan = plan_claim(device._traits, picks._layout, span)
+    device._queue.run(plan, {"picks": picks, "claims": claims, "out": kept})
+    return selection._replace(picks=kept)
+
+
+def _without_repeats_by_sorting(selection: Selection[A]) -> Selection[A]:
+    """Do the same with no table of the elements: a stable sort brings equal picks together."""
+    picks = selection.picks
+    offsets = _offsets([_Picks(picks, selection.wrap, selection.pitch)], picks.shape)
+    flat = views.reshape("assignment", offsets, offsets.size)
+    key_bytes = ceil_div(selection.reach.bit_length(), 8)
+    ordered, order = sorting.sort_with_order(flat, key_bytes=key_bytes)
+    is_last = views.narrow(sorting.starts_of_runs(ordered), 0, 1, flat.size)
+    kept = elementwise(type(flat), scalar_ops.WHERE, is_last, ordered, NOWHERE)
+    gathering.select(flat, order).write(kept)
+    return selection._replace(picks=offsets, wrap=0, pitch=1)

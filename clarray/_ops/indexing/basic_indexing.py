@@ -1,0 +1,169 @@
+"""Reading and writing through an index."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import A, Array, check_writeable, same_device
+from clarray._ops.indexing import array_indexing
+from clarray._ops.indexing.array_indexing import ArrayIndex
+from clarray._ops.indexing.gathering import Selection, out_of_range
+from clarray._ops.shape import views
+from clarray._types import dtypes
+from clarray._types.layout import MAX_RANK
+
+_BASIC_TYPES = frozenset({int, slice, type(None), type(Ellipsis)})
+_SCALARS = (int, float, complex, np.generic)
+
+
+def get_item(x: A, key: Any) -> A:
+    """Return `x[key]`: a view, or a copy if `key` has arrays in it or picks one element."""
+    given = key if isinstance(key, tuple) else (key,)
+    items, has_arrays = _read_key(x, given)
+    if has_arrays:
+        return array_indexing.read(*_split_key(x, items))
+    view = basic_view(x, items)
+    is_element = view.ndim == 0 and not any(item is Ellipsis for item in items)
+    had_arrays = items is not given and any(isinstance(item, Array | np.ndarray) for item in given)
+    return copying.copy(view) if is_element or had_arrays else view
+
+
+def set_item(x: Array, key: Any, value: Any) -> None:
+    """Do `x[key] = value`."""
+    function = "assignment"
+    items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
+    if not isinstance(value, (Array, *_SCALARS)):
+        value = host.upload(function, type(x), value, x.dtype, x._device)
+    if has_arrays:
+        check_writeable(function, x)
+        view, indices, place = _split_key(x, items)
+        if not isinstance(value, Array):
+            value = copying.full(function, type(x), (), value, x.dtype, x._device)
+        same_device(function, x, value)
+        array_indexing.assign(view, indices, place, copying.cast(value, x.dtype))
+    elif isinstance(value, Array):
+        copying.assign(function, basic_view(x, items), value)
+    else:
+        copying.fill(function, basic_view(x, items), value)
+
+
+def pick(x: A, key: Any) -> A | Selection[A]:
+    """Return the elements of `x[key]` in place: a view, or a selection if arrays pick them."""
+    items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
+    return array_indexing.select(*_split_key(x, items)) if has_arrays else basic_view(x, items)
+
+
+def basic_view(x: A, items: tuple[Any, ...]) -> A:
+    """Return the view that integers, slices, None and an ellipsis pick."""
+    ellipses = sum(item is Ellipsis for item in items)
+    used = len(items) - ellipses - sum(item is None for item in items)
+    if ellipses > 1:
+        raise IndexError(f"an index can have one ellipsis, not {ellipses}")
+    if used > x.ndim:
+        raise IndexError(f"{used} indices are too many for an array of shape {x.shape}")
+    sizes, steps = x._layout[:2]
+    shape: list[int] = []
+    strides: list[int] = []
+    offset = x._offset
+    axis = 0
+    for item in items if ellipses else (*items, Ellipsis):
+        if item is None:
+            shape.append(1)
+            strides.append(0)
+        elif item is Ellipsis:
+            end = axis + x.ndim - used
+            shape += sizes[axis:end]
+            strides += steps[axis:end]
+            axis = end
+        elif isinstance(item, slice):
+            picked = range(sizes[axis])[item]
+            shape.append(len(picked))
+            strides.append(steps[axis] * (picked.step if len(picked) > 1 else 1))
+            offset += picked.start * steps[axis] if picked else 0
+            axis += 1
+        else:
+            offset += _position(item, axis, sizes[axis]) * steps[axis]
+            axis += 1
+    if len(shape) > MAX_RANK:
+        raise IndexError(f"the index makes {len(shape)} dimensions; the limit is {MAX_RANK}")
+    return x._view(tuple(shape), tuple(strides), offset)
+
+
+def _position(index: int, axis: int, size: int) -> int:
+    if not -size <= index < size:
+        raise out_of_range(index, axis, size)
+    return index % size
+
+
+def _read_key(x: Array, items: tuple[Any, ...]) -> tuple[tuple[Any, ...], bool]:
+    """Make each item a basic index or an array beside `x`, and tell whether any is an array."""
+    if _BASIC_TYPES.issuperset(map(type, items)):
+        return items, False
+    items = tuple(item if type(item) in _BASIC_TYPES else _read_item(x, item) for item in items)
+    return items, any(isinstance(item, Array) for item in items)
+
+
+def _read_item(x: Array, item: Any) -> Any:
+    if isinstance(item, Array):
+        same_device("indexing", x, item)
+        array: Any = item
+    elif hasattr(item, "__index__") and not isinstance(item, bool) and not hasattr(item, "dtype"):
+        return operator.index(item)
+    else:
+        array = np.asarray(host.to_host(item))
+        if array.size == 0 and not hasattr(item, "dtype"):
+            array = array.astype(dtypes.INT64)
+    if array.dtype.kind not in "biu":
+        what = f"an array of {array.dtype}" if array.ndim or array is item else repr(item)
+        raise IndexError(
+            "an index is an integer, a slice, None, an ellipsis or an array of integers or bools, "
+            f"not {what}"
+        )
+    if array.ndim == 0 and array.dtype != dtypes.BOOL:
+        return operator.index(array)
+    return host.as_array("indexing", type(x), array, x._device)
+
+
+def _split_key(x: A, items: tuple[Any, ...]) -> tuple[A, list[ArrayIndex[A]], int]:
+    """Return the view that the basic items pick, the arrays, and where their axes go in the result.
+
+    That is where the arrays and integers stood if they are side by side, and otherwise in front.
+    """
+    stand_ins = [_stand_ins(item) for item in items]
+    basic = tuple(each for group in stand_ins for each in group)
+    view = basic_view(x, basic)
+    skipped = x.ndim - sum(each is not None and each is not Ellipsis for each in basic)
+    indices = []
+    # The place in the view of each array or integer, by its place in the key.
+    places = {}
+    axis = view_axis = 0
+    for number, (item, group) in enumerate(zip(items, stand_ins, strict=True)):
+        width = skipped if item is Ellipsis else len(group)
+        if isinstance(item, Array | int):
+            places[number] = view_axis
+        if isinstance(item, Array):
+            array: Any = item if item.ndim else views.insert_axes(item, (0,))
+            if item.dtype == dtypes.BOOL:
+                _check_mask(x, item, axis)
+            indices.append(ArrayIndex(array, tuple(range(view_axis, view_axis + width)), axis))
+        axis += 0 if group[0] is None else width
+        view_axis += 0 if isinstance(item, int) else width
+    side_by_side = max(places) - min(places) < len(places)
+    return view, indices, places[min(places)] if side_by_side else 0
+
+
+def _stand_ins(item: Any) -> list[Any]:
+    """Return basic items that keep the axes that `item` indexes. A 0-d mask indexes a new axis."""
+    if not isinstance(item, Array):
+        return [item]
+    return [slice(None)] * (item.ndim if item.dtype == dtypes.BOOL else 1) or [None]
+
+
+def _check_mask(x: Array, mask: Array, axis: int) -> None:
+    covered = x.shape[axis : axis + mask.ndim]
+    if any(size not in (0, wanted) for size, wanted in zip(mask.shape, covered, strict=True)):
+        raise IndexError(
+            f"a mask of shape {mask.shape} does not match shape {x.shape} from axis {axis} on"
+        )

@@ -1,0 +1,149 @@
+"""Finding the elements that are not zero, and places in sorted arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.codegen.expression import cast, variable
+from clarray._kernels.indexing.visit import plan_compact, plan_masked, plan_search
+from clarray._kernels.reduce.histograms import plan_count_before
+from clarray._kernels.reduce.reduce import plain_fold
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import A
+from clarray._ops.core.promotion import promote
+from clarray._ops.elementwise.applying import LEAST_MIXED_SIZE, elementwise
+from clarray._ops.indexing import gathering
+from clarray._ops.reduce import reductions
+from clarray._ops.shape import views
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.layout import Axes, Shape, to_axes
+from clarray._types.quantized import QuantizedDType
+
+
+def count_nonzero(x: A, axis: Axes, keepdims: bool) -> A:
+    """Count the elements that are not zero."""
+    axes = to_axes("count_nonzero", axis, x.ndim)
+    if x.size < LEAST_MIXED_SIZE or isinstance(x.dtype, QuantizedDType):
+        x = copying.cast(x, dtypes.BOOL)
+    fold = plain_fold(scalar_ops.ADD, dtypes.INT64, 0)
+    load = cast(variable("x0", x.dtype), dtypes.BOOL)
+    return reductions.reduce("count_nonzero", fold, load, axes, keepdims, dtypes.INT64, x0=x)
+
+
+def nonzero(x: A) -> tuple[A, ...]:
+    """Return the indices, along each axis, of the elements that are not zero."""
+    if x.ndim == 0:
+        raise ValueError("nonzero: a 0-d array has no indices; reshape it to (1,) first")
+    return unravel(flat_nonzero(x), x.shape)
+
+
+def flat_nonzero(x: A) -> A:
+    """Wait for `x`, and return the positions in C order of the elements that are not zero."""
+    cls, device = type(x), x._device
+    if x.size == 0:
+        return copying.empty(cls, (0,), dtypes.INT64, device)
+    mask = copying.contiguous(x) if x.dtype == dtypes.BOOL else copying.copy(x, dtypes.BOOL)
+    ends = _count_in_chunks(mask)
+    out = copying.empty(cls, (last_value(ends),), dtypes.INT64, device)
+    if out.size:
+        listing = plan_compact(device._traits, x.size)[2]
+        device._queue.run(listing, {"mask": mask, "ends": ends, "out": out})
+    return out
+
+
+def compress(x: A, mask: A) -> A:
+    """Return `x[mask]` with no list of positions, for dense arrays of one shape on a CPU."""
+    ends = _count_in_chunks(mask)
+    out = copying.empty(type(x), (last_value(ends),), x.dtype, x._device)
+    if out.size:
+        plan = plan_masked(x._device._traits, x.size, x.dtype, False)
+        x._device._queue.run(plan, {"x0": x, "mask": mask, "ends": ends, "out": out})
+    return out
+
+
+def spread(x: A, mask: A, values: A) -> None:
+    """Do `x[mask] = values` in the same way, for a vector of values. Nothing may overlap `x`."""
+    ends = _count_in_chunks(mask)
+    if values.shape != (shape := (last_value(ends),)):
+        raise ValueError(
+            f"assignment: cannot put values of shape {values.shape} into shape {shape}"
+        )
+    if values.size:
+        plan = plan_masked(x._device._traits, x.size, x.dtype, True)
+        operands = {"x0": copying.contiguous(values), "mask": mask, "ends": ends, "out": x}
+        x._device._queue.run(plan, operands)
+
+
+def _count_in_chunks(mask: A) -> A:
+    """Return how many elements of a dense mask are true, up to the end of each of its chunks."""
+    layout, counting, _ = plan_compact(mask._device._traits, mask.size)
+    ends = mask._allocate(mask._device, layout)
+    mask._device._queue.run(counting, {"mask": mask, "ends": ends})
+    return ends
+
+
+def last_value(x: A) -> Any:
+    """Wait for the vector `x` and return its last element."""
+    return host.download(views.narrow(x, 0, x.size - 1, 1)).item()
+
+
+def unravel(positions: A, shape: Shape) -> tuple[A, ...]:
+    """Turn positions in C order into indices along each axis of `shape`."""
+    cls = type(positions)
+    indices = []
+    for size in reversed(shape[1:]):
+        indices.append(elementwise(cls, scalar_ops.REMAINDER, positions, size))
+        positions = elementwise(cls, scalar_ops.FLOOR_DIVIDE, positions, size)
+    return (positions, *reversed(indices))
+
+
+def searchsorted(cls: type[A], table: Any, values: Any, side: str, sorter: Any) -> A:
+    """Return where `values` would go in the sorted vector `table`."""
+    function = "searchsorted"
+    if side not in ("left", "right"):
+        raise ValueError(f"{function}: side must be 'left' or 'right', not {side!r}")
+    is_scalar = type(values) in (bool, int, float, complex)
+    table, *arrays = host.as_arrays(function, cls, table, *([] if is_scalar else [values]))
+    device = table._device
+    if table.ndim != 1:
+        raise ValueError(
+            f"{function}: the sorted array must have one axis, not shape {table.shape}"
+        )
+    if sorter is not None:
+        order = gathering.as_integers(function, "sorter", table, sorter)
+        if order.shape != table.shape:
+            raise ValueError(
+                f"{function}: a sorter of shape {order.shape} does not match shape {table.shape}"
+            )
+        order = gathering.checked_picks(order, 0, table.size, f"{function}: sorter ")
+        table = gathering.select(table, order).read()
+    if is_scalar:
+        # It may lie between two codes, or beyond them all.
+        table = copying.dequantized(table)
+    dtype = promote(device, table.dtype, values if is_scalar else arrays[0].dtype)
+    if is_scalar and not _holds(dtype, values):
+        return copying.full(function, cls, (), table.size * (values > 0), dtypes.INT64, device)
+    x = copying.full(function, cls, (), values, dtype, device) if is_scalar else arrays[0]
+    return search(copying.cast(table, dtype), copying.cast(x, dtype), side == "right")
+
+
+def search(table: A, x: A, right: bool = False) -> A:
+    """Count the entries of a sorted vector before each of `x`; with `right`, equal ones too."""
+    if table.size == 0:
+        return copying.full("searchsorted", type(x), x.shape, 0, dtypes.INT64, x._device)
+    out = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
+    stored, traits = x._layout.stored.dtype, x._device._traits
+    is_dense = x._layout.is_contiguous and (table._layout.is_contiguous or table.size <= x.size)
+    if traits.is_cpu and is_dense and stored.kind != "c" and stored.itemsize >= 4:
+        plan = plan_count_before(traits, stored, x.size, table.size, right)
+        x._device._queue.run(plan, {"edges": copying.contiguous(table), "x0": x, "out": out})
+        return out
+    plan = plan_search(traits, table._layout.stored, x._layout.stored, right)
+    x._device._queue.run(plan, {"table": table, "x0": x, "out": out})
+    return out
+
+
+def _holds(dtype: DType, value: Any) -> bool:
+    return dtype.kind not in "iu" or np.iinfo(dtype).min <= value <= np.iinfo(dtype).max

@@ -1,0 +1,1 @@
+"""Files, pickles, text and DLPack."""

@@ -1,0 +1,150 @@
+"""The bytes of saved arrays: NumPy's .npy and .npz, and for quantized ones docs/interchange.md.
+
+Every later release must read what any release has written.
+"""
+
+import contextlib
+import io
+import zipfile
+from collections.abc import Iterator, Mapping
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from clarray._types.quantized import FAMILIES, FixedPoint, QuantizedDType
+
+# The elements as they are stored, and their dtype if that is quantized.
+Stored: TypeAlias = tuple[npt.NDArray[Any], QuantizedDType | None]
+
+_VERSION = 1
+_VERSION_MEMBER = "clarray_format"
+_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+
+
+def write(stream: IO[bytes], stored: npt.NDArray[Any], dtype: QuantizedDType | None) -> None:
+    """Write one array."""
+    if dtype is None:
+        np.save(stream, stored, allow_pickle=False)
+    else:
+        np.savez(stream, **_members(stored, dtype))
+
+
+def write_archive(function: str, stream: IO[bytes], arrays: Mapping[str, Stored]) -> None:
+    """Write arrays with "savez" or "savez_compressed". A quantized one is a folder of members."""
+    members = {}
+    for name, (stored, dtype) in arrays.items():
+        folder, _, last = name.partition("/")
+        in_quantized = last and folder in arrays and arrays[folder][1] is not None
+        if name.rpartition("/")[2] == _VERSION_MEMBER or in_quantized:
+            raise ValueError(f"{function}: the name {name!r} is kept for quantized arrays")
+        if stored.dtype.hasobject:
+            raise TypeError(f"{function}: {name!r} holds Python objects, which would need pickle")
+        if dtype is None:
+            members[name] = stored
+        else:
+            members |= {f"{name}/{key}": each for key, each in _members(stored, dtype).items()}
+    getattr(np, function)(stream, **members)
+
+
+def _members(stored: npt.NDArray[Any], dtype: QuantizedDType) -> dict[str, Any]:
+    members: dict[str, Any] = {
+        _VERSION_MEMBER: np.int32(_VERSION),
+        "dtype": dtype.name,
+        "scale": np.float32(dtype.scale),
+        "zero_point": np.int32(dtype.zero_point),
+    }
+    if isinstance(dtype, FixedPoint):
+        members["frac_bits"] = np.int32(dtype.frac_bits)
+    return members | {"codes": stored}
+
+
+@contextlib.contextmanager
+def reporting_damage(what: object) -> Iterator[None]:
+    """Raise ValueError for the many kinds of exception by which NumPy and zipfile report damage."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = str(error) or repr(error)
+        if isinstance(error, zipfile.BadZipFile):
+            cause = f"the archive is damaged or cut short: {cause}"
+        raise ValueError(f"load: cannot read {what}: {cause}") from error
+
+
+def read(stream: IO[bytes]) -> Stored | zipfile.ZipFile:
+    """Return the next array, or the open archive if that is one of named arrays."""
+    start = stream.tell()
+    magic = stream.read(len(np.lib.format.MAGIC_PREFIX))
+    stream.seek(start)
+    if magic == np.lib.format.MAGIC_PREFIX:
+        return _read_npy(stream), None
+    if not magic.startswith(_ZIP_MAGICS):
+        raise ValueError("it is neither .npy nor .npz" if magic else "there is nothing to read")
+    archive = zipfile.ZipFile(stream)
+    if min((member.header_offset for member in archive.infolist()), default=start) != start:
+        raise ValueError("it holds several archives, but can have only one")
+    for member in archive.infolist():
+        # Opening a member compares the two copies of its name.
+        archive.open(member).close()
+    is_one_array = _has_entry(archive, _VERSION_MEMBER)
+    return _read_quantized(archive, "") if is_one_array else archive
+
+
+def array_names(archive: zipfile.ZipFile) -> list[str]:
+    """Return the names of the arrays in an archive."""
+    names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+    places = [name.rpartition("/") for name in names]
+    quantized = {folder for folder, _, last in places if last == _VERSION_MEMBER}
+    arrays = (
+        folder if folder in quantized else name
+        for name, (folder, _, _) in zip(names, places, strict=True)
+    )
+    return list(dict.fromkeys(arrays))
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> Stored:
+    """Return the array of one of the `array_names`."""
+    if _has_entry(archive, name):
+        return _read_entry(archive, name), None
+    return _read_quantized(archive, f"{name}/")
+
+
+def _read_npy(stream: IO[bytes]) -> npt.NDArray[Any]:
+    return np.lib.format.read_array(stream, allow_pickle=False)
+
+
+def _has_entry(archive: zipfile.ZipFile, name: str) -> bool:
+    return f"{name}.npy" in archive.NameToInfo
+
+
+def _read_entry(archive: zipfile.ZipFile, name: str) -> npt.NDArray[Any]:
+    # Only reading a member to its end checks its checksum.
+    return _read_npy(io.BytesIO(archive.read(f"{name}.npy")))
+
+
+def _read_quantized(archive: zipfile.ZipFile, folder: str) -> Stored:
+    def member(name: str) -> npt.NDArray[Any]:
+        if not _has_entry(archive, folder + name):
+            raise ValueError(f"it has no member {name!r}, so it is not a saved quantized array")
+        return _read_entry(archive, folder + name)
+
+    version = member(_VERSION_MEMBER).item()
+    if version != _VERSION:
+        raise ValueError(
+            f"it is in format {version!r}, and this clarray reads only format {_VERSION}; "
+            "upgrade clarray"
+        )
+    name, scale, zero_point = (member(each).item() for each in ("dtype", "scale", "zero_point"))
+    if name not in FAMILIES:
+        raise ValueError(f"its dtype {name!r} is not one of {', '.join(FAMILIES)}")
+    family = FAMILIES[name]
+    is_fixed = issubclass(family, FixedPoint)
+    dtype = family(member("frac_bits").item()) if is_fixed else family(scale, zero_point)
+    if is_fixed and (scale, zero_point) != (dtype.scale, 0):
+        raise ValueError(f"its scale {scale} and zero point {zero_point} are not those of {dtype}")
+    codes = member("codes")
+    if codes.dtype.newbyteorder("=") != dtype.storage:
+        raise ValueError(f"its codes are {codes.dtype}, but {dtype} is stored as {dtype.storage}")
+    return codes, dtype

@@ -1,0 +1,142 @@
+"""Products of vectors and tensors, traces and matrix powers."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clarray._kernels.codegen.expression import apply, variable
+from clarray._kernels.codegen.scalar_ops import ADD, CONJ, MULTIPLY, SUBTRACT
+from clarray._kernels.reduce.reduce import plain_fold
+from clarray._ops.core import copying
+from clarray._ops.core.base import A
+from clarray._ops.core.promotion import promote
+from clarray._ops.elementwise.applying import elementwise, evaluate
+from clarray._ops.linalg import products
+from clarray._ops.linalg.matrices import check_matrices
+from clarray._ops.reduce import reductions
+from clarray._ops.shape import views
+from clarray._types import dtypes
+from clarray._types.dtypes import DTypeLike
+from clarray._types.layout import Shape, broadcast_shapes, to_axes, to_axis, to_integer
+
+
+def vecdot(a: A, b: A, axis: Any) -> A:
+    """Return the sum of `conj(a) * b` along `axis` of each; the other axes broadcast."""
+    x, y = _vectors("vecdot", a, b, axis)
+    left, right = variable("x0", x.dtype), variable("x1", x.dtype)
+    load = apply(MULTIPLY, apply(CONJ, left) if x.dtype.kind == "c" else left, right)
+    fold = plain_fold(ADD, dtypes.value_dtype(x.dtype), 0)
+    return reductions.reduce("vecdot", fold, load, (x.ndim - 1,), False, x.dtype, x0=x, x1=y)
+
+
+def cross(a: A, b: A, axis: Any) -> A:
+    """Return the cross products of the vectors along `axis` of each; the other axes broadcast."""
+    x, y = _vectors("cross", a, b, axis)
+    if x.shape[-1] != 3:
+        raise ValueError(f"cross: axis {axis} of shapes {a.shape} and {b.shape} must have size 3")
+    if x.dtype == dtypes.BOOL:
+        raise TypeError("cross is not defined for bool")
+    last = x.ndim - 1
+    out = copying.empty(type(x), views.moveaxis("cross", x, last, axis).shape, x.dtype, x._device)
+    vectors = views.moveaxis("cross", out, axis, last)
+    x1, x2, y1, y2 = (variable(name, x.dtype) for name in ("x1", "x2", "y1", "y2"))
+    component = apply(SUBTRACT, apply(MULTIPLY, x1, y2), apply(MULTIPLY, x2, y1))
+    for index in range(3):
+        others = {
+            f"{name}{ahead}": views.narrow(operand, last, (index + ahead) % 3, 1)
+            for name, operand in (("x", x), ("y", y))
+            for ahead in (1, 2)
+        }
+        evaluate("cross", component, views.narrow(vectors, last, index, 1), **others)
+    return out
+
+
+def _vectors(function: str, a: A, b: A, axis: Any) -> list[A]:
+    """Return `a` and `b` in one dtype and one shape, with `axis` of each moved last."""
+    moved = [views.moveaxis(function, x, to_axis(function, axis, x.ndim), -1) for x in (a, b)]
+    if moved[0].shape[-1] != moved[1].shape[-1]:
+        raise ValueError(f"{function}: shapes {a.shape} and {b.shape} differ along axis {axis}")
+    shape = broadcast_shapes(function, *(x.shape for x in moved))
+    dtype = dtypes.dequantized_dtype(promote(a._device, a.dtype, b.dtype))
+    return [views.broadcast_to(function, copying.cast(x, dtype), shape) for x in moved]
+
+
+def outer(a: A, b: A) -> A:
+    """Return the matrix of the products of the elements of two vectors."""
+    if a.ndim != 1 or b.ndim != 1:
+        raise ValueError(f"outer: needs two vectors, not shapes {a.shape} and {b.shape}")
+    return elementwise(type(a), MULTIPLY, views.insert_axes(a, (1,)), b)
+
+
+def tensordot(a: A, b: A, axes: Any) -> A:
+    """Sum the products over pairs of axes: the last and the first `axes`, or those it lists."""
+    summed_a, summed_b = _paired_axes(axes, a.shape, b.shape)
+    kept_a = tuple(axis for axis in range(a.ndim) if axis not in summed_a)
+    kept_b = tuple(axis for axis in range(b.ndim) if axis not in summed_b)
+    left, right = _as_matrix(a, kept_a, summed_a), _as_matrix(b, summed_b, kept_b)
+    shape = a._layout.select(kept_a).shape + b._layout.select(kept_b).shape
+    return views.reshape("tensordot", products.matmul("tensordot", left, right), shape)._as_result()
+
+
+def _paired_axes(axes: Any, a: Shape, b: Shape) -> tuple[Shape, Shape]:
+    if isinstance(axes, tuple | list):
+        if len(axes) != 2:
+            raise ValueError(f"tensordot: axes must be a number or a pair, not {axes}")
+        of_a, of_b = to_axes("tensordot", axes[0], len(a)), to_axes("tensordot", axes[1], len(b))
+    else:
+        count = to_integer("tensordot", "axes", axes)
+        if not 0 <= count <= min(len(a), len(b)):
+            raise ValueError(f"tensordot: cannot sum over {count} axes of shapes {a} and {b}")
+        of_a, of_b = tuple(range(len(a) - count, len(a))), tuple(range(count))
+    if [a[axis] for axis in of_a] != [b[axis] for axis in of_b]:
+        raise ValueError(f"tensordot: axes {of_a} of shape {a} do not match {of_b} of shape {b}")
+    return of_a, of_b
+
+
+def _as_matrix(x: A, rows: Shape, columns: Shape) -> A:
+    sizes = [math.prod(x.shape[axis] for axis in axes) for axes in (rows, columns)]
+    return views.reshape("tensordot", views.permute(x, rows + columns), sizes)
+
+
+def chain(arrays: Sequence[A]) -> A:
+    """Multiply matrices with the fewest operations. The first and the last may be vectors."""
+    first, *middle, last = arrays
+    if any(x.ndim != 2 for x in middle) or not {first.ndim, last.ndim} <= {1, 2}:
+        shapes = ", ".join(str(x.shape) for x in arrays)
+        raise np.linalg.LinAlgError(f"multi_dot: needs matrices, not shapes {shapes}")
+    sides = [math.prod(first.shape[:-1]), *(x.shape[0] for x in arrays[1:])]
+    sides.append(math.prod(last.shape[1:]))
+
+    @functools.cache
+    def cheapest(start: int, stop: int) -> tuple[int, int]:
+        """Return the cost of the product of `arrays[start:stop]`, and where to cut it in two."""
+        area = sides[start] * sides[stop]
+        costs = [
+            (cheapest(start, cut)[0] + cheapest(cut, stop)[0] + area * sides[cut], cut)
+            for cut in range(start + 1, stop)
+        ]
+        return min(costs, default=(0, start))
+
+    def product(start: int, stop: int) -> A:
+        cut = cheapest(start, stop)[1]
+        if cut == start:
+            return arrays[start]
+        return products.matmul("multi_dot", product(start, cut), product(cut, stop))
+
+    return product(0, len(arrays))
+
+
+def diagonal(function: str, x: A, offset: Any) -> A:
+    """Return a read-only view of a diagonal of each matrix."""
+    check_matrices(function, x)
+    view = views.diagonal(x, to_integer(function, "offset", offset))
+    return views.broadcast_to(function, view, view.shape)
+
+
+def trace(x: A, offset: Any, dtype: DTypeLike) -> A:
+    """Return the sum of a diagonal of each matrix."""
+    held = reductions.accumulated_dtype("trace", x, dtype)
+    return reductions.sum(diagonal("trace", x, offset), -1, held, keepdims=False)

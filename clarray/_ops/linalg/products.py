@@ -1,0 +1,264 @@
+"""Matrix products."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.planning import cached
+from clarray._kernels.codegen.quantized import Scalars
+from clarray._kernels.gemm import quantized_products
+from clarray._kernels.gemm.gemm import ZeroPoints, plan_matmul, product_of
+from clarray._kernels.reduce.reduce import plain_fold
+from clarray._ops.core import copying
+from clarray._ops.core.base import A, Array, check_writeable, may_overlap, same_device
+from clarray._ops.core.promotion import kernel_scalar, on_device, promote, requested_dtype
+from clarray._ops.core.replaying import replayed
+from clarray._ops.elementwise.applying import evaluate
+from clarray._ops.quantized import products as quantized
+from clarray._ops.reduce import reductions
+from clarray._ops.shape import views
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types import dtypes
+from clarray._types.dtypes import DType, DTypeLike
+from clarray._types.layout import Layout, Shape, broadcast_shapes, broadcasts_to, to_real
+
+# A result this small, or a vector, goes to the reduction engine as a sum of products.
+_LARGEST_UNTILED = 32
+# For addmm that takes one more launch, which only an operand this large repays.
+_LEAST_SUMMED_APART = {"gpu": 1 << 20, "cpu": 1 << 15}
+
+
+@replayed
+def matmul(
+    function: str,
+    a: A,
+    b: A,
+    out: A | None = None,
+    out_dtype: DTypeLike = None,
+    channel_scales: A | None = None,
+) -> A:
+    """Return `a @ b`, with NumPy's rules for vectors and batches."""
+    product = _Product(function, a, b)
+    if channel_scales is not None and channel_scales.shape != product.shape[-1:]:
+        raise ValueError(
+            f"{function}: channel_scales must have shape {product.shape[-1:]}, one for each column "
+            f"of {b.shape}, not {channel_scales.shape}"
+        )
+    if quantized.involves_codes(a, b, out, out_dtype):
+        vectors = {} if channel_scales is None else {"channel_scales": channel_scales}
+        return product.of_codes(out, out_dtype, vectors)
+    if channel_scales is not None:
+        product.dtype = promote(product.device, product.dtype, channel_scales.dtype)
+    result = product.result_dtype(out, out_dtype)
+    held = dtypes.value_dtype(product.dtype)
+    if channel_scales is not None:
+        scales = copying.cast(channel_scales, held)
+        sums = cast(product_of(held), held)
+        epilogue = apply(scalar_ops.MULTIPLY, sums, variable("channel_scales", held))
+        return product.tiled(epilogue, out, result, {"channel_scales": scales})
+    if out is None and product.is_thin:
+        return product.summed(product.factors(held), result)
+    return product.tiled(cast(product_of(product.dtype), product.dtype), out, result, {})
+
+
+@replayed
+def addmm(
+    c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None = None, out_dtype: DTypeLike = None
+) -> A:
+    """Return `alpha * (a @ b) + beta * c`. If beta is 0, `c` is not read."""
+    factors = {"alpha": _to_number("alpha", alpha), "beta": _to_number("beta", beta)}
+    same_device("addmm", c, a, b)
+    product = _Product("addmm", a, b, c.dtype, *factors.values())
+    if not broadcasts_to(c.shape, product.result_shape):
+        raise ValueError(
+            f"addmm: c of shape {c.shape} does not broadcast to {product.result_shape}, "
+            f"the shape of the product of {a.shape} and {b.shape}"
+        )
+    if factors["beta"] == 0:
+        c = copying.full("addmm", type(c), (), 0, c.dtype, c._device)
+    if quantized.involves_codes(c, a, b, out, out_dtype):
+        return product.of_codes(out, out_dtype, {}, c, **factors)
+    result = product.result_dtype(out, out_dtype)
+    held = dtypes.value_dtype(product.dtype)
+    scalars = {name: kernel_scalar("addmm", value, held) for name, value in factors.items()}
+    least = _LEAST_SUMMED_APART["cpu" if product.device._traits.is_cpu else "gpu"]
+    apart = out is None and product.is_thin and max(a.size, b.size) >= least
+    sums = variable("sums", held) if apart else cast(product_of(held), held)
+    scaled = apply(scalar_ops.MULTIPLY, variable("alpha", held), sums)
+    addend = cast(variable("c", c.dtype), held)
+    epilogue = apply(scalar_ops.MULTIPLY_ADD, variable("beta", held), addend, scaled)
+    if not apart:
+        return product.tiled(epilogue, out, result, {"c": c}, **scalars)
+    out = copying.empty(type(a), product.result_shape, result, a._device)
+    evaluate(
+        "addmm", epilogue, out, sums=product.summed(product.factors(held), held), c=c, **scalars
+    )
+    return out
+
+
+def _to_number(name: str, value: Any) -> complex:
+    """Return a factor as a Python number; one that is whole does not make integers floats."""
+    number = value.item() if getattr(value, "shape", None) == () else value
+    if not isinstance(number, numbers.Complex):
+        raise TypeError(f"addmm: {name} must be a number, not {value!r}")
+    if not isinstance(number, int | float | complex):
+        number = to_real("addmm", name, number)
+    if isinstance(number, float) and number.is_integer() and abs(number) < 2**53:
+        return int(number)
+    return number
+
+
+class _Product:
+    """Two checked operands, as stacks of matrices."""
+
+    def __init__(self, function: str, a: Any, b: Any, *others: Any) -> None:
+        self.function = function
+        self.device = same_device(function, a, b)
+        if not a.ndim or not b.ndim or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
+            raise ValueError(f"{function}: shapes {a.shape} and {b.shape} cannot be multiplied")
+        try:
+            batch = broadcast_shapes(function, a.shape[:-2], b.shape[:-2])
+        except ValueError:
+            raise ValueError(
+                f"{function}: the batch axes of shapes {a.shape} and {b.shape} do not broadcast"
+            ) from None
+        self.dtype = on_device(
+            dtypes.common_dtype(function, a.dtype, b.dtype, *others), self.device
+        )
+        self.a = views.insert_axes(a, (0,)) if a.ndim == 1 else a
+        self.b = views.insert_axes(b, (1,)) if b.ndim == 1 else b
+        self.shape: Shape = (*batch, self.a.shape[-2], self.b.shape[-1])
+        # The axes of `shape` that a vector operand leaves out of the result.
+        self.dropped = (len(batch),) * (a.ndim == 1) + (len(batch) + 1,) * (b.ndim == 1)
+        self.result_shape = tuple(
+            n for axis, n in enumerate(self.shape) if axis not in self.dropped
+        )
+
+    @property
+    def is_thin(self) -> bool:
+        """Whether the result would leave most of a tile idle."""
+        rows, columns = self.shape[-2:]
+        return min(rows, columns) == 1 or rows * columns <= _LARGEST_UNTILED
+
+    def chosen_dtype(self, out: Array | None, out_dtype: DTypeLike, default: DType) -> DType:
+        """Check `out` and `out_dtype`, and return the dtype of the result."""
+        function = self.function
+        result = default if out is None else out.dtype
+        if out_dtype is not None:
+            result = requested_dtype(function, out_dtype, self.device)
+        if out is not None:
+            same_device(function, self.a, out)
+            check_writeable(function, out)
+            if (out.shape, out.dtype) != (self.result_shape, result):
+                raise ValueError(
+                    f"{function}: out is {out.dtype} of shape {out.shape}, "
+                    f"but the result is {result} of shape {self.result_shape}"
+                )
+        return result
+
+    def result_dtype(self, out: Array | None, out_dtype: DTypeLike) -> DType:
+        """Return the `chosen_dtype` of plain operands, and widen `dtype` to suit it."""
+        result = self.chosen_dtype(out, out_dtype, self.dtype)
+        if not np.can_cast(self.dtype, result, "same_kind"):
+            raise TypeError(f"{self.function}: a {self.dtype} product cannot be stored as {result}")
+        # A wider result is computed at its own width, so that int8 operands can give int32 sums.
+        if result.kind in "iu" or dtypes.value_dtype(self.dtype) != dtypes.value_dtype(result):
+            self.dtype = promote(self.device, self.dtype, result)
+        return result
+
+    def of_codes(
+        self, out: Any, out_dtype: DTypeLike, vectors: dict[str, Any], c: Any = None, **factors: Any
+    ) -> Any:
+        """Compute a product that has a quantized operand or result."""
+        function, a, b = self.function, self.a, self.b
+        addend = {} if c is None else {"c": c}
+        default = quantized.default_result(function, a, b, *addend.values())
+        result = self.chosen_dtype(out, out_dtype, default)
+        terms = quantized.make_terms(function, a, b, a.shape[-1], result, vectors, c, **factors)
+        if out is None and self.is_thin and not addend and not vectors:
+            finish, fixed = quantized_products.epilogue(function, terms, "total")
+            scalars = Scalars(fixed)
+            steps = quantized_products.factors(scalars, terms, ("x0", "x1"))
+            codes = self.summed(steps, dtypes.storage_dtype(result), finish, **scalars)
+            return codes._as(result)._as_result()
+        epilogue, scalars = quantized_products.epilogue(function, terms)
+        others = addend | quantized.prepare_vectors(terms, vectors)
+        return self.tiled(epilogue, out, result, others, terms.zero_points, **scalars)
+
+    def factors(self, held: DType) -> list[Expression]:
+        """Return the factors of plain operands, for `summed`."""
+        return [cast(variable(name, x.dtype), held) for name, x in (("x0", self.a), ("x1", self.b))]
+
+    def summed(
+        self,
+        factors: list[Expression],
+        result: DType,
+        finish: Expression | None = None,
+        /,
+        **scalars: Any,
+    ) -> Any:
+        """Sum the product of `factors`, which read `x0` and `x1`, in the reduction engine."""
+        depth = self.a.shape[-1]
+        shape = (*self.shape[:-1], depth, self.shape[-1])
+        a = views.broadcast_to(self.function, views.insert_axes(self.a, (self.a.ndim,)), shape)
+        b = views.insert_axes(self.b, (self.b.ndim - 2,))
+        load = apply(scalar_ops.MULTIPLY, *factors)
+        fold = plain_fold(scalar_ops.ADD, load.dtype, 0)
+        axes = (len(shape) - 2,)
+        total = reductions.reduce(
+            self.function,
+            fold,
+            load,
+            axes,
+            False,
+            result,
+            finish,
+            x0=a._codes,
+            x1=b._codes,
+            **scalars,
+        )
+        return views.remove_axes(total, self.dropped)._as_result()
+
+    def tiled(
+        self,
+        epilogue: Expression,
+        out: Any,
+        result: DType,
+        others: dict[str, Any],
+        zero_points: ZeroPoints = None,
+        /,
+        **scalars: Any,
+    ) -> Any:
+        """Compute `epilogue` of the product in the tiled kernel; it may read `others`."""
+        if out is None:
+            out = copying.empty(type(self.a), self.result_shape, result, self.device)
+        batch = self.shape[:-2]
+        operands = {"out": views.insert_axes(out, self.dropped) if self.dropped else out}
+        for name, x in (("a", self.a), ("b", self.b)):
+            operands[name] = copying.copy(x) if may_overlap(x, out) else x
+        for name, x in others.items():
+            # The one scale of a vector has no axis in the result.
+            shape = self.result_shape if name == "c" else self.shape
+            whole = views.broadcast_to(self.function, copying.safe_to_read(x, out), shape)
+            operands[name] = views.insert_axes(whole, self.dropped) if name == "c" else whole
+        layouts = tuple((name, x._layout.stored) for name, x in operands.items())
+        plan = _plan(self.device._traits, epilogue, layouts, batch, self.function, zero_points)
+        self.device._queue.run(plan, operands | scalars)
+        return out
+
+
+@cached
+def _plan(
+    traits: Traits,
+    epilogue: Expression,
+    layouts: tuple[tuple[str, Layout], ...],
+    batch: Shape,
+    label: str,
+    zero_points: ZeroPoints,
+) -> Plan:
+    stacks = {name: layout.broadcast(batch + layout.shape[-2:]) for name, layout in sorted(layouts)}
+    return plan_matmul(traits, epilogue, stacks, label, zero_points)

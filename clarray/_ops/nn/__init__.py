@@ -1,0 +1,1 @@
+"""softmax, convolutions, pooling, col2im and im2col."""

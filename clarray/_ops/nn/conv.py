@@ -1,0 +1,204 @@
+"""conv1d, conv2d and conv3d."""
+
+import math
+import numbers
+from typing import Any, NamedTuple, TypeAlias
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.planning import cached
+from clarray._kernels.codegen.quantized import Scalars
+from clarray._kernels.conv.windows import Windows
+from clarray._kernels.gemm import quantized_products
+from clarray._kernels.gemm.gemm import ZeroPoints, plan_conv3d, product_of
+from clarray._kernels.gemm.gemm_tensor import padded_channels
+from clarray._kernels.pool.pool import WindowFold, plan_pool
+from clarray._ops.core import copying
+from clarray._ops.core.base import A, Array
+from clarray._ops.core.host import as_arrays
+from clarray._ops.core.promotion import floating, promote, requested_dtype
+from clarray._ops.core.replaying import replayed
+from clarray._ops.nn import windows as geometry
+from clarray._ops.quantized import products as quantized
+from clarray._ops.shape import views
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types import dtypes
+from clarray._types.dtypes import DType, DTypeLike
+from clarray._types.layout import Layout, to_integer, to_real, to_shape
+
+_Named: TypeAlias = dict[str, Any]
+_Bounds: TypeAlias = tuple[float, float]
+
+
+class _Arithmetic(NamedTuple):
+    """What the kernels compute, apart from where the windows lie."""
+
+    # The two factors of a term, from `a` and `b`, for the depthwise kernel.
+    factors: tuple[Expression, ...]
+    epilogue: Expression
+    zero_points: ZeroPoints = None
+
+
+@replayed
+def conv(
+    function: str,
+    rank: int,
+    cls: type[A],
+    x: Any,
+    w: Any,
+    bias: Any,
+    channel_scales: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    rounding: str,
+    layout: str,
+    groups: int,
+    activation: Any,
+    out_dtype: DTypeLike,
+) -> A:
+    """Return the cross-correlation of `x` with `w`."""
+    optional = (("bias", bias), ("channel_scales", channel_scales))
+    given = {name: each for name, each in optional if each is not None}
+    x, w, *rest = as_arrays(function, cls, x, w, *given.values())
+    vectors = dict(zip(given, rest, strict=True))
+    channels_first = geometry.is_channels_first(function, layout, rank)
+    described = f"x of shape {x.shape} and w of shape {w.shape} in layout {layout}"
+    if x.ndim != rank + 2 or w.ndim != rank + 2:
+        raise ValueError(f"{function}: x and w need {rank + 2} axes each, not {described}")
+    if channels_first:
+        x, w = geometry.channels_to_last(x), views.permute(w, (*range(2, w.ndim), 1, 0))
+    groups = to_integer(function, "groups", groups)
+    filters = w.shape[-1]
+    if groups < 1 or x.shape[-1] != groups * w.shape[-2] or filters % groups:
+        raise ValueError(
+            f"{function}: with groups={groups}, x needs that many times the input channels of w, "
+            f"and w a multiple of that many filters; they are {described}"
+        )
+    for name, vector in vectors.items():
+        if vector.shape != (filters,):
+            raise ValueError(f"{function}: {name} must have shape ({filters},), not {vector.shape}")
+    windows = geometry.make_windows(
+        function, x.shape[1:-1], w.shape[:-2], stride, padding, dilation, rounding
+    )
+    bounds = _activation_bounds(function, activation)
+    shape = to_shape(function, (x.shape[0], *windows.counts, filters))
+
+    prepare = _prepare_codes if quantized.involves_codes(x, w, out_dtype) else _prepare_floats
+    result, arithmetic, vectors, scalars = prepare(function, x, w, vectors, bounds, out_dtype)
+    out = copying.empty(type(x), shape, result, x._device)
+    if groups == 1:
+        work = out.size * windows.taps * x.shape[-1]
+        channels = padded_channels(x._device._traits, x.dtype, w.dtype, x.shape[-1], work)
+        if channels > x.shape[-1]:
+            x, w = _widened(x, x.ndim - 1, channels), _widened(w, w.ndim - 2, channels)
+    scattered = x.shape[-1] > 1 and abs(x._layout.strides[-1]) > 1
+    # Every pixel is read once for each tap, so bringing its channels together soon pays.
+    image = copying.copy(x) if scattered else x
+    arrays = {
+        "a": geometry.in_five_axes(image),
+        "b": views.reshape(function, w, (windows.taps * w.shape[-2], filters)),
+        **vectors,
+        "out": out._view((math.prod(shape[:-1]), filters), (filters, 1)),
+    }
+    layouts = tuple((name, array._layout.stored) for name, array in arrays.items())
+    plan = _plan(x._device._traits, layouts, arithmetic, windows.in_three_axes(), groups, function)
+    x._device._queue.run(plan, {**arrays, **scalars})
+    return geometry.channels_to_first(out) if channels_first else out
+
+
+def _widened(x: A, axis: int, size: int) -> A:
+    """Return `x` with zeros appended along `axis`. Filling whole vectors is quicker than edges."""
+    shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
+    wide = copying.full("pad", type(x), shape, 0, x.dtype, x._device)
+    copying.transfer(views.narrow(wide, axis, 0, x.shape[axis]), x)
+    return wide
+
+
+def _prepare_codes(
+    function: str, x: Array, w: Array, vectors: _Named, bounds: _Bounds, out_dtype: DTypeLike
+) -> tuple[DType, _Arithmetic, _Named, _Named]:
+    """Return the result's dtype, the arithmetic, and the vectors and scalars that it reads."""
+    result = quantized.default_result(function, x, w)
+    if out_dtype is not None:
+        result = requested_dtype(function, out_dtype, x._device)
+    depth = math.prod(w.shape[:-1])
+    terms = quantized.make_terms(function, x, w, depth, result, vectors, bounds=bounds)
+    epilogue, fixed = quantized_products.epilogue(function, terms)
+    scalars = Scalars(fixed)
+    factors = tuple(quantized_products.factors(scalars, terms, ("a", "b")))
+    vectors = quantized.prepare_vectors(terms, vectors)
+    return result, _Arithmetic(factors, epilogue, terms.zero_points), vectors, scalars
+
+
+def _prepare_floats(
+    function: str, x: Array, w: Array, vectors: _Named, bounds: _Bounds, out_dtype: DTypeLike
+) -> tuple[DType, _Arithmetic, _Named, _Named]:
+    """Do as `_prepare_codes` does, where neither operand nor the result is quantized."""
+    dtype, result = _dtypes(function, [x, w, *vectors.values()], out_dtype)
+    held = dtypes.value_dtype(dtype)
+    vectors = {
+        name: copying.cast(vector, held) if vector.dtype.kind == "q" else vector
+        for name, vector in vectors.items()
+    }
+    given = tuple((name, array.dtype) for name, array in {"a": x, "b": w, **vectors}.items())
+    scalars = {"low": held.type(bounds[0]), "high": held.type(bounds[1])}
+    return result, _float_arithmetic(given, held), vectors, scalars
+
+
+@cached
+def _float_arithmetic(given: tuple[tuple[str, DType], ...], held: DType) -> _Arithmetic:
+    value = {name: cast(variable(name, dtype), held) for name, dtype in given}
+    epilogue = product_of(held)
+    if "channel_scales" in value:
+        epilogue = apply(scalar_ops.MULTIPLY, epilogue, value["channel_scales"])
+    if "bias" in value:
+        epilogue = apply(scalar_ops.ADD, epilogue, value["bias"])
+    epilogue = apply(scalar_ops.MAXIMUM, epilogue, variable("low", held))
+    epilogue = apply(scalar_ops.MINIMUM, epilogue, variable("high", held))
+    return _Arithmetic((value["a"], value["b"]), epilogue)
+
+
+def _dtypes(function: str, arrays: list[Array], out_dtype: DTypeLike) -> tuple[DType, DType]:
+    """Return the dtype to compute in, and that of the result."""
+    first = arrays[0]
+    common = floating(promote(first._device, *(array.dtype for array in arrays)), first._device)
+    result = common if out_dtype is None else requested_dtype(function, out_dtype, first._device)
+    if common.kind != "f" or result.kind != "f":
+        raise TypeError(f"{function} computes and returns real floats, not {common} into {result}")
+    return promote(first._device, common, result), result
+
+
+def _activation_bounds(function: str, activation: Any) -> _Bounds:
+    if activation is None or (isinstance(activation, str) and activation == "relu"):
+        activation = (None if activation is None else 0, None)
+    is_pair = isinstance(activation, tuple | list) and len(activation) == 2
+    if is_pair and all(bound is None or isinstance(bound, numbers.Real) for bound in activation):
+        low = -math.inf if activation[0] is None else activation[0]
+        high = math.inf if activation[1] is None else activation[1]
+        if low <= high:
+            return to_real(function, "lo", low), to_real(function, "hi", high)
+    raise ValueError(
+        f'{function}: activation must be None, "relu" or (lo, hi) with lo <= hi, not {activation!r}'
+    )
+
+
+@cached
+def _plan(
+    traits: Traits,
+    named: tuple[tuple[str, Layout], ...],
+    arithmetic: _Arithmetic,
+    windows: Windows,
+    groups: int,
+    label: str,
+) -> Plan:
+    layouts = dict(named)
+    factors, epilogue, zero_points = arithmetic
+    out = layouts["out"]
+    for name in layouts.keys() - {"a", "b", "out"}:
+        layouts[name] = layouts[name].broadcast(out.shape)
+    if groups == out.shape[1] == layouts["a"].shape[-1]:
+        step = apply(scalar_ops.MULTIPLY_ADD, *factors, variable("product", factors[0].dtype))
+        return plan_pool(traits, WindowFold(step, 0, epilogue), layouts, windows, label)
+    return plan_conv3d(traits, epilogue, layouts, windows, groups, label, zero_points)

@@ -1,0 +1,37 @@
+"""softmax and log_softmax."""
+
+from typing import Any
+
+import numpy as np
+
+from clarray._kernels.softmax.softmax import plan_softmax, split_beta
+from clarray._ops.core import copying
+from clarray._ops.core.base import A
+from clarray._ops.core.promotion import floating
+from clarray._ops.core.replaying import replayed
+from clarray._ops.quantized import softmax as quantized
+from clarray._types.layout import Axes, dense_like, to_axes, to_real
+from clarray._types.quantized import QuantizedDType
+
+_LARGEST_BETA = float(np.finfo(np.float32).max)
+_SMALLEST_BETA = float(np.finfo(np.float32).smallest_normal)
+
+
+@replayed
+def softmax(function: str, x: A, axis: Axes, beta: Any, log: bool) -> A:
+    """Return exp(beta * x) over its sum along `axis`, or the logarithm of that."""
+    if x.dtype.kind == "c":
+        raise TypeError(f"{function} is not defined for {x.dtype}")
+    axes = () if x.ndim == 0 and axis in (0, -1) else to_axes(function, axis, x.ndim)
+    factor = to_real(function, "beta", beta)
+    if not (factor == 0 or _SMALLEST_BETA <= abs(factor) <= _LARGEST_BETA):
+        raise ValueError(
+            f"{function}: beta must be a finite number in float32's range, not {beta!r}"
+        )
+    if isinstance(x.dtype, QuantizedDType) and not log:
+        return quantized.softmax(x, x.dtype, axes, factor)
+    x = copying.cast(x, floating(x.dtype, x._device))
+    out = x._allocate(x._device, dense_like([x._layout], x.shape, x.dtype))
+    plan = plan_softmax(x._device._traits, x._layout, out._layout, axes, log)
+    x._device._queue.run(plan, {"x": x, "out": out, **split_beta(factor, x.dtype)})
+    return out

@@ -1,0 +1,45 @@
+"""Drawing random numbers. A draw is a function of its ticket and of each element's position."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clarray._kernels.random.random import PARAMETERS, Form, plan_draw, plan_sample
+from clarray._ops.core.base import Array
+from clarray._ops.core.promotion import default_float
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+
+
+class Ticket(NamedTuple):
+    """Philox's key, and the high half of its counter, which no two draws share."""
+
+    key: np.uint64
+    call: np.uint64
+
+
+def draw(out: Array, ticket: Ticket, form: Form) -> None:
+    """Fill a contiguous float32 or float64 array with standard variates."""
+    plan = plan_draw(out._device._traits, form, out.size, out.dtype)
+    out._device._queue.run(plan, {"out": out, **ticket._asdict()})
+
+
+def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
+    """Fill a contiguous array with integers from `low` to `last`, which its dtype holds."""
+    span = last - low + 1
+    bounds = {"low": low, "span": span, "excess": 2**64 % span}
+    scalars = {name: np.uint64(value % 2**64) for name, value in bounds.items()}
+    bits = out._as(dtypes.bits_dtype(out.dtype))
+    plan = plan_draw(out._device._traits, "integers", out.size, bits.dtype)
+    out._device._queue.run(plan, {"out": bits, **ticket._asdict(), **scalars})
+
+
+def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None:
+    """Fill a new array by a sampler of `_kernels/random`, whose parameters broadcast to it."""
+    device = out._device
+    reals: list[DType] = [x.dtype for x in parameters if x.dtype.kind == "f"]
+    real = reals[0] if reals else default_float(device)
+    layouts = (x._layout for x in parameters)
+    plan = plan_sample(device._traits, sampler, real, out._layout, *layouts)
+    bound = dict(zip(PARAMETERS, parameters, strict=False))
+    device._queue.run(plan, {"out": out, **bound, **ticket._asdict()})

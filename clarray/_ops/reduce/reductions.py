@@ -1,0 +1,178 @@
+"""Reducing arrays over some of their axes."""
+
+import math
+from typing import Any
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.planning import cached
+from clarray._kernels.codegen.quantized import value_of_total
+from clarray._kernels.reduce.reduce import Fold, argmax_fold, plain_fold, plan_reduce
+from clarray._ops.core import copying
+from clarray._ops.core.base import A, Array
+from clarray._ops.core.promotion import floating, kernel_scalar, requested_dtype
+from clarray._ops.core.replaying import replayed
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types import dtypes
+from clarray._types.dtypes import DType, DTypeLike
+from clarray._types.layout import Axes, Layout, Shape, dense, to_axes, to_axis
+from clarray._types.quantized import QuantizedDType
+
+
+def reduce(
+    label: str,
+    fold: Fold,
+    load: Expression,
+    axes: Shape,
+    keepdims: bool,
+    dtype: DType,
+    finish: Expression | None = None,
+    **operands: Any,
+) -> Any:
+    """Fold `load` over `axes`, into a new array of `dtype` in C order.
+
+    `operands` are the variables of `load` and `finish` (see `plan_reduce`): kernel scalars, and
+    arrays on one device that broadcast to the first, `x0`.
+    """
+    x = operands["x0"]
+    inputs = tuple((name, y._layout) for name, y in operands.items() if isinstance(y, Array))
+    traits = x._device._traits
+    plan, layout = _plan(traits, fold, load, finish, inputs, axes, bool(keepdims), dtype, label)
+    operands["result"] = result = x._allocate(x._device, layout)
+    x._device._queue.run(plan, operands)
+    return result
+
+
+@cached
+def _plan(
+    traits: Traits,
+    fold: Fold,
+    load: Expression,
+    finish: Expression | None,
+    inputs: tuple[tuple[str, Layout], ...],
+    axes: Shape,
+    keepdims: bool,
+    dtype: DType,
+    label: str,
+) -> tuple[Plan, Layout]:
+    shape = dict(inputs)["x0"].shape
+    layouts = {name: layout.broadcast(shape) for name, layout in inputs}
+    kept = dense(tuple(1 if axis in axes else size for axis, size in enumerate(shape)), dtype)
+    name = "out" if fold.partner is None else "partner"
+    plan = plan_reduce(
+        traits, fold, load, layouts, axes, {name: kept}, label, finish=finish, bind={name: "result"}
+    )
+    return plan, kept if keepdims else kept.select(a for a in range(len(shape)) if a not in axes)
+
+
+def accumulated_dtype(function: str, x: Array, dtype: DTypeLike) -> DType:
+    """Return the dtype of a sum or product: `dtype` if given; integers widen to 64 bits."""
+    if dtype is not None:
+        return dtypes.to_dtype(function, requested_dtype(function, dtype, x._device))
+    widened = {"b": dtypes.INT64, "i": dtypes.INT64, "u": dtypes.UINT64, "q": dtypes.FLOAT32}
+    return widened.get(x.dtype.kind, x.dtype)
+
+
+@replayed
+def sum(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
+    """Return the sum."""
+    return _accumulate("sum", scalar_ops.ADD, 0, x, axis, dtype, keepdims)
+
+
+@replayed
+def prod(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
+    """Return the product."""
+    return _accumulate("prod", scalar_ops.MULTIPLY, 1, x, axis, dtype, keepdims)
+
+
+def _accumulate(
+    function: str,
+    op: scalar_ops.ScalarOp,
+    neutral: int,
+    x: A,
+    axis: Axes,
+    dtype: DTypeLike,
+    keepdims: bool,
+) -> A:
+    result = accumulated_dtype(function, x, dtype)
+    axes = to_axes(function, axis, x.ndim)
+    if isinstance(x.dtype, QuantizedDType) and op is scalar_ops.ADD and result == dtypes.FLOAT32:
+        return _sum_of_codes(function, x, x.dtype, axes, keepdims)
+    x = copying.dequantized(x)
+    fold = plain_fold(op, dtypes.value_dtype(result), neutral)
+    load = cast(variable("x0", x.dtype), result)
+    return reduce(function, fold, load, axes, keepdims, result, x0=x)
+
+
+def _sum_of_codes(function: str, x: A, dtype: QuantizedDType, axes: Shape, keepdims: bool) -> A:
+    """Return the float32 sum or mean of a quantized array. Its codes add up exactly."""
+    count = math.prod(x.shape[each] for each in axes)
+    finish, scalars = value_of_total(dtype, count, count if function == "mean" else 1)
+    fold, load = plain_fold(scalar_ops.ADD, dtypes.INT64, 0), variable("x0", dtype.storage)
+    operands = {"x0": x._codes, **scalars}
+    return reduce(function, fold, load, axes, keepdims, dtypes.FLOAT32, finish, **operands)
+
+
+@replayed
+def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
+    """Return the arithmetic mean; that of no elements is NaN."""
+    axes = to_axes("mean", axis, x.ndim)
+    if isinstance(x.dtype, QuantizedDType):
+        return _sum_of_codes("mean", x, x.dtype, axes, keepdims)
+    result = floating(x.dtype, x._device) if dtype is None else dtype
+    held = dtypes.value_dtype(result)
+    count = kernel_scalar("mean", math.prod(x.shape[each] for each in axes), held)
+    finish = apply(scalar_ops.DIVIDE, variable("total", held), variable("divisor", held))
+    fold = plain_fold(scalar_ops.ADD, held, 0)
+    load = variable("x0", x.dtype)
+    return reduce("mean", fold, load, axes, keepdims, result, finish, x0=x, divisor=count)
+
+
+@replayed
+def max_or_min(x: A, axis: Axes, keepdims: bool, largest: bool) -> A:
+    """Return the maximum or the minimum, which is NaN if there is a NaN."""
+    if isinstance(x.dtype, QuantizedDType):
+        return max_or_min(x._codes, axis, keepdims, largest)._as(x.dtype)._as_result()
+    function = "max" if largest else "min"
+    axes = to_axes(function, axis, x.ndim)
+    _check_has_extreme(function, x, axes)
+    held = dtypes.value_dtype(x.dtype)
+    if largest:
+        fold = plain_fold(scalar_ops.MAXIMUM, held, dtypes.lowest(held))
+    else:
+        fold = plain_fold(scalar_ops.MINIMUM, held, dtypes.highest(held))
+    return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, x.dtype, x0=x)
+
+
+@replayed
+def argmax_or_argmin(x: A, axis: int | None, keepdims: bool, largest: bool) -> A:
+    """Return the index of the first maximum or minimum, or of the first NaN."""
+    function = "argmax" if largest else "argmin"
+    axes = tuple(range(x.ndim)) if axis is None else (to_axis(function, axis, x.ndim),)
+    _check_has_extreme(function, x, axes)
+    x = x._codes
+    value = variable("x0", x.dtype)
+    if x.dtype.kind != "c":
+        fold = argmax_fold(x.dtype, largest)
+        return reduce(function, fold, value, axes, keepdims, dtypes.INT64, x0=x)
+    is_best = apply(scalar_ops.EQUAL, value, variable("x1", x.dtype))
+    wins = apply(scalar_ops.LOGICAL_OR, is_best, apply(scalar_ops.ISNAN, value))
+    fold, best = argmax_fold(dtypes.BOOL, True), max_or_min(x, axes, True, largest)
+    return reduce(function, fold, wins, axes, keepdims, dtypes.INT64, x0=x, x1=best)
+
+
+@replayed
+def all_or_any(x: A, axis: Axes, keepdims: bool, every: bool) -> A:
+    """Tell whether every element, or any element, is not zero."""
+    if isinstance(x.dtype, QuantizedDType):
+        x = copying.cast(x, dtypes.BOOL)
+    function = "all" if every else "any"
+    fold = plain_fold(scalar_ops.MINIMUM if every else scalar_ops.MAXIMUM, dtypes.BOOL, every)
+    axes = to_axes(function, axis, x.ndim)
+    return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, dtypes.BOOL, x0=x)
+
+
+def _check_has_extreme(function: str, x: Array, axes: Shape) -> None:
+    if any(x.shape[axis] == 0 for axis in axes):
+        raise ValueError(f"{function}: shape {x.shape} has no elements along axes {axes}")

@@ -1,0 +1,71 @@
+"""Repeating the elements of an array."""
+
+from typing import Any
+
+import numpy as np
+
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import A
+from clarray._ops.creation import ranges
+from clarray._ops.indexing import gathering, searching
+from clarray._ops.reduce import reductions, scans
+from clarray._ops.shape import views
+from clarray._types import dtypes
+from clarray._types.layout import to_shape
+
+
+def repeat(x: A, repeats: Any, axis: int | None) -> A:
+    """Repeat each slice along `axis`, or each element of the flattened array."""
+    x, axis = gathering.along_axis("repeat", x, axis)
+    if isinstance(repeats, int | np.integer):
+        return _repeat_evenly(x, int(repeats), axis)
+    counts = gathering.as_integers("repeat", "repeats", x, repeats, kinds="biu")
+    if counts.shape in ((), (1,)):
+        return _repeat_evenly(x, int(host.download(counts).item()), axis)
+    if counts.shape != (x.shape[axis],):
+        raise ValueError(
+            f"repeat: repeats of shape {counts.shape} do not match axis {axis} of shape {x.shape}"
+        )
+    if counts.size == 0:
+        return copying.copy(x)
+    ends = _ends(counts)
+    total = searching.last_value(ends)
+    to_shape("repeat", (*x.shape[:axis], total, *x.shape[axis + 1 :]))
+    places = ranges.iota(type(x), total, x._device, ends.dtype)
+    return gathering.select(x, searching.search(ends, places, right=True), axis).read()
+
+
+def cycled(x: A, count: int) -> A:
+    """Return a new vector of `count` elements: those of `x`, which has some, over and over."""
+    flat = views.reshape("repeat", x, -1)
+    out = copying.empty(type(x), (count,), x.dtype, x._device)
+    rounds, rest = divmod(count, x.size)
+    copying.transfer(out._view((rounds, x.size), (x.size, 1)), flat)
+    copying.transfer(views.narrow(out, 0, count - rest, rest), views.narrow(flat, 0, 0, rest))
+    return out
+
+
+def _repeat_evenly(x: A, count: int, axis: int) -> A:
+    if count < 0:
+        raise _negative(count)
+    before, after = x.shape[:axis], x.shape[axis + 1 :]
+    shape = to_shape("repeat", (*before, x.shape[axis] * count, *after))
+    stretched = views.insert_axes(x, (axis + 1,))
+    stretched = views.broadcast_to("repeat", stretched, (*before, x.shape[axis], count, *after))
+    return views.reshape("repeat", copying.copy(stretched), shape)
+
+
+def _ends(counts: A) -> A:
+    """Return the running sum of `counts`, having checked that it cannot wrap."""
+    # As uint64, a negative count is larger than any other.
+    unsigned = copying.cast(counts, dtypes.UINT64)
+    most = host.download(reductions.max_or_min(unsigned, None, False, largest=True)).item()
+    if most >= 2**63 and counts.dtype.kind == "i":
+        raise _negative(most - 2**64)
+    if most * counts.size >= 2**64:
+        raise ValueError(f"repeat: {most} repeats are too many")
+    return scans.cumsum(unsigned)
+
+
+def _negative(count: int) -> ValueError:
+    return ValueError(f"repeat: repeats cannot be negative, as {count} is")

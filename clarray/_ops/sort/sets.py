@@ -1,0 +1,85 @@
+"""Distinct elements, and membership."""
+
+from typing import Any, Generic
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import A
+from clarray._ops.core.promotion import promote
+from clarray._ops.elementwise.applying import elementwise
+from clarray._ops.indexing import searching
+from clarray._ops.indexing.gathering import select
+from clarray._ops.reduce import reductions, scans
+from clarray._ops.shape import views
+from clarray._ops.sort import sorting
+from clarray._types import dtypes
+
+_SCALARS = (bool, int, float, complex)
+
+
+class Runs(Generic[A]):
+    """The runs of equal elements in a sorted vector. Each NaN is a run of its own."""
+
+    def __init__(self, ordered: A, marks: A | None = None) -> None:
+        """Find the runs, unless `marks` gives them as `starts_of_runs` does."""
+        self._ordered: A = ordered
+        self._marks: A = sorting.starts_of_runs(ordered) if marks is None else marks
+        bounds = searching.flat_nonzero(self._marks)
+        self._starts: A = views.narrow(bounds, 0, 0, bounds.size - 1)
+        self._ends: A = views.narrow(bounds, 0, 1, bounds.size - 1)
+
+    def values(self) -> A:
+        """Return the first element of each run."""
+        return self.firsts(self._ordered)
+
+    def firsts(self, x: A) -> A:
+        """Return the elements of the vector `x` at the start of each run."""
+        return select(x, self._starts).read()
+
+    def counts(self) -> A:
+        """Return the length of each run."""
+        return elementwise(type(self._ends), scalar_ops.SUBTRACT, self._ends, self._starts)
+
+    def inverse(self, order: A, x: A) -> A:
+        """Return the number of the run that each element of `x` went to, when `order` sorted it."""
+        inverse = copying.empty(type(x), order.shape, dtypes.INT64, x._device)
+        if x.size:
+            later_starts = views.narrow(self._marks, 0, 1, x.size - 1)
+            select(inverse, order).write(scans.cumsum(later_starts, include_initial=True))
+        return views.reshape("unique", inverse, x.shape)
+
+
+def runs(x: A) -> Runs[A]:
+    """Flatten and sort `x`, and find its runs."""
+    return Runs(sorting.sort_rows(views.reshape("unique", x, x.size)))
+
+
+def runs_with_order(x: A) -> tuple[Runs[A], A]:
+    """Return the runs of `x`, and the indices that sort it when it is flattened."""
+    ordered, order = sorting.sort_with_order(views.reshape("unique", x, x.size))
+    return Runs(ordered), order
+
+
+def isin(cls: type[A], x: Any, members: Any, invert: bool) -> A:
+    """Tell for each element of `x` whether it equals one of `members`, or with `invert` none."""
+    test = scalar_ops.NOT_EQUAL if invert else scalar_ops.EQUAL
+    if type(members) in _SCALARS:
+        return elementwise(cls, test, host.as_array("isin", cls, x), members)
+    if type(x) in _SCALARS:
+        return reductions.all_or_any(elementwise(cls, test, x, members), None, False, bool(invert))
+    x, members = host.as_arrays("isin", cls, x, members)
+    if members.size == 0:
+        return copying.full("isin", cls, x.shape, bool(invert), dtypes.BOOL, x._device)
+    common = promote(x._device, x.dtype, members.dtype)
+    # No dtype holds both int64 and uint64. Their bits find the one candidate for an exact test.
+    mixes_signs = common.kind == "f" and {x.dtype.kind, members.dtype.kind} == {"i", "u"}
+    if mixes_signs:
+        common = dtypes.UINT64
+    table = sorting.sort_rows(views.reshape("isin", copying.cast(members, common), members.size))
+    keys = copying.cast(x, common)
+    # Leaving the last entry out of the search makes it the candidate for anything beyond.
+    places = searching.search(views.narrow(table, 0, 0, table.size - 1), keys)
+    candidates = select(table, places).read()
+    if mixes_signs:
+        return elementwise(cls, test, x, copying.cast(candidates, members.dtype))
+    return elementwise(cls, test, keys, candidates)

@@ -1,0 +1,121 @@
+"""Stable sorting along an axis."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.sort.sort import plan_sort
+from clarray._ops.core import copying, orders
+from clarray._ops.core.base import A
+from clarray._ops.elementwise import parts
+from clarray._ops.elementwise.applying import elementwise
+from clarray._ops.indexing.gathering import select_along
+from clarray._ops.shape import views
+from clarray._types import dtypes
+from clarray._types.layout import Shape, to_axis, to_integers
+
+_KINDS = ("quicksort", "mergesort", "heapsort", "stable")
+
+
+def check_options(function: str, kind: Any, order: Any, kinds: Sequence[str] = _KINDS) -> None:
+    """Refuse a `kind` that NumPy does not have, and any `order`."""
+    # NumPy goes by the first letter of a kind of sort, so programs write "quick" and "merge".
+    is_short = kinds is _KINDS and isinstance(kind, str) and kind.lower().startswith(tuple("qmhs"))
+    if kind is not None and kind not in kinds and not is_short:
+        raise ValueError(f"{function}: kind must be one of {', '.join(kinds)}, not {kind!r}")
+    if order is not None:
+        raise ValueError(f"{function}: order={order!r} names fields, which no dtype here has")
+
+
+def sort(
+    function: str, x: A, axis: int | None, descending: bool, ranks: bool, wanted: Shape = ()
+) -> A:
+    """Return `x` sorted along `axis` or flattened; with `ranks`, the indices that sort it.
+
+    Given the places that are `wanted`, the stretches between them may be left out of order.
+    """
+    if axis is None or (ranks and x.ndim == 0):
+        x = views.reshape(function, x, x.size)
+    axis = to_axis(function, -1 if axis is None else axis, x.ndim)
+    last = x.ndim - 1
+    rows = views.permute(x, (*range(axis), *range(axis + 1, x.ndim), axis))
+    if ranks:
+        result = sort_with_order(rows, bool(descending), wanted=wanted)[1]
+    else:
+        result = sort_rows(rows, bool(descending), wanted)
+    result = views.permute(result, (*range(axis), last, *range(axis, last)))
+    return copying.contiguous(result) if ranks else orders.arranged_like(result, x)
+
+
+def partition(function: str, x: A, kth: Any, axis: int | None, ranks: bool) -> A:
+    """Sort as far as it takes to have the right elements at the places `kth`."""
+    is_flat = axis is None or (ranks and x.ndim == 0)
+    length = x.size if is_flat else x.shape[to_axis(function, axis, x.ndim)]
+    places = to_integers(function, "kth", kth)
+    if x.size and not all(-length <= place < length for place in places):
+        raise ValueError(f"{function}: kth {kth} is out of range for {length} elements")
+    return sort(function, x, axis, False, ranks, tuple(place % (length or 1) for place in places))
+
+
+def sort_rows(x: A, descending: bool = False, wanted: Shape = ()) -> A:
+    """Return `x` sorted along its last axis, in C order. `wanted` is as in `sort`."""
+    if x.dtype.kind == "c":
+        return sort_with_order(x, descending)[0]
+    return _sort_real(x, None, descending, x.dtype.itemsize, wanted)
+
+
+def sort_with_order(
+    x: A, descending: bool = False, key_bytes: int = 0, wanted: Shape = ()
+) -> tuple[A, A]:
+    """Return `x` sorted along its last axis, and the position that each element came from.
+
+    Given `key_bytes`, the bytes of integers above that many may be ignored.
+    """
+    if x.dtype.kind == "c":
+        order = _complex_order(x, descending)
+        return _reordered(x, order), order
+    order = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
+    return _sort_real(x, order, descending, key_bytes or x.dtype.itemsize, wanted), order
+
+
+def lexical_order(keys: Sequence[A]) -> A:
+    """Return the order along the last axis by `keys[-1]`, then by `keys[-2]`, and so on."""
+    order = sort_with_order(keys[0])[1]
+    for key in keys[1:]:
+        order = _reordered(order, sort_with_order(_reordered(key, order))[1])
+    return order
+
+
+def starts_of_runs(x: A) -> A:
+    """Mark each element of a vector that differs from the one before, and one past the end."""
+    marks = copying.full("sort", type(x), (x.size + 1,), True, dtypes.BOOL, x._device)
+    if x.size > 1:
+        earlier, later = (views.narrow(x, 0, start, x.size - 1) for start in (0, 1))
+        inner = views.narrow(marks, 0, 1, x.size - 1)
+        elementwise(type(x), scalar_ops.NOT_EQUAL, earlier, later, out=inner)
+    return marks
+
+
+def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int, wanted: Shape) -> A:
+    # The kernels compare bytes, and every byte of a bool but 0 is the same value.
+    x = copying.copy(x, dtypes.UINT8)._as(x.dtype) if x.dtype.kind == "b" else copying.contiguous(x)
+    out = copying.empty(type(x), x.shape, x.dtype, x._device)
+    length = x.shape[-1]
+    rows = x.size // max(length, 1)
+    ranks, stored = order is not None, dtypes.storage_dtype(x.dtype)
+    plan = plan_sort(x._device._traits, stored, rows, length, descending, ranks, key_bytes, wanted)
+    x._device._queue.run(plan, {"x0": x, "out": out, "order": order})
+    return out
+
+
+def _complex_order(x: A, descending: bool) -> A:
+    """Sort by the imaginary part, then by the real part, and then put those with a NaN last."""
+    has_nan = elementwise(type(x), scalar_ops.NOT_EQUAL, x, x)
+    order = sort_with_order(parts.imaginary_part(x), descending)[1]
+    for key, reverse in ((parts.real_part(x), descending), (has_nan, False)):
+        order = _reordered(order, sort_with_order(_reordered(key, order), reverse)[1])
+    return order
+
+
+def _reordered(x: A, order: A) -> A:
+    return select_along(x, order, x.ndim - 1).read()

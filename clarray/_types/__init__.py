@@ -1,0 +1,1 @@
+"""Values with no device behind them: dtypes and layouts."""
