@@ -1,9 +1,13 @@
 """Loading the sub-namespaces and NumPy's own names when they are first asked for."""
 
+import functools
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any, NoReturn
+
+from clarray._pickles import publish
 
 _SUB_NAMESPACES = {
     "emath": "lib.scimath",
@@ -14,23 +18,28 @@ _SUB_NAMESPACES = {
 }
 
 
+@functools.cache
+def _numpy_names() -> ModuleType:
+    extras = import_module("clarray._api.numpy_names")
+    publish(vars(extras), extras.__all__)
+    return extras
+
+
 def hooks(
     namespace: dict[str, Any], loaded: list[str]
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
     """Return `__getattr__` and `__dir__` for the package whose globals are `namespace`."""
+    publish(namespace, (name for name in loaded if name in namespace))
 
     def public_names() -> list[str]:
-        return sorted([*loaded, *import_module("clarray._api.numpy_names").__all__])
+        return sorted([*loaded, *_numpy_names().__all__])
 
     def get(name: str) -> Any:
         if name == "__all__":
             return public_names()
         if name in _SUB_NAMESPACES:
             return import_module(f"clarray.{_SUB_NAMESPACES[name]}")
-        if (
-            not name.startswith("_")
-            and name in (extras := import_module("clarray._api.numpy_names")).__all__
-        ):
+        if not name.startswith("_") and name in (extras := _numpy_names()).__all__:
             return namespace.setdefault(name, getattr(extras, name))
         raise _missing("clarray", name)
 

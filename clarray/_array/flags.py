@@ -2,6 +2,7 @@
 
 from clarray._ops.core import orders
 from clarray._ops.core.base import Array
+from clarray._pickles import pickled
 
 _NAMES = ("c_contiguous", "f_contiguous", "owndata", "writeable", "aligned", "writebackifcopy")
 _KEYS = {
@@ -14,6 +15,7 @@ _KEYS = {
 }
 
 
+@pickled
 class Flags:
     """Facts about an array's memory, as attributes or by NumPy's keys. `writeable` can be set."""
 

@@ -9,6 +9,7 @@ import numpy.typing as npt
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import check_writeable
 from clarray._ops.shape import views
+from clarray._pickles import pickled
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Shape, ceil_div, reshaped_strides
 
@@ -23,6 +24,7 @@ def _of_vector(name: str) -> Callable[["FlatIterator", Any], Any]:
     return operator
 
 
+@pickled
 class FlatIterator:
     """The elements of `base` in C order, to iterate over, to index and to assign to."""
 

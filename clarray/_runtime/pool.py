@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
+from clarray._pickles import pickled
 from clarray._runtime.exiting import driver_lock
 
 HOST_ALIGNMENT = 128
@@ -21,6 +22,7 @@ _IDLE_SHARE_OF_DEVICE = 8
 _MOST_IDLE_BLOCKS = 1 << 14
 
 
+@pickled
 class MemoryInfo(NamedTuple):
     """Bytes of device memory."""
 

@@ -4,10 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from clarray._pickles import pickled
 from clarray._runtime.queue import Launched
 from clarray._runtime.selection import DeviceLike, to_device
 
 
+@pickled
 class KernelRecord(NamedTuple):
     """One launch."""
 
@@ -18,6 +20,7 @@ class KernelRecord(NamedTuple):
     """The sizes of its inputs and outputs added up, less the repeats of a broadcast."""
 
 
+@pickled
 class Profile:
     """The launches of a `with profile()` block, in order. Printing it gives a table."""
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
+from clarray._pickles import pickled
 from clarray._runtime import disk_cache
 from clarray._runtime.drivers import hopper, pocl_cache
 from clarray._runtime.drivers.cache_folders import make_kernel
@@ -19,6 +20,7 @@ from clarray._runtime.pyopencl_private import build_program
 _MOST_PROGRAMS = 4096
 
 
+@pickled
 class CacheInfo(NamedTuple):
     """Counts for this process, over all devices."""
 

@@ -52,6 +52,7 @@ def test_the_import_leaves_out_what_few_programs_need():
     ).split()
     later = (
         "clarray._api.numpy_names",
+        "clarray._api.core.operands",
         "clarray._ops.linalg.lapack",
         "clarray._ops.core.tracing",
         "concurrent",

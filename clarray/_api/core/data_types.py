@@ -9,6 +9,7 @@ from clarray._array import CLArray
 from clarray._ops.core import copying, host, promotion
 from clarray._ops.core.base import same_device
 from clarray._ops.core.promotion import on_device, requested_dtype
+from clarray._pickles import pickled
 from clarray._runtime.selection import DeviceLike, to_device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike, to_any_dtype, to_dtype
@@ -26,6 +27,7 @@ _KINDS = {
 }
 
 
+@pickled
 @dataclass(frozen=True)
 class FloatInfo:
     """The limits of a floating-point dtype, as Python numbers."""
@@ -48,6 +50,7 @@ class FloatInfo:
     maxexp: int
 
 
+@pickled
 @dataclass(frozen=True)
 class IntegerInfo:
     """The limits of an integer dtype."""
@@ -58,6 +61,7 @@ class IntegerInfo:
     dtype: DType
 
 
+@pickled
 @dataclass(frozen=True)
 class QuantizedInfo:
     """The limits of a quantized dtype, as Python numbers."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from clarray._api.core.data_types import isdtype
 from clarray._ops.core.promotion import on_device
+from clarray._pickles import pickled
 from clarray._runtime import selection
 from clarray._runtime.device import Device
 from clarray._runtime.selection import DeviceLike, to_device
@@ -12,6 +13,7 @@ from clarray._types.dtypes import DType
 from clarray._types.layout import MAX_RANK
 
 
+@pickled
 class Info:
     """The inspection API of the Array API standard."""
 

@@ -12,6 +12,7 @@ from clarray._ops.core import host
 from clarray._ops.core.promotion import on_device, promote
 from clarray._ops.creation import ranges
 from clarray._ops.shape import joining, views
+from clarray._pickles import pickled
 from clarray._runtime.device import Device
 from clarray._runtime.selection import default_device
 from clarray._types.layout import to_axis
@@ -22,6 +23,7 @@ _PYTHON_NUMBERS = (bool, int, float, complex)
 _COMPLEX = (complex, np.complexfloating)
 
 
+@pickled
 class _Joiner:
     """Joins arrays, numbers and ranges. The slice `a:b:nj` is `linspace(a, b, n)`.
 
@@ -73,6 +75,7 @@ class _Joiner:
         return views.insert_axes(x, (*range(before), *range(before + x.ndim, rank)))
 
 
+@pickled
 class _Grid:
     """Gives the coordinates of the grid that slices span. A step `nj` asks for `n` points."""
 

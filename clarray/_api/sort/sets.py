@@ -8,8 +8,10 @@ from typing import NamedTuple
 from clarray._array import CLArray
 from clarray._ops.core.host import as_array
 from clarray._ops.sort import sets
+from clarray._pickles import pickled
 
 
+@pickled
 class UniqueAllResult(NamedTuple):
     """What `unique_all` returns."""
 
@@ -19,6 +21,7 @@ class UniqueAllResult(NamedTuple):
     counts: CLArray
 
 
+@pickled
 class UniqueCountsResult(NamedTuple):
     """What `unique_counts` returns."""
 
@@ -26,6 +29,7 @@ class UniqueCountsResult(NamedTuple):
     counts: CLArray
 
 
+@pickled
 class UniqueInverseResult(NamedTuple):
     """What `unique_inverse` returns."""
 

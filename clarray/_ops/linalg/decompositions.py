@@ -3,8 +3,10 @@
 from typing import Generic, NamedTuple
 
 from clarray._ops.core.base import A
+from clarray._pickles import pickled
 
 
+@pickled
 class EigResult(NamedTuple, Generic[A]):
     """Eigenvalues, and a matrix with the eigenvector of each in the same column."""
 
@@ -12,6 +14,7 @@ class EigResult(NamedTuple, Generic[A]):
     eigenvectors: A
 
 
+@pickled
 class QRResult(NamedTuple, Generic[A]):
     """Orthonormal columns and an upper triangle, whose product is the matrix."""
 
@@ -19,6 +22,7 @@ class QRResult(NamedTuple, Generic[A]):
     R: A
 
 
+@pickled
 class SlogdetResult(NamedTuple, Generic[A]):
     """A determinant, as `sign * exp(logabsdet)`."""
 
@@ -26,6 +30,7 @@ class SlogdetResult(NamedTuple, Generic[A]):
     logabsdet: A
 
 
+@pickled
 class SVDResult(NamedTuple, Generic[A]):
     """Left singular vectors in columns, singular values, and right singular vectors in rows."""
 
