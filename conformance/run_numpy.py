@@ -23,7 +23,8 @@ import running
 NUMPY = Path(importlib.util.find_spec("numpy").origin).parent
 FILES = (
     *("_core/multiarray", "_core/numeric", "_core/umath", "_core/ufunc", "_core/indexing"),
-    *("_core/shape_base", "_core/einsum", "lib/shape_base", "lib/function_base", "lib/arraypad"),
+    *("_core/shape_base", "_core/function_base", "_core/einsum"),
+    *("lib/shape_base", "lib/function_base", "lib/arraypad"),
     *("lib/arraysetops", "lib/histograms", "lib/nanfunctions", "linalg/linalg", "fft/pocketfft"),
     "fft/helper",
 )
