@@ -74,13 +74,12 @@ class StandIn(ModuleType):
         return staticmethod(_tolerant(ours, theirs)) if name in _MAKERS else ours
 
 
+@functools.cache
 def _tolerant(ours, theirs):
     """Return a function that, while a test file loads, leaves to NumPy what clarray refuses.
 
     One parameter that is an array of strings would otherwise cost all the tests of its file.
     """
-    if "PYTEST_CURRENT_TEST" in os.environ:
-        return ours
 
     @functools.wraps(ours)
     def make(*args, **kwargs):

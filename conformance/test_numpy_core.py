@@ -40,6 +40,8 @@ lib.divmod(x, 2, dtype="f4"), lib.add.resolve_dtypes((x.dtype, int, None))
 "ff->f" in lib.add.types, "ee->ee" in lib.divmod.types, "DD->D" in lib.hypot.types
 x == "a", x != "a", (x + 1j).conj(lib.empty((3, 4), complex)), x.dot(b=x[0])
 lib.array(x, ndmax=2), lib.arange(2, dtype=bool), lib.arange(2, 4, dtype=bool)
+lib.add(x, x, sig="ff->f"), lib.choose(x > 0, [x, x[0]]).flags.owndata
+lib.linspace(0, 25e-324, 12) / 5e-324, lib.linspace(0, x[0] * 1e-323, 12) / 5e-324
 lib.convolve(x[0], x[1], 2), lib.correlate(x[0], x[1, :2], 0)
 """.strip().splitlines()
 
@@ -74,6 +76,7 @@ lib.array([[1, 2]], ndmax=1)
 lib.array(x, copy="never")
 lib.arange(0, 3, 0)
 lib.arange(3, dtype=bool)
+lib.convolve(x[0], x[1], None)
 del x.flat[0]
 """.strip().splitlines()
 

@@ -93,9 +93,10 @@ def choose(a: Any, choices: Any, out: CLArray | None = None, mode: str = "raise"
     numbers = gathering.as_integers("choose", "a", x, x, kinds="biu")
     picks = gathering.natural_picks("choose", numbers, len(choices), mode)
     shape = broadcast_shapes("choose", x.shape, choices.shape[1:])
-    table = views.insert_axes(choices, tuple(range(1, 2 + len(shape) - choices.ndim)))
-    chosen = gathering.select_along(table, views.broadcast_to("choose", picks, (1, *shape)), 0)
-    return deliver("choose", chosen.read().reshape(shape)._as_result(), out, "unsafe")
+    first = views.broadcast_to("choose", choices[0, ...], shape)
+    picks, layout = views.broadcast_to("choose", picks, shape), choices._layout
+    chosen = gathering.Selection(first, picks, len(choices), layout.strides[0], layout.reach)
+    return deliver("choose", chosen.read(), out, "unsafe")
 
 
 def _promoted(function: str, beside: CLArray, given: Sequence[Any]) -> list[CLArray]:

@@ -14,6 +14,10 @@ _MODES = ("valid", "same", "full")
 _LEAST_SLIDING_OUTPUTS = 64
 
 
+class _NoModeError(ValueError, TypeError):
+    """A bad value, for which NumPy raises TypeError."""
+
+
 def convolve(a: Any, v: Any, mode: str = "full") -> CLArray:
     """Return the convolution of two vectors, summed directly, and so exact for integers.
 
@@ -37,7 +41,8 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> CLArray:
 def _named(function: str, mode: Any) -> str:
     """Return a mode that is given by its name or by its number."""
     if mode not in (*_MODES, 0, 1, 2):
-        raise ValueError(f"{function}: mode must be one of {', '.join(_MODES)}, not {mode!r}")
+        error = _NoModeError if mode is None else ValueError
+        raise error(f"{function}: mode must be one of {', '.join(_MODES)}, not {mode!r}")
     return mode if isinstance(mode, str) else _MODES[mode]
 
 

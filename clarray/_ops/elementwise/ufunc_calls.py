@@ -34,6 +34,7 @@ class Options(TypedDict, total=False):
     where: Any
     dtype: DTypeLike
     signature: str | tuple[DTypeLike, ...]
+    sig: str | tuple[DTypeLike, ...]
     casting: Casting
     order: str | None
     subok: bool
@@ -61,10 +62,10 @@ def call(
         raise TypeError(f"{function}: give dtype or out_dtype, not both")
     device = host.device_near(function, [*operands, *outs, where])
     operands = uploaded(cls, function, operands, device)
-    signature: Any = options.get("signature")
+    signature: Any = options.get("signature", options.get("sig"))
+    if ("signature" in options) + ("sig" in options) + (dtype is not None) > 1:
+        raise TypeError(f"{function}: give only one of dtype, signature and its older name, sig")
     if dtype is not None:
-        if "signature" in options:
-            raise TypeError(f"{function}: give dtype or signature, not both")
         wanted = requested_dtype(function, dtype, device)
         signature = (*[None] * len(operands), *[wanted] * len(ops))
     if signature is not None or casting != "same_kind":
