@@ -8,6 +8,7 @@ from dataclasses import asdict
 
 import clarray as xp
 from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
+from benchmarks.libraries import keep_freed_memory
 from benchmarks.opencl_peers import OpenCLPeers
 from benchmarks.rows import select_rows
 from benchmarks.runner import OURS, Result, Runner
@@ -29,7 +30,15 @@ def main() -> int:
         action="store_true",
         help="also time tinygrad and CLBlast, where installed, in a table of their own",
     )
+    parser.add_argument(
+        "--alone", action="store_true", help="time only clarray, unchecked, to compare two versions"
+    )
+    parser.add_argument("--total", type=float, help="seconds after which no row is begun")
     options = parser.parse_args()
+    if options.alone and options.opencl_peers:
+        parser.error("--alone leaves no place for --opencl-peers")
+    deadline = time.perf_counter() + (options.total or float("inf"))
+    keep_freed_memory()
     device = resolve_device(parser, options.device)
     rows = select_rows(device.kind, options.only, options.neighbours, options.torch_compile)
     if not rows:
@@ -37,17 +46,20 @@ def main() -> int:
 
     results: list[Result] = []
     with xp.use_device(device):
-        runner = Runner(device, options.repeats)
+        runner = Runner(device, options.repeats, alone=options.alone)
         runner.inputs.reserve([row.workload for row in rows])
         others = OpenCLPeers(device, runner, options.repeats) if options.opencl_peers else None
         setting = runner.describe() | (others.versions if others else {})
         for number, row in enumerate(rows, 1):
+            if time.perf_counter() > deadline:
+                progress(f"Out of time, with {len(rows) - len(results)} rows left")
+                break
             progress(f"[{number}/{len(rows)}] {row.workload.name}: ", end="")
             start = time.perf_counter()
             results.append(result := runner.run(row))
             if others and not result.error:
                 result.opencl_peers = others.measure(row.workload)
-            outcome = result.error or f"{result.ratio:.2f}x {result.peer}"
+            outcome = result.error or " ".join(filter(None, _cells(result)[1:5]))
             progress(f"{outcome} (took {time.perf_counter() - start:.1f} s)")
             if options.json:  # After every row, so that an interrupted run keeps what it has.
                 report = {**setting, "ceilings": runner.ceilings, "rows": [*map(asdict, results)]}
@@ -67,9 +79,11 @@ def main() -> int:
 
 def _cells(result: Result) -> list[str]:
     measured = ["", "", "", ""]
+    if OURS in result.seconds:
+        measured[0] = format_seconds(result.seconds[OURS])
     if result.peer:
-        ours, theirs = (format_seconds(result.seconds[name]) for name in (OURS, result.peer))
-        measured = [ours, result.peer, theirs, f"{result.ratio:.2f}"]
+        theirs = format_seconds(result.seconds[result.peer])
+        measured[1:] = [result.peer, theirs, f"{result.ratio:.2f}"]
     targets = ["" if target is None else f"{target:.3g}" for target in (result.first, result.tuned)]
     share = "" if result.share is None else f"{result.share:.0%}"
     return [result.name, *measured, *targets, share, result.status]

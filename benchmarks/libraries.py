@@ -1,8 +1,10 @@
 """The libraries that compete on a device: how to hand each an array, and how to wait for it."""
 
+import ctypes
 import importlib.metadata
 import importlib.util
 import os
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +13,8 @@ import numpy as np
 
 import clarray as xp
 
+_fusion = getattr(xp, "fusion", None)  # So that an earlier release can be timed for comparison.
+
 
 @dataclass(frozen=True)
 class Library:
@@ -18,17 +22,31 @@ class Library:
     load: Callable[[np.ndarray], Any]
     wait: Callable[[], object] = lambda: None
     on_gpu: bool = False
+    finish: Callable[[object], object] = lambda result: None  # See `Contestant`.
 
 
 def open_clarray() -> Library:
-    return Library("", xp.asarray, xp.synchronize)
+    return Library("", xp.asarray, xp.synchronize, finish=launch_waiting)
+
+
+def launch_waiting(result: object) -> None:
+    """Launch what waits to be fused, so that a call is neither dropped nor merged with the next."""
+    if _fusion:
+        with _fusion(False):
+            pass
+
+
+def keep_freed_memory() -> None:
+    """Let NumPy and PyTorch reuse freed memory, as our pool does, and not fault in fresh pages."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)
+        ctypes.CDLL(None).mallopt(most_mappings, 0)
 
 
 def open_peers(device: Any) -> dict[str, Library]:
     """Return the installed libraries that compute on the same hardware as `device`, and NumPy."""
     peers = {"NumPy": Library(np.__version__, np.array)}
-    if device.kind == "cpu":
-        peers["pyopencl.array"] = open_pyopencl(device)
     if importlib.util.find_spec("torch"):
         import torch
 

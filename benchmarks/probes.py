@@ -1,17 +1,23 @@
-"""Measurements that need a process of their own. `benchmarks.startup` runs them by name."""
+"""Measurements that need a process of their own. `run_probe` runs them by name."""
 
 import json
+import os
 import random
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import clarray as xp
 from benchmarks import workloads
 from benchmarks.inputs import Inputs
+from benchmarks.libraries import launch_waiting
+from benchmarks.programs._swapping import load
 from benchmarks.workloads import Workload
 
 _PLAIN_KERNEL = """
@@ -20,6 +26,35 @@ kernel void apply(global const float *x, global const float *y, global float *ou
     out[i] = %s;
 }
 """
+
+
+def run_probe(device: Any, cache: str, *arguments: str, **variables: str) -> Any:
+    """Run a function of this module in a process that keeps its built programs in `cache`."""
+    folders = {"XDG_CACHE_HOME": "user", "POCL_CACHE_DIR": "pocl", "CUDA_CACHE_PATH": "cuda"}
+    variables |= {name: str(Path(cache, folder)) for name, folder in folders.items()}
+    return run_python(device, "-m", "benchmarks.probes", *arguments, **variables)
+
+
+def run_python(device: Any, *arguments: str, **variables: str) -> Any:
+    """Return the JSON that a new interpreter prints."""
+    process = subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | variables | {"CLARRAY_DEVICE": str(xp.devices().index(device))},
+        cwd=Path(__file__).parents[1],
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    return json.loads(process.stdout)
+
+
+def run_once(name: str, size: str) -> dict[str, Any]:
+    """Time one of `benchmarks.programs`, builds included, on a device that is already open."""
+    program, answers = load(name, "clarray"), {}
+    xp.memory_info()
+    seconds = _seconds(lambda: answers.update(program(int(size))))
+    flat = np.concatenate([*map(np.ravel, answers.values())]).tolist()
+    counts = {"peak": xp.memory_info().peak, "builds": xp.cache_info().builds}
+    return {"seconds": seconds, "answer": flat, **counts}
 
 
 def first_use() -> dict[str, float]:
@@ -53,7 +88,7 @@ def count_builds(operation: str) -> int:
     before = xp.cache_info().builds
     for _ in range(200):
         workload = _random_workload(operation, generator)
-        workload.ours(*map(xp.asarray, inputs.of(workload)))
+        launch_waiting(workload.ours(*map(xp.asarray, inputs.of(workload))))
     xp.synchronize()
     return xp.cache_info().builds - before
 
@@ -80,5 +115,5 @@ def _seconds(action: Callable[[], object]) -> float:
 
 
 if __name__ == "__main__":
-    probes = {probe.__name__: probe for probe in (first_use, plain_build, count_builds)}
+    probes = {probe.__name__: probe for probe in (run_once, first_use, plain_build, count_builds)}
     print(json.dumps(probes[sys.argv[1]](*sys.argv[2:])))

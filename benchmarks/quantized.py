@@ -58,9 +58,8 @@ def _dtype_of_sums(depth: int) -> Any:
 
 
 def _quantized(exact: Workload, ours: Function, peers: tuple[Peer, ...] | None) -> Workload:
-    """The peer is our own float32 if there are no `peers`, or if they are not installed."""
+    """Without `peers`, the quickest float32 is the peer: PyTorch's, NumPy's or our own."""
     own = Peer("clarray", exact.ours, "float32")
+    peers = peers or tuple(replace(p, variant=f"float32 {p.variant}") for p in exact.peers)
     name = exact.name.replace("float32", "QASYMM8")
-    return replace(
-        exact, name=name, ours=ours, peers=(*(peers or ()), own), quantized=OPERAND, exact=exact
-    )
+    return replace(exact, name=name, ours=ours, peers=(*peers, own), quantized=OPERAND, exact=exact)

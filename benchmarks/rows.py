@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchmarks import fusion, quantized
+from benchmarks import quantized
 from benchmarks.workloads import (
     Workload,
     add,
@@ -13,6 +13,8 @@ from benchmarks.workloads import (
     cumulative_sum,
     exp,
     fft,
+    gelu,
+    layer_norm,
     matmul,
     reduction,
     softmax,
@@ -48,7 +50,7 @@ def _gpu_rows() -> Iterator[Row]:
     for dtype in ("float32", "float16"):
         neighbours = [softmax(shape, 1, dtype) for shape in (odd, (65536, 1000), vocabulary)]
         yield _row(1.0, 1.15, softmax(tall, 1, dtype), *neighbours)
-        yield _row(10, 50, softmax(tall, 0, dtype), softmax(odd, 0, dtype))
+        yield _row(1.0, 1.15, softmax(tall, 0, dtype), softmax(odd, 0, dtype))
     yield _row(0.5, 1.2, softmax((64, 1_000_000), 1), softmax((63, 999_999), 1))
     yield _row(0.5, 1.2, softmax((4_000_000, 10), 1), softmax((3_999_999, 11), 1))
     for function in ("argmax", "argmin"):
@@ -78,7 +80,7 @@ def _gpu_rows() -> Iterator[Row]:
     yield _row(None, 0.5, cumulative_sum(2**26))
     yield _row(None, 0.5, sort(2**26))
     yield _row(None, 0.5, fft(4096, 4096), fft(4096, 4095))
-    yield _row(0.5, 1.0, tiny_add("CuPy"))
+    yield _row(0.5, 1.0, tiny_add())
 
 
 def _cpu_rows() -> Iterator[Row]:
@@ -102,19 +104,13 @@ def _cpu_rows() -> Iterator[Row]:
     yield _row(0.9, 1.1, exp(square), exp(odd))
     for axis in (1, 0):
         yield _row(0.9, 1.1, reduction("sum", square, axis), reduction("sum", odd, axis))
-    yield _row(2, 4, tiny_add("pyopencl.array"))
 
 
 def _fused_rows(kind: str, torch_compile: bool) -> Iterator[Row]:
-    if kind == "cpu":
-        families = [(6.0, [fusion.gelu((n, n), against_torch=False) for n in (4096, 4095)])]
-    else:
-        shapes = ((16384, 4096), (16383, 4095))
-        families = [(4, [*map(fusion.gelu, shapes)]), (2.5, [*map(fusion.layer_norm, shapes)])]
-    for tuned, workloads in families:
-        yield _row(None, tuned, *workloads)
-        if torch_compile:
-            yield _row(None, 1.0, *map(fusion.against_torch_compile, workloads))
+    rows = 4096 if kind == "cpu" else 16384
+    for fused in (gelu, layer_norm):
+        shapes = ((rows, 4096), (rows - 1, 4095))
+        yield _row(None, 1.0, *(fused(shape, torch_compile) for shape in shapes))
 
 
 def select_rows(

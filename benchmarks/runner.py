@@ -34,9 +34,12 @@ class Result:
 
 
 class Runner:
-    def __init__(self, device: Any, repeats: int, brief: bool = False) -> None:
-        """If `brief`, batches are short, no ceiling is measured, and the pool keeps its memory."""
-        self.peers = open_peers(device)
+    def __init__(self, device: Any, repeats: int, brief: bool = False, alone: bool = False) -> None:
+        """If `brief`, batches are short, no ceiling is measured, and the pool keeps its memory.
+
+        If `alone`, clarray is timed with no peer, and so with no check.
+        """
+        self.peers = {} if alone else open_peers(device)
         self._libraries = {**self.peers, OURS: replace(open_clarray(), on_gpu=device.kind != "cpu")}
         self.inputs = Inputs(use_cuda=any(peer.on_gpu for peer in self.peers.values()))
         self.ceilings: dict[str, float] = {}
@@ -69,6 +72,9 @@ class Runner:
     def _measure(self, workload: Workload, result: Result) -> None:
         inputs = self.inputs.of(workload)
         ours = self._ours(workload, inputs)
+        if not self.peers:
+            result.seconds, result.status = race({OURS: ours}, self._repeats), "unchecked"
+            return
         stored = ours.call()
         output = np.asarray(stored)
         check(output, workload, inputs, self.peers, stored.dtype.scale if workload.quantized else 0)
@@ -97,7 +103,8 @@ class Runner:
         library = open_clarray()
         load = partial(library.load, dtype=workload.quantized)
         call = partial(workload.ours, *map(load, inputs))
-        return Contestant(call, library.wait, workload.is_tiny or not self._on_cpu, self._on_cpu)
+        tiny, on_cpu = workload.is_tiny, self._on_cpu
+        return Contestant(call, library.wait, tiny or not on_cpu, on_cpu, library.finish, tiny)
 
     def _rivals(self, workload: Workload, inputs: list[np.ndarray]) -> dict[str, Contestant]:
         rivals = {}
@@ -105,13 +112,15 @@ class Runner:
             library = self._libraries[peer.library]
             call = partial(peer.function, *peer.prepare(*map(library.load, inputs)))
             batched = workload.is_tiny or library.on_gpu
-            rivals[peer.name] = Contestant(call, library.wait, batched, not library.on_gpu)
+            rivals[peer.name] = Contestant(
+                call, library.wait, batched, not library.on_gpu, library.finish, workload.is_tiny
+            )
         return rivals
 
     def _choose_peers(self, workload: Workload) -> list[Peer]:
         """NumPy and our float32 compete on a CPU; elsewhere they stand in for a missing peer."""
         present = [peer for peer in workload.peers if peer.library in self._libraries]
-        if self._on_cpu and not workload.is_tiny:
+        if self._on_cpu:
             return present
         return [peer for peer in present if peer.library not in ("NumPy", OURS)] or present
 

@@ -1,21 +1,20 @@
 """Measure start-up time, build counts, scratch memory and scaling against their limits."""
 
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import clarray as xp
 from benchmarks import workloads
 from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
 from benchmarks.inputs import Inputs
+from benchmarks.libraries import launch_waiting
+from benchmarks.probes import run_probe, run_python
 from benchmarks.timing import Contestant, race
 from benchmarks.workloads import Workload
 
@@ -74,7 +73,10 @@ class Meter:
     def _import_time(self) -> Iterator[Figure]:
         code = "from time import perf_counter as now; t = now(); import {}; print(now() - t)"
         samples = [
-            [self._python("-c", code.format(names)) for names in ("clarray", "numpy, pyopencl")]
+            [
+                run_python(self._device, "-c", code.format(names))
+                for names in ("clarray", "numpy, pyopencl")
+            ]
             for _ in range(self._repeats)
         ]
         ours, theirs = map(statistics.median, zip(*samples, strict=True))
@@ -84,8 +86,11 @@ class Meter:
         samples = []
         for _ in range(self._repeats):
             with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as theirs:
-                cold, later = self._probe(ours, "first_use"), self._probe(ours, "first_use")
-                plain = self._probe(theirs, "plain_build")
+                cold, later = (
+                    run_probe(self._device, ours, "first_use"),
+                    run_probe(self._device, ours, "first_use"),
+                )
+                plain = run_probe(self._device, theirs, "plain_build")
             samples.append(
                 (plain, cold["kernel"], later["kernel"], cold["opening"], later["opening"])
             )
@@ -99,7 +104,7 @@ class Meter:
 
     def _builds(self, operation: str) -> Iterator[Figure]:
         with tempfile.TemporaryDirectory() as cache:
-            builds = self._probe(cache, "count_builds", operation)
+            builds = run_probe(self._device, cache, "count_builds", operation)
         yield Figure(f"builds for 200 random shapes and betas: {operation}", builds, 12)
 
     def _scratch(self, workload: Workload, limit: float) -> Iterator[Figure]:
@@ -115,7 +120,9 @@ class Meter:
         yield Figure(f"{name}, memory", large / small, 10, f"{large:,} / {small:,} bytes")
         on_cpu = self._device.kind == "cpu"
         contestants = {
-            size: Contestant(self._bind(workload), xp.synchronize, not on_cpu, on_cpu)
+            size: Contestant(
+                self._bind(workload), xp.synchronize, not on_cpu, on_cpu, launch_waiting
+            )
             for size, workload in pair.items()
         }
         seconds = race(contestants, self._repeats)
@@ -135,22 +142,6 @@ class Meter:
         memory = xp.memory_info()
         del result
         return memory.peak - memory.used, memory.peak - others
-
-    def _probe(self, cache: str, *arguments: str) -> Any:
-        folders = {"XDG_CACHE_HOME": "user", "POCL_CACHE_DIR": "pocl", "CUDA_CACHE_PATH": "cuda"}
-        variables = {name: str(Path(cache, folder)) for name, folder in folders.items()}
-        return self._python("-m", "benchmarks.probes", *arguments, **variables)
-
-    def _python(self, *arguments: str, **variables: str) -> Any:
-        index = xp.devices().index(self._device)
-        process = subprocess.run(
-            [sys.executable, *arguments],
-            env=os.environ | variables | {"CLARRAY_DEVICE": str(index)},
-            cwd=Path(__file__).parents[1],
-            stdout=subprocess.PIPE,
-            check=True,
-        )
-        return json.loads(process.stdout)
 
 
 def _time_ratio(name: str, seconds: float, base: float, limit: float | None) -> Figure:

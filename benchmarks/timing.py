@@ -16,6 +16,9 @@ class Contestant:
     wait: Callable[[], object]
     batched: bool  # Whether to make many calls and wait once.
     on_cpu: bool  # Whether it competes for the host's cores.
+    # Given each result. A library that defers work must not skip a call whose result is dropped.
+    finish: Callable[[object], object] = lambda result: None
+    keeps_results: bool = False  # Until the wait, in place of `finish`: for small arrays.
 
 
 def race(contestants: dict[str, Contestant], repeats: int, brief: bool = False) -> dict[str, float]:
@@ -29,24 +32,26 @@ def race(contestants: dict[str, Contestant], repeats: int, brief: bool = False) 
         for name, contestant in contestants.items():
             if contestant.on_cpu:
                 _let_threads_settle()
-            _time(contestant, 1)  # Wake its threads and give it the caches.
-            samples[name] += [_time(contestant, batch_sizes[name]) for _ in range(in_a_row)]
+            time_batch(contestant, 1)  # Wake its threads and give it the caches.
+            samples[name] += [time_batch(contestant, batch_sizes[name]) for _ in range(in_a_row)]
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
 
 
 def _warm_up(contestant: Contestant, batch_seconds: float) -> int:
     """Get building and autotuning over with, and return the number of calls for a batch."""
-    _time(contestant, 1)
+    time_batch(contestant, 1)
     if not contestant.batched:
         return 1
-    return max(1, min(_LONGEST_BATCH, round(batch_seconds / _time(contestant, 3))))
+    return max(1, min(_LONGEST_BATCH, round(batch_seconds / time_batch(contestant, 3))))
 
 
-def _time(contestant: Contestant, calls: int) -> float:
-    call = contestant.call
+def time_batch(contestant: Contestant, calls: int) -> float:
+    """Return the seconds per call of `calls` calls and one wait."""
+    call, kept = contestant.call, []
+    finish = kept.append if contestant.keeps_results else contestant.finish
     start = time.perf_counter()
     for _ in range(calls):
-        call()
+        finish(call())
     contestant.wait()
     return (time.perf_counter() - start) / calls
 

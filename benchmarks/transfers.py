@@ -1,7 +1,9 @@
 """Time copies of NumPy arrays to and from a device, beside PyTorch's where it has the same GPU."""
 
 import sys
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,7 @@ def main(arguments: list[str] | None = None) -> int:
     libraries = {"clarray": (open_clarray(), np.asarray)}
     if (torch := open_peers(device).get("PyTorch")) and torch.on_gpu:
         libraries["PyTorch"] = (torch, lambda tensor: tensor.cpu().numpy())
+        libraries["PyTorch pinned"] = (replace(torch, load=_upload_pinned), _download_pinned)
     table = []
     with xp.use_device(device):
         for megabytes in MEGABYTES:
@@ -37,6 +40,18 @@ def main(arguments: list[str] | None = None) -> int:
             )
     print(format_table(("MB", *(f"{name}, GB/s" for name in seconds)), table, options.markdown))
     return 0
+
+
+def _upload_pinned(array: np.ndarray) -> Any:
+    import torch
+
+    return torch.from_numpy(array).pin_memory().cuda()
+
+
+def _download_pinned(tensor: Any) -> np.ndarray:
+    import torch
+
+    return torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True).copy_(tensor).numpy()
 
 
 if __name__ == "__main__":

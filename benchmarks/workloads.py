@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -61,36 +61,48 @@ def softmax(shape: Shape, axis: int, dtype: str = "float32", beta: float = 1.0) 
         result /= result.sum(axis, keepdims=True)
         return result
 
+    def written_out(x: Any) -> Any:
+        x = scaled(x)
+        result = (x - x.amax(axis, keepdim=True)).exp_()
+        return result.div_(result.sum(axis, keepdim=True))
+
+    peers = [Peer("PyTorch", lambda x: scaled(x).softmax(axis)), Peer("NumPy", with_numpy)]
+    if axis != len(shape) - 1 or shape[axis] > 100_000:  # Where its own kernel is at its worst.
+        peers.append(Peer("PyTorch", written_out, "written out"))
     return Workload(
         f"softmax {_size(shape)} {dtype} axis {axis}",
         (shape,),
         dtype,
         lambda x: xp.softmax(x, axis, beta=beta),
-        (Peer("PyTorch", lambda x: scaled(x).softmax(axis)), Peer("NumPy", with_numpy)),
+        tuple(peers),
     )
 
 
 def reduction(function: str, shape: Shape, axis: int | None) -> Workload:
     """`function` is a name that clarray, NumPy and PyTorch share, such as "argmax" or "sum"."""
+    peers = _all(operator.methodcaller(function, axis))
+    if function.startswith("arg") and axis is not None:  # On a CPU this can be much the quicker.
+        peers += (Peer("PyTorch", lambda x: getattr(x, function[3:])(axis).indices, function[3:]),)
     return Workload(
         f"{function} {_size(shape)} float32 " + ("all axes" if axis is None else f"axis {axis}"),
         (shape,),
         "float32",
         lambda x: getattr(xp, function)(x, axis=axis),
-        _both(operator.methodcaller(function, axis)),
+        peers,
     )
 
 
 def cumulative_sum(size: int) -> Workload:
-    peers = _both(operator.methodcaller("cumsum", 0))
+    peers = _all(operator.methodcaller("cumsum", 0))
     return Workload(
         f"cumulative sum {size} float32", ((size,),), "float32", xp.cumulative_sum, peers
     )
 
 
 def sort(size: int) -> Workload:
-    """PyTorch's sort always finds the indices as well."""
-    peers = (Peer("PyTorch", lambda x: x.sort().values), Peer("NumPy", np.sort))
+    """PyTorch's sort finds the indices as well, so the target is CuPy's, which does not."""
+    with_torch = Peer("PyTorch", lambda x: x.sort().values, "with indices")
+    peers = (Peer("CuPy", np.sort), with_torch, Peer("NumPy", np.sort))
     return Workload(f"sort {size} float32", ((size,),), "float32", xp.sort, peers)
 
 
@@ -229,17 +241,44 @@ def conv3d(
 def add(shape: Shape, row: Shape | None = None) -> Workload:
     """Add two arrays of `shape`, or broadcast one of shape `row` over the first."""
     name = f"{'broadcast ' if row else ''}add {_size(shape)} float32"
-    return Workload(name, (shape, row or shape), "float32", operator.add, _both(operator.add))
+    return Workload(name, (shape, row or shape), "float32", operator.add, _all(operator.add))
 
 
-def tiny_add(library: str) -> Workload:
-    peers = (Peer(library, operator.add), Peer("NumPy", operator.add))
+def tiny_add() -> Workload:
+    peers = _all(operator.add)
     return Workload("add 64 float32", ((64,), (64,)), "float32", operator.add, peers, is_tiny=True)
 
 
 def exp(shape: Shape) -> Workload:
     peers = (Peer("PyTorch", lambda x: x.exp()), Peer("NumPy", np.exp))
     return Workload(f"exp {_size(shape)} float32", (shape,), "float32", xp.exp, peers)
+
+
+def gelu(shape: Shape, torch_compile: bool = False) -> Workload:
+    """The formula under `fuse`, against PyTorch's own operation."""
+
+    def native(torch: Any, x: Any) -> Any:
+        return torch.nn.functional.gelu(x, approximate="tanh")
+
+    return _fused("GELU", written_out_gelu, native, (shape,), torch_compile)
+
+
+def written_out_gelu(module: Any, x: Any) -> Any:
+    return 0.5 * x * (1 + module.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+
+
+def layer_norm(shape: Shape, torch_compile: bool = False) -> Workload:
+    """The formula under `fuse`, against PyTorch's own operation."""
+
+    def written_out(module: Any, x: Any, gain: Any, bias: Any) -> Any:
+        centred = x - x.mean(-1)[..., None]
+        variance = (centred * centred).mean(-1)[..., None]
+        return centred / module.sqrt(variance + 1e-5) * gain + bias
+
+    def native(torch: Any, x: Any, gain: Any, bias: Any) -> Any:
+        return torch.nn.functional.layer_norm(x, gain.shape, gain, bias)
+
+    return _fused("layer norm", written_out, native, (shape, shape[-1:], shape[-1:]), torch_compile)
 
 
 def transposed_copy(shape: Shape) -> Workload:
@@ -259,6 +298,32 @@ def copy_in_place(count: int) -> Workload:
         target[...] = source
 
     return Workload(f"copy {count} float32", ((count,), (count,)), "float32", assign, _both(assign))
+
+
+def _fused(
+    name: str, code: Function, native: Function, shapes: tuple[Shape, ...], torch_compile: bool
+) -> Workload:
+    """`code` and `native` take a library's module, and then its arrays."""
+
+    @cache
+    def bind_torch(function: Function) -> Function:
+        import torch
+
+        bound = partial(function, torch)
+        return torch.compile(bound, dynamic=False) if function is code else bound
+
+    def with_torch(function: Function, *inputs: Any) -> Any:
+        return bind_torch(function)(*inputs)
+
+    peers = [Peer("PyTorch", partial(with_torch, native)), Peer("NumPy", partial(code, np))]
+    if torch_compile:
+        peers.append(Peer("PyTorch", partial(with_torch, code), "compiled"))
+    name = f"fused {name} {_size(shapes[0])} float32"
+    return Workload(name, shapes, "float32", xp.fuse(partial(code, xp)), tuple(peers))
+
+
+def _all(function: Function) -> tuple[Peer, ...]:
+    return (*_both(function), Peer("CuPy", function))
 
 
 def _both(function: Function) -> tuple[Peer, Peer]:

@@ -13,7 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -186,47 +186,64 @@ def weight_bytes(network: ResNet18 | Int8ResNet18) -> int:
 
 
 def torch_network(weights: Weights, pixels: np.ndarray, config: dict[str, Any]) -> dict[str, Any]:
-    """Return the same network in PyTorch, batch norm unfolded, as one call per memory format."""
+    """Return the same network in PyTorch, batch norms folded, as a call for each way to run it."""
     import torch
     from torch.nn import functional
+    from torch.nn.utils import fuse_conv_bn_weights
 
     same_gpu = (
         torch.cuda.is_available() and torch.cuda.get_device_name() in xp.default_device().name
     )
     torch.backends.cudnn.allow_tf32, torch.backends.cudnn.benchmark = False, True
 
-    def forward(tensors: dict[str, Any], images: Any) -> np.ndarray:
-        def layer(x: Any, conv: str, norm: str, stride: int = 1) -> Any:
-            filters = tensors[f"{conv}.weight"]
-            x = functional.conv2d(x, filters, stride=stride, padding=filters.shape[-1] // 2)
-            parts = ("running_mean", "running_var", "weight", "bias")
-            parameters = (tensors[f"{norm}.{part}"] for part in parts)
-            return functional.batch_norm(x, *parameters, eps=BATCH_NORM_EPSILON)
+    device = "cuda" if same_gpu else "cpu"
+    tensors = {name: torch.tensor(array, device=device) for name, array in weights.items()}
+    scaled = ((pixels / 255 - config["mean"]) / config["std"]).astype(np.float32)
 
-        with torch.inference_mode():
+    def network(memory_format: Any) -> Callable[[], Any]:
+        images = torch.tensor(scaled, device=device).permute(0, 3, 1, 2)
+        images = images.contiguous(memory_format=memory_format)
+
+        @cache
+        def folded(conv: str, norm: str) -> tuple[Any, Any]:
+            parts = ("running_mean", "running_var", "weight", "bias")
+            mean, variance, gain, shift = (tensors[f"{norm}.{part}"] for part in parts)
+            filters, bias = fuse_conv_bn_weights(
+                tensors[f"{conv}.weight"], None, mean, variance, BATCH_NORM_EPSILON, gain, shift
+            )
+            return filters.contiguous(memory_format=memory_format), bias
+
+        def layer(x: Any, conv: str, norm: str, stride: int = 1) -> Any:
+            filters, bias = folded(conv, norm)
+            return functional.conv2d(x, filters, bias, stride, filters.shape[-1] // 2)
+
+        @torch.inference_mode()
+        def forward() -> Any:
             x = functional.max_pool2d(layer(images, "conv1", "bn1", 2).relu_(), 3, 2, 1)
             for name, stride in BLOCKS:
                 y = layer(x, f"{name}.conv1", f"{name}.bn1", stride).relu_()
                 if stride == 2:
                     x = layer(x, f"{name}.downsample.0", f"{name}.downsample.1", 2)
                 x = layer(y, f"{name}.conv2", f"{name}.bn2").add_(x).relu_()
-            features = x.mean((2, 3))
-            logits = functional.linear(features, tensors["fc.weight"], tensors["fc.bias"])
-            return logits.cpu().numpy()
+            return functional.linear(x.mean((2, 3)), tensors["fc.weight"], tensors["fc.bias"])
 
-    def tensor(array: np.ndarray, memory_format: Any) -> Any:
-        value = torch.tensor(array, device="cuda" if same_gpu else "cpu")
-        return value.contiguous(memory_format=memory_format) if value.ndim == 4 else value
+        return forward
 
-    images = ((pixels / 255 - config["mean"]) / config["std"]).astype(np.float32)
+    def captured(forward: Callable[[], Any]) -> Callable[[], Any]:
+        forward()  # cuDNN cannot choose its algorithms during a capture.
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            logits = forward()
+        return lambda: (graph.replay(), logits)[1]
+
     formats = {"channels first": torch.contiguous_format, "channels last": torch.channels_last}
+    runs = {label: network(memory_format) for label, memory_format in formats.items()}
+    if same_gpu:
+        runs |= {f"{label}, CUDA graph": captured(run) for label, run in runs.items()}
     return {
-        f"PyTorch on the {'GPU' if same_gpu else 'CPU'}, {label}": partial(
-            forward,
-            {name: tensor(array, memory_format) for name, array in weights.items()},
-            tensor(images.transpose(0, 3, 1, 2), memory_format),
+        f"PyTorch on the {'GPU' if same_gpu else 'CPU'}, {label}": (
+            lambda run=run: run().cpu().numpy()
         )
-        for label, memory_format in formats.items()
+        for label, run in runs.items()
     }
 
 

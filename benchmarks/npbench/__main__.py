@@ -8,29 +8,35 @@ A "?" marks an answer that had no reference to be checked against.
 import argparse
 import importlib.util
 import json
+import os
 import shutil
-import signal
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.cli import make_parser, positive
+from benchmarks import steady
+from benchmarks.cli import make_parser, resolve_device
+from benchmarks.libraries import count_threads
 from benchmarks.npbench import report, sides
 from benchmarks.npbench.programs import Program, find_programs
-from benchmarks.npbench.scheduling import Outcome, Scheduler
+from benchmarks.scheduling import Outcome, Scheduler
 
 
 def main() -> int:
-    options, programs = _parse()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that paused jobs are ended too.
+    options, programs, earlier = _parse()
+    if "numpy" not in options.sides:  # It only gives the answers, in many jobs at once.
+        os.environ["OPENBLAS_NUM_THREADS"] = "2"
     print(report.format_line(f"NPBench {options.preset}", options.sides), flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        run = _Run(options, Path(scratch))
+        run = _Run(options, Path(scratch), earlier)
         try:
             run.all(programs)
         finally:
             print("", *report.summarise(run.results, options.sides), sep="\n", flush=True)
+    if missing := [program.name for program in programs if program.name not in run.results]:
+        print(f"Out of time; to go on: --programs {' '.join(missing)}")
+        return 1
     ours = [each.get(side, {}) for each in run.results.values() for side in sides.OURS]
     return int(any("error" in outcome or "wrong" in outcome for outcome in ours))
 
@@ -38,11 +44,11 @@ def main() -> int:
 class _Run:
     """For each program: make its inputs, then run its sides, then validate and print them."""
 
-    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+    def __init__(self, options: argparse.Namespace, scratch: Path, earlier: report.Results) -> None:
         self.results: report.Results = {}
-        self._options, self._scratch = options, scratch
+        self._options, self._scratch, self._earlier = options, scratch, earlier
         self._sides = list(dict.fromkeys([*options.sides, options.reference]))
-        self._scheduler = Scheduler(options.jobs, preload=[sides.__name__])
+        self._scheduler = Scheduler(options.jobs, options.limit, preload=[sides.__name__])
 
     def all(self, programs: list[Program]) -> None:
         for program in programs:
@@ -50,7 +56,7 @@ class _Run:
             arguments = (program, folder, self._options.preset)
             then = partial(self._measure, program, folder)
             self._scheduler.add(sides.initialise, arguments, then, first=False)
-        self._scheduler.run()
+        self._scheduler.run(self._options.total)
 
     def _measure(self, program: Program, folder: Path, initialised: Outcome) -> None:
         if "error" in initialised:
@@ -58,14 +64,20 @@ class _Run:
             self._print(program, folder, dict.fromkeys(self._sides, failure))
             return
         options, outcomes = self._options, {}
-        method = sides.Method(options.device, options.repeats, options.warm, options.budget)
+        method = steady.Method(options.device, options.repeats, options.warm, options.budget)
         for side in self._sides:
-            shown = side in options.sides
+            collect = partial(self._collect, program, folder, outcomes, side)
+            known = self._earlier.get(program.name, {}).get(side) if side in sides.PEERS else None
+            if known and not known.keys() & {"seconds", "error"}:
+                known = None
+            if known and side != options.reference:
+                collect(known | {"answered": False})
+                continue
+            timed = side in options.sides and not options.check and not known
             self._scheduler.add(
                 sides.measure,
-                (program, folder, side, method, shown and not options.check),
-                partial(self._collect, program, folder, outcomes, side),
-                options.limit if shown else None,
+                (program, folder, side, method, timed),
+                lambda outcome, known=known, collect=collect: collect((known or {}) | outcome),
             )
 
     def _collect(
@@ -80,7 +92,9 @@ class _Run:
         if len(outcomes) < len(self._sides):
             return
         reference = self._options.reference
-        answered = [side for side in outcomes if "first" in outcomes[side] and side != reference]
+        answered = [
+            side for side in outcomes if outcomes[side].get("answered") and side != reference
+        ]
 
         def mark(validated: Outcome) -> None:
             for side in answered:
@@ -90,7 +104,7 @@ class _Run:
                     outcomes[side]["wrong"] = validated["wrong"][side]
             self._print(program, folder, outcomes)
 
-        if "error" in outcomes[reference]:
+        if not outcomes[reference].get("answered"):
             mark(outcomes[reference])
         else:
             self._scheduler.add(sides.validate, (program, folder, reference, answered), mark)
@@ -104,30 +118,24 @@ class _Run:
             path.write_text(json.dumps(saved, indent=2, default=str) + "\n")
 
 
-def _parse() -> tuple[argparse.Namespace, list[Program]]:
+def _parse() -> tuple[argparse.Namespace, list[Program], report.Results]:
     parser = make_parser("python -m benchmarks.npbench", __doc__, repeats=5, table=False)
     add = parser.add_argument
     add("checkout", type=Path, help="a checkout of github.com/spcl/npbench")
     add("--preset", choices=["S", "M", "L", "paper"], default="S", help="the sizes (%(default)s)")
     add("--programs", nargs="+", metavar="NAME", help="run these programs")
     add("--skip", nargs="+", default=[], metavar="NAME", help="leave these programs out")
-    add("--sides", nargs="+", choices=sides.PEERS + sides.OURS, help="default: those installed")
+    add("--sides", nargs="+", choices=sides.PEERS + sides.OURS, help="default: the device's peers")
     add("--reference", choices=["numpy", "cupy"], default="numpy", help="whose answers are right")
     add("--check", action="store_true", help="call each side once and validate it, untimed")
-    add("--limit", type=float, default=30, help="seconds for one call of a side (%(default)s)")
-    add("--warm", type=float, default=1, help="seconds of warm-up for our sides (%(default)s)")
-    add("--budget", type=float, default=0.3, help="seconds of repeats for a side (%(default)s)")
-    add(
-        "--jobs",
-        type=positive,
-        default=1,
-        help="processes that make inputs, build and warm up at once; all pause while one is timed",
-    )
+    add("--reuse", type=Path, metavar="FILE", help="take the peers' times from an earlier --json")
+    steady.add_options(parser)
     options = parser.parse_args()
+    device = resolve_device(parser, options.device)
+    options.machine = f"{device.name}, {count_threads()} host threads"
     if not options.sides:
-        peers = [side for side in sides.PEERS if importlib.util.find_spec(side)]
-        options.sides = [side for side in peers if side != "cupy" or options.device != "cpu"]
-        options.sides += ["clarray", "compiled"]
+        peers = ("numpy", "jax") if device.kind == "cpu" else ("cupy", "jax")
+        options.sides = [*filter(importlib.util.find_spec, peers), "clarray", "compiled"]
     if "compiled" in options.sides and "clarray" not in options.sides:
         options.sides.append("clarray")
 
@@ -143,7 +151,20 @@ def _parse() -> tuple[argparse.Namespace, list[Program]]:
     ]
     if not names:
         parser.error("the options leave no program to run")
-    return options, [programs[name] for name in names]
+    return options, [programs[name] for name in names], _read_earlier(parser, options)
+
+
+def _read_earlier(parser: argparse.ArgumentParser, options: argparse.Namespace) -> report.Results:
+    if not options.reuse:
+        return {}
+    try:
+        saved = json.loads(options.reuse.read_bytes())
+        for key in ("preset", "machine"):
+            if (then := saved["options"][key]) != (now := getattr(options, key)):
+                parser.error(f"--reuse: the {key} of {options.reuse} is {then}, not {now}")
+        return saved["programs"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        parser.error(f"--reuse: {options.reuse} is no report of this command: {error!r}")
 
 
 if __name__ == "__main__":

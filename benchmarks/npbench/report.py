@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Iterator
 
 from benchmarks.cli import format_seconds
-from benchmarks.npbench.scheduling import Outcome
 from benchmarks.npbench.sides import OURS, PEERS
+from benchmarks.scheduling import Outcome
 
 Results = dict[str, dict[str, Outcome]]  # By program, then by side.
 

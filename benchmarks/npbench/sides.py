@@ -3,10 +3,10 @@
 import importlib
 import os
 import pickle
-import statistics
+import signal
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,18 +15,18 @@ import numpy as np
 
 import clarray as xp
 from benchmarks.npbench.programs import Program
-from benchmarks.npbench.scheduling import Turn
+from benchmarks.scheduling import Turn
+from benchmarks.steady import Method, time_alone, warm_up
 
 OURS = ("clarray", "compiled", "unfused")
 PEERS = ("numpy", "cupy", "jax")
+# A long loop of small calls has built its kernels well before it ends, and crawls while it shares
+# a GPU. So its warm-up is cut short after this much processor time. A trace must run to its end.
+_PATIENCE = {"clarray": 10.0, "unfused": 10.0, "cupy": 10.0}
 
 
-@dataclass(frozen=True)
-class Method:
-    device: str | int | None
-    repeats: int
-    warm: float  # Seconds of calls that let fusion find the hot code.
-    budget: float  # Seconds after which no more repeats are begun.
+class _CutShort(BaseException):
+    """The warm-up has run out of patience."""
 
 
 @dataclass(frozen=True)
@@ -51,21 +51,25 @@ def measure(
     device = xp.use_device(method.device) if ours and method.device is not None else nullcontext()
     with device, xp.fusion(False) if name == "unfused" else nullcontext():
         side = _open(name, program, method.device)
-        calls = _Calls(program, side, _restore(folder / "inputs"), turn)
-        try:
-            outcome = {"first": calls.once()}
-        except RuntimeError as error:
-            if name != "compiled":
-                raise
-            return {"refused": str(error)}
+        calls = _Calls(program, side, _restore(folder / "inputs"))
+        outcome: dict[str, Any] = {}
+        quiet = None
+        with suppress(_CutShort), _patience(_PATIENCE.get(name, 0) if timed else 0):
+            try:
+                outcome["first"] = calls.once()
+            except RuntimeError as error:
+                if name != "compiled":
+                    raise
+                return {"refused": str(error)}
+            if timed and name == "clarray":
+                quiet = warm_up(calls.once, method.warm)
         if timed:
-            if ours:
-                calls.warm_up(method.warm)
-            with turn:
-                samples = calls.repeat(method.repeats, method.budget)
-            outcome |= {"seconds": statistics.median(samples), "calls": len(samples)}
+            trifle = side.load(np.ones(1))
+            outcome |= time_alone(
+                turn, calls.once, lambda: side.wait(side.copy(trifle)), method, quiet
+            )
         _save(folder / name, calls.answers())
-        return outcome
+        return outcome | {"answered": True}
 
 
 def validate(
@@ -85,14 +89,26 @@ def validate(
     return {"wrong": wrong}
 
 
+@contextmanager
+def _patience(seconds: float) -> Iterator[None]:
+    def cut_short(*_: object) -> None:
+        raise _CutShort
+
+    signal.signal(signal.SIGPROF, cut_short)
+    signal.setitimer(signal.ITIMER_PROF, seconds, 1)  # Again, should a finalizer swallow it.
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
 class _Calls:
     """Calls of one side, each on fresh copies of the arrays, which are made untimed."""
 
-    def __init__(self, program: Program, side: _Side, inputs: dict[str, Any], turn: Turn) -> None:
-        self._program, self._side, self._turn = program, side, turn
+    def __init__(self, program: Program, side: _Side, inputs: dict[str, Any]) -> None:
+        self._program, self._side = program, side
         self._arrays = {key: side.load(inputs[key]) for key in program.info["array_args"]}
         self._inputs = inputs | self._arrays
-        self._quickest = float("inf")
 
     def once(self) -> float:
         side = self._side
@@ -100,32 +116,10 @@ class _Calls:
         copies = {key: side.copy(array) for key, array in self._arrays.items()}
         self._arguments = self._inputs | copies
         side.wait(copies)
-        self._turn.restart_limit()
         start = time.perf_counter()
         self._result = side.function(*self._arguments.values())
         side.wait(self._result)
-        seconds = time.perf_counter() - start
-        self._quickest = min(self._quickest, seconds)
-        return seconds
-
-    def warm_up(self, seconds: float) -> None:
-        """Call for `seconds`; and three times, unless a call is long enough to get hot itself."""
-        deadline, count = time.perf_counter() + seconds, 0
-        while not self._turn.has_come():
-            self.once()
-            count += 1
-            if time.perf_counter() > deadline and (count >= 3 or self._quickest > seconds):
-                return
-
-    def repeat(self, repeats: int, budget: float) -> list[float]:
-        deadline, samples = time.perf_counter() + budget, []
-        while len(samples) < repeats:
-            samples.append(self.once())
-            # A call that built a kernel may use up the budget, and must not be the median.
-            steady = statistics.median(samples) < 2 * self._quickest or len(samples) >= 3
-            if steady and time.perf_counter() > deadline:
-                break
-        return samples
+        return time.perf_counter() - start
 
     def answers(self) -> dict[str, np.ndarray]:
         result = () if self._result is None else self._result

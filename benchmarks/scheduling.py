@@ -1,8 +1,10 @@
 """Run jobs in processes of their own, several at once, and pause the rest while one is timed."""
 
+import math
 import multiprocessing
 import os
 import signal
+import sys
 import time
 import traceback
 from collections import deque
@@ -15,8 +17,7 @@ from typing import Any
 Outcome = dict[str, Any]
 
 _POLL_SECONDS = 0.05
-_DRAIN_SECONDS = 0.03  # For the device to finish what the paused jobs had queued.
-_UNTIMED_LIMIT = 120.0  # For work that is not a timed side's call, such as making inputs.
+_UNTIMED_LIMIT = 120.0  # For all that a job does outside its turn, pauses aside.
 
 
 class Turn:
@@ -27,10 +28,6 @@ class Turn:
 
     def restart_limit(self) -> None:
         self._last_call.value = time.monotonic()
-
-    def has_come(self) -> bool:
-        """Whether the others are paused already, because this job was slow beside them."""
-        return self._connection.poll()
 
     def __enter__(self) -> None:
         self._connection.send("ready")
@@ -45,19 +42,19 @@ class _Job:
     function: Callable[..., Outcome]
     arguments: tuple[Any, ...]
     then: Callable[[Outcome], None]
-    limit: float | None
     process: Any = None
     connection: Any = None
-    last_call: Any = None  # When its latest call began, or 0 before the first.
-    resumed: float = 0
+    last_call: Any = None  # When its latest timed call began.
+    deadline: float = 0  # For its untimed work.
     ready: bool = False
 
 
 class Scheduler:
-    def __init__(self, jobs: int, preload: list[str]) -> None:
+    def __init__(self, jobs: int, limit: float, preload: list[str]) -> None:
+        """A job is ended when a call in its turn takes `limit` seconds."""
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(preload)
-        self._slots = jobs
+        self._slots, self._limit = jobs, limit
         self._waiting: deque[_Job] = deque()
         self._running: list[_Job] = []
         self._alone: _Job | None = None
@@ -68,19 +65,19 @@ class Scheduler:
         function: Callable[..., Outcome],
         arguments: tuple[Any, ...],
         then: Callable[[Outcome], None],
-        limit: float | None = None,
         first: bool = True,
     ) -> None:
-        """Queue `function(turn, *arguments)`, and pass its result or {"error": why} to `then`.
-
-        A job is ended when one of its calls takes `limit` seconds with the machine to itself.
-        """
-        job = _Job(function, arguments, then, limit)
+        """Queue `function(turn, *arguments)`, and pass its result or {"error": why} to `then`."""
+        job = _Job(function, arguments, then)
         (self._waiting.appendleft if first else self._waiting.append)(job)
 
-    def run(self) -> None:
+    def run(self, seconds: float = 0) -> None:
+        """Run every job, or as many as finish in `seconds`."""
+        deadline = time.monotonic() + (seconds or math.inf)
+        # So that paused jobs are ended too.
+        before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
         try:
-            while self._waiting or self._running:
+            while (self._waiting or self._running) and time.monotonic() < deadline:
                 while self._waiting and not self._alone and len(self._running) < self._slots:
                     self._start(self._waiting.popleft())
                 listening = [self._alone] if self._alone else self._running
@@ -93,6 +90,7 @@ class Scheduler:
         finally:
             for job in self._running:
                 job.process.kill()
+            signal.signal(signal.SIGTERM, before)
 
     def _start(self, job: _Job) -> None:
         job.connection, far_end = self._context.Pipe()
@@ -101,7 +99,7 @@ class Scheduler:
         job.process = self._context.Process(target=_work, args=arguments, daemon=True)
         job.process.start()
         far_end.close()
-        job.resumed = time.monotonic()
+        job.deadline = time.monotonic() + _UNTIMED_LIMIT
         self._running.append(job)
 
     def _receive(self, job: _Job) -> None:
@@ -111,44 +109,42 @@ class Scheduler:
             job.process.join()
             message = {"error": f"crashed with status {job.process.exitcode}"}
         if message == "ready":
-            job.ready = job is not self._alone
+            job.ready = True
         elif message == "timed":
-            job.limit = None
             self._end_turn()
         else:
             self._finish(job, message)
 
     def _check_limits(self) -> None:
-        for job in [self._alone] if self._alone else list(self._running):
-            limit = job.limit if job.limit and job.last_call.value else _UNTIMED_LIMIT
-            if job.ready or time.monotonic() - max(job.resumed, job.last_call.value) < limit:
-                continue
-            if limit == job.limit and self._slots > 1 and job is not self._alone:
-                job.ready = True  # The others may be what slows it: let it go on alone.
-            else:
-                self._finish(job, {"error": f"over {limit:g} s", "limit": limit})
+        now = time.monotonic()
+        if self._alone:
+            if now - self._alone.last_call.value > self._limit:
+                self._finish(
+                    self._alone, {"error": f"over {self._limit:g} s", "limit": self._limit}
+                )
+            return
+        for job in [job for job in self._running if not job.ready and now > job.deadline]:
+            self._finish(job, {"error": f"not ready after {_UNTIMED_LIMIT:g} s"})
 
     def _give_turn(self, job: _Job) -> None:
         self._alone, job.ready = job, False
-        if self._signal_others(signal.SIGSTOP):
-            time.sleep(_DRAIN_SECONDS)
-        self._paused = job.resumed = time.monotonic()
+        self._signal_others(signal.SIGSTOP)
+        self._paused = job.last_call.value = time.monotonic()
+        job.deadline = self._paused + _UNTIMED_LIMIT
         with suppress(ConnectionError):  # Its end is noticed at the next read.
             job.connection.send("go")
 
     def _end_turn(self) -> None:
-        pause = time.monotonic() - self._paused
-        for job in self._signal_others(signal.SIGCONT):
-            job.resumed = min(time.monotonic(), max(job.resumed, job.last_call.value) + pause)
+        for job in self._running:
+            job.deadline += time.monotonic() - self._paused
+        self._signal_others(signal.SIGCONT)
         self._alone = None
 
-    def _signal_others(self, number: int) -> list[_Job]:
-        others = [job for job in self._running if job is not self._alone]
-        for job in others:
-            if job.process.is_alive():
+    def _signal_others(self, number: int) -> None:
+        for job in self._running:
+            if job is not self._alone and job.process.is_alive():
                 with suppress(ProcessLookupError):
                     os.kill(job.process.pid, number)
-        return others
 
     def _finish(self, job: _Job, outcome: Outcome) -> None:
         job.process.kill()

@@ -1,0 +1,1 @@
+"""Whole programs and small calls, unchanged and compiled, each beside its peers."""

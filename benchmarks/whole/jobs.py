@@ -1,0 +1,114 @@
+"""What runs in a process of its own: a row's reference, or one side of it."""
+
+import os
+import statistics
+import tempfile
+import time
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import clarray as xp
+from benchmarks.checking import WrongResultError
+from benchmarks.libraries import launch_waiting, open_peers
+from benchmarks.probes import run_probe
+from benchmarks.programs._swapping import load
+from benchmarks.scheduling import Outcome, Turn
+from benchmarks.steady import Method, time_alone, warm_up
+from benchmarks.timing import Contestant, time_batch
+from benchmarks.whole.rows import Row
+from benchmarks.whole.sides import Side
+
+# For the norm of the error, as a share of the answer's. The float32 figure rejects TF32.
+_TOLERANCE = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-9}
+_BATCH_SECONDS, _LONGEST_BATCH = 0.02, 1000
+SCRIPT = "heat"  # Of `benchmarks.programs`. It draws no random numbers.
+
+
+def reference(turn: Turn | None, row: Row, small: bool) -> Outcome:
+    """Return NumPy's answer in float64."""
+    return {"answer": row.make(Side("NumPy"), "float64", small).answer()}
+
+
+def check(actual: np.ndarray, expected: np.ndarray, dtype: str) -> None:
+    if (actual.shape, actual.dtype) != (expected.shape, dtype):
+        raise WrongResultError(f"{actual.dtype} {actual.shape}, expected {dtype} {expected.shape}")
+    error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+    if not error <= _TOLERANCE[dtype]:
+        raise WrongResultError(f"the relative error is {error:.3g}")
+
+
+def measure(
+    turn: Turn,
+    row: Row,
+    side: Side,
+    expected: np.ndarray,
+    method: Method,
+    small: bool,
+    profile: bool,
+) -> Outcome:
+    """Check the side's answer, time it, and check it again now that it is hot."""
+    with _on(method.device):
+        if side.library == "PyTorch":
+            os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # A job may have no workers.
+            if "PyTorch" not in open_peers(xp.default_device()):  # Which gives it its settings.
+                raise RuntimeError("PyTorch cannot use this device")
+            # cuDNN's attention makes a plan for each new length, which takes milliseconds.
+            side.module.backends.cuda.enable_cudnn_sdp(bool(side.mode))
+            side.module.set_grad_enabled(False)
+        work, read, wait = row.make(side, row.dtype, small), side.reader(), side.waiter()
+        start = time.perf_counter()
+        answer = read(work.answer())
+        outcome: Outcome = {"first": time.perf_counter() - start}
+        check(answer, expected, row.dtype)
+
+        finish = launch_waiting if side.library == "clarray" else lambda result: None
+        contestant = Contestant(work.call, wait, True, not side.on_gpu, finish, row.is_tiny)
+        quickest = min(time_batch(contestant, 1) for _ in range(3))
+        calls = max(1, min(_LONGEST_BATCH, round(_BATCH_SECONDS / quickest)))
+        calls = _LONGEST_BATCH if row.is_tiny else calls
+
+        def sample() -> float:
+            return time_batch(contestant, calls) * calls
+
+        quiet = warm_up(sample, method.warm) if side.name == "clarray" else None
+        trifle = side.load(np.ones(1, np.float32))
+        timed = time_alone(turn, sample, lambda: read(trifle + trifle), method, quiet)
+        outcome["seconds"] = timed["seconds"] / calls / work.steps
+        if profile and side.library == "clarray":
+            with turn:
+                outcome["profile"] = _profile(contestant, timed["seconds"] / calls)
+        check(read(work.answer()), expected, row.dtype)
+        return outcome
+
+
+def run_script(turn: Turn, fusion: str, method: Method, small: bool) -> Outcome:
+    """Time a script in a new process with an empty cache. The turn is its process's."""
+    size = 10_000 if small else 1_000_000
+    expected = np.concatenate([*map(np.ravel, load(SCRIPT, "numpy")(size).values())])
+    with _on(method.device):
+        probe = partial(run_probe, xp.default_device(), CLARRAY_FUSION=fusion)
+    runs: list[dict[str, Any]] = []
+
+    def sample() -> float:
+        with tempfile.TemporaryDirectory() as cache:
+            runs.append(probe(cache, "run_once", SCRIPT, str(size)))
+        check(np.array(runs[-1]["answer"]), expected, "float64")
+        return runs[-1]["seconds"]
+
+    timed = time_alone(turn, sample, lambda: None, method)
+    counts = {key: statistics.median_low(run[key] for run in runs) for key in ("peak", "builds")}
+    return timed | counts
+
+
+def _profile(contestant: Contestant, seconds: float) -> str:
+    with xp.profile() as profile:
+        time_batch(contestant, 1)
+    launches, share = len(profile.kernels), max(0, 1 - profile.seconds / seconds)
+    return f"{profile}\n{launches} launches a call; the device waits for the host {share:.0%} of it"
+
+
+def _on(device: str | int | None) -> Any:
+    return nullcontext() if device is None else xp.use_device(device)
