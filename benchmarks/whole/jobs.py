@@ -21,8 +21,8 @@ from benchmarks.timing import Contestant, time_batch
 from benchmarks.whole.rows import Row
 from benchmarks.whole.sides import Side
 
-# For the norm of the error, as a share of the answer's. The float32 figure rejects TF32. In float16,
-# PyTorch's own decoder is off by 0.007.
+# For the norm of the error, as a share of the answer's. The float32 figure rejects TF32.
+# In float16, PyTorch's own decoder is off by 0.007.
 _TOLERANCE = {"float16": 3e-2, "float32": 1e-4, "float64": 1e-9}
 _BATCH_SECONDS, _LONGEST_BATCH = 0.02, 1000
 SCRIPT = "heat"  # Of `benchmarks.programs`. It draws no random numbers.
