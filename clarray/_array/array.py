@@ -115,7 +115,7 @@ class CLArray(Constructing, Arranging, Reducing, Reading, Dispatching):
     def __rdivmod__(self, other: Any, /) -> tuple["CLArray", "CLArray"]:
         if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
-        return other // self, other % self
+        return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __neg__(self) -> "CLArray":
         return elementwise(CLArray, scalar_ops.NEGATIVE, self)

@@ -89,7 +89,8 @@ class FlatIterator:
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> npt.NDArray[Any]:
         return self.base.__array__(dtype, copy).reshape(-1)
 
-    __eq__, __ne__ = _of_vector("__eq__"), _of_vector("__ne__")  # type: ignore[assignment]
+    __eq__: Any = _of_vector("__eq__")
+    __ne__: Any = _of_vector("__ne__")
     __lt__, __le__ = _of_vector("__lt__"), _of_vector("__le__")
     __gt__, __ge__ = _of_vector("__gt__"), _of_vector("__ge__")
     __add__, __radd__ = _of_vector("__add__"), _of_vector("__radd__")

@@ -61,7 +61,7 @@ class _Joiner:
         if isinstance(item, slice):
             start, stop, step = _bounds(self._name, item)
             if isinstance(step, _COMPLEX):
-                return linspace(start, stop, int(abs(step)), device=device)
+                return linspace(start, stop, int(abs(complex(step))), device=device)
             return arange(start, stop, step, device=device)
         if type(item) in _PYTHON_NUMBERS:
             return item
@@ -93,7 +93,7 @@ class _Grid:
         lines = []
         for start, stop, step in bounds:
             if isinstance(step, _COMPLEX):
-                count = int(abs(step))
+                count = int(abs(complex(step)))
                 spacing = (stop - start) / max(count - 1, 1)
             else:
                 count, spacing = math.ceil((stop - start) / step), step

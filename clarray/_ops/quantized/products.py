@@ -71,7 +71,7 @@ def make_terms(
 
 
 def _kind_of_bias(function: str, a: Array, b: Array, bias: Array) -> Literal["codes", "real"]:
-    if bias.dtype.kind in "fq" or not a.dtype.kind == b.dtype.kind == "q":
+    if bias.dtype.kind in "fq" or {a.dtype.kind, b.dtype.kind} != {"q"}:
         return "real"
     if bias.dtype != INT32:
         raise TypeError(
