@@ -24,9 +24,9 @@ NUMPY = Path(importlib.util.find_spec("numpy").origin).parent
 FILES = (
     *("_core/multiarray", "_core/numeric", "_core/umath", "_core/ufunc", "_core/indexing"),
     *("_core/shape_base", "_core/function_base", "_core/einsum"),
-    *("lib/shape_base", "lib/function_base", "lib/arraypad"),
-    *("lib/arraysetops", "lib/histograms", "lib/nanfunctions", "linalg/linalg", "fft/pocketfft"),
-    "fft/helper",
+    *("lib/shape_base", "lib/function_base", "lib/arraypad", "lib/arraysetops", "lib/histograms"),
+    *("lib/nanfunctions", "lib/index_tricks", "lib/twodim_base", "lib/type_check", "lib/ufunclike"),
+    *("lib/stride_tricks", "lib/polynomial", "linalg/linalg", "fft/pocketfft", "fft/helper"),
 )
 UNEXPLAINED = "UNEXPLAINED"
 

@@ -173,7 +173,7 @@ def test_new_bounds_and_diagonals_build_nothing(device):
         (lambda: xp.arange(1e30), ValueError, "too many elements"),
         (lambda: xp.arange(1j), TypeError, "must be real"),
         (lambda: xp.arange("3"), TypeError, "needs a number"),
-        (lambda: xp.arange(3, dtype=bool), TypeError, "not defined for bool"),
+        (lambda: xp.arange(3, dtype=bool), TypeError, "at most 2 values"),
         (lambda: xp.arange(-1, 3, dtype=xp.uint8), OverflowError, "arange: -1"),
         (lambda: xp.linspace(0, 1, -1), ValueError, "linspace.*negative"),
         (lambda: xp.linspace(0, 1, 2.5), TypeError, "num must be an integer"),

@@ -47,6 +47,11 @@ def test_integer_edges(device, dtype, name):
     assert_equal(function(xp.asarray(x), xp.asarray(y)), function(x, y))
 
 
+def test_integer_division_rounds_down(device):
+    x, y = xp.asarray([-9, 9, -9]), xp.asarray([4, -4, -4])
+    assert ((x // y).tolist(), (x % y).tolist()) == ([-3, -3, 2], [3, -3, -1])
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int64"])
 def test_integer_power(device, dtype):
     x, y = edge_integers(dtype)[:, None], np.arange(16, dtype=dtype)

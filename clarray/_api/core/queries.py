@@ -65,6 +65,10 @@ def isscalar(element: Any) -> bool:
 
 def iscomplexobj(x: Any) -> bool:
     """Tell whether the dtype of `x` is complex."""
+    # Other libraries' arrays and dtypes are taken at their word, and not converted.
+    scalar = getattr(getattr(x, "dtype", None), "type", None)
+    if isinstance(scalar, type) and issubclass(scalar, np.generic):
+        return issubclass(scalar, np.complexfloating)
     return _described(x).dtype.kind == "c"
 
 

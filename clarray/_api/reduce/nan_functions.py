@@ -147,7 +147,7 @@ def nanvar(
     """Return the variance of the numbers over `axis`, or NaN unless there are more than `ddof`."""
     x = _floats("nanvar", a, dtype, where)
     variance = _variance("nanvar", x, axis, ddof, correction, keepdims, mean)
-    return deliver("nanvar", copying.cast(variance, dtypes.part_dtype(x.dtype)), out)
+    return deliver("nanvar", copying.cast(variance, _spread_dtype(x, dtype)), out)
 
 
 def nanstd(
@@ -166,7 +166,7 @@ def nanstd(
     x = _floats("nanstd", a, dtype, where)
     variance = _variance("nanstd", x, axis, ddof, correction, keepdims, mean)
     root = elementwise(CLArray, scalar_ops.SQRT, variance)
-    return deliver("nanstd", copying.cast(root, dtypes.part_dtype(x.dtype)), out)
+    return deliver("nanstd", copying.cast(root, _spread_dtype(x, dtype)), out)
 
 
 def _accumulated(
@@ -247,6 +247,12 @@ def _floats(function: str, a: Any, dtype: DTypeLike, where: Any) -> CLArray:
         # A real dtype is that of the result; the deviations keep their imaginary parts.
         held = dtypes.common_dtype(function, held, 1j)
     return keywords.replaced(function, copying.cast(x, held), where, math.nan)
+
+
+def _spread_dtype(x: CLArray, asked: DTypeLike) -> dtypes.DType:
+    """Return the dtype of a variance of `x`, which is real unless a complex one was asked for."""
+    is_complex = asked is not None and requested_dtype("nanvar", asked, x.device).kind == "c"
+    return x.dtype if is_complex else dtypes.part_dtype(x.dtype)
 
 
 def _count(x: CLArray, axes: Shape, keepdims: bool) -> CLArray:
