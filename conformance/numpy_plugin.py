@@ -61,6 +61,10 @@ def pytest_collection_finish():
     _borrowed_on_import.update(borrowed)
 
 
+def _name_of(item):
+    return item.nodeid.replace("/tests/test_", "/")
+
+
 def _watch_for_clarray(frame, event, argument):
     global _called_clarray  # noqa: PLW0603
     if frame.f_code.co_filename.startswith(_PACKAGE) and "_lazy" not in frame.f_code.co_filename:
@@ -69,8 +73,11 @@ def _watch_for_clarray(frame, event, argument):
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup():
+def pytest_runtest_setup(item):
     global _called_clarray  # noqa: PLW0603
+    for reason in REASONS:
+        if not reason.get("run", True) and _name_of(item) in reason["tests"]:
+            pytest.skip(f"reason: {reason['title']}")
     _called_clarray = False
     borrowed.clear()
     sys.setprofile(_watch_for_clarray)
@@ -101,6 +108,9 @@ def _find_reason(name, message, source):
             and re.search(reason.get("source", ""), source)
         ):
             return reason["title"]
+    if message.startswith("AssertionError"):
+        # It may be a wrong value, so it needs a reason of its own.
+        return None
     words = set(re.findall(r"\w+", source))
     return BORROWS if borrowed or words & _borrowed_on_import else None
 
@@ -123,7 +133,7 @@ def pytest_runtest_makereport(item, call):
         source, place = _lines_reached(error)
         message = f"{type(error).__name__}: {' '.join(str(error).split())}"
         if not item.config.getoption("no_reasons"):
-            title = _find_reason(item.nodeid.replace("/tests/test_", "/"), message, source)
+            title = _find_reason(_name_of(item), message, source)
         # pytest takes long to format a traceback through files of this size.
         is_brief = title or item.config.getoption("tbstyle") == "no"
         if is_brief:

@@ -32,7 +32,8 @@ _NARROWED = {
     "typecodes": {key: "".join(_ours_only(codes)) for key, codes in np.typecodes.items()},
     "sctypes": {key: _ours_only(types) for key, types in np._core.sctypes.items()},
 }
-_MATMUL = staticmethod(clarray.matmul)
+# Tests keep some functions in classes, where NumPy's built-in ones do not become methods.
+_never_bound = functools.cache(staticmethod)
 
 #: The names for which the tests have been given NumPy's own object, since it was last cleared.
 borrowed = set()
@@ -56,8 +57,7 @@ class StandIn(ModuleType):
         if self.__name__ == "numpy.random" and callable(theirs):
             return _drawing_on_host(theirs)
         if name == "matmul":
-            # The tests keep it in a class, where a plain function would become a method.
-            return _MATMUL
+            return _never_bound(clarray.matmul)
         if name in _NARROWED:
             return _NARROWED[name]
         if name.startswith("__") or self.__name__ in ("numpy.exceptions", "numpy.dtypes"):
@@ -70,8 +70,7 @@ class StandIn(ModuleType):
             if not (isinstance(theirs, type) and issubclass(theirs, np.generic) and not path):
                 borrowed.add(name)
             return theirs
-        # Tests keep these in classes, where NumPy's built-in ones do not become methods.
-        return staticmethod(_tolerant(ours, theirs)) if name in _MAKERS else ours
+        return _never_bound(_tolerant(ours, theirs)) if name in _MAKERS else ours
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 """Forms of arrays, ufuncs and products that NumPy's own test files use."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -77,6 +79,8 @@ lib.array(x, copy="never")
 lib.arange(0, 3, 0)
 lib.arange(3, dtype=bool)
 lib.convolve(x[0], x[1], None)
+lib.frexp(x, out=x)
+lib.fromstring(b"12345678")
 del x.flat[0]
 """.strip().splitlines()
 
@@ -103,6 +107,21 @@ def test_a_comparison_reads_what_has_values():
             return X[::-1]
 
     assert_like_numpy(lambda lib, x: (x == Values(), Values() != x, x < Values()), X)
+
+
+@pytest.mark.parametrize("statement", ["z.astype(float)", "x[:] = z", "x[[0, 1, 2]] = z"])
+def test_losing_imaginary_parts_gives_a_warning(statement):
+    x = xp.asarray(X)
+    with pytest.warns(np.exceptions.ComplexWarning, match="complex128 .* float64") as caught:
+        exec(statement, {"x": x, "z": x + 1j})
+    assert [each.filename for each in caught] == ["<string>"]
+
+
+def test_dump_writes_a_pickle(tmp_path):
+    x = xp.asarray(X)
+    x.dump(tmp_path / "x")
+    for data in (x.dumps(), (tmp_path / "x").read_bytes()):
+        np.testing.assert_array_equal(pickle.loads(data).get(), X)
 
 
 def test_get_array_module():

@@ -9,7 +9,7 @@ from clarray._array.flags import Flags
 from clarray._array.flat import FlatIterator
 from clarray._ops.core import byte_order, copying, host, orders
 from clarray._ops.core.base import Array
-from clarray._ops.core.delivery import check_cast
+from clarray._ops.core.delivery import check_cast, warn_of_lost_parts
 from clarray._ops.core.promotion import requested_dtype
 from clarray._ops.elementwise import parts
 from clarray._ops.indexing import basic_indexing
@@ -120,6 +120,7 @@ class Arranging(Array):
         wanted = requested_dtype("astype", dtype, self._device)
         if casting != "unsafe":
             check_cast("astype", self.dtype, wanted, casting)
+        warn_of_lost_parts("astype", self.dtype, wanted, 1)
         order = "K" if order == "K" else orders.to_order("astype", order, "KCFA")
         same = not copy and wanted == self.dtype and orders.satisfies(self._layout, order)
         if same and (self._is_reordered or not byte_order.is_foreign(dtype)):

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import pickle
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,14 @@ class Reading(Forwarding):
         if not sep:
             byte_order.check_native("tofile", self)
         files.save_raw(fid, host.download(self if sep else self._codes), sep, format)
+
+    def dump(self, file: Any) -> None:
+        """Write a pickle of the array to a path or an open file."""
+        files.save_bytes("dump", file, self.dumps())
+
+    def dumps(self) -> bytes:
+        """Return a pickle of the array."""
+        return pickle.dumps(self)
 
     def get(self, *, order: str | None = "C", out: Any = None) -> npt.NDArray[Any]:
         """Return a NumPy copy in `order`, or put the values in the NumPy array `out`."""

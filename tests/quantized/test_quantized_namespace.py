@@ -221,7 +221,7 @@ APART = {
     *methods(plain("device dtype itemsize nbytes strides __repr__")),
     *methods(plain("base flags get setflags tobytes tofile to_numpy __array_function__")),
     *methods(plain("choose __array_ufunc__ __hash__ __round__ __trunc__ is_integer")),
-    *methods(plain("__array_namespace__ __dlpack_device__")),
+    *methods(plain("__array_namespace__ __dlpack_device__ dump dumps")),
 }
 TAKE_NO_ARRAYS = {
     *["CLArray", "CLArray.__init__", "Device", "broadcast_shapes", "cache_info", "default_device"],

@@ -58,7 +58,12 @@ def genfromtxt(
 
 
 def fromstring(
-    string: str | bytes, dtype: DTypeLike = float, count: int = -1, *, sep: str, like: Any = None
+    string: str | bytes,
+    dtype: DTypeLike = float,
+    count: int = -1,
+    *,
+    sep: str = "",
+    like: Any = None,
 ) -> CLArray:
     """Return a vector of the first `count` numbers in `string`, or of all, which `sep` divides."""
 

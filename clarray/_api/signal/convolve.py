@@ -6,16 +6,13 @@ from clarray._api.core.operands import flat, real_values
 from clarray._array import CLArray
 from clarray._kernels.conv.correlate import plan_correlate
 from clarray._ops.core import copying
+from clarray._ops.core.delivery import WrongKindError
 from clarray._ops.core.promotion import promote
 from clarray._types import dtypes
 
 _MODES = ("valid", "same", "full")
 # Fewer outputs than this cannot keep a device busy, so each of their sums is shared out.
 _LEAST_SLIDING_OUTPUTS = 64
-
-
-class _NoModeError(ValueError, TypeError):
-    """A bad value, for which NumPy raises TypeError."""
 
 
 def convolve(a: Any, v: Any, mode: str = "full") -> CLArray:
@@ -41,7 +38,7 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> CLArray:
 def _named(function: str, mode: Any) -> str:
     """Return a mode that is given by its name or by its number."""
     if mode not in (*_MODES, 0, 1, 2):
-        error = _NoModeError if mode is None else ValueError
+        error = WrongKindError if mode is None else ValueError
         raise error(f"{function}: mode must be one of {', '.join(_MODES)}, not {mode!r}")
     return mode if isinstance(mode, str) else _MODES[mode]
 

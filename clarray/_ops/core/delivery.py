@@ -1,11 +1,25 @@
 """Handing a result over in the `out` that a user gave, under NumPy's rules of casting."""
 
+import warnings
 from typing import Any
+
+import numpy as np
 
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, check_writeable
 from clarray._ops.core.promotion import can_cast
 from clarray._types.dtypes import DType
+
+
+class WrongKindError(ValueError, TypeError):
+    """A bad value for an argument, for which NumPy raises TypeError."""
+
+
+def warn_of_lost_parts(function: str, source: DType, target: DType, depth: int) -> None:
+    """Warn the user's line, `depth` calls above the caller, if imaginary parts are dropped."""
+    if source.kind == "c" and target.kind in "iuf":
+        message = f"{function}: {source} loses its imaginary parts as {target}; convert x.real"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=depth + 2)
 
 
 def check_cast(function: str, source: DType, target: DType, casting: Any) -> None:

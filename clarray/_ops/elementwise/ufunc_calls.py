@@ -9,7 +9,7 @@ from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import copying, host, orders
 from clarray._ops.core.base import A, check_writeable
-from clarray._ops.core.delivery import check_cast, check_out
+from clarray._ops.core.delivery import WrongKindError, check_cast, check_out
 from clarray._ops.core.promotion import on_device, requested_dtype
 from clarray._ops.elementwise.applying import (
     elementwise,
@@ -93,7 +93,8 @@ def outputs(function: str, cls: type[A], out: Any, count: int = 1) -> tuple[A | 
         return (None,) * count
     outs = out if isinstance(out, tuple) else (out,)
     if len(outs) != count:
-        raise ValueError(f"{function}: out must have {count} entries, not {len(outs)}")
+        error = ValueError if outs is out else WrongKindError
+        raise error(f"{function}: out must have {count} entries, not {len(outs)}")
     for each in outs:
         if each is not None:
             check_out(function, cls, each)

@@ -7,6 +7,7 @@ import numpy as np
 
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array, check_writeable, same_device
+from clarray._ops.core.delivery import warn_of_lost_parts
 from clarray._ops.indexing import array_indexing
 from clarray._ops.indexing.array_indexing import ArrayIndex
 from clarray._ops.indexing.gathering import Selection, out_of_range
@@ -34,7 +35,9 @@ def set_item(x: Array, key: Any, value: Any) -> None:
     """Do `x[key] = value`."""
     function = "assignment"
     items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
-    if not isinstance(value, (Array, *_SCALARS)):
+    if isinstance(value, Array):
+        warn_of_lost_parts(function, value.dtype, x.dtype, 2)
+    elif not isinstance(value, _SCALARS):
         value = host.upload(function, type(x), value, x.dtype, x._device)
     if has_arrays:
         check_writeable(function, x)

@@ -69,6 +69,12 @@ def save_raw(file: Any, values: npt.NDArray[Any], sep: str, form: str) -> None:
             stream.write((sep + text if start else text).encode())
 
 
+def save_bytes(function: str, file: Any, data: bytes) -> None:
+    """Write to an open binary file or to a path."""
+    with _opened(function, file) as stream:
+        stream.write(data)
+
+
 def load(cls: type[Array], file: Any, device: Device) -> Any:
     """Return the array, or the archive of arrays, in an open binary file or at a path."""
     with contextlib.ExitStack() as resources:
