@@ -18,7 +18,9 @@ from clarray._ops.core import copying, host
 from clarray._ops.core.promotion import floating, on_device, promote
 from clarray._ops.elementwise import ufunc_protocol
 from clarray._ops.elementwise.ufunc_calls import Options
+from clarray._types.dtypes import COMPLEX64, can_cast
 from clarray._types.layout import Axes, to_axes
+from clarray._types.records import record_of
 
 __all__ = [
     "entr",
@@ -161,7 +163,7 @@ def _log_sum(a: CLArray, axes: Axes, b: CLArray | None, signed: bool) -> list[CL
     size = where(is_led, led, math.log(abs(total))) + shift
     if signed:
         return [size, math.sign(total) if a.size else total - 1]
-    if a.dtype.kind == "c":
+    if record_of(a.dtype).is_complex:
         return [size + 1j * math.imag(math.log(total))]
     return [size if b is None else where(total < 0, np.nan, size)]
 
@@ -178,8 +180,8 @@ def _converted(op: ScalarOp, out: Out, *operands: Any) -> list[Any]:
         for x in operands
     ]
     common = promote(device, *(x if _is_weak(x) else x.dtype for x in values))
-    is_single = np.can_cast(common, np.complex64)
-    dtype = np.dtype(("fF" if is_single else "dD")[common.kind == "c"])
+    is_single = can_cast(common, COMPLEX64)
+    dtype = np.dtype(("fF" if is_single else "dD")[record_of(common).is_complex])
     if op.expression(dtype) is None and op.name not in _COMPLEX_IN_SCIPY:
         raise TypeError(f"{op.name} is not defined for {common}")
     dtype = on_device(dtype, device)

@@ -22,8 +22,9 @@ from clarray._ops.indexing import searching
 from clarray._ops.linalg import lapack
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
-from clarray._types.dtypes import DTypeLike
+from clarray._types.dtypes import DTypeLike, finfo
 from clarray._types.layout import to_integer
+from clarray._types.records import record_of
 
 __all__ = [
     "poly",
@@ -122,13 +123,17 @@ def poly(seq_of_zeros: Any) -> Any:
         raise ValueError(f"poly: needs a vector or a square matrix, not shape {given.shape}")
     if given.size == 0:
         return 1.0
-    dtype = given.dtype if given.dtype.char in "fdFD" else default_float(given.device)
+    is_wide = record_of(given.dtype).is_inexact and not record_of(given.dtype).is_narrow_float
+    dtype = given.dtype if is_wide else default_float(given.device)
     given = copying.cast(flat(given), dtype)
     result = zeros(given.size + 1, dtype, device=given.device)
     result[0] = 1
     for root in given:
         result[1:] -= root * result[:-1]
-    if dtype.kind == "c" and (sorting.sort_rows(given) == sorting.sort_rows(given.conj())).all():
+    if (
+        record_of(dtype).is_complex
+        and (sorting.sort_rows(given) == sorting.sort_rows(given.conj())).all()
+    ):
         return parts.real_part(result).copy()
     return result
 
@@ -149,7 +154,7 @@ def roots(p: Any) -> CLArray:
 def eigenvalues(matrix: Any) -> Any:
     """Return a host matrix's eigenvalues, as real numbers if a real one has no others."""
     values = np.linalg.eigvals(matrix)
-    return values.real if matrix.dtype.kind == "f" and not values.imag.any() else values
+    return values.real if record_of(matrix.dtype).is_float and not values.imag.any() else values
 
 
 def polyfit(
@@ -206,7 +211,7 @@ def fit_operands(
             f"{function}: x and w must be vectors with an element for each row of y, and not "
             f"empty; the shapes are {', '.join(str(a.shape) for a in given)}"
         )
-    cutoff = len(points) * np.finfo(points.dtype).eps if rcond is None else rcond
+    cutoff = len(points) * finfo(points.dtype).eps if rcond is None else rcond
     return points, values, weights[0] if weights else None, float(cutoff)
 
 

@@ -10,6 +10,7 @@ from clarray._ops.core.promotion import requested_dtype
 from clarray._ops.quantized import calibration
 from clarray._types import quantized
 from clarray._types.dtypes import DTypeLike
+from clarray._types.records import record_of
 
 qasymm8 = quantized.qasymm8
 qasymm8_signed = quantized.qasymm8_signed
@@ -42,6 +43,6 @@ def dequantize(x: CLArray, /, dtype: DTypeLike = np.float32) -> CLArray:
             f"dequantize: needs a quantized array, not {x.dtype}; x.view(dtype) makes one of codes"
         )
     wanted = requested_dtype("dequantize", dtype, x.device)
-    if wanted.kind != "f":
+    if not record_of(wanted).is_float:
         raise TypeError(f"dequantize: dtype must be a real floating-point type, not {wanted}")
     return copying.cast(x, wanted)

@@ -17,6 +17,7 @@ from clarray._ops.shape import views
 from clarray._runtime.selection import DeviceLike, to_device
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Axes, Shape
+from clarray._types.records import record_of
 
 
 class Arranging(Array):
@@ -89,7 +90,7 @@ class Arranging(Array):
 
     @imag.setter
     def imag(self, values: Any) -> None:
-        if self.dtype.kind != "c":
+        if not record_of(self.dtype).is_complex:
             raise TypeError(f"imag: an array of {self.dtype} has no imaginary parts to set")
         basic_indexing.set_item(parts.imaginary_part(self), ..., values)
 

@@ -23,6 +23,7 @@ from clarray._ops.io import dlpack, pickling
 from clarray._ops.linalg import products
 from clarray._runtime.recording import check_may_read
 from clarray._types.dtypes import BOOL
+from clarray._types.records import record_of
 
 _Operator = Callable[["CLArray", Any], "CLArray"]
 _OPERAND_TYPES = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, range)
@@ -50,7 +51,7 @@ def _compare_with_other(op: ScalarOp, x: "CLArray", other: Any) -> "CLArray":
 
 def _is_count(x: "CLArray") -> bool:
     """Tell whether `[0] * x` repeats the list, as it does for NumPy's integer scalars."""
-    return x._is_scalar and x.dtype.kind in "iu"
+    return x._is_scalar and record_of(x.dtype).is_integer
 
 
 def _arithmetic(op: ScalarOp) -> tuple[_Operator, _Operator, _Operator]:

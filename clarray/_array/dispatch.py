@@ -13,6 +13,7 @@ from clarray._array.forwarding import Forwarding
 from clarray._ops.core.base import Array
 from clarray._ops.elementwise import ufunc_protocol
 from clarray._runtime.selection import use_device
+from clarray._types.records import record_of
 
 _Function = Callable[..., Any]
 
@@ -109,7 +110,7 @@ def _needs_host(value: Any) -> bool:
         return any(map(_needs_host, value))
     # Asking for a mask by name spares the import of numpy.ma.
     is_numpy = isinstance(value, np.ndarray)
-    return is_numpy and (value.dtype.kind not in "biufc" or hasattr(value, "mask"))
+    return is_numpy and (record_of(value.dtype).is_foreign or hasattr(value, "mask"))
 
 
 def _call_on_host(

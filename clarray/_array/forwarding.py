@@ -9,6 +9,7 @@ import numpy as np
 from clarray._ops.core import copying
 from clarray._ops.core.base import Array, check_writeable
 from clarray._types.layout import broadcasts_to, to_integer
+from clarray._types.records import record_of
 
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -54,7 +55,7 @@ class Forwarding(Array):
         """Return the complex conjugate, in `out` if that is given; a real array is its own."""
         if out is not None:
             return self.__array_namespace__().conj(self, out)
-        return self.__array_namespace__().conj(self) if self.dtype.kind == "c" else self
+        return self.__array_namespace__().conj(self) if record_of(self.dtype).is_complex else self
 
     conjugate = conj
 

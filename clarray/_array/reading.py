@@ -19,6 +19,7 @@ from clarray._runtime.recording import check_may_read
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import dense_strides, to_integers
 from clarray._types.quantized import QuantizedDType, unsupported
+from clarray._types.records import record_of
 
 
 class Reading(Forwarding):
@@ -116,14 +117,14 @@ class Reading(Forwarding):
             raise TypeError(
                 "iloc takes only Python's and NumPy's integers; pass this one's .item()"
             )
-        if self.dtype.kind != "b" or not self.ndim:
+        if not record_of(self.dtype).is_bool or not self.ndim:
             raise AttributeError("only an array of bools has _typ")
         return "npy_extension"
 
     # There is no __buffer__: NumPy would take its copy for shared memory, and torch.asarray would
     # read any dtype's bytes as float32.
     def __bytes__(self) -> bytes:
-        is_count = not self.ndim and self.dtype.kind in "iu"
+        is_count = not self.ndim and record_of(self.dtype).is_integer
         return bytes(int(self)) if is_count else self.tobytes()
 
     def __bool__(self) -> bool:
@@ -139,11 +140,11 @@ class Reading(Forwarding):
         return complex(self._element("complex", TypeError))
 
     def __index__(self) -> int:
-        if self.ndim or self.dtype.kind not in "iu":
+        if self.ndim or not record_of(self.dtype).is_integer:
             callers.note_index_refused(callers.caller(), self)
         if isinstance(self.dtype, QuantizedDType):
             raise unsupported("use as an index", self.dtype)
-        if self.ndim or self.dtype.kind not in "iu":
+        if self.ndim or not record_of(self.dtype).is_integer:
             raise TypeError(
                 f"only a 0-d integer array is an index, not {self.dtype} of shape {self.shape}"
             )
@@ -176,7 +177,7 @@ class Reading(Forwarding):
         return format(host.download(self), spec) if spec or not self.ndim else str(self)
 
     def _real_element(self, function: str) -> int | float:
-        if self.dtype.kind == "c":
+        if record_of(self.dtype).is_complex:
             raise TypeError(f"{function} is not defined for {self.dtype}")
         return self._element(function, TypeError)
 

@@ -9,6 +9,7 @@ from clarray._ops.core.base import Array
 from clarray._ops.core.promotion import default_float
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
+from clarray._types.records import record_of
 
 
 class Ticket(NamedTuple):
@@ -37,7 +38,7 @@ def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
 def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None:
     """Fill a new array by a sampler of `_kernels/random`, whose parameters broadcast to it."""
     device = out._device
-    reals: list[DType] = [x.dtype for x in parameters if x.dtype.kind == "f"]
+    reals: list[DType] = [x.dtype for x in parameters if record_of(x.dtype).is_float]
     real = reals[0] if reals else default_float(device)
     layouts = (x._layout for x in parameters)
     plan = plan_sample(device._traits, sampler, real, out._layout, *layouts)

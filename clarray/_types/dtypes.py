@@ -1,10 +1,12 @@
 """The dtypes that arrays can hold, and the rules that need no device."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from clarray._types.quantized import QuantizedDType, is_family, unsupported
+from clarray._types.records import RECORDS, record_of
 
 DType: TypeAlias = np.dtype[Any]
 DTypeLike: TypeAlias = Any
@@ -24,14 +26,20 @@ FLOAT64: DType = np.dtype(np.float64)
 COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
 
-SIGNED = (INT8, INT16, INT32, INT64)
-UNSIGNED = (UINT8, UINT16, UINT32, UINT64)
-REAL = (FLOAT16, FLOAT32, FLOAT64)
-COMPLEX = (COMPLEX64, COMPLEX128)
-ALL = (BOOL, *SIGNED, *UNSIGNED, *REAL, *COMPLEX)
+ALL = tuple(record.storage for record in RECORDS)
+SIGNED = tuple(dtype for dtype in ALL if record_of(dtype).is_signed_integer)
+UNSIGNED = tuple(dtype for dtype in ALL if record_of(dtype).is_unsigned_integer)
+REAL = tuple(dtype for dtype in ALL if record_of(dtype).is_float)
+COMPLEX = tuple(dtype for dtype in ALL if record_of(dtype).is_complex)
 
 _CANONICAL = {dtype: dtype for dtype in ALL}
-_SINGLE_PRECISION = {FLOAT64: FLOAT32, COMPLEX128: COMPLEX64}
+# The records of the narrow floats, by the classes of their dtypes and of their scalars.
+_NARROW = {
+    cls: record
+    for record in RECORDS
+    for cls in (type(record.storage), record.storage.type)
+    if record.is_narrow_float
+}
 _UNSIGNED_OF_SIZE = {dtype.itemsize: dtype for dtype in UNSIGNED}
 
 
@@ -61,44 +69,102 @@ def to_any_dtype(function: str, dtype: DTypeLike) -> DType:
 
 def storage_dtype(dtype: DType) -> DType:
     """Return the dtype of the codes of a quantized dtype, and any other as it is."""
-    return dtype.storage if isinstance(dtype, QuantizedDType) else dtype
+    return record_of(dtype).storage
 
 
 def dequantized_dtype(dtype: DType) -> DType:
     """Return the dtype of the values of a quantized dtype, and any other as it is."""
-    return FLOAT32 if isinstance(dtype, QuantizedDType) else dtype
+    return record_of(dtype).compute if isinstance(dtype, QuantizedDType) else dtype
 
 
 def common_dtype(function: str, *kinds: Any) -> DType:
     """Return the dtype that some dtypes and scalars promote to on a device with float64."""
     quantized = [kind for kind in kinds if isinstance(kind, QuantizedDType)]
     if not quantized:
-        return to_dtype(function, np.result_type(*kinds))
+        return to_dtype(function, result_type(*kinds))
     others = [kind for kind in kinds if type(kind) not in (bool, int, float, *map(type, quantized))]
     for other in map(np.result_type, others):
-        if other.kind not in "fc":
+        if not record_of(other).is_inexact:
             raise unsupported(function, f"{quantized[0]} with {other}")
-    return np.result_type(FLOAT32, *others) if others or len(set(quantized)) > 1 else quantized[0]
+    return result_type(FLOAT32, *others) if others or len(set(quantized)) > 1 else quantized[0]
+
+
+def result_type(*kinds: Any) -> DType:
+    """Do as `numpy.result_type`, also for the dtypes that NumPy's rules leave out."""
+    stand_ins, originals = _stand_ins(kinds)
+    common = np.result_type(*stand_ins)
+    return originals.get(common, common)
+
+
+def resolve_dtypes(
+    ufunc: np.ufunc, kinds: Sequence[Any], signature: Any = None, **options: Any
+) -> tuple[DType, ...]:
+    """Do as `ufunc.resolve_dtypes`, also for the dtypes that NumPy's rules leave out."""
+    asked: dict[DType, DType] = {}
+    if isinstance(signature, tuple):
+        # The signature decides what it names, so its own dtypes are the ones to come back.
+        signature, asked = _stand_ins(signature)
+    if signature is not None:
+        options["signature"] = signature
+    stand_ins, originals = _stand_ins(kinds)
+    loop = ufunc.resolve_dtypes(stand_ins, **options)
+    originals |= asked
+    return tuple(originals.get(dtype, dtype) for dtype in loop)
+
+
+def can_cast(origin: DType, target: DType, casting: Any = "safe") -> bool:
+    """Tell whether NumPy's rule `casting` lets `origin` become `target`."""
+    was, becomes = record_of(origin), record_of(target)
+    if was.promotes_as is was.storage and becomes.promotes_as is becomes.storage:
+        return np.can_cast(origin, target, casting)
+    allowed = np.can_cast(was.promotes_as, becomes.promotes_as, casting)
+    if origin == target:
+        return True
+    lossy = casting in ("same_kind", "unsafe")
+    # A quantized dtype converts as float32 does, but no other dtype promotes to it.
+    if becomes.is_quantized:
+        return allowed and lossy and not was.is_complex
+    # Of two narrow floats, each has values that the other lacks.
+    if was.is_narrow_float and becomes.is_narrow_float:
+        return lossy
+    return allowed and casting not in ("no", "equiv")
+
+
+def _stand_ins(kinds: Sequence[Any]) -> tuple[tuple[Any, ...], dict[DType, DType]]:
+    """Return `kinds` with each narrow float as NumPy's rules know it, and the way back.
+
+    Different narrow floats meet in the dtype that they are computed in.
+    """
+    narrow = {_NARROW[type(kind)] for kind in kinds if type(kind) in _NARROW}
+    if not narrow:
+        return tuple(kinds), {}
+    first, *others = narrow
+    stand_in = first.compute if others else first.promotes_as
+    stand_ins = tuple(stand_in if type(kind) in _NARROW else kind for kind in kinds)
+    return stand_ins, {} if others else {stand_in: first.storage}
 
 
 def needs_float64(dtype: DType) -> bool:
     """Tell whether kernels need double precision to hold `dtype`."""
-    return dtype in _SINGLE_PRECISION
+    return record_of(dtype).single_precision is not None
 
 
 def single_precision(dtype: DType) -> DType:
     """Return what stands in for `dtype` on a device without float64."""
-    return _SINGLE_PRECISION.get(dtype, dtype)
+    single = record_of(dtype).single_precision
+    return dtype if single is None else single
 
 
 def value_dtype(dtype: DType) -> DType:
-    """Return the dtype that arithmetic on `dtype` is done in: float16 is only stored."""
-    return FLOAT32 if dtype == FLOAT16 else dtype
+    """Return the dtype that arithmetic on `dtype` is done in: a narrow float is only stored."""
+    record = record_of(dtype)
+    return record.compute if record.is_narrow_float else dtype
 
 
 def part_dtype(dtype: DType) -> DType:
     """Return the dtype of the real part of `dtype`."""
-    return {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}.get(dtype, dtype)
+    record = record_of(dtype)
+    return record.part if record.is_complex else dtype
 
 
 def bits_dtype(dtype: DType) -> DType:
@@ -106,15 +172,16 @@ def bits_dtype(dtype: DType) -> DType:
     return _UNSIGNED_OF_SIZE.get(dtype.itemsize, dtype)
 
 
+def finfo(dtype: DType) -> Any:
+    """Return the limits of a floating-point dtype, or of its parts, as `numpy.finfo` does."""
+    return record_of(dtype).finfo(dtype)
+
+
 def lowest(dtype: DType) -> float:
     """Return the value that no other value of `dtype`, or of its parts, is below."""
-    if dtype.kind in "fc":
-        return -np.inf
-    return 0 if dtype == BOOL else np.iinfo(dtype).min
+    return record_of(dtype).lowest
 
 
 def highest(dtype: DType) -> float:
     """Return the value that no other value of `dtype`, or of its parts, is above."""
-    if dtype.kind in "fc":
-        return np.inf
-    return 1 if dtype == BOOL else np.iinfo(dtype).max
+    return record_of(dtype).highest

@@ -175,7 +175,7 @@ def decode(codes: Any, dtype: QuantizedDType) -> npt.NDArray[np.float32]:
 
 def check_real(function: str, given: np.dtype[Any], wanted: QuantizedDType) -> None:
     """Refuse to quantize anything but real numbers."""
-    if given.kind not in "biufq":
+    if not (isinstance(given, QuantizedDType) or np.can_cast(given, np.longdouble)):
         raise TypeError(f"{function}: only real numbers can be converted to {wanted}, not {given}")
 
 

@@ -13,6 +13,7 @@ from clarray._api.elementwise import standard as elementwise
 from clarray._array import CLArray
 from clarray._ops.core import copying
 from clarray._ops.core.promotion import floating, on_device
+from clarray._types.records import record_of
 
 __all__ = ["arccos", "arcsin", "arctanh", "log", "log2", "log10", "logn", "power", "sqrt"]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
@@ -47,7 +48,7 @@ def logn(n: Any, x: Any) -> CLArray:
 def power(x: Any, p: Any) -> CLArray:
     """Return `x ** p`: complex if `x` has a negative element, and not integers if `p` has one."""
     bases, exponents = real_values("power", x, p)
-    if exponents.dtype.kind == "i" and (exponents < 0).any():
+    if record_of(exponents.dtype).is_signed_integer and (exponents < 0).any():
         exponents = copying.cast(exponents, floating(exponents.dtype, exponents.device))
     return elementwise.pow(_complex_if_negative(bases), exponents)
 
@@ -68,13 +69,16 @@ def arctanh(x: Any) -> CLArray:
 
 
 def _complex_if_negative(x: CLArray) -> CLArray:
-    return _as_complex(x) if x.dtype.kind in "if" and (x < 0).any() else x
+    has_sign = record_of(x.dtype).is_signed_integer or record_of(x.dtype).is_float
+    return _as_complex(x) if has_sign and (x < 0).any() else x
 
 
 def _complex_if_beyond_one(x: CLArray) -> CLArray:
-    return _as_complex(x) if x.dtype.kind in "iuf" and ((x < -1) | (x > 1)).any() else x
+    is_real = record_of(x.dtype).is_integer or record_of(x.dtype).is_float
+    return _as_complex(x) if is_real and ((x < -1) | (x > 1)).any() else x
 
 
 def _as_complex(x: CLArray) -> CLArray:
-    dtype = np.dtype(np.complex64 if x.dtype.char in "bBhHf" else np.complex128)
+    is_single = x.dtype == np.float32 or (record_of(x.dtype).is_integer and x.dtype.itemsize <= 2)
+    dtype = np.dtype(np.complex64 if is_single else np.complex128)
     return copying.cast(x, on_device(dtype, x.device))

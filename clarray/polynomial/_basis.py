@@ -21,6 +21,7 @@ from clarray._ops.core.promotion import floating, promote
 from clarray._ops.linalg import lapack
 from clarray._ops.shape import views
 from clarray._types.layout import to_axis, to_integer
+from clarray._types.records import record_of
 from clarray.polynomial.polyutils import as_series, trimseq
 
 # For a degree n, the integers (m, up, same, down) of the series
@@ -190,7 +191,7 @@ class Basis:
         `full` adds a list: the rest of what `linalg.lstsq` returns, and `rcond`.
         """
         function, degrees = f"{self.prefix}fit", np.asarray(deg)
-        if degrees.ndim > 1 or degrees.dtype.kind not in "iu" or degrees.size == 0:
+        if degrees.ndim > 1 or not record_of(degrees.dtype).is_integer or degrees.size == 0:
             raise TypeError(f"{function}: deg must be an integer or a list of them, not {deg!r}")
         if degrees.min() < 0:
             raise ValueError(f"{function}: deg must not be negative, but is {deg}")

@@ -10,6 +10,7 @@ from clarray._ops.core import copying
 from clarray._ops.core.host import as_array, as_arrays
 from clarray._ops.core.promotion import floating, promote
 from clarray._ops.indexing import searching
+from clarray._types.records import record_of
 
 __all__ = ["as_series", "getdomain", "mapdomain", "mapparms", "trimcoef", "trimseq"]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
@@ -48,7 +49,7 @@ def trimcoef(c: Any, tol: float = 0) -> CLArray:
 def getdomain(x: Any) -> CLArray:
     """Return the ends of the range of the vector `x`; if it is complex, two corners of its box."""
     (points,) = as_series([x], trim=False)
-    if points.dtype.kind == "c":
+    if record_of(points.dtype).is_complex:
         return getdomain(points.real) + 1j * getdomain(points.imag)
     return stack([points.min(), points.max()])
 

@@ -19,6 +19,7 @@ from clarray._ops.core.delivery import deliver
 from clarray._runtime.selection import use_device
 from clarray._types.dtypes import INT64, UINT64, DTypeLike, to_dtype
 from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_axis, to_integer
+from clarray._types.records import record_of
 from clarray.random._philox import Philox
 from clarray.random._request import WEIGHT, Request, Size
 from clarray.random._single import integer, is_single
@@ -32,7 +33,7 @@ def integers(
 ) -> Any:
     """Draw integers from `low` up to `high`, or from 0 up to `low`."""
     kind = to_dtype(function, dtype)
-    if kind.kind not in "biu":
+    if not record_of(kind).is_whole:
         raise TypeError(f"{function}: dtype must be an integer type or bool, not {kind}")
     bounds = (0, low) if high is None else (low, high)
     if kind == INT64 and is_single(size, *bounds) and int(bounds[0]) < int(bounds[1]):
@@ -48,7 +49,7 @@ def integers(
         raise ValueError(f"{function}: bounds of shape {shape} do not broadcast to size {size}")
     if 0 in call.shape:
         return call.empty(kind)
-    least, most = (0, 1) if kind.kind == "b" else (np.iinfo(kind).min, np.iinfo(kind).max)
+    least, most = int(record_of(kind).lowest), int(record_of(kind).highest)
     gap = 0 if endpoint else 1
     lowest = low if isinstance(low, int) else int(low.min())
     highest = high if isinstance(high, int) else int(high.max())
@@ -153,7 +154,7 @@ def _bound(function: str, x: Any) -> Any:
     if isinstance(x, int | float | np.integer | np.floating):
         return int(x)
     array = copying.dequantized(host.as_array(function, CLArray, x))
-    if array.dtype.kind == "c":
+    if record_of(array.dtype).is_complex:
         raise TypeError(f"{function}: bounds must be integers, not {array.dtype}")
     if not array.ndim:
         return int(array)
@@ -166,10 +167,10 @@ def _population(function: str, a: Any) -> Any:
     if not isinstance(a, CLArray) and not holds_arrays:
         a = np.asarray(host.to_host(a))
     if not holds_arrays and a.ndim == 0:
-        if a.dtype.kind not in "iu":
+        if not record_of(a.dtype).is_integer:
             raise ValueError(f"{function}: needs an integer or a sequence, not {a!r}")
         return to_integer(function, "a", a)
-    is_foreign = isinstance(a, np.ndarray) and a.dtype.kind not in "biufc"
+    is_foreign = isinstance(a, np.ndarray) and record_of(a.dtype).is_foreign
     return a if is_foreign else host.as_array(function, CLArray, a)
 
 

@@ -14,6 +14,7 @@ from clarray._ops.core.promotion import requested_dtype
 from clarray._runtime.recording import check_may_read, current_recorder
 from clarray._types.dtypes import FLOAT32, FLOAT64, INT64, DType, DTypeLike
 from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_shape
+from clarray._types.records import record_of
 from clarray.random._philox import Philox
 
 Size = int | Shape | None
@@ -71,7 +72,10 @@ class Request:
     @property
     def parameters(self) -> list[CLArray]:
         """The parameters on the device: counts as int64, and the rest as floats."""
-        return [self.array(x, INT64 if x.dtype.kind == "i" else self.real) for x in self.values]
+        return [
+            self.array(x, INT64 if record_of(x.dtype).is_signed_integer else self.real)
+            for x in self.values
+        ]
 
     def array(self, x: Any, dtype: DType) -> CLArray:
         """Return `x` on the device as `dtype`."""
@@ -125,7 +129,8 @@ class Request:
         x = copying.dequantized(value) if is_array else np.asarray(host.to_host(value))
         # As in NumPy, a count drops the fraction of a float, unless that comes in an array.
         is_strict = rule.is_count and hasattr(value, "dtype") and x.ndim > 0
-        if x.dtype.kind not in ("biu" if is_strict else "biuf"):
+        record = record_of(x.dtype)
+        if not (record.is_whole if is_strict else record.is_plain_real):
             wanted = "integers" if rule.is_count else "real numbers"
             raise TypeError(f"{self.function}: {name} must be {wanted}, not {x.dtype}")
         x = x.astype(INT64 if rule.is_count else self.real if is_array else FLOAT64, copy=False)

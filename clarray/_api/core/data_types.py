@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from clarray._array import CLArray
-from clarray._ops.core import copying, host, promotion
+from clarray._ops.core import copying, host
 from clarray._ops.core.base import same_device
 from clarray._ops.core.promotion import on_device, requested_dtype
 from clarray._pickles import pickled
@@ -14,16 +14,18 @@ from clarray._runtime.selection import DeviceLike, to_device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike, to_any_dtype, to_dtype
 from clarray._types.quantized import QuantizedDType, decode, is_family
+from clarray._types.records import record_of
 
+# The question to a dtype's record that each of the standard's kinds stands for.
 _KINDS = {
-    "bool": "b",
-    "signed integer": "i",
-    "unsigned integer": "u",
-    "integral": "iu",
-    "real floating": "f",
-    "complex floating": "c",
-    "numeric": "iufc",
-    "quantized": "q",
+    "bool": "is_bool",
+    "signed integer": "is_signed_integer",
+    "unsigned integer": "is_unsigned_integer",
+    "integral": "is_integer",
+    "real floating": "is_float",
+    "complex floating": "is_complex",
+    "numeric": "is_numeric",
+    "quantized": "is_quantized",
 }
 
 
@@ -96,7 +98,7 @@ def can_cast(from_: CLArray | DTypeLike, to: DTypeLike, /, casting: Any = "safe"
     target = to_any_dtype("can_cast", to)
     if isinstance(from_, CLArray) and on_device(target, from_.device) != target:
         return False
-    return promotion.can_cast(_dtype_of("can_cast", from_), target, casting)
+    return dtypes.can_cast(_dtype_of("can_cast", from_), target, casting)
 
 
 def finfo(type: CLArray | DTypeLike, /) -> FloatInfo | QuantizedInfo:
@@ -106,9 +108,9 @@ def finfo(type: CLArray | DTypeLike, /) -> FloatInfo | QuantizedInfo:
         low, high = decode([dtype.min_code, dtype.max_code], dtype).tolist()
         step = dtype.scale
         return QuantizedInfo(8 * dtype.itemsize, step, high, low, step, step, dtype)
-    if dtype.kind not in "fc":
+    if not record_of(dtype).is_inexact:
         raise ValueError(f"finfo: {dtype} is not a floating-point dtype")
-    limits = np.finfo(dtype)
+    limits = dtypes.finfo(dtype)
     return FloatInfo(
         bits=limits.bits,
         eps=float(limits.eps),
@@ -131,7 +133,7 @@ def finfo(type: CLArray | DTypeLike, /) -> FloatInfo | QuantizedInfo:
 def iinfo(type: CLArray | DTypeLike, /) -> IntegerInfo:
     """Return the limits of an integer dtype or array."""
     dtype = to_dtype("iinfo", _dtype_of("iinfo", type))
-    if dtype.kind not in "iu":
+    if not record_of(dtype).is_integer:
         raise ValueError(f"iinfo: {dtype} is not an integer dtype")
     limits = np.iinfo(dtype)
     return IntegerInfo(limits.bits, limits.max, limits.min, dtype)
@@ -173,4 +175,4 @@ def _is_of_kind(dtype: DType, kind: Any) -> bool:
         return dtype == to_any_dtype("isdtype", kind)
     if kind not in _KINDS:
         raise ValueError(f"isdtype: kind {kind!r} is not one of {', '.join(map(repr, _KINDS))}")
-    return dtype.kind in _KINDS[kind]
+    return getattr(record_of(dtype), _KINDS[kind])

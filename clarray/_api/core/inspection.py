@@ -11,6 +11,7 @@ from clarray._runtime.selection import DeviceLike, to_device
 from clarray._types import dtypes as _dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import MAX_RANK
+from clarray._types.records import record_of
 
 
 @pickled
@@ -51,7 +52,7 @@ class Info:
         return {
             dtype.name: dtype
             for dtype in _dtypes.ALL
-            if dtype != _dtypes.FLOAT16
+            if not record_of(dtype).is_narrow_float
             and on_device(dtype, chosen) == dtype
             and (kind is None or isdtype(dtype, kind))
         }

@@ -7,6 +7,7 @@ from clarray._array import CLArray
 from clarray._ops.core import copying, host
 from clarray._ops.shape import views
 from clarray._types.layout import Axes, Shape, to_axes
+from clarray._types.records import record_of
 
 
 def real_values(function: str, *operands: Any) -> list[CLArray]:
@@ -23,7 +24,7 @@ def not_complex(function: str, *operands: Any) -> list[CLArray]:
     """Return the operands as `real_values` does, and refuse complex ones."""
     arrays = real_values(function, *operands)
     for x in arrays:
-        if x.dtype.kind == "c":
+        if record_of(x.dtype).is_complex:
             raise TypeError(f"{function} is not defined for {x.dtype}")
     return arrays
 

@@ -17,6 +17,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Axes, Shape, to_axes
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 __all__ = [
     "broadcast",
@@ -69,7 +70,7 @@ def iscomplexobj(x: Any) -> bool:
     scalar = getattr(getattr(x, "dtype", None), "type", None)
     if isinstance(scalar, type) and issubclass(scalar, np.generic):
         return issubclass(scalar, np.complexfloating)
-    return _described(x).dtype.kind == "c"
+    return record_of(_described(x).dtype).is_complex
 
 
 def isrealobj(x: Any) -> bool:
@@ -109,7 +110,7 @@ def min_scalar_type(a: Any, /) -> DType:
 
 def common_type(*arrays: Any) -> type:
     """Return the floating-point scalar type that can hold all the `arrays`."""
-    kinds = (dtypes.FLOAT32 if x.dtype.kind == "q" else x.dtype for x in arrays)
+    kinds = (dtypes.FLOAT32 if record_of(x.dtype).is_quantized else x.dtype for x in arrays)
     return np.common_type(*(np.empty(0, kind) for kind in kinds))
 
 

@@ -16,6 +16,7 @@ from clarray._runtime.device import Device
 from clarray._runtime.selection import DeviceLike, to_device
 from clarray._types.dtypes import DTypeLike, to_any_dtype
 from clarray._types.layout import to_integer, to_shape
+from clarray._types.records import record_of
 
 _SCALARS = (int, float, complex, np.generic)
 
@@ -337,7 +338,7 @@ def _between(
     values = positions.reshape(count, *[1] * first.ndim) * where(is_usable, step, span) + first
     if endpoint and count > 1:
         values[-1] = last
-    return copying.cast(values // 1 if held.kind in "iu" else values, held)
+    return copying.cast(values // 1 if record_of(held).is_integer else values, held)
 
 
 def _filled(function: str, out: CLArray, value: Any) -> CLArray:

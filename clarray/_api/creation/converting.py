@@ -19,6 +19,7 @@ from clarray._ops.reduce.reduction_keywords import to_mask
 from clarray._runtime.selection import DeviceLike
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import MAX_RANK, broadcasts_to
+from clarray._types.records import record_of
 
 ndarray = CLArray
 
@@ -89,7 +90,7 @@ def asfortranarray(a: Any, dtype: DTypeLike = None, *, like: Any = None) -> CLAr
 def asarray_chkfinite(a: Any, dtype: DTypeLike = None, order: str | None = None) -> CLArray:
     """Return `a` as an array, having checked that it holds no infinity or NaN."""
     x = asarray(a, dtype, order)
-    if x.dtype.kind in "fc" and not isfinite(x).all():
+    if record_of(x.dtype).is_inexact and not isfinite(x).all():
         raise ValueError("asarray_chkfinite: the array holds an infinity or a NaN")
     return x
 

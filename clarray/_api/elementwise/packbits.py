@@ -9,6 +9,7 @@ from clarray._ops.indexing import gathering
 from clarray._ops.shape import views
 from clarray._types.dtypes import BOOL, UINT8, UINT64
 from clarray._types.layout import round_up, to_integer
+from clarray._types.records import record_of
 
 # A product with one of these collects the lowest bits of a word's bytes in its highest byte.
 _COLLECTORS = {"big": 0x8040201008040201, "little": 0x0102040810204080}
@@ -18,7 +19,7 @@ _LOWEST_BITS = 0x0101010101010101
 def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> CLArray:
     """Pack eight elements along `axis` into each uint8, with a 1 for each that is not zero."""
     x, axis = _lines("packbits", a, axis, bitorder)
-    if x.dtype.kind not in "biu":
+    if not record_of(x.dtype).is_whole:
         raise TypeError(f"packbits: needs integers or bools, not {x.dtype}")
     # Even bools are tested, since any byte but 0 is true.
     flags = _with_length(x != BOOL.type(0), round_up(x.shape[-1], 8))

@@ -16,13 +16,15 @@ from clarray._ops.core.promotion import floating, promote
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.reduce import scans
 from clarray._ops.shape import views
+from clarray._types.dtypes import finfo
 from clarray._types.layout import to_axis
+from clarray._types.records import record_of
 
 
 def angle(z: Any, deg: bool = False) -> CLArray:
     """Return the angle of each complex number from the positive real axis."""
     z = values_of("angle", z)
-    radians = each.atan2(each.imag(z) if z.dtype.kind == "c" else 0, each.real(z))
+    radians = each.atan2(each.imag(z) if record_of(z.dtype).is_complex else 0, each.real(z))
     return radians * (180 / math.pi) if deg else radians
 
 
@@ -65,12 +67,12 @@ def nan_to_num(
         raise ValueError("nan_to_num: copy=False changes a CLArray in place, but not a NumPy array")
     x = host.as_array("nan_to_num", CLArray, x)
     result = orders.empty_like(x, "K") if copy else x
-    if x.dtype.kind not in "fc":
+    if not record_of(x.dtype).is_inexact:
         copying.assign("nan_to_num", result, x)
         return result
-    largest = float(np.finfo(x.dtype).max)
+    largest = float(finfo(x.dtype).max)
     finite = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
-    for part in (each.real, each.imag) if x.dtype.kind == "c" else (each.real,):
+    for part in (each.real, each.imag) if record_of(x.dtype).is_complex else (each.real,):
         elementwise(CLArray, extra_ops.NAN_TO_NUM, part(x), *finite, out=part(result))
     return result
 
@@ -78,9 +80,9 @@ def nan_to_num(
 def real_if_close(a: Any, tol: float = 100) -> CLArray:
     """Return the real parts if every imaginary part is below `tol`: in epsilons, if above 1."""
     a = host.as_array("real_if_close", CLArray, a)
-    if a.dtype.kind != "c":
+    if not record_of(a.dtype).is_complex:
         return a
-    limit = tol * float(np.finfo(a.dtype).eps) if tol > 1 else tol
+    limit = tol * float(finfo(a.dtype).eps) if tol > 1 else tol
     return each.real(a) if (abs(each.imag(a)) < limit).all() else a
 
 
@@ -102,7 +104,7 @@ def unwrap(
     if count < 1:
         return result
     steps = views.narrow(p, axis, 1, count) - views.narrow(p, axis, 0, count)
-    half = period / 2 if dtype.kind == "f" else period // 2
+    half = period / 2 if record_of(dtype).is_float else period // 2
     shortest = (steps + half) % period - half
     if 2 * half == period:
         # A step of just half a period keeps its direction.

@@ -21,7 +21,7 @@ from clarray._types.layout import broadcast_shapes, reshaped_strides, to_axis
 def put(a: CLArray, ind: Any, v: Any, mode: str = "raise") -> None:
     """Set the elements at the flat indices `ind` to `v`, repeated as often as needed."""
     check_target("put", CLArray, a)
-    given = gathering.as_integers("put", "ind", a, ind, kinds="biu").reshape(-1)
+    given = gathering.as_integers("put", "ind", a, ind, or_bools=True).reshape(-1)
     picks = gathering.picks_by_mode("put", given, 0, a.size, mode)
     values = as_values("put", a, v)
     if picks.size and values.size:
@@ -90,7 +90,7 @@ def choose(a: Any, choices: Any, out: CLArray | None = None, mode: str = "raise"
     if not isinstance(choices, CLArray):
         options = views.broadcast_arrays("choose", _promoted("choose", x, choices))
         choices = joining.stack("choose", options, 0)
-    numbers = gathering.as_integers("choose", "a", x, x, kinds="biu")
+    numbers = gathering.as_integers("choose", "a", x, x, or_bools=True)
     picks = gathering.natural_picks("choose", numbers, len(choices), mode)
     shape = broadcast_shapes("choose", x.shape, choices.shape[1:])
     first = views.broadcast_to("choose", choices[0, ...], shape)

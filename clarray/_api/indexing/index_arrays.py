@@ -77,7 +77,7 @@ def _direction(function: str, order: str) -> int:
 
 
 def _within(function: str, x: CLArray, size: int, mode: str) -> CLArray:
-    integers = gathering.as_integers(function, "indices", x, x, kinds="biu")
+    integers = gathering.as_integers(function, "indices", x, x, or_bools=True)
     return gathering.natural_picks(function, integers, size, mode)
 
 

@@ -14,7 +14,9 @@ from clarray._ops.core import host
 from clarray._ops.core.promotion import floating, on_device
 from clarray._ops.reduce import histograms
 from clarray._types import dtypes
+from clarray._types.dtypes import result_type
 from clarray._types.layout import to_integer
+from clarray._types.records import record_of
 
 _RULES = ("auto", "fd", "doane", "scott", "stone", "rice", "sturges", "sqrt")
 
@@ -50,14 +52,14 @@ def choose_edges(
         low, high = _limits(function, x, limits)
         inside = x if limits is None else x[(x >= low) & (x <= high)]
         width = _width(bins, inside, low, high) if inside.size else 0
-        width = max(width, 1) if width and x.dtype.kind != "f" else width
+        width = max(width, 1) if width and not record_of(x.dtype).is_float else width
         count = math.ceil(_span(low, high) / width) if width else 1
     else:
         count = to_integer(function, "bins", bins)
         if count < 1:
             raise ValueError(f"{function}: bins must be positive, but is {count}")
         low, high = _limits(function, x, limits)
-    dtype = np.result_type(low, high, *([x.dtype] if follows_data else []))
+    dtype = result_type(low, high, *([x.dtype] if follows_data else []))
     dtype = on_device(floating(dtype, x.device), x.device)
     values = np.linspace(low, high, count + 1, dtype=dtype)
     if follows_data and np.any(values[:-1] >= values[1:]):

@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from clarray._api.core.operands import beside, flat, not_complex
 from clarray._api.reduce.bin_edges import choose_edges, has_length
 from clarray._array import CLArray
@@ -15,7 +13,9 @@ from clarray._ops.elementwise import parts
 from clarray._ops.indexing import searching
 from clarray._ops.reduce import histograms
 from clarray._types import dtypes
+from clarray._types.dtypes import result_type
 from clarray._types.layout import to_integer, to_shape
+from clarray._types.records import record_of
 
 
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> CLArray:
@@ -23,7 +23,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> CLArray:
     given = host.as_array("bincount", CLArray, x)
     if given.ndim != 1:
         raise ValueError(f"bincount: needs a vector, not shape {given.shape}")
-    if given.dtype.kind not in "biu" and (given.size or hasattr(x, "dtype")):
+    if not record_of(given.dtype).is_whole and (given.size or hasattr(x, "dtype")):
         raise TypeError(f"bincount: needs integers, not {given.dtype}")
     bins = to_integer("bincount", "minlength", minlength)
     if bins < 0:
@@ -71,7 +71,7 @@ def histogram(
     x, weights = _sample("histogram", a, weights)
     edges, is_even = choose_edges("histogram", x, bins, range, weights is not None)
     places, count = histograms.find_bins(x, edges, is_even), max(edges.size - 1, 0)
-    if weights is not None and weights.dtype.kind == "c":
+    if weights is not None and record_of(weights.dtype).is_complex:
         totals = copying.empty(CLArray, (count,), weights.dtype, x.device)
         for part in (parts.real_part, parts.imaginary_part):
             part(totals)[...] = histograms.bincount(places, count, part(weights))
@@ -125,7 +125,7 @@ def _histogram(
     if len(bins) != rank or len(limits) != rank:
         raise ValueError(f"{function}: bins and range need an entry for each of {rank} axes")
     weights = _real_weights(function, columns[0], weights)
-    common = np.result_type(*(column.dtype for column in columns))
+    common = result_type(*(column.dtype for column in columns))
     columns = [copying.cast(x, on_device(common, x.device)) for x in columns]
     axes = [
         choose_edges(function, x, each, limit, False, follows_data=False)

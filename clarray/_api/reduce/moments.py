@@ -15,6 +15,7 @@ from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.shape import views
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Axes, to_axes
+from clarray._types.records import record_of
 
 
 def average(
@@ -90,7 +91,7 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: DTypeLike = N
         return matrix / matrix
     spreads = elementwise(CLArray, scalar_ops.SQRT, parts.real_part(views.diagonal(matrix)))
     matrix = matrix / spreads[:, None] / spreads
-    for part in (parts.real_part, parts.imaginary_part)[: 1 + (matrix.dtype.kind == "c")]:
+    for part in (parts.real_part, parts.imaginary_part)[: 1 + record_of(matrix.dtype).is_complex]:
         elementwise(CLArray, scalar_ops.CLIP, part(matrix), -1, 1, out=part(matrix))
     return matrix
 
@@ -103,7 +104,7 @@ def _variables(m: Any, y: Any, rowvar: bool, dtype: DTypeLike) -> CLArray:
         held = promote(device, default_float(device), *(x.dtype for x in given))
     else:
         held = requested_dtype("cov", dtype, device)
-    if held.kind not in "fc":
+    if not record_of(held).is_inexact:
         raise TypeError(f"cov: dtype must be a float or complex, not {held}")
     matrices: list[CLArray] = []
     for x in given:

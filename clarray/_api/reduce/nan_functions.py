@@ -20,6 +20,7 @@ from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Axes, Shape, to_axes, to_real
+from clarray._types.records import record_of
 
 _UNLESS_NAN = ScalarOp(
     "unless_nan", scalar_ops.XY, generic="x", real="x != x ? y : x", complex="any(x != x) ? y : x"
@@ -193,7 +194,7 @@ def _accumulated(
 
 
 def _replaced(x: CLArray, filler: float) -> CLArray:
-    return elementwise(CLArray, _UNLESS_NAN, x, filler) if x.dtype.kind in "fc" else x
+    return elementwise(CLArray, _UNLESS_NAN, x, filler) if record_of(x.dtype).is_inexact else x
 
 
 def _for_scan(function: str, a: Any, axis: int | None, neutral: int) -> CLArray:
@@ -212,7 +213,7 @@ def _extreme(
         raise ValueError(f"{function}: shape {x.shape} has no elements along axes {axes}")
     start = None if initial is None else keywords.to_initial(function, x, initial, x.dtype)
     x = keywords.replaced(function, x, where, start)
-    if x.dtype.kind in "fc":
+    if record_of(x.dtype).is_inexact:
         op, neutral = extra_ops.FMAX if largest else extra_ops.FMIN, math.nan
     elif largest:
         op, neutral = scalar_ops.MAXIMUM, dtypes.lowest(x.dtype)
@@ -230,7 +231,7 @@ def _argmax_or_argmin(
 ) -> CLArray:
     x = values_of(function, a)
     best = _extreme(function, x, axis, True, None, True, largest)
-    if x.dtype.kind in "fc" and (best != best).any():
+    if record_of(x.dtype).is_inexact and (best != best).any():
         raise ValueError(f"{function}: All-NaN slice encountered")
     return (x == best).argmax(axis, keepdims=keepdims)
 
@@ -241,9 +242,9 @@ def _floats(function: str, a: Any, dtype: DTypeLike, where: Any) -> CLArray:
     held = floating(x.dtype, x.device)
     if dtype is not None:
         held = requested_dtype(function, dtype, x.device)
-    if held.kind not in "fc":
+    if not record_of(held).is_inexact:
         raise TypeError(f"{function}: dtype must be a float or complex, not {held}")
-    if x.dtype.kind == "c" and function != "nanmean":
+    if record_of(x.dtype).is_complex and function != "nanmean":
         # A real dtype is that of the result; the deviations keep their imaginary parts.
         held = dtypes.common_dtype(function, held, 1j)
     return keywords.replaced(function, copying.cast(x, held), where, math.nan)
@@ -251,7 +252,9 @@ def _floats(function: str, a: Any, dtype: DTypeLike, where: Any) -> CLArray:
 
 def _spread_dtype(x: CLArray, asked: DTypeLike) -> dtypes.DType:
     """Return the dtype of a variance of `x`, which is real unless a complex one was asked for."""
-    is_complex = asked is not None and requested_dtype("nanvar", asked, x.device).kind == "c"
+    is_complex = (
+        asked is not None and record_of(requested_dtype("nanvar", asked, x.device)).is_complex
+    )
     return x.dtype if is_complex else dtypes.part_dtype(x.dtype)
 
 
@@ -283,7 +286,7 @@ def _variance(
         centre = _mean(function, x, axes, count, True)
     else:
         given = beside(function, x, mean)
-        given = given if held.kind == "c" else parts.real_part(given)
+        given = given if record_of(held).is_complex else parts.real_part(given)
         centre = views.broadcast_to(function, copying.cast(given, held), x.shape)
     load = apply(_SQUARED_DEVIATION, cast(variable("x0", x.dtype), held), variable("x1", held))
     fold = plain_fold(scalar_ops.ADD, count.dtype, 0)

@@ -21,6 +21,7 @@ from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
 from clarray._types.layout import Axes
+from clarray._types.records import record_of
 
 # Hyndman and Fan's plotting positions, alpha and beta, of the methods that have them.
 _PLOTTING_POSITIONS = {
@@ -120,7 +121,7 @@ def nanpercentile(
 
 
 def _skips_nan(function: str, x: CLArray) -> bool:
-    return function.startswith("nan") and x.dtype.kind in "fc"
+    return function.startswith("nan") and record_of(x.dtype).is_inexact
 
 
 def _median(function: str, a: Any, axis: Axes, keepdims: bool) -> CLArray:
@@ -156,7 +157,7 @@ def _quantile(
         raise ValueError(f"{function}: method must be one of {', '.join(_METHODS)}, not {method!r}")
     levels = _levels(function, q)
     lines, shape = as_lines(function, x, axis, keepdims)
-    picks = method in _PICKING or (method == "linear" and levels.dtype.kind != "f")
+    picks = method in _PICKING or (method == "linear" and not record_of(levels.dtype).is_float)
     dtype = x.dtype
     if not picks:
         dtype = promote(x.device, dtype, 0.0 if type(q) in (int, float) else levels.dtype, 0.0)
@@ -181,7 +182,7 @@ def _quantile(
 def _levels(function: str, q: Any) -> npt.NDArray[Any]:
     """Return `q` on the host, as fractions of 1."""
     given, whole = np.asarray(host.to_host(q)), 100 if "percentile" in function else 1
-    if given.dtype.kind not in "biuf":
+    if not record_of(given.dtype).is_plain_real:
         raise TypeError(f"{function}: q must be real numbers, not {given.dtype}")
     if not np.all((given >= 0) & (given <= whole)):
         raise ValueError(f"{function}: q must be in the range [0, {whole}], but is {given}")
@@ -204,7 +205,7 @@ def _unweighted(
         below, above = (copying.cast(rank, dtypes.INT64) for rank in (below, above))
         ordered = sorting.sort_rows(lines)
     else:
-        fractions = levels if levels.dtype.kind == "f" else levels.astype(float)
+        fractions = levels if record_of(levels.dtype).is_float else levels.astype(float)
         below, above, part = _neighbours(length, fractions, method)
         ranks = np.concatenate([below[0], above[0], [length - 1]]).astype(np.int64)
         ordered = sorting.sort_rows(lines, wanted=tuple(ranks.tolist()))
@@ -263,7 +264,7 @@ def _weighted(function: str, lines: CLArray, weights: CLArray, levels: npt.NDArr
     is_bad = shares[:, -1] != 1
     if (is_bad & (ordered[:, 0] == ordered[:, 0]) if skips else is_bad).any():
         raise ValueError(f"{function}: the weights are all zero, or one is not finite")
-    held = on_device(levels.dtype, lines.device) if levels.dtype.kind == "f" else real
+    held = on_device(levels.dtype, lines.device) if record_of(levels.dtype).is_float else real
     shares = copying.cast(where(shares == 0, -1, shares), held)
     ranks = (shares[:, None, :] < _upload(levels.reshape(-1, 1), held, lines)).sum(2)
     found = _at(ordered, ranks)
@@ -287,4 +288,4 @@ def _at(lines: CLArray, ranks: CLArray) -> CLArray:
 def _spread_nan(found: CLArray, ordered: CLArray) -> CLArray:
     """Make the results NaN for the rows that end in one."""
     last = ordered[:, -1:]
-    return where(last == last, found, last) if last.dtype.kind in "fc" else found
+    return where(last == last, found, last) if record_of(last.dtype).is_inexact else found

@@ -29,7 +29,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> CLArray:
         return _insert_at(x, int(obj), views.with_rank(values, x.ndim), axis, is_scalar=True)
     size = x.shape[axis]
     given = np.arange(*obj.indices(size)) if isinstance(obj, slice) else obj
-    places = gathering.as_integers("insert", "obj", x, given, kinds="biu")
+    places = gathering.as_integers("insert", "obj", x, given, or_bools=True)
     if places.ndim > 1:
         raise ValueError(f"insert: obj must be an index or a vector, not of shape {places.shape}")
     if places.dtype == BOOL:
@@ -87,7 +87,7 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> CLArray:
             raise gathering.out_of_range(int(obj), axis, size, "delete: ")
         obj = slice(obj % size, obj % size + 1)
     if not isinstance(obj, slice):
-        obj = gathering.as_integers("delete", "obj", x, obj, kinds="biu")
+        obj = gathering.as_integers("delete", "obj", x, obj, or_bools=True)
         if obj.dtype == BOOL and obj.shape != (size,):
             raise ValueError(f"delete: a mask of shape {obj.shape} does not match size {size}")
     if orders.is_reversed("A", x._layout):

@@ -16,6 +16,7 @@ from clarray._ops.core.host import as_array
 from clarray._ops.core.promotion import default_float
 from clarray._ops.shape import padding, views
 from clarray._types.layout import to_axis
+from clarray._types.records import record_of
 
 _STATISTICS: dict[str, Callable[..., CLArray]] = {
     "maximum": CLArray.max,
@@ -58,7 +59,7 @@ def _widths(pad_width: Any, rank: int) -> list[list[int]]:
         named = {to_axis("pad", axis, rank): width for axis, width in pad_width.items()}
         pad_width = [_pairs("pad_width", named.get(axis, 0), 1)[0] for axis in range(rank)]
     given = _pairs("pad_width", pad_width, rank)
-    if given.dtype.kind not in "iu":
+    if not record_of(given.dtype).is_integer:
         raise TypeError(f"pad: pad_width must be integers, not {pad_width!r}")
     if (given < 0).any():
         raise ValueError(f"pad: pad_width {pad_width!r} has a negative width")
@@ -114,7 +115,7 @@ def _mirror(skipped: int, line: CLArray, size: int, kind: str) -> None:
 
 
 def _ramp(line: CLArray, size: int, end: Any) -> None:
-    width, is_whole = len(line) - size, line.dtype.kind in "biu"
+    width, is_whole = len(line) - size, record_of(line.dtype).is_whole
     edge = copying.dequantized(line[size - 1 : size])
     rise = (edge.astype(default_float(line.device)) if is_whole else edge) - end
     counts = (
@@ -132,7 +133,7 @@ def _statistic(mode: str, line: CLArray, size: int, length: int | None) -> None:
         raise ValueError(f"pad: stat_length cannot be negative, as {length} is")
     start = 0 if length is None else max(size - round(length), 0)
     value = _STATISTICS[mode](line[start:size], 0)
-    rounds = line.dtype.kind in "iu" and value.dtype.kind == "f"
+    rounds = record_of(line.dtype).is_integer and record_of(value.dtype).is_float
     line[size:] = elementwise.round(value) if rounds else value
 
 

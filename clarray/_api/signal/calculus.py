@@ -14,6 +14,7 @@ from clarray._ops.reduce import histograms
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types.layout import Axes, to_axes, to_axis, to_real
+from clarray._types.records import record_of
 
 _SLOPE = ScalarOp(
     "slope", ("x", "y", "run"), real="(x - y) / run", complex="complex_divide(x - y, run)"
@@ -34,7 +35,7 @@ def interp(
             "interp: xp and fp must be vectors of one length that are not empty, not shapes "
             f"{edges.shape} and {heights.shape}"
         )
-    if "c" in (places.dtype.kind, edges.dtype.kind):
+    if record_of(places.dtype).is_complex or record_of(edges.dtype).is_complex:
         raise TypeError(f"interp: x and xp must be real, not {places.dtype} and {edges.dtype}")
     real = default_float(places.device)
     dtype = promote(places.device, real, heights.dtype)
@@ -71,7 +72,7 @@ def gradient(f: Any, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> A
     """
     x = values_of("gradient", f)
     axes = to_axes("gradient", axis, x.ndim)
-    if x.dtype.kind == "b":
+    if record_of(x.dtype).is_bool:
         raise TypeError("gradient is not defined for bool")
     if edge_order not in (1, 2):
         raise ValueError(f"gradient: edge_order must be 1 or 2, not {edge_order!r}")
@@ -101,7 +102,8 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> CLArray:
     later, earlier = _neighbours(heights, along)
     areas = widths * (later + earlier)
     # Halving first keeps integers from overflowing in the sum, and float16 too.
-    return areas.sum(axis) / 2 if areas.dtype.char in "fdFD" else (areas / 2).sum(axis)
+    is_wide = record_of(areas.dtype).is_inexact and not record_of(areas.dtype).is_narrow_float
+    return areas.sum(axis) / 2 if is_wide else (areas / 2).sum(axis)
 
 
 def _neighbours(x: CLArray, axis: int) -> tuple[CLArray, CLArray]:

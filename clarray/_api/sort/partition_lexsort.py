@@ -10,6 +10,7 @@ from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
 from clarray._types.layout import to_axis
+from clarray._types.records import record_of
 
 
 def lexsort(keys: Any, axis: int = -1) -> CLArray:
@@ -31,7 +32,9 @@ def lexsort(keys: Any, axis: int = -1) -> CLArray:
 def sort_complex(a: Any) -> CLArray:
     """Sort along the last axis by real part and then imaginary part, into a complex array."""
     x = sorting.sort("sort_complex", as_array("sort_complex", CLArray, a), -1, False, ranks=False)
-    is_narrow = x.dtype == dtypes.COMPLEX64 or (x.dtype.kind in "iu" and x.dtype.itemsize <= 2)
+    is_narrow = x.dtype == dtypes.COMPLEX64 or (
+        record_of(x.dtype).is_integer and x.dtype.itemsize <= 2
+    )
     return copying.cast(
         x, dtypes.COMPLEX64 if is_narrow else on_device(dtypes.COMPLEX128, x.device)
     )

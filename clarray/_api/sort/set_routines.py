@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from clarray._api.core.operands import beside, flat, real_values, values_of
 from clarray._api.shape.manipulation import concat, moveaxis
 from clarray._array import CLArray
@@ -12,7 +10,9 @@ from clarray._ops.core import copying, host
 from clarray._ops.indexing.gathering import select
 from clarray._ops.sort import sets, sorting
 from clarray._types import dtypes
+from clarray._types.dtypes import can_cast
 from clarray._types.layout import to_axis
+from clarray._types.records import record_of
 
 
 def unique(
@@ -94,7 +94,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> CLArray:
         if given is None:
             return []
         values = beside("ediff1d", x, given)
-        if not np.can_cast(values.dtype, x.dtype, "same_kind"):
+        if not can_cast(values.dtype, x.dtype, "same_kind"):
             raise TypeError(f"ediff1d: {name} of {values.dtype} cannot be stored as {x.dtype}")
         return [copying.cast(values, x.dtype)]
 
@@ -104,7 +104,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> CLArray:
 
 def _starts(ordered: CLArray, equal_nan: bool) -> CLArray:
     starts = sorting.starts_of_runs(ordered)
-    if equal_nan and ordered.dtype.kind in "fc" and ordered.size > 1:
+    if equal_nan and record_of(ordered.dtype).is_inexact and ordered.size > 1:
         # Only NaN follows a NaN.
         inner, earlier = starts[1:-1], ordered[:-1]
         inner &= earlier == earlier

@@ -27,7 +27,7 @@ INLINE BLOCK NAME_narrow(T values)
     STOREHALF(values, 0, (private half *)&bits);
     return bits;
 #else
-    return values;
+    return NARROWED;
 #endif
 }
 
@@ -46,7 +46,7 @@ INLINE void NAME_store(global STORED *at, LANE value)
 #if HALF
     vstore_half(value, 0, (global half *)at);
 #else
-    *at = value;
+    *at = ELEMENT;
 #endif
 }
 

@@ -4,10 +4,10 @@ import math
 
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.quantized import QuantizedDType, unsupported
+from clarray._types.quantized import unsupported
+from clarray._types.records import record_of
 
 _INTEGER_NAMES = {1: "char", 2: "short", 4: "int", 8: "long"}
-_REAL_NAMES = {4: "float", 8: "double"}
 
 
 def value_type(dtype: DType, lanes: int = 1) -> str:
@@ -15,20 +15,18 @@ def value_type(dtype: DType, lanes: int = 1) -> str:
 
     A bool is a uchar that is 0 or 1. A complex number is a pair, so it has one lane only.
     """
-    if isinstance(dtype, QuantizedDType):
-        raise unsupported("this operation", dtype)
-    if dtype.kind == "c":
-        return value_type(dtypes.part_dtype(dtype), 2)
-    if dtype.kind == "f":
-        name = _REAL_NAMES[dtypes.value_dtype(dtype).itemsize]
-    else:
-        name = ("" if dtype.kind == "i" else "u") + _INTEGER_NAMES[dtype.itemsize]
-    return name + width(lanes)
+    return _vector(record_of(dtype).c_type, dtype, lanes)
 
 
 def stored_type(dtype: DType, lanes: int = 1) -> str:
     """Return the type of `lanes` elements in memory. Few devices have `half`, so it is bits."""
-    return value_type(dtypes.UINT16 if dtype == dtypes.FLOAT16 else dtype, lanes)
+    return _vector(record_of(dtype).c_stored, dtype, lanes)
+
+
+def _vector(name: str, dtype: DType, lanes: int) -> str:
+    if not name:
+        raise unsupported("this operation", dtype)
+    return name + width(2 if record_of(dtype).is_complex else lanes)
 
 
 def mask_type(dtype: DType, lanes: int = 1) -> str:
@@ -58,7 +56,7 @@ def literal(value: float, dtype: DType, lanes: int = 1) -> str:
 
     A complex infinity fills both parts, which puts it beyond all other numbers in their order.
     """
-    if dtype.kind in "biu":
+    if record_of(dtype).is_whole:
         # The most negative integer has no literal of its own.
         text = f"{int(value) + 1}L - 1" if value < 0 else f"{int(value)}UL"
     elif math.isnan(value):
@@ -68,5 +66,5 @@ def literal(value: float, dtype: DType, lanes: int = 1) -> str:
     else:
         text = f"{float(value)!r}{'' if dtypes.needs_float64(dtype) else 'f'}"
     part = f"({value_type(dtypes.part_dtype(dtype))})({text})"
-    imaginary = ", 0" if dtype.kind == "c" and not math.isinf(value) else ""
+    imaginary = ", 0" if record_of(dtype).is_complex and not math.isinf(value) else ""
     return f"({value_type(dtype, lanes)})({part}{imaginary})"

@@ -57,7 +57,7 @@ SPACING = ScalarOp(
     X,
     np.spacing,
     real="fabs(x) == INFINITY ? (T)NAN : nextafter(x, x < 0.0 ? (T)-INFINITY : (T)INFINITY) - x",
-    half="float16_spacing(x)",
+    half="{dtype}_spacing(x)",
 )
 MANTISSA = ScalarOp("frexp", X, np.frexp, real="real_mantissa(x)")
 EXPONENT = ScalarOp("frexp_exponent", X, np.frexp, real="real_exponent(x)", result="int32")

@@ -10,6 +10,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import ceil_div
+from clarray._types.records import record_of
 
 Params = Mapping[str, int | Sequence[int]]
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -38,7 +39,7 @@ def vector_lanes(
     A CPU fills `registers` vector registers with the widest value; a GPU makes one widest load.
     """
     used = [*stored, *computed]
-    if any(dtype.kind == "c" for dtype in used):
+    if any(record_of(dtype).is_complex for dtype in used):
         return 1
     if traits.is_cpu:
         widest = max(dtypes.value_dtype(dtype).itemsize for dtype in used)

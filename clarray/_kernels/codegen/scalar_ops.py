@@ -11,7 +11,8 @@ from typing import Literal
 import numpy as np
 
 from clarray._types.dtypes import DType
-from clarray._types.quantized import QuantizedDType, unsupported
+from clarray._types.quantized import unsupported
+from clarray._types.records import record_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class ScalarOp:
     # For unsigned integers, where `integer` does not serve.
     unsigned: str | None = None
     real: str | None = None
-    # For float16, whose values are held as float32, where `real` does not serve.
+    # For a 16-bit float, held as float32, where `real` does not serve. {dtype} is its name.
     half: str | None = None
     complex: str | None = None
     # The operands' dtype; bool, from a C test; the dtype of their real part; or an integer
@@ -40,16 +41,19 @@ class ScalarOp:
 
     def expression(self, dtype: DType) -> str | None:
         """Return the C expression for operands of `dtype`, if there is one."""
-        if isinstance(dtype, QuantizedDType):
+        record = record_of(dtype)
+        if record.is_quantized:
             raise unsupported(self.name, dtype)
+        if record.is_narrow_float and self.half:
+            return self.half.format(dtype=dtype.name)
         by_kind = {
-            "b": self.boolean,
-            "i": self.integer,
-            "u": self.unsigned or self.integer,
-            "f": (dtype.itemsize == 2 and self.half) or self.real,
-            "c": self.complex,
+            "bool": self.boolean,
+            "signed": self.integer,
+            "unsigned": self.unsigned or self.integer,
+            "float": self.real,
+            "complex": self.complex,
         }
-        return by_kind[dtype.kind] or self.generic
+        return by_kind[record.kind] or self.generic
 
 
 X = ("x",)
@@ -175,7 +179,7 @@ SIGN = ScalarOp(
 CONJ = ScalarOp("conj", X, np.conjugate, generic="x", complex="(T)(x.x, -x.y)")
 COPYSIGN = ScalarOp("copysign", XY, np.copysign, real="copysign(x, y)")
 NEXTAFTER = ScalarOp(
-    "nextafter", XY, np.nextafter, real="nextafter(x, y)", half="next_float16(x, y)"
+    "nextafter", XY, np.nextafter, real="nextafter(x, y)", half="next_{dtype}(x, y)"
 )
 
 CEIL = ScalarOp("ceil", X, boolean="x", integer="x", real="ceil(x)")
@@ -187,14 +191,14 @@ ROUND_FRACTION = ScalarOp(
     "round_fraction",
     XY,
     real="rint(x * y) / y",
-    half="rint(round_to_float16(x * y)) / y",
+    half="rint(round_to_{dtype}(x * y)) / y",
     complex="rint(x * y.x) / y.x",
 )
 ROUND_WHOLE = ScalarOp(
     "round_whole",
     XY,
     real="rint(x / y) * y",
-    half="rint(round_to_float16(x / y)) * y",
+    half="rint(round_to_{dtype}(x / y)) * y",
     complex="rint(x / y.x) * y.x",
 )
 

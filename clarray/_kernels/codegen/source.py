@@ -8,6 +8,7 @@ from clarray._kernels.codegen.expression import Expression
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
+from clarray._types.records import record_of
 
 # How an array's lanes lie: anyhow on a CPU, the same but mostly apart, anyhow on a GPU, as whole
 # vectors, the same but aligned, or all on one element.
@@ -57,12 +58,15 @@ class Source:
 
     def array(self, name: str, dtype: DType, lanes: int = 1, access: Access = "any") -> None:
         """Append the types and the load and store hooks of an array (see access.cl)."""
-        half = dtype == dtypes.FLOAT16
+        record, block = record_of(dtype), c_types.stored_type(dtype, lanes)
+        conversion = record.conversion
+        half = conversion.by_half_builtins
         # The integers that select among stored elements.
-        place = dtypes.INT16 if half else dtype
-        # A view or shared memory can put any byte in a bool, and all but 0 are true.
-        is_bool = dtype == dtypes.BOOL
-        one = f"({c_types.stored_type(dtype, lanes)})1"
+        place = dtypes.bits_dtype(dtype) if record.is_narrow_float else dtype
+
+        def concrete(code: str, width: int) -> str:
+            return templates.specialise(self._link(code, dtype, width), dtype, width, BLOCK=block)
+
         self.add(
             templates.specialise(
                 templates.read("access.cl"),
@@ -70,9 +74,11 @@ class Source:
                 lanes,
                 NAME=name,
                 STORED=c_types.stored_type(dtype),
-                BLOCK=c_types.stored_type(dtype, lanes),
-                WIDENED=f"LESSER(bits, {one})" if is_bool else "bits",
-                LOADED="*at != 0" if is_bool else "*at",
+                BLOCK=block,
+                WIDENED=concrete(conversion.widen, lanes),
+                NARROWED=concrete(conversion.narrow, lanes),
+                LOADED=concrete(conversion.load, 1),
+                ELEMENT=concrete(conversion.store, 1),
                 HALF=str(int(half)),
                 LOADHALF=f"vload_half{c_types.width(lanes)}" if half else "",
                 STOREHALF=f"vstore_half{c_types.width(lanes)}" if half else "",
@@ -143,10 +149,10 @@ class Source:
     def _cast(self, origin: DType, target: DType, lanes: int) -> str:
         name = f"{origin.name}_to_{target.name}x{lanes}"
         parameter = f"{c_types.value_type(origin, lanes)} x"
-        if target == dtypes.FLOAT16 and dtypes.needs_float64(origin):
+        if record_of(target).conversion.by_half_builtins and dtypes.needs_float64(origin):
             # By way of float32, the value would be rounded twice.
             suffix = c_types.width(lanes)
-            real = "x.x" if origin.kind == "c" else "x"
+            real = "x.x" if record_of(origin).is_complex else "x"
             steps = (
                 f"ushort{suffix} bits;",
                 f"vstore_half{suffix}({real}, 0, (private half *)&bits);",
@@ -171,13 +177,14 @@ def _test_as_bool(test: str, lanes: int) -> str:
 
 def _conversion(origin: DType, target: DType, lanes: int) -> str:
     """Return generic code that turns `x` of dtype `origin` into T, which is `target`."""
-    if target == dtypes.BOOL:
+    was, becomes = record_of(origin), record_of(target)
+    if becomes.is_bool:
         test = f"x != ({c_types.value_type(origin, lanes)})0"
-        return _test_as_bool(f"any({test})" if origin.kind == "c" else test, lanes)
-    if target.kind == "c":
-        return "convert_T(x)" if origin.kind == "c" else "(T)((PART)x, 0)"
-    value = "x.x" if origin.kind == "c" else "x"
-    if origin.kind in "fc" and target.kind in "iu" and target not in (dtypes.INT32, dtypes.INT64):
+        return _test_as_bool(f"any({test})" if was.is_complex else test, lanes)
+    if becomes.is_complex:
+        return "convert_T(x)" if was.is_complex else "(T)((PART)x, 0)"
+    value = "x.x" if was.is_complex else "x"
+    if was.is_inexact and becomes.is_integer and target not in (dtypes.INT32, dtypes.INT64):
         # Negative and oversized values wrap, as they do in NumPy, if they pass a wider integer.
         signed = (
             f"convert_{'int' if target.itemsize < 4 else 'long'}{c_types.width(lanes)}({value})"

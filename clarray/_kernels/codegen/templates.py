@@ -8,10 +8,17 @@ from pathlib import Path
 from clarray._kernels.codegen import c_types
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
+from clarray._types.records import record_of
 
 _FOLDER = Path(__file__).parents[1]
 _SCALAR = Path(__file__).with_name("scalar")
-_LIBRARIES = {"b": "integer", "i": "integer", "u": "integer", "f": "real", "c": "complex"}
+_LIBRARIES = {
+    "bool": "integer",
+    "signed": "integer",
+    "unsigned": "integer",
+    "float": "real",
+    "complex": "complex",
+}
 _COMMENT = re.compile(r" *//.*")
 _FUNCTION = re.compile(r"^\w+ (\w+)\(.*?^}", re.MULTILINE | re.DOTALL)
 _CAPITALS = re.compile(r"(?:\b|(?<=_))[A-Z]+(?:\b|(?=_[a-z]))")
@@ -33,7 +40,7 @@ def _folders() -> list[Path]:
 
 def library(dtype: DType) -> Mapping[str, str]:
     """Return the text of each generic function for the kind of `dtype`, by name."""
-    return _functions(_LIBRARIES[dtype.kind])
+    return _functions(_LIBRARIES[record_of(dtype).kind])
 
 
 @functools.cache

@@ -18,6 +18,7 @@ from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType, part_dtype
 from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, dense
+from clarray._types.records import record_of
 
 # The most points that one work-item holds. A GPU runs higher radices in teams.
 POINTS = 16
@@ -168,7 +169,7 @@ def plan_step(
 
     The parts of the result are multiplied by those of `factor`; `roots` is the step's root table.
     """
-    x_parts, out_parts = (2 if each.dtype.kind == "c" else 1 for each in (x, out))
+    x_parts, out_parts = (2 if record_of(each.dtype).is_complex else 1 for each in (x, out))
     group_size = 1 if traits.is_cpu else traits.group_size
     groups, share = (
         cpu_shares(traits, out.size, 4) if traits.is_cpu else (ceil_div(out.size, group_size), 1)

@@ -12,9 +12,9 @@ from clarray._kernels.gemm.gemm_problem import Problem
 from clarray._kernels.gemm.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
-from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, Shape
+from clarray._types.records import record_of
 
 # What to subtract from the elements of a and of b, if they are codes.
 ZeroPoints: TypeAlias = tuple[int, int] | None
@@ -22,10 +22,7 @@ ZeroPoints: TypeAlias = tuple[int, int] | None
 
 def accumulator_dtype(dtype: DType) -> DType:
     """Return the dtype that products of `dtype` are summed in."""
-    if dtype.kind in "biu":
-        # Wrapping sums have the same low bits whatever their sign and width; bools are counted.
-        return dtypes.UINT64 if dtype.itemsize == 8 else dtypes.UINT32
-    return dtypes.value_dtype(dtype)
+    return record_of(dtype).accumulator
 
 
 def product_of(dtype: DType) -> Expression:

@@ -16,6 +16,7 @@ from clarray._kernels.gemm.tuning import Tiling, tilings
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.layout import ceil_div, ceil_power_of_two, dense, round_up
+from clarray._types.records import record_of
 
 LANES = 4
 BAND = 8
@@ -38,7 +39,7 @@ _LEAST_WHOLE_TILE_BYTES = 32 << 10
 
 def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
     """Plan the portable kernel."""
-    lanes = 1 if any(dtype.kind == "c" for dtype in problem.epilogue.dtypes()) else LANES
+    lanes = 1 if any(record_of(dtype).is_complex for dtype in problem.epilogue.dtypes()) else LANES
     itemsize = problem.accumulator.itemsize
     deep = (problem.runs_deep("a"), problem.runs_deep("b"))
     axes = {"a": DEPTH if deep[0] else ROWS, "b": DEPTH if deep[1] else COLUMNS, "out": COLUMNS}

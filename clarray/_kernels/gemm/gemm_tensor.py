@@ -17,6 +17,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, ceil_div, dense, round_up
+from clarray._types.records import record_of
 
 _LEAST_CAPABILITY = 80
 _CHUNK_BYTES = 16
@@ -34,9 +35,9 @@ def suits_tensor_cores(traits: Traits, problem: Problem) -> bool:
     """Tell whether tensor cores can do `problem`, and are worth it."""
     nest, held = problem.nest, problem.accumulator
     a, b = nest.layouts["a"].dtype, nest.layouts["b"].dtype
-    halves = a == b == dtypes.FLOAT16 and held == dtypes.FLOAT32
+    halves = _are_halves(a, b) and held == dtypes.FLOAT32
     # Bytes go in as they lie, and a true bool need not be 1.
-    are_bytes = a.itemsize == b.itemsize == 1 and dtypes.BOOL not in (a, b)
+    are_bytes = all(x.itemsize == 1 and record_of(x).tensor_type for x in (a, b))
     codes = are_bytes and held in (dtypes.INT32, dtypes.UINT32)
     return (
         traits.ptx_capability >= _LEAST_CAPABILITY
@@ -47,9 +48,14 @@ def suits_tensor_cores(traits: Traits, problem: Problem) -> bool:
     )
 
 
+def _are_halves(a: DType, b: DType) -> bool:
+    """Tell whether both are one 16-bit float that tensor cores take."""
+    return a == b and a.itemsize == 2 and bool(record_of(a).tensor_type)
+
+
 def padded_channels(traits: Traits, x: DType, w: DType, channels: int, work: int) -> int:
     """Return the channels worth giving a convolution of `work` multiply-adds, for whole chunks."""
-    suits = x == w == dtypes.FLOAT16 or x.itemsize == w.itemsize == 1
+    suits = _are_halves(x, w) or x.itemsize == w.itemsize == 1
     padded = round_up(channels, _CHUNK_BYTES // min(x.itemsize, _CHUNK_BYTES))
     pays = work >= _LEAST_PADDED_WORK and padded <= _MOST_PADDING * channels
     return padded if traits.ptx_capability >= _LEAST_CAPABILITY and suits and pays else channels
@@ -147,8 +153,8 @@ def _plan_turned_bytes(traits: Traits, x: Layout, out: Layout, bind: dict[str, s
 @cached
 def _source(spec: Spec, deep: tuple[bool, bool]) -> str:
     tiling, halves = spec.tiling, spec.accumulator == dtypes.FLOAT32
-    a, b = ("s8" if spec.dtype_of(name) == dtypes.INT8 else "u8" for name in "ab")
-    depth, total, factors = (16, "f32", "f16.f16") if halves else (32, "s32", f"{a}.{b}")
+    factors = ".".join(record_of(spec.dtype_of(name)).tensor_type for name in "ab")
+    depth, total = (16, "f32") if halves else (32, "s32")
     # With enough stages, one slab's products may still be running while the next one's start.
     lag = int(tiling.warpgroups and tiling.stages >= _LEAST_STAGES_TO_LAG)
     source = spec.start_source(BAND)

@@ -11,6 +11,7 @@ from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.layout import Layout
+from clarray._types.records import record_of
 
 # How many floats are added up before they join the total of their segment.
 _CHAIN = 256
@@ -50,7 +51,7 @@ def plan_segments(
         "ends": bounds,
         "out": out._replace(shape=shape),
     }
-    regroups = step.op is ADD and step.dtype.kind in "fc" and mask is None and not running
+    regroups = step.op is ADD and record_of(step.dtype).is_inexact and mask is None and not running
     params = {
         "pitch": x.strides[axis],
         "mask_pitch": flags.strides[axis],

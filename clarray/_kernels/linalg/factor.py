@@ -13,6 +13,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, dense
+from clarray._types.records import record_of
 
 # The kernels are not blocked, so beyond this order they fall far behind LAPACK.
 LARGEST_ORDER = 64
@@ -108,7 +109,7 @@ def _share_out(traits: Traits, tasks: int, cost: int) -> tuple[int, int, int]:
 @cached
 def _source(file: str, dtype: DType, operands: Operands | None = None, **macros: int) -> str:
     source = Source()
-    source.define(COMPLEX=dtype.kind == "c", **macros)
+    source.define(COMPLEX=record_of(dtype).is_complex, **macros)
     a, b = variable("a", dtype), variable("b", dtype)
     source.function("product", apply(scalar_ops.MULTIPLY, a, b), 1, a, b)
     source.function("quotient", apply(scalar_ops.DIVIDE, a, b), 1, a, b)

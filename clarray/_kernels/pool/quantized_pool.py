@@ -7,6 +7,7 @@ from clarray._kernels.codegen.scalar_ops import ADD, CLIP, MULTIPLY
 from clarray._kernels.pool.pool import WindowFold
 from clarray._types.dtypes import FLOAT32, INT32, INT64, DType
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 # From this many steps of the result to one of the input, a mean needs more than 16 fraction bits,
 # and one of 4 steps saturates.
@@ -23,7 +24,9 @@ def mean_fold(
     ratio = dtype.scale / result.scale if isinstance(result, QuantizedDType) else 0
     magnifies = ratio >= _MAGNIFYING_RATIO
     # A rescale takes terms of up to 32 bits; a float has use for more.
-    fineness = 2**29 if magnifies else 2**31 if held == INT32 and result.kind == "f" else 2**16
+    fineness = (
+        2**29 if magnifies else 2**31 if held == INT32 and record_of(result).is_float else 2**16
+    )
     wide_total = _within(cast(total, INT64), 2**33) if magnifies else cast(total, INT64)
     fine_total = apply(MULTIPLY, wide_total, constant(fineness, INT64))
     summary = apply(DIVIDE_TO_EVEN, fine_total, variable("count", INT64))

@@ -14,6 +14,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, ceil_div, dense, round_up
+from clarray._types.records import record_of
 
 # A GPU's table of partial totals has about this many entries.
 _GPU_TABLE_SIZE = 1 << 22
@@ -131,7 +132,7 @@ def _launch(
 @cached
 def _source(kernel: str, dtype: DType, is_cpu: bool) -> str:
     source = Source()
-    source.define(CPU=is_cpu, REAL=dtype.kind == "f", **{kernel.upper(): 1})
+    source.define(CPU=is_cpu, REAL=record_of(dtype).is_float, **{kernel.upper(): 1})
     source.add(f"typedef {c_types.value_type(dtype)} Value;")
     source.include("histograms.cl")
     return source.text()

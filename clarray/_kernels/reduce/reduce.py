@@ -21,6 +21,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, Shape, dense, memory_order, merge_axes
+from clarray._types.records import record_of
 
 _LOADS_IN_FLIGHT = 4
 # How many places a CPU core reads from at once, and how much from each in its turn. An array that
@@ -58,7 +59,8 @@ def plain_fold(op: ScalarOp, dtype: DType, neutral: float) -> Fold:
 def argmax_fold(dtype: DType, largest: bool) -> Fold:
     """Return the fold of argmax or argmin; the index is its partner."""
     # Positions share their lanes' width, so narrow values are widened.
-    held = dtypes.INT32 if dtype.kind != "f" and dtype.itemsize < 4 else dtypes.value_dtype(dtype)
+    is_narrow = not record_of(dtype).is_float and dtype.itemsize < 4
+    held = dtypes.INT32 if is_narrow else dtypes.value_dtype(dtype)
     neutral = dtypes.lowest(held) if largest else dtypes.highest(held)
     macros = (("LARGEST", largest),)
     return Fold("fold_argmax.h", held, neutral, macros=macros, partner=dtypes.INT64, ordered=True)

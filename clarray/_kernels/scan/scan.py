@@ -16,6 +16,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, dense, memory_order, round_up
+from clarray._types.records import record_of
 
 # No sum of floats on a CPU takes more values than this in a row.
 _CHAIN = 64
@@ -92,7 +93,7 @@ def plan_scan(
 
 def _restarts(op: ScalarOp, dtype: DType) -> bool:
     """Tell whether short chains make the results more accurate."""
-    return op is ADD and dtype.kind in "fc"
+    return op is ADD and record_of(dtype).is_inexact
 
 
 def _split_on_cpu(traits: Traits, nest: Nest, across: bool, restarts: bool) -> lines.Split:

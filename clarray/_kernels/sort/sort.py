@@ -16,6 +16,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Shape, ceil_div, dense
+from clarray._types.records import record_of
 
 _DIGITS = 256
 _LONGEST_SHORT_CPU_ROW = 256
@@ -30,10 +31,6 @@ _MOST_WANTED = 16
 # those for the whole group.
 _COUNTER_BYTES = 40
 _DIGIT_TABLE_BYTES = 8 * _DIGITS
-_INFINITY_BITS = {
-    dtype.itemsize: int(np.array(np.inf, dtype).view(dtypes.bits_dtype(dtype)))
-    for dtype in dtypes.REAL
-}
 
 
 @cached
@@ -57,21 +54,20 @@ def plan_sort(
         return Plan()
     params = {
         "length": length,
-        "is_real": dtype.kind == "f",
-        "is_signed": dtype.kind in "if",
+        "is_real": record_of(dtype).is_float,
+        "is_signed": record_of(dtype).is_signed_integer or record_of(dtype).is_float,
         "descending": descending,
         "ranks": ranks,
     }
-    bits = dtypes.bits_dtype(dtype)
-    if traits.is_cpu and bits.itemsize >= 4 and length < 2**31:
-        return _plan_buckets(traits, bits, rows, length, ranks, wanted, params)
-    if length <= _short_tile(traits, bits):
-        return _plan_short(traits, bits, rows, length, ranks, params)
-    return _plan_radix(traits, bits, rows, length, ranks, key_bytes, params)
+    if traits.is_cpu and dtype.itemsize >= 4 and length < 2**31:
+        return _plan_buckets(traits, dtype, rows, length, ranks, wanted, params)
+    if length <= _short_tile(traits, dtype):
+        return _plan_short(traits, dtype, rows, length, ranks, params)
+    return _plan_radix(traits, dtype, rows, length, ranks, key_bytes, params)
 
 
 def _plan_buckets(
-    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, wanted: Shape, params: Params
+    traits: Traits, dtype: DType, rows: int, length: int, ranks: bool, wanted: Shape, params: Params
 ) -> Plan:
     places = sorted(set(wanted)) if len(set(wanted)) <= _MOST_WANTED else []
     if length >= _SHORTEST_SPLIT_ROW and rows < 4 * traits.compute_units:
@@ -79,7 +75,7 @@ def _plan_buckets(
         spans, share, spare_rows = rows * _BUCKETS, _BUCKETS_PER_SHARE, rows
         groups = {"survey": rows, "count_buckets": rows * tiles, "split": rows * tiles}
         scratch = {
-            "grids": rows * 2 * bits.itemsize,
+            "grids": rows * 2 * dtype.itemsize,
             "tables": rows * 2 << _CELL_BITS,
             "counts": rows * tiles * _BUCKETS * 4,
         }
@@ -87,7 +83,7 @@ def _plan_buckets(
         tiles, tile_length, spans, groups, scratch = 0, 0, rows, {}, {}
         spare_rows, share = cpu_shares(traits, rows, 8 * length)
     groups["sort_spans"] = ceil_div(spans, share)
-    scratch["spare"] = spare_rows * length * bits.itemsize
+    scratch["spare"] = spare_rows * length * dtype.itemsize
     if ranks:
         scratch["spare_order"] = spare_rows * length * dtypes.INT64.itemsize
     arrays = ("x0", "out", "order", "spare", "spare_order", "grids", "tables", "counts")
@@ -96,7 +92,7 @@ def _plan_buckets(
     for kernel, count in groups.items():
         plan += launch(
             traits,
-            _source("sort_buckets.cl", bits, BUCKETS=_BUCKETS, CELL_BITS=_CELL_BITS),
+            _source("sort_buckets.cl", dtype, BUCKETS=_BUCKETS, CELL_BITS=_CELL_BITS),
             kernel,
             groups=count,
             arrays=arrays,
@@ -117,19 +113,19 @@ def _plan_buckets(
     return plan
 
 
-def _short_tile(traits: Traits, bits: DType) -> int:
+def _short_tile(traits: Traits, dtype: DType) -> int:
     if traits.is_cpu:
         return _LONGEST_SHORT_CPU_ROW
     tile = _LONGEST_SHORT_GPU_ROW
-    while tile * (bits.itemsize + 2) >= traits.local_memory:
+    while tile * (dtype.itemsize + 2) >= traits.local_memory:
         tile //= 2
     return tile
 
 
 def _plan_short(
-    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, params: Params
+    traits: Traits, dtype: DType, rows: int, length: int, ranks: bool, params: Params
 ) -> Plan:
-    tile = _short_tile(traits, bits)
+    tile = _short_tile(traits, dtype)
     levels = (length - 1).bit_length()
     if traits.is_cpu:
         group_size, share = 1, cpu_shares(traits, rows, length * (levels + 1))[1]
@@ -137,7 +133,7 @@ def _plan_short(
         group_size, share = traits.group_size, tile >> levels
     return launch(
         traits,
-        _source("sort_short.cl", bits, CPU=traits.is_cpu, GROUP=group_size, TILE=tile),
+        _source("sort_short.cl", dtype, CPU=traits.is_cpu, GROUP=group_size, TILE=tile),
         "sort_short",
         groups=ceil_div(rows, share),
         group_size=group_size,
@@ -149,26 +145,26 @@ def _plan_short(
     )
 
 
-def _radix_group(traits: Traits, bits: DType) -> tuple[int, int]:
+def _radix_group(traits: Traits, dtype: DType) -> tuple[int, int]:
     """Return the group size, and the odd number of elements for each work-item, that fit."""
     group_size = traits.group_size
     while True:
         room = (traits.local_memory - _DIGIT_TABLE_BYTES - 1) // group_size - _COUNTER_BYTES
-        items = min(_MOST_ITEMS, room // (bits.itemsize + 4))
+        items = min(_MOST_ITEMS, room // (dtype.itemsize + 4))
         if items > _MOST_ITEMS // 3 or group_size == 1:
             return group_size, (items - 1) | 1
         group_size //= 2
 
 
 def _plan_radix(
-    traits: Traits, bits: DType, rows: int, length: int, ranks: bool, passes: int, params: Params
+    traits: Traits, dtype: DType, rows: int, length: int, ranks: bool, passes: int, params: Params
 ) -> Plan:
     size = rows * length
     if traits.is_cpu:
         group_size, items = 1, 0
         tile_length = ceil_div(length, ceil_div(length, cpu_shares(traits, size)[1]))
     else:
-        group_size, items = _radix_group(traits, bits)
+        group_size, items = _radix_group(traits, dtype)
         tile_length = group_size * items
     tiles = ceil_div(length, tile_length)
     count = rows * tiles
@@ -176,11 +172,11 @@ def _plan_radix(
     tiling = {"tiles": tiles, "tile_length": tile_length, "count": count, "share": share}
     ends = dense((rows, _DIGITS * tiles), dtypes.UINT32 if length < 2**32 else dtypes.UINT64)
     source = _source(
-        "sort_radix.cl", bits, ends.dtype, CPU=traits.is_cpu, GROUP=group_size, ITEMS=items
+        "sort_radix.cl", dtype, ends.dtype, CPU=traits.is_cpu, GROUP=group_size, ITEMS=items
     )
     scratch = {"ends": ends.size * ends.dtype.itemsize}
     if passes > 1:
-        scratch["spare out"] = size * bits.itemsize
+        scratch["spare out"] = size * dtype.itemsize
         if ranks:
             scratch["spare order"] = size * dtypes.INT64.itemsize
     summing = plan_scan(traits, ADD, 0, ends, ends, 1, "sort (sums)", "ends", "ends")
@@ -217,9 +213,12 @@ def _plan_radix(
 
 
 @cached
-def _source(file: str, bits: DType, tally: DType | None = None, **macros: int) -> str:
+def _source(file: str, dtype: DType, tally: DType | None = None, **macros: int) -> str:
     source = Source()
-    infinity = c_types.literal(_INFINITY_BITS.get(bits.itemsize, 0), bits)
+    bits = dtypes.bits_dtype(dtype)
+    # Integers share the program of a float of their size.
+    reals = [x for x in (dtype, *dtypes.REAL) if x in dtypes.REAL and x.itemsize == bits.itemsize]
+    infinity = c_types.literal(int(np.array(np.inf, reals[0]).view(bits)) if reals else 0, bits)
     source.define(WIDTH=8 * bits.itemsize, INFINITY_BITS=infinity, **macros)
     source.add(f"typedef {c_types.value_type(bits)} Bits;")
     source.include("sort_key.h")

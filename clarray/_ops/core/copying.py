@@ -15,6 +15,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, Shape, broadcasts_to, dense, dense_like
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 
 def empty(cls: type[A], shape: Shape, dtype: DType, device: Device) -> A:
@@ -33,7 +34,7 @@ def fill(function: str, out: Array, value: Any) -> None:
     """Set every element of `out` to the host scalar `value`."""
     check_writeable(function, out)
     scalar = kernel_scalar(function, value, out.dtype)
-    if out.dtype == dtypes.FLOAT16:
+    if record_of(out.dtype).is_narrow_float:
         scalar = scalar.astype(out.dtype)
     out._device._queue.run(_plan_fill(out._device._traits, out._layout), {"x0": scalar, "out": out})
 

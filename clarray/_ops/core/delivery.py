@@ -7,8 +7,7 @@ import numpy as np
 
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, check_writeable
-from clarray._ops.core.promotion import can_cast
-from clarray._types.dtypes import DType
+from clarray._types.dtypes import DType, can_cast
 
 
 class WrongKindError(ValueError, TypeError):

@@ -10,6 +10,7 @@ from clarray._runtime.device import Device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.quantized import QuantizedDType, encode
+from clarray._types.records import record_of
 
 _WEAK_SCALARS: dict[type, Any] = {int: 0, float: 0.0, complex: 0j}
 
@@ -25,17 +26,6 @@ def requested_dtype(function: str, dtype: DTypeLike, device: Device) -> DType:
             f"use {dtypes.single_precision(named)} or another device"
         )
     return named
-
-
-def can_cast(origin: DType, target: DType, casting: Any) -> bool:
-    """Tell whether NumPy's rule `casting` lets `origin` become `target`."""
-    # A quantized dtype converts as float32 does, but no other dtype promotes to it.
-    plain = [dtypes.dequantized_dtype(x) for x in (origin, target)]
-    allowed = np.can_cast(plain[0], plain[1], casting)
-    if isinstance(target, QuantizedDType):
-        lossy = casting in ("same_kind", "unsafe") and origin.kind != "c"
-        return origin == target or (allowed and lossy)
-    return allowed and not (isinstance(origin, QuantizedDType) and casting in ("no", "equiv"))
 
 
 def on_device(dtype: DType, device: Device) -> DType:
@@ -70,7 +60,9 @@ def loop_dtypes(op: ScalarOp, device: Device, kinds: Sequence[Any]) -> list[DTyp
             )
             loop = [common] * len(values)
         else:
-            chosen = op.like.resolve_dtypes((*values, *[None] * op.like.nout))[: len(values)]
+            chosen = dtypes.resolve_dtypes(op.like, (*values, *[None] * op.like.nout))[
+                : len(values)
+            ]
             if op.like is np.ldexp:
                 chosen = (chosen[0], chosen[0])
             loop = [on_device(dtypes.to_dtype(op.name, dtype), device) for dtype in chosen]
@@ -86,11 +78,12 @@ def floating(dtype: DType, device: Device) -> DType:
     """Return `dtype`; the default float for an integer or bool; float32 if it is quantized."""
     if isinstance(dtype, QuantizedDType):
         return dtypes.FLOAT32
-    return dtype if dtype.kind in "fc" else default_float(device)
+    return dtype if record_of(dtype).is_inexact else default_float(device)
 
 
 def kernel_scalar(function: str, value: Any, dtype: DType) -> np.generic:
     """Return a host scalar as the kernel argument for a value of `dtype`."""
+    record = record_of(dtype)
     if isinstance(dtype, QuantizedDType):
         return dtype.storage.type(encode(function, value, dtype))
     try:
@@ -99,4 +92,4 @@ def kernel_scalar(function: str, value: Any, dtype: DType) -> np.generic:
         raise type(error)(
             f"{function}: {value!r} cannot be converted to {dtype}: {error}"
         ) from None
-    return np.float32(scalar) if dtype.char == "e" else scalar
+    return record.compute.type(scalar) if record.is_narrow_float else scalar

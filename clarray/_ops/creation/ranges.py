@@ -16,6 +16,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import ceil_div, to_integer, to_shape
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 _WHOLE = (np.integer, np.bool_)
 
@@ -59,7 +60,7 @@ def arange(cls: type[A], start: Any, stop: Any, step: Any, dtype: DTypeLike, dev
         if count > 2:
             raise TypeError(f"arange: a range of bool has at most 2 values, not {count}")
         return copying.cast(arange(cls, start, stop, step, inferred, device), held)
-    if held.kind in "iu":
+    if record_of(held).is_integer:
         if count:
             kernel_scalar("arange", int(start), held)
         stride = int(start + step) - int(start) if count > 1 else 0
@@ -87,7 +88,7 @@ def linspace(
     (count,) = to_shape("linspace", to_integer("linspace", "num", num))
     wide = promote(device, dtypes.FLOAT64, start * 0, stop * 0)
     held = wide if dtype is None else requested_dtype("linspace", dtype, device)
-    if wide.kind == "c" and held.kind != "c":
+    if record_of(wide).is_complex and not record_of(held).is_complex:
         raise TypeError(f"linspace: values from {start} to {stop} cannot be held as {held}")
     if isinstance(held, QuantizedDType):
         return copying.cast(linspace(cls, start, stop, num, dtypes.FLOAT32, device, endpoint), held)
@@ -102,7 +103,7 @@ def linspace(
     scalars["last"] = np.int64(max(steps, 1))
     is_last = apply(scalar_ops.EQUAL, POSITION, variable("last", POSITION.dtype))
     value = apply(scalar_ops.WHERE, is_last, variable("stop", wide), _line(position))
-    if held.kind in "iu":
+    if record_of(held).is_integer:
         value = apply(scalar_ops.FLOOR_DIVIDE, value, constant(1, wide))
     out = copying.empty(cls, (count,), held, device)
     return _ramp("linspace", out, cast(value, held), scalars)

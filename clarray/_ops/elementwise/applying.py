@@ -23,6 +23,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Layout, broadcast_shapes, broadcasts_to, dense_like
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 # An array's layout, or a host scalar's type.
 _Kind: TypeAlias = Layout | type
@@ -120,7 +121,7 @@ def binary(cls: type[A], op: ScalarOp, x1: Any, x2: Any) -> A:
 
 
 def _is_number_array(x: Any) -> bool:
-    return isinstance(x, Array) and x.dtype.kind in "iufc"
+    return isinstance(x, Array) and record_of(x.dtype).is_numeric
 
 
 def elementwise_into(
@@ -250,7 +251,9 @@ def _result_layout(
 def _compare_mixed_signs(op: ScalarOp, x: Expression, y: Expression) -> Expression:
     """Compare an int64 with a uint64 exactly; no dtype holds both."""
     assert op.like is not None
-    signed, if_negative = (x, op.like(-1, 0)) if x.dtype.kind == "i" else (y, op.like(0, -1))
+    signed, if_negative = (
+        (x, op.like(-1, 0)) if record_of(x.dtype).is_signed_integer else (y, op.like(0, -1))
+    )
     is_negative = apply(scalar_ops.LESS, signed, constant(0, signed.dtype))
     as_unsigned = apply(op, cast(x, dtypes.UINT64), cast(y, dtypes.UINT64))
     return apply(

@@ -13,6 +13,7 @@ from clarray._ops.elementwise import ufunc_calls
 from clarray._ops.elementwise.applying import elementwise
 from clarray._types import dtypes
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 
 def clip(cls: type[A], x: Any, low: Any, high: Any, out: Any, options: ufunc_calls.Options) -> A:
@@ -22,7 +23,7 @@ def clip(cls: type[A], x: Any, low: Any, high: Any, out: Any, options: ufunc_cal
     if not isinstance(x, cls):
         masks_and_labels.check_aligned("clip", (x, low, high))
     x = host.as_array("clip", cls, x, device)
-    if x.dtype.kind in "iu":
+    if record_of(x.dtype).is_integer:
         if type(low) is int and low <= dtypes.lowest(x.dtype):
             low = None
         if type(high) is int and high >= dtypes.highest(x.dtype):
@@ -52,4 +53,4 @@ def _promoted_as(cls: type[Array], bound: Any, x: Array) -> Any:
 
 
 def _in_each_part(value: float, dtype: dtypes.DType) -> Any:
-    return dtype.type(complex(value, value) if dtype.kind == "c" else value)
+    return dtype.type(complex(value, value) if record_of(dtype).is_complex else value)

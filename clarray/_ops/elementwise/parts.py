@@ -3,16 +3,17 @@
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
 from clarray._types.dtypes import part_dtype
+from clarray._types.records import record_of
 
 
 def real_part(x: A) -> A:
     """Return a view of the real parts of `x`."""
-    return _part(x, 0) if x.dtype.kind == "c" else x
+    return _part(x, 0) if record_of(x.dtype).is_complex else x
 
 
 def imaginary_part(x: A) -> A:
     """Return a view of the imaginary parts of `x`, which are read-only zeros if it is real."""
-    if x.dtype.kind == "c":
+    if record_of(x.dtype).is_complex:
         return _part(x, 1)
     zero = copying.full("imag", type(x), (), 0, x.dtype, x._device)
     return zero._view(x.shape, (0,) * x.ndim, writeable=False)

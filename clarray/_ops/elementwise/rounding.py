@@ -10,6 +10,7 @@ from clarray._ops.core.base import A
 from clarray._ops.elementwise import ufunc_calls
 from clarray._ops.elementwise.applying import elementwise
 from clarray._types.layout import to_integer
+from clarray._types.records import record_of
 
 
 def round_to(x: A, decimals: Any = 0, out: Any = None) -> A:
@@ -17,7 +18,7 @@ def round_to(x: A, decimals: Any = 0, out: Any = None) -> A:
     cls = type(x)
     (target,) = ufunc_calls.outputs("round", cls, out)
     places = to_integer("round", "decimals", decimals)
-    is_whole = x.dtype.kind in "biu"
+    is_whole = record_of(x.dtype).is_whole
     if places == 0 or (is_whole and places > 0):
         return elementwise(cls, scalar_ops.ROUND, x, out=target)
     op = scalar_ops.ROUND_FRACTION if places > 0 else scalar_ops.ROUND_WHOLE

@@ -146,7 +146,8 @@ def _converted(
     ]
     names = " and ".join(getattr(kind, "__name__", str(kind)) for kind in kinds)
     try:
-        loop = twin.resolve_dtypes(
+        loop = dtypes.resolve_dtypes(
+            twin,
             (*kinds, *[None] * twin.nout),
             signature=(None,) * twin.nargs if signature is None else signature,
             casting="unsafe",
@@ -157,7 +158,7 @@ def _converted(
         ) from None
     converted = []
     for x, kind, wanted in zip(operands, kinds, loop, strict=False):
-        given = np.result_type(x, wanted) if isinstance(kind, type) else kind
+        given = dtypes.result_type(x, wanted) if isinstance(kind, type) else kind
         if not op.conditions:
             check_cast(function, given, wanted, casting)
         held = on_device(dtypes.to_dtype(function, wanted), device)

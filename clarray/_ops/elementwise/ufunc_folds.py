@@ -22,6 +22,7 @@ from clarray._ops.shape import joining, views
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Axes, Shape, to_axes
+from clarray._types.records import record_of
 
 
 def reduce(
@@ -126,8 +127,12 @@ def _loop_dtype(
         dtype = dtypes.to_dtype(function, requested_dtype(function, dtype, x._device))
     wanted = None if out is None else dtypes.to_dtype(function, out.dtype)
     try:
-        loop = ufunc_calls.numpy_twin(op).resolve_dtypes(
-            (wanted, x.dtype, None), signature=(dtype, None, None), casting="unsafe", reduction=True
+        loop = dtypes.resolve_dtypes(
+            ufunc_calls.numpy_twin(op),
+            (wanted, x.dtype, None),
+            signature=(dtype, None, None),
+            casting="unsafe",
+            reduction=True,
         )
         held = on_device(dtypes.to_dtype(function, loop[0]), x._device)
         if op.expression(held) is not None:
@@ -139,13 +144,13 @@ def _loop_dtype(
 
 def _neutral(op: ScalarOp, identity: Any, dtype: DType) -> float | None:
     """Return the value that `op` may take in at any point, or None if its order matters."""
-    if op.name in ("fmax", "fmin") and dtype.kind in "fc":
+    if op.name in ("fmax", "fmin") and record_of(dtype).is_inexact:
         return math.nan
     if op.name in ("maximum", "fmax"):
         return dtypes.lowest(dtype)
     if op.name in ("minimum", "fmin"):
         return dtypes.highest(dtype)
-    return dtypes.highest(dtype) if identity == -1 and dtype.kind in "bu" else identity
+    return dtypes.highest(dtype) if identity == -1 and dtypes.lowest(dtype) == 0 else identity
 
 
 def _one_axis(function: str, axis: Axes, x: Array) -> int:

@@ -11,6 +11,7 @@ from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core.base import Array
 from clarray._ops.elementwise import ufunc_calls
 from clarray._types import dtypes
+from clarray._types.records import record_of
 
 _PLAIN_OPERANDS = (Array, int, float, complex, list, tuple, range)
 _PRODUCT_OPTIONS = {"out", "axis", "axes", "keepdims", "dtype", "order"}
@@ -58,7 +59,9 @@ def _can_hold(x: Any) -> bool:
 
 def _suits(op: ScalarOp, operands: Sequence[Any]) -> bool:
     """Tell whether `op` takes complex numbers, or else none of the arrays holds them."""
-    is_complex = any(isinstance(x, Array | np.ndarray) and x.dtype.kind == "c" for x in operands)
+    is_complex = any(
+        isinstance(x, Array | np.ndarray) and record_of(x.dtype).is_complex for x in operands
+    )
     return not is_complex or bool(op.conditions or op.expression(dtypes.COMPLEX128))
 
 

@@ -12,6 +12,7 @@ from clarray._ops.shape import joining, views
 from clarray._runtime.device import Device
 from clarray._types.dtypes import DTypeLike, to_dtype
 from clarray._types.layout import Axes, to_axis, to_integer, to_integers
+from clarray._types.records import record_of
 
 
 def frequencies(
@@ -20,7 +21,7 @@ def frequencies(
     """Return the frequencies of all `n` terms if `signed`, and else of the first `n // 2 + 1`."""
     count = to_integer(function, "n", n)
     held = to_dtype(function, requested_dtype(function, float if dtype is None else dtype, device))
-    if held.kind != "f":
+    if not record_of(held).is_float:
         raise TypeError(f"{function}: dtype must be a real floating-point type, not {held}")
     wide = default_float(device)
     spacing = float(kernel_scalar(function, d, wide))

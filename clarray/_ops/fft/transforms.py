@@ -5,8 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any, Literal
 
-import numpy as np
-
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.fft import fft as fft_kernels
 from clarray._kernels.fft import fft_lines
@@ -21,6 +19,7 @@ from clarray._runtime.device import Device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import memory_order, to_axis, to_integer, to_integers
+from clarray._types.records import record_of
 
 # What is transformed: complex numbers, real ones, or the first half of a Hermitian sequence.
 Kind = Literal["complex", "real", "hermitian"]
@@ -40,7 +39,7 @@ def fft(function: str, x: A, n: Any, axis: Any, norm: Any, kind: Kind, inverse: 
         raise ValueError(
             f"{function}: cannot transform {length} points along axis {axis} of shape {x.shape}"
         )
-    if kind == "real" and x.dtype.kind == "c":
+    if kind == "real" and record_of(x.dtype).is_complex:
         raise TypeError(f"{function} needs real numbers, not {x.dtype}")
     scale = _scale(function, norm, length, inverse)
     x = copying.cast(x, dtypes.value_dtype(floating(x.dtype, x._device)))
@@ -94,7 +93,7 @@ def _scale(function: str, norm: Any, length: int, inverse: bool) -> float:
 
 
 def _complex_dtype(x: Array) -> DType:
-    return np.result_type(floating(x.dtype, x._device), 1j)
+    return dtypes.result_type(floating(x.dtype, x._device), 1j)
 
 
 def _of_complex(x: A, length: int, inverse: bool, scale: float) -> A:
@@ -104,7 +103,7 @@ def _of_complex(x: A, length: int, inverse: bool, scale: float) -> A:
         return _step(Step.COPY, x, length, length, factor=_factor(scale))
     if not fft_kernels.choose_radices(x._device._traits, _complex_dtype(x), length, x.shape[2]):
         return _by_convolution(x, length, inverse, factor)
-    if x.dtype.kind != "c" or x.shape[1] < length:
+    if not record_of(x.dtype).is_complex or x.shape[1] < length:
         x = _step(Step.COPY, x, length, length)
     return _passes(views.narrow(x, 1, 0, length), inverse, factor)
 

@@ -14,6 +14,7 @@ from clarray._ops.indexing.gathering import Selection, out_of_range
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import MAX_RANK
+from clarray._types.records import record_of
 
 _BASIC_TYPES = frozenset({int, slice, type(None), type(Ellipsis)})
 _SCALARS = (int, float, complex, np.generic)
@@ -118,7 +119,7 @@ def _read_item(x: Array, item: Any) -> Any:
         array = np.asarray(host.to_host(item))
         if array.size == 0 and not hasattr(item, "dtype"):
             array = array.astype(dtypes.INT64)
-    if array.dtype.kind not in "biu":
+    if not record_of(array.dtype).is_whole:
         what = f"an array of {array.dtype}" if array.ndim or array is item else repr(item)
         raise IndexError(
             "an index is an integer, a slice, None, an ellipsis or an array of integers or bools, "

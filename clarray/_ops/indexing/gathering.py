@@ -15,6 +15,7 @@ from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import broadcast_shapes, to_axis, to_shape
+from clarray._types.records import record_of
 
 _INDEX = variable("x0", dtypes.INT64)
 # How far an index is from the end of the axis that it counts from.
@@ -84,7 +85,7 @@ def select_along(x: A, picks: A, axis: int) -> Selection[A]:
 
 def take(x: A, indices: Any, axis: int | None, mode: str = "raise") -> A:
     """Return the slices at `indices` along `axis`, or those elements of the flattened array."""
-    picks = as_integers("take", "indices", x, indices, kinds="biu")
+    picks = as_integers("take", "indices", x, indices, or_bools=True)
     x, axis = along_axis("take", x, axis)
     to_shape("take", (*x.shape[:axis], *picks.shape, *x.shape[axis + 1 :]))
     return select(x, picks_by_mode("take", picks, axis, x.shape[axis], mode), axis).read()
@@ -116,13 +117,14 @@ def along_axis(function: str, x: A, axis: int | None) -> tuple[A, int]:
     return x, to_axis(function, 0 if axis is None else axis, x.ndim)
 
 
-def as_integers(function: str, what: str, x: A, values: Any, kinds: str = "iu") -> A:
-    """Return `values` as an array on the device of `x`, with a dtype of one of `kinds`."""
+def as_integers(function: str, what: str, x: A, values: Any, or_bools: bool = False) -> A:
+    """Return `values` as an array on the device of `x`, which must hold integers, `or_bools`."""
     array = host.as_array(function, type(x), values, x._device)
     same_device(function, x, array)
     if array.size == 0 and not hasattr(values, "dtype"):
         return copying.empty(type(x), array.shape, dtypes.INT64, x._device)
-    if array.dtype.kind not in kinds:
+    record = record_of(array.dtype)
+    if not (record.is_whole if or_bools else record.is_integer):
         raise NotIntegersError(f"{function}: {what} must be integers, not {array.dtype}")
     return array
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import cast, variable
 from clarray._kernels.indexing.visit import plan_compact, plan_masked, plan_search
@@ -20,6 +18,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Axes, Shape, to_axes
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 
 def count_nonzero(x: A, axis: Axes, keepdims: bool) -> A:
@@ -136,7 +135,7 @@ def search(table: A, x: A, right: bool = False) -> A:
     out = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
     stored, traits = x._layout.stored.dtype, x._device._traits
     is_dense = x._layout.is_contiguous and (table._layout.is_contiguous or table.size <= x.size)
-    if traits.is_cpu and is_dense and stored.kind != "c" and stored.itemsize >= 4:
+    if traits.is_cpu and is_dense and not record_of(stored).is_complex and stored.itemsize >= 4:
         plan = plan_count_before(traits, stored, x.size, table.size, right)
         x._device._queue.run(plan, {"edges": copying.contiguous(table), "x0": x, "out": out})
         return out
@@ -146,4 +145,5 @@ def search(table: A, x: A, right: bool = False) -> A:
 
 
 def _holds(dtype: DType, value: Any) -> bool:
-    return dtype.kind not in "iu" or np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+    record = record_of(dtype)
+    return not record.is_integer or record.lowest <= value <= record.highest

@@ -21,13 +21,14 @@ from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Shape, broadcast_shapes, to_axes, to_axis, to_integer
+from clarray._types.records import record_of
 
 
 def vecdot(a: A, b: A, axis: Any) -> A:
     """Return the sum of `conj(a) * b` along `axis` of each; the other axes broadcast."""
     x, y = _vectors("vecdot", a, b, axis)
     left, right = variable("x0", x.dtype), variable("x1", x.dtype)
-    load = apply(MULTIPLY, apply(CONJ, left) if x.dtype.kind == "c" else left, right)
+    load = apply(MULTIPLY, apply(CONJ, left) if record_of(x.dtype).is_complex else left, right)
     fold = plain_fold(ADD, dtypes.value_dtype(x.dtype), 0)
     return reductions.reduce("vecdot", fold, load, (x.ndim - 1,), False, x.dtype, x0=x, x1=y)
 

@@ -14,6 +14,7 @@ from clarray._ops.core.promotion import promote
 from clarray._ops.linalg.matrices import check_matrices, check_square, result_dtype, working_dtype
 from clarray._types import dtypes
 from clarray._types.layout import broadcasts_to
+from clarray._types.records import record_of
 
 
 def run(function: str, routine: Callable[..., Any], *operands: A, **options: Any) -> list[A]:
@@ -21,7 +22,7 @@ def run(function: str, routine: Callable[..., Any], *operands: A, **options: Any
     x = operands[0]
     arguments = [host.download(each).astype(working_dtype(x), copy=False) for each in operands]
     real = dtypes.part_dtype(result_dtype(x))
-    held = {"f": real, "c": np.result_type(real, 1j), "i": dtypes.INT64}
+    held = {"f": real, "c": dtypes.result_type(real, 1j), "i": dtypes.INT64}
     # Overflow is silent here, as it is on the device.
     with np.errstate(all="ignore"):
         try:
@@ -109,7 +110,7 @@ def _tolerance(function: str, x: Array, rtol: Any) -> Any:
     if rtol is None:
         rtol = max(x.shape[-2:]) * np.finfo(working_dtype(x)).eps
     tolerance = host.download(rtol) if isinstance(rtol, Array) else np.asarray(rtol)
-    if tolerance.dtype.kind not in "iuf":
+    if not (record_of(tolerance.dtype).is_integer or record_of(tolerance.dtype).is_float):
         raise TypeError(f"{function}: rtol must be real, not {rtol!r}")
     if not broadcasts_to(tolerance.shape, x.shape[:-2]):
         raise ValueError(

@@ -31,6 +31,7 @@ from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Axes, Shape, to_axes
+from clarray._types.records import record_of
 
 _USABLE_SCALE = ScalarOp("usable_scale", X, real="(x > 0.0) & (x < INFINITY) ? x : (T)1.0")
 # For each matrix norm that is one, the vector norm of the singular values.
@@ -85,7 +86,7 @@ def _norm(x: A, axes: Shape, order: float) -> A:
 
 
 def _euclidean(x: A, axes: Shape) -> A:
-    if x.dtype.kind == "c":
+    if record_of(x.dtype).is_complex:
         real = parts.real_part(x)
         pairs = real._view((*x.shape, 2), (*real._layout.strides, 1))
         return views.remove_axes(_euclidean(pairs, (*axes, x.ndim)), (x.ndim,))

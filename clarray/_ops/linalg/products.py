@@ -3,8 +3,6 @@
 import numbers
 from typing import Any
 
-import numpy as np
-
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached
@@ -25,6 +23,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Layout, Shape, broadcast_shapes, broadcasts_to, to_real
+from clarray._types.records import record_of
 
 # A result this small, or a vector, goes to the reduction engine as a sum of products.
 _LARGEST_UNTILED = 32
@@ -163,10 +162,11 @@ class _Product:
     def result_dtype(self, out: Array | None, out_dtype: DTypeLike) -> DType:
         """Return the `chosen_dtype` of plain operands, and widen `dtype` to suit it."""
         result = self.chosen_dtype(out, out_dtype, self.dtype)
-        if not np.can_cast(self.dtype, result, "same_kind"):
+        if not dtypes.can_cast(self.dtype, result, "same_kind"):
             raise TypeError(f"{self.function}: a {self.dtype} product cannot be stored as {result}")
         # A wider result is computed at its own width, so that int8 operands can give int32 sums.
-        if result.kind in "iu" or dtypes.value_dtype(self.dtype) != dtypes.value_dtype(result):
+        differs = dtypes.value_dtype(self.dtype) != dtypes.value_dtype(result)
+        if differs or record_of(result).is_integer:
             self.dtype = promote(self.device, self.dtype, result)
         return result
 

@@ -26,6 +26,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Layout, to_integer, to_real, to_shape
+from clarray._types.records import record_of
 
 _Named: TypeAlias = dict[str, Any]
 _Bounds: TypeAlias = tuple[float, float]
@@ -139,7 +140,7 @@ def _prepare_floats(
     dtype, result = _dtypes(function, [x, w, *vectors.values()], out_dtype)
     held = dtypes.value_dtype(dtype)
     vectors = {
-        name: copying.cast(vector, held) if vector.dtype.kind == "q" else vector
+        name: copying.cast(vector, held) if record_of(vector.dtype).is_quantized else vector
         for name, vector in vectors.items()
     }
     given = tuple((name, array.dtype) for name, array in {"a": x, "b": w, **vectors}.items())
@@ -165,7 +166,7 @@ def _dtypes(function: str, arrays: list[Array], out_dtype: DTypeLike) -> tuple[D
     first = arrays[0]
     common = floating(promote(first._device, *(array.dtype for array in arrays)), first._device)
     result = common if out_dtype is None else requested_dtype(function, out_dtype, first._device)
-    if common.kind != "f" or result.kind != "f":
+    if not record_of(common).is_float or not record_of(result).is_float:
         raise TypeError(f"{function} computes and returns real floats, not {common} into {result}")
     return promote(first._device, common, result), result
 

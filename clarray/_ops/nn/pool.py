@@ -22,6 +22,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Layout, to_shape
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 
 @replayed
@@ -42,7 +43,7 @@ def pool(
     """Return the maximum or the mean of each window of each channel."""
     rank = geometry.spatial_rank(function, x.shape)
     channels_first = geometry.is_channels_first(function, layout, rank)
-    if x.dtype.kind == "c":
+    if record_of(x.dtype).is_complex:
         raise TypeError(f"{function} is not defined for {x.dtype}")
     if channels_first:
         x = geometry.channels_to_last(x)
@@ -60,7 +61,7 @@ def pool(
     dtype = floating(x.dtype, x._device) if averages else x.dtype
     if out_dtype is not None:
         dtype = requested_dtype(function, out_dtype, x._device)
-        if dtype.kind not in "fq":
+        if not record_of(dtype).has_fractions:
             raise TypeError(
                 f"{function}: out_dtype must be real floating or quantized, not {dtype}"
             )

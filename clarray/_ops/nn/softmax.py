@@ -12,6 +12,7 @@ from clarray._ops.core.replaying import replayed
 from clarray._ops.quantized import softmax as quantized
 from clarray._types.layout import Axes, dense_like, to_axes, to_real
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 _LARGEST_BETA = float(np.finfo(np.float32).max)
 _SMALLEST_BETA = float(np.finfo(np.float32).smallest_normal)
@@ -20,7 +21,7 @@ _SMALLEST_BETA = float(np.finfo(np.float32).smallest_normal)
 @replayed
 def softmax(function: str, x: A, axis: Axes, beta: Any, log: bool) -> A:
     """Return exp(beta * x) over its sum along `axis`, or the logarithm of that."""
-    if x.dtype.kind == "c":
+    if record_of(x.dtype).is_complex:
         raise TypeError(f"{function} is not defined for {x.dtype}")
     axes = () if x.ndim == 0 and axis in (0, -1) else to_axes(function, axis, x.ndim)
     factor = to_real(function, "beta", beta)

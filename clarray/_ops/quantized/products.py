@@ -14,6 +14,7 @@ from clarray._ops.elementwise import applying as elementwise
 from clarray._types import dtypes
 from clarray._types.dtypes import FLOAT32, FLOAT64, INT32, DType
 from clarray._types.quantized import Asymmetric, QuantizedDType, is_family
+from clarray._types.records import record_of
 
 
 def involves_codes(*kinds: Any) -> bool:
@@ -46,10 +47,10 @@ def make_terms(
     """Check the dtypes. `vectors` may have `bias` and `channel_scales`; `fields` go to Terms."""
     operands = [a, b] if c is None else [a, b, c]
     real = floating(default_result(function, *operands), a._device)
-    if result.kind not in "fq":
+    if not record_of(result).has_fractions:
         raise TypeError(f"{function}: a quantized product cannot be stored as {result}")
     for dtype in (real, *(vector.dtype for vector in vectors.values())):
-        if dtype.kind == "c":
+        if record_of(dtype).is_complex:
             raise TypeError(f"{function}: quantized dtypes are real, and do not mix with {dtype}")
     for name in fields.keys() & {"alpha", "beta"}:
         if isinstance(fields[name], complex) or not math.isfinite(fields[name]):
@@ -71,7 +72,8 @@ def make_terms(
 
 
 def _kind_of_bias(function: str, a: Array, b: Array, bias: Array) -> Literal["codes", "real"]:
-    if bias.dtype.kind in "fq" or {a.dtype.kind, b.dtype.kind} != {"q"}:
+    are_codes = record_of(a.dtype).is_quantized and record_of(b.dtype).is_quantized
+    if record_of(bias.dtype).has_fractions or not are_codes:
         return "real"
     if bias.dtype != INT32:
         raise TypeError(

@@ -11,6 +11,7 @@ from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
+from clarray._types.records import record_of
 
 
 def find_bins(x: A, edges: A, is_even: bool, outer: A | None = None) -> A:
@@ -20,7 +21,7 @@ def find_bins(x: A, edges: A, is_even: bool, outer: A | None = None) -> A:
     axes in `outer`, which is overwritten, the result counts bins in C order.
     """
     common = promote(x._device, x.dtype, edges.dtype)
-    if common.kind == "f":
+    if record_of(common).is_float:
         common = dtypes.value_dtype(common)
     elif common != dtypes.UINT64:
         common = dtypes.INT64
@@ -41,7 +42,7 @@ def bincount(places: A, bins: int, weights: A | None) -> A:
     Integers add up as int64, and floats as the device's widest.
     """
     cls, device = type(places), places._device
-    is_real = weights is not None and weights.dtype.kind == "f"
+    is_real = weights is not None and record_of(weights.dtype).is_float
     dtype = default_float(device) if is_real else dtypes.INT64
     if places.size == 0 or bins == 0:
         return copying.full("bincount", cls, (bins,), 0, dtype, device)

@@ -12,6 +12,7 @@ from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Axes, broadcasts_to, to_axes, to_real
+from clarray._types.records import record_of
 
 
 def lenient_axis(x: Array, axis: Any) -> Any:
@@ -99,7 +100,7 @@ def mean(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool, where: Any) -> A:
     """Return the mean, computed in `dtype`, of the elements that `where` picks."""
     x = copying.dequantized(x)
     result = _result_dtype("mean", x, dtype)
-    if where is True and result.kind in "fc":
+    if where is True and record_of(result).is_inexact:
         return reductions.mean(x, axis, keepdims, result)
     axes = to_axes("mean", axis, x.ndim)
     total = accumulate("sum", x, axes, dtypes.value_dtype(result), keepdims, None, where)
@@ -122,10 +123,12 @@ def variance(
         return statistics.variance(x, axis, lost, keepdims, function == "std")
     cls, x = type(x), copying.dequantized(x)
     result = _result_dtype(function, x, dtype)
-    if result.kind not in "fc":
+    if not record_of(result).is_inexact:
         raise TypeError(f"{function}: dtype must be a floating-point one, not {result}")
     held = dtypes.value_dtype(result)
-    x = copying.cast(x, dtypes.common_dtype(function, held, 1j if x.dtype.kind == "c" else 0))
+    x = copying.cast(
+        x, dtypes.common_dtype(function, held, 1j if record_of(x.dtype).is_complex else 0)
+    )
     if dtype is None:
         result = dtypes.part_dtype(result)
     if where is True and centre is None:

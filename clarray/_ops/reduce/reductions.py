@@ -18,6 +18,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Axes, Layout, Shape, dense, to_axes, to_axis
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 
 def reduce(
@@ -70,8 +71,7 @@ def accumulated_dtype(function: str, x: Array, dtype: DTypeLike) -> DType:
     """Return the dtype of a sum or product: `dtype` if given; integers widen to 64 bits."""
     if dtype is not None:
         return dtypes.to_dtype(function, requested_dtype(function, dtype, x._device))
-    widened = {"b": dtypes.INT64, "i": dtypes.INT64, "u": dtypes.UINT64, "q": dtypes.FLOAT32}
-    return widened.get(x.dtype.kind, x.dtype)
+    return record_of(x.dtype).sum
 
 
 @replayed
@@ -153,7 +153,7 @@ def argmax_or_argmin(x: A, axis: int | None, keepdims: bool, largest: bool) -> A
     _check_has_extreme(function, x, axes)
     x = x._codes
     value = variable("x0", x.dtype)
-    if x.dtype.kind != "c":
+    if not record_of(x.dtype).is_complex:
         fold = argmax_fold(x.dtype, largest)
         return reduce(function, fold, value, axes, keepdims, dtypes.INT64, x0=x)
     is_best = apply(scalar_ops.EQUAL, value, variable("x1", x.dtype))

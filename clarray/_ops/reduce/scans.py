@@ -11,6 +11,7 @@ from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import to_axis
+from clarray._types.records import record_of
 
 
 def cumsum(
@@ -47,16 +48,16 @@ def _scan(
     if start:
         copying.fill(function, views.narrow(result, axis, 0, 1), initial)
     out = views.narrow(result, axis, start, length)
-    if x.size < LEAST_MIXED_SIZE or x.dtype.kind in "fc":
+    if x.size < LEAST_MIXED_SIZE or record_of(x.dtype).is_inexact:
         x = copying.cast(x, dtype)
     x_layout, out_layout = x._layout, out._layout
-    if dtype.kind == "i":
+    if record_of(dtype).is_signed_integer:
         # Signed integers wrap as unsigned ones do, and so can share their programs.
         out_layout = out_layout._replace(dtype=dtypes.bits_dtype(dtype))
         if x.dtype == dtype:
             x_layout = x_layout._replace(dtype=out_layout.dtype)
     # Adding +0 would turn a -0 into +0.
-    neutral = -0.0 if initial == 0 and dtype.kind == "f" else initial
+    neutral = -0.0 if initial == 0 and record_of(dtype).is_float else initial
     plan = plan_scan(x._device._traits, op, neutral, x_layout, out_layout, axis, function)
     x._device._queue.run(plan, {"x0": x, "out": out})
     return result

@@ -12,6 +12,7 @@ from clarray._ops.reduce import reductions, scans
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import to_shape
+from clarray._types.records import record_of
 
 
 def repeat(x: A, repeats: Any, axis: int | None) -> A:
@@ -19,7 +20,7 @@ def repeat(x: A, repeats: Any, axis: int | None) -> A:
     x, axis = gathering.along_axis("repeat", x, axis)
     if isinstance(repeats, int | np.integer):
         return _repeat_evenly(x, int(repeats), axis)
-    counts = gathering.as_integers("repeat", "repeats", x, repeats, kinds="biu")
+    counts = gathering.as_integers("repeat", "repeats", x, repeats, or_bools=True)
     if counts.shape in ((), (1,)):
         return _repeat_evenly(x, int(host.download(counts).item()), axis)
     if counts.shape != (x.shape[axis],):
@@ -60,7 +61,7 @@ def _ends(counts: A) -> A:
     # As uint64, a negative count is larger than any other.
     unsigned = copying.cast(counts, dtypes.UINT64)
     most = host.download(reductions.max_or_min(unsigned, None, False, largest=True)).item()
-    if most >= 2**63 and counts.dtype.kind == "i":
+    if most >= 2**63 and record_of(counts.dtype).is_signed_integer:
         raise _negative(most - 2**64)
     if most * counts.size >= 2**64:
         raise ValueError(f"repeat: {most} repeats are too many")

@@ -13,6 +13,7 @@ from clarray._ops.reduce import reductions, scans
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
+from clarray._types.records import record_of
 
 _SCALARS = (bool, int, float, complex)
 
@@ -72,7 +73,8 @@ def isin(cls: type[A], x: Any, members: Any, invert: bool) -> A:
         return copying.full("isin", cls, x.shape, bool(invert), dtypes.BOOL, x._device)
     common = promote(x._device, x.dtype, members.dtype)
     # No dtype holds both int64 and uint64. Their bits find the one candidate for an exact test.
-    mixes_signs = common.kind == "f" and {x.dtype.kind, members.dtype.kind} == {"i", "u"}
+    are_integers = record_of(x.dtype).is_integer and record_of(members.dtype).is_integer
+    mixes_signs = are_integers and record_of(common).is_float
     if mixes_signs:
         common = dtypes.UINT64
     table = sorting.sort_rows(views.reshape("isin", copying.cast(members, common), members.size))

@@ -13,6 +13,7 @@ from clarray._ops.indexing.gathering import select_along
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import Shape, to_axis, to_integers
+from clarray._types.records import record_of
 
 _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
 
@@ -59,7 +60,7 @@ def partition(function: str, x: A, kth: Any, axis: int | None, ranks: bool) -> A
 
 def sort_rows(x: A, descending: bool = False, wanted: Shape = ()) -> A:
     """Return `x` sorted along its last axis, in C order. `wanted` is as in `sort`."""
-    if x.dtype.kind == "c":
+    if record_of(x.dtype).is_complex:
         return sort_with_order(x, descending)[0]
     return _sort_real(x, None, descending, x.dtype.itemsize, wanted)
 
@@ -71,7 +72,7 @@ def sort_with_order(
 
     Given `key_bytes`, the bytes of integers above that many may be ignored.
     """
-    if x.dtype.kind == "c":
+    if record_of(x.dtype).is_complex:
         order = _complex_order(x, descending)
         return _reordered(x, order), order
     order = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
@@ -98,7 +99,11 @@ def starts_of_runs(x: A) -> A:
 
 def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int, wanted: Shape) -> A:
     # The kernels compare bytes, and every byte of a bool but 0 is the same value.
-    x = copying.copy(x, dtypes.UINT8)._as(x.dtype) if x.dtype.kind == "b" else copying.contiguous(x)
+    x = (
+        copying.copy(x, dtypes.UINT8)._as(x.dtype)
+        if record_of(x.dtype).is_bool
+        else copying.contiguous(x)
+    )
     out = copying.empty(type(x), x.shape, x.dtype, x._device)
     length = x.shape[-1]
     rows = x.size // max(length, 1)
