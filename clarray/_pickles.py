@@ -25,7 +25,6 @@ _HOMES = {
     "_array.arranging": "Arranging",
     "_array.flags": "Flags",
     "_array.flat": "FlatIterator",
-    "_array.forwarding": "Forwarding",
     "_array.reading": "Reading",
     "_array.reducing": "Reducing",
     "_ops.linalg.decompositions": "EigResult QRResult SlogdetResult SVDResult",
@@ -33,6 +32,8 @@ _HOMES = {
     "_runtime.profiling": "KernelRecord Profile",
     "_runtime.programs": "CacheInfo",
 }
+# Classes that are gone, with the public one that has their methods.
+_SUCCESSORS = {"Forwarding": "CLArray"}
 
 
 def pickled(cls: _Class) -> _Class:
@@ -56,7 +57,7 @@ def _find(name: str) -> Any:
     package = import_module("clarray")
     # Tools ask every loaded module for names such as `__file__`, which must not load anything.
     if not name.startswith("__") or name == "__array_namespace_info__":
-        return getattr(package, name)
+        return getattr(package, _SUCCESSORS.get(name, name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

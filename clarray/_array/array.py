@@ -9,10 +9,13 @@ import numpy as np
 
 from clarray._array import callers
 from clarray._array.arranging import Arranging
+from clarray._array.calculating import Calculating
 from clarray._array.constructing import Constructing
 from clarray._array.dispatch import Dispatching
+from clarray._array.indexing import Indexing
 from clarray._array.reading import Reading
 from clarray._array.reducing import Reducing
+from clarray._array.sorting import Sorting
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import copying, host
@@ -74,7 +77,9 @@ def _arithmetic(op: ScalarOp) -> tuple[_Operator, _Operator, _Operator]:
     return _binary(op), reflected, in_place
 
 
-class CLArray(Constructing, Arranging, Reducing, Reading, Dispatching):
+class CLArray(
+    Constructing, Arranging, Indexing, Sorting, Calculating, Reducing, Reading, Dispatching
+):
     """An n-dimensional array on an OpenCL device. Make one with `asarray`, `zeros` and the like.
 
     Operations return at once and run in order on the device; only reading a value waits.

@@ -1,7 +1,11 @@
-"""NumPy's functions and ufuncs call clarray's when they are given a CLArray."""
+"""NumPy's functions and ufuncs call clarray's when they are given a CLArray.
+
+These protocols ask for the public names, so this module, and no other, looks up the layers.
+"""
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Collection, Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -9,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clarray._array import callers
-from clarray._array.forwarding import Forwarding
 from clarray._ops.core.base import Array
 from clarray._ops.elementwise import ufunc_protocol
 from clarray._runtime.selection import use_device
@@ -17,6 +20,7 @@ from clarray._types.records import record_of
 
 _Function = Callable[..., Any]
 
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _MODULES = {
     "numpy": (),
     "numpy.fft": ("fft",),
@@ -37,10 +41,17 @@ class _Parameters(NamedTuple):
     takes_any_number: bool
 
 
-class Dispatching(Forwarding):
+class Dispatching(Array):
     """Values go to the host only to meet what must stay there, or for a ufunc clarray lacks."""
 
     __slots__ = ()
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in _API_VERSIONS:
+            raise ValueError(
+                f"__array_namespace__: api_version {api_version!r} is not one of {_API_VERSIONS}"
+            )
+        return sys.modules["clarray"]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
         return ufunc_protocol.dispatch(self.__array_namespace__(), ufunc, method, inputs, options)

@@ -10,8 +10,9 @@ import numpy.typing as npt
 
 from clarray._array import callers
 from clarray._array.flat import FlatIterator
-from clarray._array.forwarding import Forwarding
 from clarray._ops.core import byte_order, host, orders
+from clarray._ops.core.base import Array
+from clarray._ops.elementwise import rounding
 from clarray._ops.indexing import basic_indexing
 from clarray._ops.io import dlpack, files, printing
 from clarray._runtime.forking import owns_drivers
@@ -22,7 +23,7 @@ from clarray._types.quantized import QuantizedDType, unsupported
 from clarray._types.records import record_of
 
 
-class Reading(Forwarding):
+class Reading(Array):
     """A quantized array gives its float32 values, and as bytes its codes."""
 
     __slots__ = ()
@@ -153,7 +154,7 @@ class Reading(Forwarding):
     def __round__(self, ndigits: int | None = None) -> Any:
         if ndigits is None or self.ndim:
             return round(self._element("round", TypeError), ndigits)
-        return self.round(operator.index(ndigits))
+        return rounding.round_to(self, operator.index(ndigits))
 
     def __trunc__(self) -> int:
         return math.trunc(self._element("trunc", TypeError))

@@ -121,9 +121,7 @@ def clip(
 
     `a_min` and `a_max` are NumPy's older names for them. `options` are those of a `ufunc`.
     """
-    if (min is not None and a_min is not None) or (max is not None and a_max is not None):
-        raise ValueError("clip: a bound was given twice, as min and a_min or as max and a_max")
-    low, high = a_min if min is None else min, a_max if max is None else max
+    low, high = clipping.bounds(min, max, a_min, a_max)
     return clipping.clip(CLArray, x, low, high, out, options)
 
 

@@ -7,34 +7,18 @@ from clarray._api.creation.arrays import arange
 from clarray._array import CLArray
 from clarray._kernels.codegen.scalar_ops import WHERE
 from clarray._ops.core import copying, host
-from clarray._ops.core.base import same_device
-from clarray._ops.core.delivery import check_target, deliver
+from clarray._ops.core.delivery import check_target
 from clarray._ops.core.host import as_arrays, as_values
-from clarray._ops.core.promotion import promote
 from clarray._ops.elementwise.applying import elementwise
-from clarray._ops.indexing import gathering, searching
-from clarray._ops.shape import joining, repeating, views
+from clarray._ops.indexing import choosing, gathering, searching
+from clarray._ops.shape import repeating, views
 from clarray._types.dtypes import BOOL
-from clarray._types.layout import broadcast_shapes, reshaped_strides, to_axis
+from clarray._types.layout import to_axis
 
 
 def put(a: CLArray, ind: Any, v: Any, mode: str = "raise") -> None:
     """Set the elements at the flat indices `ind` to `v`, repeated as often as needed."""
-    check_target("put", CLArray, a)
-    given = gathering.as_integers("put", "ind", a, ind, or_bools=True).reshape(-1)
-    picks = gathering.picks_by_mode("put", given, 0, a.size, mode)
-    values = as_values("put", a, v)
-    if picks.size and values.size:
-        _set_flat(a, picks, values)
-
-
-def _set_flat(a: CLArray, picks: CLArray, values: CLArray) -> None:
-    if values.size not in (1, picks.size):
-        values = repeating.cycled(values, picks.size)
-    if reshaped_strides(a._layout, (a.size,)) is None:
-        a[searching.unravel(picks, a.shape)] = values.reshape(-1)
-    else:
-        a.reshape(-1)[picks] = values.reshape(-1)
+    choosing.put(CLArray, a, ind, v, mode)
 
 
 def put_along_axis(arr: CLArray, indices: Any, values: Any, axis: int | None) -> None:
@@ -73,7 +57,7 @@ def place(arr: CLArray, mask: Any, vals: Any) -> None:
     if picks.size:
         if not values.size:
             raise ValueError(f"place: there are no values for {picks.size} places")
-        _set_flat(arr, picks, values)
+        choosing.set_flat("place", arr, picks, values)
 
 
 def _mask_for(function: str, a: CLArray, mask: Any) -> CLArray:
@@ -87,33 +71,7 @@ def _mask_for(function: str, a: CLArray, mask: Any) -> CLArray:
 def choose(a: Any, choices: Any, out: CLArray | None = None, mode: str = "raise") -> CLArray:
     """Return each element from the one of `choices` that `a` numbers there; all broadcast."""
     x = host.as_array("choose", CLArray, a, host.device_near("choose", [a, choices]))
-    if not isinstance(choices, CLArray):
-        options = views.broadcast_arrays("choose", _promoted("choose", x, choices))
-        choices = joining.stack("choose", options, 0)
-    numbers = gathering.as_integers("choose", "a", x, x, or_bools=True)
-    picks = gathering.natural_picks("choose", numbers, len(choices), mode)
-    shape = broadcast_shapes("choose", x.shape, choices.shape[1:])
-    first = views.broadcast_to("choose", choices[0, ...], shape)
-    picks, layout = views.broadcast_to("choose", picks, shape), choices._layout
-    chosen = gathering.Selection(first, picks, len(choices), layout.strides[0], layout.reach)
-    return deliver("choose", chosen.read(), out, "unsafe")
-
-
-def _promoted(function: str, beside: CLArray, given: Sequence[Any]) -> list[CLArray]:
-    """Return arrays of one dtype, to which Python's numbers adapt."""
-    device = beside.device
-    items = [
-        x if type(x) in (int, float, complex) else host.as_array(function, CLArray, x, device)
-        for x in given
-    ]
-    same_device(function, beside, *(x for x in items if isinstance(x, CLArray)))
-    dtype = promote(device, *(x.dtype if isinstance(x, CLArray) else x for x in items))
-    return [
-        copying.cast(x, dtype)
-        if isinstance(x, CLArray)
-        else copying.full(function, CLArray, (), x, dtype, device)
-        for x in items
-    ]
+    return choosing.choose(x, choices, out, mode)
 
 
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> CLArray:
@@ -128,7 +86,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     for each in conditions:
         if each.dtype != BOOL:
             raise TypeError(f"select: a condition must be bool, not {each.dtype}")
-    *choices, result = _promoted("select", conditions[0], [*choicelist, default])
+    *choices, result = choosing.promoted("select", conditions[0], [*choicelist, default])
     for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
         result = elementwise(CLArray, WHERE, condition, choice, result)
     return result
@@ -138,21 +96,10 @@ def compress(
     condition: Any, a: Any, axis: int | None = None, out: CLArray | None = None
 ) -> CLArray:
     """Return the slices along `axis` where the vector `condition`, which may be short, is true."""
-    flags, x = as_arrays("compress", CLArray, condition, a)
-    if flags.ndim != 1:
-        raise ValueError(f"compress: condition must be a vector, not of shape {flags.shape}")
-    return deliver("compress", _where_true("compress", flags, x, axis), out)
+    return choosing.compress(CLArray, condition, a, axis, out)
 
 
 def extract(condition: Any, arr: Any) -> CLArray:
     """Return the elements of the flattened `arr` where the flattened `condition` is true."""
     flags, x = as_arrays("extract", CLArray, condition, arr)
-    return _where_true("extract", flags, x, None)
-
-
-def _where_true(function: str, flags: CLArray, x: CLArray, axis: int | None) -> CLArray:
-    x, axis = gathering.along_axis(function, x, axis)
-    picks = searching.flat_nonzero(flags)
-    if flags.size > x.shape[axis]:
-        gathering.checked_picks(picks, axis, x.shape[axis], f"{function}: ")
-    return gathering.select(x, picks, axis).read()
+    return choosing.where_true("extract", flags, x, None)

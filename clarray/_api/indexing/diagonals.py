@@ -3,16 +3,15 @@
 from typing import Any
 
 from clarray._array import CLArray
-from clarray._ops.core.delivery import check_target, deliver
+from clarray._ops.core.delivery import check_target
 from clarray._ops.core.host import as_array, as_values
-from clarray._ops.linalg import contractions
-from clarray._ops.shape import repeating, views
+from clarray._ops.shape import repeating
 from clarray._types.dtypes import DTypeLike
 
 
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> CLArray:
     """Return a read-only view of a diagonal of two axes, as the last axis of the result."""
-    return contractions.diagonal("diagonal", _planes("diagonal", a, axis1, axis2), offset)
+    return as_array("diagonal", CLArray, a).diagonal(offset, axis1, axis2)
 
 
 def trace(
@@ -24,15 +23,7 @@ def trace(
     out: CLArray | None = None,
 ) -> CLArray:
     """Return the sum of a diagonal of two axes; integers widen to 64 bits unless `dtype`."""
-    total = contractions.trace(_planes("trace", a, axis1, axis2), offset, dtype)
-    return deliver("trace", total, out, "unsafe")
-
-
-def _planes(function: str, a: Any, axis1: int, axis2: int) -> CLArray:
-    x = as_array(function, CLArray, a)
-    if x.ndim < 2:
-        raise ValueError(f"{function}: needs at least two dimensions, not shape {x.shape}")
-    return views.moveaxis(function, x, (axis1, axis2), (-2, -1))
+    return as_array("trace", CLArray, a).trace(offset, axis1, axis2, dtype, out)
 
 
 def fill_diagonal(a: CLArray, val: Any, wrap: bool = False) -> None:

@@ -2,7 +2,6 @@
 
 from clarray._array import CLArray
 from clarray._ops.core.base import Array
-from clarray._ops.core.delivery import deliver
 from clarray._ops.core.host import as_array
 from clarray._ops.indexing import gathering
 from clarray._ops.shape import repeating
@@ -28,7 +27,7 @@ def take(
 
     An index out of range raises, unless `mode` is "wrap" or "clip". Those two do not wait.
     """
-    return deliver("take", gathering.take(_beside("take", x, indices), indices, axis, mode), out)
+    return _beside("take", x, indices).take(indices, axis, out, mode)
 
 
 def take_along_axis(x: CLArray, /, indices: CLArray, axis: int | None = -1) -> CLArray:

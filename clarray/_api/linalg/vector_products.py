@@ -14,16 +14,7 @@ from clarray._types.layout import to_axis
 
 def dot(a: Any, b: Any, out: CLArray | None = None) -> CLArray:
     """Sum the products over the last axis of `a` and the last but one, or only one, of `b`."""
-    x, y = as_arrays("dot", CLArray, a, b)
-    if x.ndim == 0 or y.ndim == 0:
-        result = x * y
-    elif y.ndim <= 2:
-        result = products.matmul("dot", x, y)
-    else:
-        result = _over("dot", x, y, -2)
-    if isinstance(out, CLArray) and out.dtype != result.dtype:
-        raise ValueError(f"dot: out is {out.dtype}, but the result is {result.dtype}")
-    return deliver("dot", result, out)
+    return contractions.dot(CLArray, a, b, out)
 
 
 def vdot(a: Any, b: Any, /) -> CLArray:
@@ -37,13 +28,7 @@ def vdot(a: Any, b: Any, /) -> CLArray:
 def inner(a: Any, b: Any, /) -> CLArray:
     """Sum the products over the last axes of both."""
     x, y = as_arrays("inner", CLArray, a, b)
-    return x * y if x.ndim == 0 or y.ndim == 0 else _over("inner", x, y, -1)
-
-
-def _over(function: str, x: CLArray, y: CLArray, axis: int) -> CLArray:
-    if x.shape[-1] != y.shape[axis]:
-        raise ValueError(f"{function}: shapes {x.shape} and {y.shape} cannot be multiplied")
-    return contractions.tensordot(x, y, (-1, axis))
+    return x * y if x.ndim == 0 or y.ndim == 0 else contractions.over_last("inner", x, y, -1)
 
 
 def outer(a: Any, b: Any, out: CLArray | None = None) -> CLArray:

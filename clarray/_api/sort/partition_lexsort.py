@@ -55,5 +55,4 @@ def argpartition(
     a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: None = None
 ) -> CLArray:
     """Return the int64 indices that arrange `a` as `partition` does."""
-    sorting.check_options("argpartition", kind, order, ("introselect",))
-    return sorting.partition("argpartition", as_array("argpartition", CLArray, a), kth, axis, True)
+    return as_array("argpartition", CLArray, a).argpartition(kth, axis, kind, order)

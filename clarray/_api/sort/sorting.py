@@ -19,8 +19,7 @@ def argsort(
 
     Equal elements keep their order whatever `kind` and `stable` say. NaN always comes last.
     """
-    sorting.check_options("argsort", kind, order)
-    return sorting.sort("argsort", as_array("argsort", CLArray, x), axis, descending, ranks=True)
+    return as_array("argsort", CLArray, x).argsort(axis, kind, order, descending=descending)
 
 
 def sort(

@@ -16,6 +16,13 @@ from clarray._types.quantized import QuantizedDType
 from clarray._types.records import record_of
 
 
+def bounds(low: Any, high: Any, a_min: Any, a_max: Any) -> tuple[Any, Any]:
+    """Return the two bounds, each given under its name or under NumPy's older one."""
+    if (low is not None and a_min is not None) or (high is not None and a_max is not None):
+        raise ValueError("clip: a bound was given twice, as min and a_min or as max and a_max")
+    return a_min if low is None else low, a_max if high is None else high
+
+
 def clip(cls: type[A], x: Any, low: Any, high: Any, out: Any, options: ufunc_calls.Options) -> A:
     """Limit `x` to a range. None, or an int past the dtype's own limit, leaves that side open."""
     (target,) = ufunc_calls.outputs("clip", cls, out)

@@ -10,8 +10,9 @@ import numpy as np
 from clarray._kernels.codegen.expression import apply, variable
 from clarray._kernels.codegen.scalar_ops import ADD, CONJ, MULTIPLY, SUBTRACT
 from clarray._kernels.reduce.reduce import plain_fold
-from clarray._ops.core import copying
+from clarray._ops.core import copying, host
 from clarray._ops.core.base import A
+from clarray._ops.core.delivery import deliver
 from clarray._ops.core.promotion import promote
 from clarray._ops.elementwise.applying import elementwise, evaluate
 from clarray._ops.linalg import products
@@ -22,6 +23,27 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Shape, broadcast_shapes, to_axes, to_axis, to_integer
 from clarray._types.records import record_of
+
+
+def dot(cls: type[A], a: Any, b: Any, out: A | None) -> A:
+    """Sum the products over the last axis of `a` and the last but one, or only one, of `b`."""
+    x, y = host.as_arrays("dot", cls, a, b)
+    if x.ndim == 0 or y.ndim == 0:
+        result = elementwise(cls, MULTIPLY, x, y)
+    elif y.ndim <= 2:
+        result = products.matmul("dot", x, y)
+    else:
+        result = over_last("dot", x, y, -2)
+    if isinstance(out, cls) and out.dtype != result.dtype:
+        raise ValueError(f"dot: out is {out.dtype}, but the result is {result.dtype}")
+    return deliver("dot", result, out)
+
+
+def over_last(function: str, x: A, y: A, axis: int) -> A:
+    """Sum the products over the last axis of `x` and `axis` of `y`."""
+    if x.shape[-1] != y.shape[axis]:
+        raise ValueError(f"{function}: shapes {x.shape} and {y.shape} cannot be multiplied")
+    return tensordot(x, y, (-1, axis))
 
 
 def vecdot(a: A, b: A, axis: Any) -> A:
@@ -128,6 +150,13 @@ def chain(arrays: Sequence[A]) -> A:
         return products.matmul("multi_dot", product(start, cut), product(cut, stop))
 
     return product(0, len(arrays))
+
+
+def planes(function: str, x: A, axis1: int, axis2: int) -> A:
+    """Return a view of `x` as a stack of matrices, whose rows and columns are those two axes."""
+    if x.ndim < 2:
+        raise ValueError(f"{function}: needs at least two dimensions, not shape {x.shape}")
+    return views.moveaxis(function, x, (axis1, axis2), (-2, -1))
 
 
 def diagonal(function: str, x: A, offset: Any) -> A:
