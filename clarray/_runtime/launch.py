@@ -1,6 +1,6 @@
 """The values that planners hand to the runtime."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from struct import Struct
 from typing import Any
@@ -38,6 +38,8 @@ class Plan:
     scratch: Mapping[str, int] = field(default_factory=dict)
     # What the plan computes, if fusion can do the same as part of another kernel.
     recipe: object = None
+    # How its sums are ordered: plans that agree on this give equal bits for equal loaded values.
+    order: Hashable = None
 
     def __add__(self, later: "Plan") -> "Plan":
         return Plan(self.launches + later.launches, {**self.scratch, **later.scratch})

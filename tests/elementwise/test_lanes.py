@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from clarray._kernels.codegen import scalar_ops, special_ops
 from clarray._runtime.prototypes import declare_builtins
-from tests import builtin_sweep
+from clarray._types import dtypes
+from tests import builtin_sweep, lane_sweep
 from tests.processes import output_of
 from tests.support import assert_equal
 
@@ -44,6 +46,22 @@ def test_frexp_of_mixed_values(dtype):
 def test_exponents_beside_subnormals(device):
     exponents = xp.frexp(xp.asarray([5e-324, 1, np.inf, 1e-310] * 4))[1]
     assert exponents.tolist() == [-1073, 1, 0, -1029] * 4
+
+
+@pytest.mark.optimised
+def test_bits_do_not_depend_on_lanes(device):
+    ops = [scalar_ops.EXP, scalar_ops.SIN, scalar_ops.POW, special_ops.ERF]
+    assert not any(scalar_ops.depends_on_lanes(op, dtypes.FLOAT32) for op in ops)
+    with np.errstate(all="ignore"):
+        assert lane_sweep.sweep(ops, dtypes.FLOAT32, widths=(1, 8)) == {}
+
+
+def test_which_operations_rest_on_the_driver():
+    assert scalar_ops.depends_on_lanes(scalar_ops.TANH, dtypes.FLOAT16)
+    assert scalar_ops.depends_on_lanes(scalar_ops.SIN, dtypes.FLOAT64)
+    assert scalar_ops.depends_on_lanes(special_ops.GAMMA, dtypes.FLOAT32)
+    assert not scalar_ops.depends_on_lanes(scalar_ops.SQRT, dtypes.FLOAT64)
+    assert not scalar_ops.depends_on_lanes(scalar_ops.POW, dtypes.INT32)
 
 
 def test_the_drivers_builtins_on_its_widest_float():

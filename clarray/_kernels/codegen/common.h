@@ -2,6 +2,12 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
+// Whether the compiler is known to aim at a CPU, even if the loops are a GPU's.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define HOST_CODE 1
+#else
+#define HOST_CODE 0
+#endif
 // For a rarely run loop, whose copies would only slow the build.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")

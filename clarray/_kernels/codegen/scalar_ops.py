@@ -5,11 +5,13 @@ must hold for scalars and vectors alike. It may call the functions in `scalar/`,
 names that `templates.type_words` lists.
 """
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from clarray._kernels.codegen import templates
 from clarray._types.dtypes import DType
 from clarray._types.quantized import unsupported
 from clarray._types.records import record_of
@@ -85,6 +87,13 @@ MULTIPLY_ADD = ScalarOp(
     integer="wrapping_add(wrapping_multiply(x, y), z)",
     real="x * y + z",
     complex="complex_multiply(x, y) + z",
+)
+# The step of a sum of products, which rounds once where the device can.
+ACCUMULATE = replace(
+    MULTIPLY_ADD,
+    name="accumulate",
+    real="real_accumulate(x, y, z)",
+    complex="complex_accumulate(x, y, z)",
 )
 DIVIDE = ScalarOp("divide", XY, np.divide, real="x / y", complex="complex_divide(x, y)")
 FLOOR_DIVIDE = ScalarOp(
@@ -282,3 +291,25 @@ BRIEF = frozenset(
     | {BITWISE_AND, BITWISE_OR, BITWISE_XOR, BITWISE_INVERT}
     | {LOGICAL_AND, LOGICAL_OR, LOGICAL_XOR, LOGICAL_NOT}
 )
+
+
+def depends_on_lanes(op: ScalarOp, dtype: DType) -> bool:
+    """Tell whether a driver may give `op` other bits at another vector width, or in other company.
+
+    It may if operands of `dtype` reach one of its transcendental built-ins. Complex values always
+    have one lane. Exponentials, logarithms, powers and float32's sines do not count: a CPU with
+    fused multiply-adds runs our own, and a GPU computes each lane apart. `tests/lane_sweep.py`
+    checks a driver.
+    """
+    return record_of(dtype).is_float and _reaches_builtin(op.expression(dtype) or "", dtype)
+
+
+@functools.cache
+def _reaches_builtin(code: str, dtype: DType) -> bool:
+    library = templates.library(dtype)
+    own = {"real_exp", "real_log", "real_pow", *(("real_sin", "real_cos") * (dtype.itemsize < 8))}
+    called = set(templates.CALL.findall(code)) - own
+    bodies = (library[name].split("\n{", 1)[1] for name in called if name in library)
+    return bool(called & templates.TRANSCENDENTALS) or any(
+        _reaches_builtin(body, dtype) for body in bodies
+    )

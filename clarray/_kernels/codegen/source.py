@@ -1,6 +1,5 @@
 """Putting a program together: a generated prelude, then the kernel files that it specialises."""
 
-import re
 from typing import Literal
 
 from clarray._kernels.codegen import c_types, templates
@@ -14,7 +13,8 @@ from clarray._types.records import record_of
 # vectors, the same but aligned, or all on one element.
 Access = Literal["any", "strided", "loose", "dense", "aligned", "repeated"]
 
-_CALL = re.compile(r"\b(\w+)\(")
+# With fewer lanes, PoCL turns to other implementations of the transcendental built-ins.
+_LEAST_BUILTIN_LANES = 4
 
 
 class Source:
@@ -121,13 +121,29 @@ class Source:
 
     def _link(self, code: str, dtype: DType, lanes: int) -> str:
         """Point the calls in generic code at concrete functions."""
-        library = templates.library(dtype)
-        return _CALL.sub(
-            lambda call: (
-                f"{self.generic(call[1], dtype, lanes)}(" if call[1] in library else call[0]
-            ),
-            code,
+
+        def concrete(name: str) -> str:
+            if name in templates.library(dtype):
+                return self.generic(name, dtype, lanes)
+            is_narrow = record_of(dtype).is_float and lanes < _LEAST_BUILTIN_LANES
+            if is_narrow and name in templates.TRANSCENDENTALS:
+                return self._widened(name, dtype, lanes)
+            return name
+
+        return templates.CALL.sub(lambda call: f"{concrete(call[1])}(", code)
+
+    def _widened(self, builtin: str, dtype: DType, lanes: int) -> str:
+        """Append a function that gives a few lanes the bits that `builtin` gives to many."""
+        narrow, wide = (c_types.value_type(dtype, n) for n in (lanes, _LEAST_BUILTIN_LANES))
+        name = f"widened_{builtin}_{narrow}"
+        given = "xy" if builtin in ("pow", "hypot", "atan2") else "x"
+        filled = (f"({wide})({', '.join(each * lanes)})" for each in given)
+        self.add(
+            f"INLINE {narrow} {name}({', '.join(f'{narrow} {each}' for each in given)})\n{{\n"
+            f"#if HOST_CODE\n    return {builtin}({', '.join(filled)}).{'xy'[:lanes]};\n"
+            f"#else\n    return {builtin}({', '.join(given)});\n#endif\n}}"
         )
+        return name
 
     def _operation(self, op: ScalarOp, node: Expression, lanes: int) -> str:
         dtype = node.operands[-1].dtype

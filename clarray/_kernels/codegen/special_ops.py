@@ -9,16 +9,18 @@ NDTR = ScalarOp("ndtr", X, real="real_ndtr(x)")
 LOG_NDTR = ScalarOp("log_ndtr", X, real="real_log_ndtr(x)")
 NDTRI = ScalarOp("ndtri", X, real="real_ndtri(x)")
 EXPIT = ScalarOp("expit", X, real="real_expit(x)")
-LOG_EXPIT = ScalarOp("log_expit", X, real="(x < 0.0 ? x : (T)-0.0) - quick_log1p(exp(-fabs(x)))")
+LOG_EXPIT = ScalarOp(
+    "log_expit", X, real="(x < 0.0 ? x : (T)-0.0) - quick_log1p(real_exp(-fabs(x)))"
+)
 LOGIT = ScalarOp("logit", X, real="real_logit(x)")
 GAMMA = ScalarOp("gamma", X, real="real_gamma(x)")
 GAMMALN = ScalarOp("gammaln", X, real="real_gammaln(x)")
-ENTR = ScalarOp("entr", X, real="x == 0.0 ? (T)0.0 : x < 0.0 ? (T)-INFINITY : -x * log(x)")
+ENTR = ScalarOp("entr", X, real="x == 0.0 ? (T)0.0 : x < 0.0 ? (T)-INFINITY : -x * real_log(x)")
 REL_ENTR = ScalarOp("rel_entr", XY, real="real_rel_entr(x, y)")
 XLOGY = ScalarOp(
     "xlogy",
     XY,
-    real="(x == 0.0) & (y == y) ? (T)0.0 : x * log(y)",
+    real="(x == 0.0) & (y == y) ? (T)0.0 : x * real_log(y)",
     complex="all((x == 0.0) & (y == y)) ? (T)0.0 : complex_multiply(x, complex_log(y))",
 )
 XLOG1PY = ScalarOp(

@@ -19,6 +19,13 @@ _LIBRARIES = {
     "float": "real",
     "complex": "complex",
 }
+CALL = re.compile(r"\b(\w+)\(")
+# The built-ins whose last bits OpenCL leaves to the driver.
+TRANSCENDENTALS = frozenset(
+    {"exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "cbrt", "hypot", "atan2"}
+    | {"sin", "cos", "tan", "asin", "acos", "atan"}
+    | {"sinh", "cosh", "tanh", "asinh", "acosh", "atanh"}
+)
 _COMMENT = re.compile(r" *//.*")
 _FUNCTION = re.compile(r"^\w+ (\w+)\(.*?^}", re.MULTILINE | re.DOTALL)
 _CAPITALS = re.compile(r"(?:\b|(?<=_))[A-Z]+(?:\b|(?=_[a-z]))")

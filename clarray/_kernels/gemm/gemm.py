@@ -40,29 +40,35 @@ def plan_matmul(
     """Plan `out = epilogue` of `product_of` a @ b.
 
     `layouts` has `a` (..., m, k), `b` (..., k, n), and `out` and the epilogue's arrays (..., m, n),
-    all with the same batch axes. The epilogue's other variables are scalars.
+    all with the same batch axes. The epilogue's other variables are scalars. It rounds as an
+    elementwise kernel does, and `out` may be the very same view as one of its arrays. The plan's
+    `order` depends on `a`, `b` and the accumulator alone.
     """
-    a, b, out = layouts["a"], layouts["b"], layouts["out"]
-    if out.size == 0:
+    if layouts["out"].size == 0:
         return Plan()
-    # Batch axes that share b join the rows.
-    outer = {name: layout.select(range(len(out.shape) - 1)) for name, layout in layouts.items()}
-    outer["b"] = outer["out"]._replace(
-        strides=(*b.strides[:-2], 0), dtype=b.dtype, alignment=b.alignment
-    )
-    merged = Nest.merged(outer, range(len(out.shape) - 1))
+    plain = _matrix_nest({name: layouts[name] for name in "ab"})
+    reach = max(layout.reach for layout in layouts.values())
+    problem = Problem(_matrix_nest(layouts), plain.shape, epilogue, label, reach, {})
+    return _plan(traits, problem, zero_points)
+
+
+def _matrix_nest(layouts: Mapping[str, Layout]) -> Nest:
+    """Return the nest of a product, in which batch axes that share b join the rows."""
+    a, b = layouts["a"], layouts["b"]
+    axes = range(len(a.shape) - 1)
+    outer = {name: layout.select(axes) for name, layout in layouts.items()}
+    outer["b"] = b._replace(shape=a.shape[:-1], strides=(*b.strides[:-2], 0))
+    merged = Nest.merged(outer, axes)
     if not merged.shape or merged.stride("b", 0):
         merged = merged.around(1, {})
     rows = {name: merged.stride(name, 0) for name in layouts}
     columns = {name: layout.strides[-1] for name, layout in layouts.items() if name != "a"}
-    nest = (
+    return (
         merged.reordered(range(1, len(merged.shape)))
         .around(a.shape[-1], {"a": a.strides[-1], "b": b.strides[-2]})
         .around(merged.length(0), rows)
-        .around(out.shape[-1], columns)
+        .around(b.shape[-1], columns)
     )
-    reach = max(layout.reach for layout in layouts.values())
-    return _plan(traits, Problem(nest, epilogue, label, reach, {}), zero_points)
 
 
 def plan_conv3d(
@@ -77,7 +83,8 @@ def plan_conv3d(
     """Plan `out = epilogue` of a convolution, with no unfolded copy of the image.
 
     `layouts` has the image `a` (n, z, y, x, channels), the weights `b` (taps * channels of a group,
-    filters), and `out` and the epilogue's arrays (windows, filters).
+    filters), and `out` and the epilogue's arrays (windows, filters). All else is as in
+    `plan_matmul`.
     """
     image, weights, out = layouts["a"], layouts["b"], layouts["out"]
     if out.size == 0:
@@ -104,9 +111,9 @@ def plan_conv3d(
         "channels": max(channels, 1),
         "pixels_adjoin": windows.dilation[2] == 1 and pixel_step == channels * channel_step,
     }
-    reach = max(windows.reach(image), weights.reach, out.reach)
+    reach = max(windows.reach(image), *(layout.reach for layout in layouts.values()))
     group = image._replace(shape=(*image.shape[:4], channels))
-    return _plan(traits, Problem(nest, epilogue, label, reach, params, group), zero_points)
+    return _plan(traits, Problem(nest, shape, epilogue, label, reach, params, group), zero_points)
 
 
 def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:

@@ -1,5 +1,7 @@
 """The planner for products on a CPU."""
 
+from dataclasses import replace
+
 from clarray._kernels.codegen import c_types
 from clarray._kernels.codegen.expression import cast, variable
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares, vector_lanes
@@ -24,14 +26,13 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     """Plan the packed, register-blocked kernel."""
     nest, accumulator = problem.nest, problem.accumulator
     in_pairs = _suits_pairs(traits, problem)
-    # A 64-bit epilogue, such as the rescale of codes, must not halve the vectors of these sums.
-    computed = () if in_pairs or "a_zero" in problem.params else problem.epilogue.dtypes()
-    lanes = vector_lanes(traits, [accumulator], computed)
+    # A 64-bit epilogue, such as the rescale of codes, must not halve the vectors of the sums.
+    lanes = 1 if problem.has_complex else vector_lanes(traits, [accumulator])
     tiling = tilings(traits, "cpu", accumulator.itemsize)[0]
     if in_pairs:
         tiling = tiling._replace(depth=2 * tiling.depth)
     operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
-    spec = problem.spec(operands, tiling)
+    spec = problem.spec(traits, operands, tiling)
     size = _tile_size(traits, problem, tiling, lanes)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
@@ -40,13 +41,15 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     slab = _THIN_STRIPS * tiling.item_rows if is_narrow else tiling.rows
     extent = {"image_extent": problem.image.extent} if problem.image else {}
     params: Params = {"share": share, "slab": slab, **extent}
-    return problem.launch(traits, spec, source, "gemm", (groups, 1), size, params)
+    plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, params)
+    return replace(plan, order=problem.order("cpu", min(size[DEPTH], nest.shape[DEPTH])))
 
 
 def _suits_pairs(traits: Traits, problem: Problem) -> bool:
     """Tell whether to multiply pairs of 16-bit values, which hold any byte less a zero point."""
     return (
         traits.multiplies_pairs
+        and not problem.has_complex
         and problem.accumulator in (dtypes.INT32, dtypes.UINT32)
         and all(problem.nest.layouts[name].dtype.itemsize == 1 for name in "ab")
     )
@@ -75,7 +78,9 @@ def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> 
         for across in more
         for down in (*more, -least_down % cores)
     )
-    even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), lanes) if depth else lanes
+    # The blocks of the depth decide the sums' bits, so the epilogue has no say in them.
+    step = vector_lanes(traits, [problem.accumulator])
+    even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), step) if depth else step
     return (*min(sizes, key=time), even_depth)
 
 

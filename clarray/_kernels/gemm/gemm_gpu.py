@@ -5,7 +5,8 @@ sums go to the scratch array `partials`, and a second kernel adds them up and ap
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from clarray._kernels.codegen import templates
 from clarray._kernels.codegen.cursor import Nest, Operands
@@ -15,8 +16,7 @@ from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Sp
 from clarray._kernels.gemm.tuning import Tiling, tilings
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
-from clarray._types.layout import ceil_div, ceil_power_of_two, dense, round_up
-from clarray._types.records import record_of
+from clarray._types.layout import Shape, ceil_div, ceil_power_of_two, dense, round_up
 
 LANES = 4
 BAND = 8
@@ -39,7 +39,7 @@ _LEAST_WHOLE_TILE_BYTES = 32 << 10
 
 def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
     """Plan the portable kernel."""
-    lanes = 1 if any(record_of(dtype).is_complex for dtype in problem.epilogue.dtypes()) else LANES
+    lanes = 1 if problem.has_complex else LANES
     itemsize = problem.accumulator.itemsize
     deep = (problem.runs_deep("a"), problem.runs_deep("b"))
     axes = {"a": DEPTH if deep[0] else ROWS, "b": DEPTH if deep[1] else COLUMNS, "out": COLUMNS}
@@ -75,7 +75,7 @@ def plan_tiles(
     bind: Mapping[str, str] | None = None,
 ) -> Plan:
     """Choose a tiling and the parts of the depth, and plan their launches."""
-    _, tiling, part_depth = min(_choices(traits, problem, candidates))
+    tiling, part_depth = _choose(traits, problem, candidates)
     columns, rows, depth, *batch = problem.nest.shape
     parts = max(1, ceil_div(depth, part_depth))
     # The nest's depth axis steps from one part's sums to the next.
@@ -83,7 +83,7 @@ def plan_tiles(
     partials = dense(shape, problem.accumulator, range(len(shape) - 1, -1, -1))
     nest = Nest({**problem.nest.layouts, "partials": partials._replace(shape=problem.nest.shape)})
     problem = problem._replace(nest=nest, reach=max(problem.reach, partials.size))
-    spec = problem.spec(describe(nest, tiling), tiling)
+    spec = problem.spec(traits, describe(nest, tiling), tiling)
     size = (tiling.columns, tiling.rows, tiling.depth)
     vectors = ceil_div(columns, spec.operands.lanes) * rows * math.prod(batch)
     team = min(ceil_power_of_two(ceil_div(parts, _PARTS_PER_MEMBER)), _LARGEST_JOIN_TEAM)
@@ -95,34 +95,63 @@ def plan_tiles(
         return problem.launch(traits, spec, write_source(spec), kernel, grid, size, params, binding)
 
     plan = launch("gemm", problem.count_tiles(*size[:2]) * parts)
-    if parts == 1:
-        return plan
-    scratch = Plan(scratch={"partials": partials.size * problem.accumulator.itemsize})
-    return scratch + plan + launch("join_parts", ceil_div(vectors * team, tiling.group_size))
+    if parts > 1:
+        plan += Plan(scratch={"partials": partials.size * problem.accumulator.itemsize})
+        plan += launch("join_parts", ceil_div(vectors * team, tiling.group_size))
+    return replace(plan, order=_order(problem, tiling, part_depth))
 
 
-def _choices(
-    traits: Traits, problem: Problem, candidates: Sequence[Tiling]
-) -> Iterator[tuple[float, Tiling, int]]:
-    """Yield the estimated time of each tiling and depth of a part."""
-    columns, rows, depth = problem.nest.shape[: DEPTH + 1]
+def _choose(traits: Traits, problem: Problem, candidates: Sequence[Tiling]) -> tuple[Tiling, int]:
+    """Return the quickest tiling and depth of a part, in an order that no epilogue changes."""
+    shape = problem.plain_shape
+    _, best, part_depth = min(
+        (_time(traits, shape, tiling, part_depth), tiling, part_depth)
+        for tiling in candidates
+        for part_depth in _part_depths(traits, problem, tiling)
+    )
+    wanted = _order(problem, best, part_depth)
+    alike = (each for each in candidates if _order(problem, each, part_depth) == wanted)
+    timed = ((_time(traits, problem.nest.shape, each, part_depth), each) for each in alike)
+    return min(timed)[1], part_depth
+
+
+def _order(problem: Problem, tiling: Tiling, part_depth: int) -> Hashable:
+    depth = problem.nest.shape[DEPTH]
+    family = "warpgroups" if tiling.warpgroups else "warps" if tiling.stages else "gpu"
+    # The zeros that fill up the last slab turn a sum of -0 into 0, as joining parts does.
+    adds_zero = depth % tiling.depth > 0 or part_depth < depth
+    return problem.order(family, min(part_depth, depth), adds_zero)
+
+
+def _count_tiles(shape: Shape, tiling: Tiling) -> int:
+    columns, rows, _, *batch = shape
+    return ceil_div(columns, tiling.columns) * ceil_div(rows, tiling.rows) * math.prod(batch)
+
+
+def _part_depths(traits: Traits, problem: Problem, tiling: Tiling) -> Iterator[int]:
+    """Yield the depths of a part that are worth trying."""
+    columns, rows, depth = problem.plain_shape[: DEPTH + 1]
     depth = max(depth, 1)
     operands = (problem.image.size if problem.image else rows * depth) + depth * columns
     most_parts = _MOST_SCRATCH * operands // (rows * columns)
-    for tiling in candidates:
-        tiles = problem.count_tiles(tiling.columns, tiling.rows)
-        # A compute unit needs several work-groups to hide their waits, and more if they are small.
-        for resident in (0, 2, 4):
-            parts = max(1, min(resident * traits.compute_units // tiles, most_parts))
-            part_depth = round_up(ceil_div(depth, parts), _PART_STEP)
-            parts = ceil_div(depth, part_depth)
-            steps = round_up(min(part_depth, depth), tiling.depth)
-            rounds = max(1.25, ceil_div(tiles * parts, traits.compute_units))
-            per_tile = tiling.rows * tiling.columns * (steps / tiling.speed + _STORE_COST)
-            # Tensor cores keep several slabs in flight, and so wait little.
-            waits = 0 if tiling.stages else steps * _STEP_COST
-            join = _JOIN_COST + parts * _PART_COST if parts > 1 else 0
-            yield rounds * per_tile + waits + join, tiling, part_depth
+    tiles = _count_tiles(problem.plain_shape, tiling)
+    # A compute unit needs several work-groups to hide their waits, and more if they are small.
+    for resident in (0, 2, 4):
+        parts = max(1, min(resident * traits.compute_units // tiles, most_parts))
+        yield round_up(ceil_div(depth, parts), _PART_STEP)
+
+
+def _time(traits: Traits, shape: Shape, tiling: Tiling, part_depth: int) -> float:
+    """Estimate the time of a nest of `shape`."""
+    depth = max(shape[DEPTH], 1)
+    parts = ceil_div(depth, part_depth)
+    steps = round_up(min(part_depth, depth), tiling.depth)
+    rounds = max(1.25, ceil_div(_count_tiles(shape, tiling) * parts, traits.compute_units))
+    per_tile = tiling.rows * tiling.columns * (steps / tiling.speed + _STORE_COST)
+    # Tensor cores keep several slabs in flight, and so wait little.
+    waits = 0 if tiling.stages else steps * _STEP_COST
+    join = _JOIN_COST + parts * _PART_COST if parts > 1 else 0
+    return rounds * per_tile + waits + join
 
 
 def add_loaders(

@@ -1,7 +1,7 @@
 """A product as its CPU, GPU and tensor-core planners see it, and what their programs share."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from clarray._kernels.codegen import scalar_ops
@@ -13,7 +13,8 @@ from clarray._kernels.gemm.tuning import Tiling
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType
-from clarray._types.layout import Layout, ceil_div
+from clarray._types.layout import Layout, Shape, ceil_div
+from clarray._types.records import record_of
 
 # The axes of a product's nest; batches follow.
 COLUMNS, ROWS, DEPTH = range(3)
@@ -29,14 +30,15 @@ class Spec(NamedTuple):
     convolves: bool
     # Whether the operands are codes, with zero points to subtract.
     centres: bool
+    is_cpu: bool
 
     def start_source(self, band: int) -> Source:
         """Begin the program, up to and including gemm.h."""
         operands, tiling, lanes = self.operands, self.tiling, self.operands.lanes
-        source = Source(contract=True)
+        source = Source()
         source.define(TILE_ROWS=tiling.rows, TILE_COLUMNS=tiling.columns, TILE_DEPTH=tiling.depth)
         source.define(ITEM_ROWS=tiling.item_rows, ITEM_COLUMNS=tiling.item_columns)
-        source.define(BAND=band, CENTRES=self.centres)
+        source.define(CPU=self.is_cpu, BAND=band, CENTRES=self.centres)
         source.typedef("acc", self.accumulator, lanes)
         if not self.convolves:
             # Packing turns to the next row too soon for it, and asks for that row itself.
@@ -50,7 +52,7 @@ class Spec(NamedTuple):
             blank = f"p->{name}_zero" if self.centres else "0"
             source.add(f"#define {name}_blank (({name}_value)({blank}))")
         x, y, z = (variable(name, self.accumulator) for name in "xyz")
-        source.function("multiply_add", apply(scalar_ops.MULTIPLY_ADD, x, y, z), lanes, x, y, z)
+        source.function("multiply_add", apply(scalar_ops.ACCUMULATE, x, y, z), lanes, x, y, z)
         source.function("add", apply(scalar_ops.ADD, x, y), lanes, x, y)
         product = variable("product", self.accumulator)
         operands.declare_reader(source, "epilogue", self.epilogue, product)
@@ -68,6 +70,8 @@ class Problem(NamedTuple):
     """One product or convolution."""
 
     nest: Nest
+    # The nest's shape if only a and b had a say in which batch axes join the rows.
+    plain_shape: Shape
     # What is stored, from the variable `product`.
     epilogue: Expression
     label: str
@@ -95,6 +99,17 @@ class Problem(NamedTuple):
         """The number of matrices in the result."""
         return math.prod(self.nest.shape[DEPTH + 1 :])
 
+    @property
+    def has_complex(self) -> bool:
+        """Whether any value is complex, so that vectors have one lane."""
+        used = (*self.epilogue.dtypes(), self.nest.layouts["out"].dtype)
+        return any(record_of(dtype).is_complex for dtype in used)
+
+    def order(self, *choices: Hashable) -> Hashable:
+        """Return a plan's `order`, given the choices that decide how floats are rounded."""
+        record = record_of(self.accumulator)
+        return (self.accumulator, *(choices if record.is_float or record.is_complex else ()))
+
     def count_tiles(self, columns: int, rows: int) -> int:
         """Count the tiles of the given size that cover the result."""
         shape = self.nest.shape
@@ -112,11 +127,11 @@ class Problem(NamedTuple):
         assert self.image is not None
         return Nest({"a": self.image}).aligned_access("a", 4, lanes) == "aligned"
 
-    def spec(self, operands: Operands, tiling: Tiling) -> Spec:
+    def spec(self, traits: Traits, operands: Operands, tiling: Tiling) -> Spec:
         """Return the spec of a program for this problem."""
         stored = cast(self.epilogue, self.nest.layouts["out"].dtype)
         convolves, centres = self.image is not None, "a_zero" in self.params
-        return Spec(operands, stored, self.accumulator, tiling, convolves, centres)
+        return Spec(operands, stored, self.accumulator, tiling, convolves, centres, traits.is_cpu)
 
     def launch(
         self,

@@ -4,6 +4,8 @@ Their loads take 16 aligned bytes at a time, and 8-bit operands must run along t
 that lies otherwise is copied first, which costs little beside the product.
 """
 
+from dataclasses import replace
+
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import variable
 from clarray._kernels.codegen.planning import cached, launch
@@ -78,16 +80,16 @@ def plan_on_tensor_cores(traits: Traits, problem: Problem) -> Plan:
 
     def describe(nest: Nest, _: Tiling) -> Operands:
         outputs = ("out", "partials")
+        lanes = 1 if problem.has_complex else LANES
         return nest.operands(
-            traits, LANES, outputs=outputs, scalars=problem.scalars, one_at_a_time=("a", "b")
+            traits, lanes, outputs=outputs, scalars=problem.scalars, one_at_a_time=("a", "b")
         )
 
     kind = "tensor convolution" if problem.image else "tensor"
     candidates = [each._replace(depth=_SLAB_BYTES // itemsize) for each in tilings(traits, kind, 4)]
     problem = problem._replace(nest=Nest(layouts), reach=reach)
-    return copies + plan_tiles(
-        traits, problem, candidates, describe, lambda spec: _source(spec, deep), bind
-    )
+    plan = plan_tiles(traits, problem, candidates, describe, lambda spec: _source(spec, deep), bind)
+    return replace(copies + plan, order=plan.order)
 
 
 def _is_chunked(layout: Layout, along: int) -> bool:

@@ -93,7 +93,7 @@ def plan_pool(
 @cached
 def _source(fold: WindowFold, operands: Operands, is_cpu: bool) -> str:
     total = variable("product", fold.step.dtype)
-    source = Source(contract=True)
+    source = Source()
     source.define(CPU=is_cpu)
     declare_accumulator(source, total.dtype, operands.lanes, fold.neutral)
     operands.declare(source)

@@ -200,6 +200,6 @@ def _plan(
     for name in layouts.keys() - {"a", "b", "out"}:
         layouts[name] = layouts[name].broadcast(out.shape)
     if groups == out.shape[1] == layouts["a"].shape[-1]:
-        step = apply(scalar_ops.MULTIPLY_ADD, *factors, variable("product", factors[0].dtype))
+        step = apply(scalar_ops.ACCUMULATE, *factors, variable("product", factors[0].dtype))
         return plan_pool(traits, WindowFold(step, 0, epilogue), layouts, windows, label)
     return plan_conv3d(traits, epilogue, layouts, windows, groups, label, zero_points)

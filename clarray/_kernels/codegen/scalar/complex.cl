@@ -5,6 +5,21 @@ T complex_multiply(T x, T y)
     return (T)(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
 }
 
+// x * y + z, in two steps like real_accumulate's.
+T complex_accumulate(T x, T y, T z)
+{
+    const T turned = (T)(-y.y, y.x);
+#if CPU || HOST_CODE
+    {
+#pragma OPENCL FP_CONTRACT ON
+        const T partial = x.xx * y + z;
+        return x.yy * turned + partial;
+    }
+#else
+    return fma(x.yy, turned, fma(x.xx, y, z));
+#endif
+}
+
 // The built-in is many times slower, so it gets only squares that overflow or underflow.
 PART complex_modulus(T x)
 {

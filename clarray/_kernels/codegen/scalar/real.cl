@@ -28,6 +28,17 @@ T builtin_pow(T x, T y)
 #endif
 }
 
+// x * y + z in one instruction, if there is one. A CPU that has none would take long over `fma`.
+T real_accumulate(T x, T y, T z)
+{
+#if CPU || HOST_CODE
+#pragma OPENCL FP_CONTRACT ON
+    return x * y + z;
+#else
+    return fma(x, y, z);
+#endif
+}
+
 // The result has the sign of the divisor, as in Python.
 T real_remainder(T x, T y)
 {
@@ -93,19 +104,22 @@ T next_float16(T x, T y)
     return (x != x) | (y != y) ? x + y : x == y ? y : next;
 }
 
-// PoCL's float vectors get the small lanes of sin, cos and tan wrong if another lane is 2^23 or
-// more. So the lanes that are that large get a call of their own.
-MASK is_large_angle(T x)
+// PoCL's float vectors get the other lanes of sin, cos and tan wrong if one is 2^23 or more, or NaN.
+// So the lanes that reach that size get a call of their own.
+MASK reaches(T x, T size)
 {
-    return (fabs(x) < 4194304.0) == (MASK)0;
+    return (fabs(x) < size) == (MASK)0;
 }
 
 T real_sin(T x)
 {
-#if WIDTH > 1 && BITS == 32
-    const MASK large = is_large_angle(x);
+#if BITS == 32 && (CPU || HOST_CODE)
+    const MASK large = reaches(x, (T)4194304.0);
     const T small = moderate_sin(large ? (T)0.0 : x);
-    return any(large) ? (large ? sin(x) : small) : small;
+    if (!ANY(large))
+        return small;
+    const MASK huge = reaches(x, (T)8388608.0);
+    return huge ? sin(x) : large ? sin(huge ? (T)0.0 : x) : small;
 #else
     return sin(x);
 #endif
@@ -113,10 +127,13 @@ T real_sin(T x)
 
 T real_cos(T x)
 {
-#if WIDTH > 1 && BITS == 32
-    const MASK large = is_large_angle(x);
+#if BITS == 32 && (CPU || HOST_CODE)
+    const MASK large = reaches(x, (T)4194304.0);
     const T small = moderate_cos(large ? (T)0.0 : x);
-    return any(large) ? (large ? cos(x) : small) : small;
+    if (!ANY(large))
+        return small;
+    const MASK huge = reaches(x, (T)8388608.0);
+    return huge ? cos(x) : large ? cos(huge ? (T)0.0 : x) : small;
 #else
     return cos(x);
 #endif
@@ -124,10 +141,10 @@ T real_cos(T x)
 
 T real_tan(T x)
 {
-#if WIDTH > 1 && BITS == 32
-    const MASK large = is_large_angle(x);
-    const T small = tan(large ? (T)0.0 : x);
-    return any(large) ? (large ? tan(x) : small) : small;
+#if WIDTH > 1 && BITS == 32 && (CPU || HOST_CODE)
+    const MASK huge = reaches(x, (T)8388608.0);
+    const T small = tan(huge ? (T)0.0 : x);
+    return any(huge) ? (huge ? tan(x) : small) : small;
 #else
     return tan(x);
 #endif

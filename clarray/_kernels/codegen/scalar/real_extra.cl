@@ -62,5 +62,5 @@ T real_i0(T x)
         series = 1.0 + series * quarter_square * (1.0 / (LANE)((23 - k) * (23 - k)));
         scaled = scaled * place + fit[k];
     }
-    return size <= 8.0 ? series : exp(size) * scaled / sqrt(size);
+    return size <= 8.0 ? series : real_exp(size) * scaled / sqrt(size);
 }

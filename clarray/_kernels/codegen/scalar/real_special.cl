@@ -6,7 +6,7 @@ T exp_of_square(T x, T factor)
 {
     const T size = fabs(x) > 64.0 ? (T)64.0 : x;
     const T square = size * size;
-    return exp(factor * square) * (1.0 + factor * fma(size, size, -square));
+    return real_exp(factor * square) * (1.0 + factor * fma(size, size, -square));
 }
 
 // exp(x^2) erfc(x) for x >= 0.
@@ -24,7 +24,7 @@ T real_erfc(T x)
 T real_erf(T x)
 {
     const T near = x * fitted_erf_ratio(2.0 * x * x - 1.0);
-    const T tail = scaled_erfc(fabs(x)) * exp(fabs(x) > 8.0 ? (T)-64.0 : -x * x);
+    const T tail = scaled_erfc(fabs(x)) * real_exp(fabs(x) > 8.0 ? (T)-64.0 : -x * x);
     return fabs(x) < 1.0 ? near : copysign(1.0 - tail, x);
 }
 
@@ -38,7 +38,7 @@ T real_ndtr(T x)
 T log_of_sum(T whole, T part, MASK is_sum)
 {
     const T lost = (part - (whole - 1.0)) / whole;
-    return log(whole) + (is_sum & (fabs(lost) < 1.0) ? lost : (T)0.0);
+    return real_log(whole) + (is_sum & (fabs(lost) < 1.0) ? lost : (T)0.0);
 }
 
 T quick_log1p(T x)
@@ -58,12 +58,12 @@ T real_log_ndtr(T x)
 // erfinv(x), given also 1 - x^2, which keeps the digits that x has lost near 1.
 T inverse_erf(T x, T complement)
 {
-    const T w = -log(complement);
+    const T w = -real_log(complement);
     T ratio = fitted_erfinv_centre(0.5 * w - 1.0);
     if (ANY(w > 4.0))
         ratio = w > 4.0 ? sqrt(w) * fitted_erfinv_flank(0.625 * (sqrt(w) - 3.5)) : ratio;
     if (ANY(w > 25.0)) {
-        const T tail = sqrt(w) * fitted_erfinv_tail(0.5625 * (log(w) - 4.875));
+        const T tail = sqrt(w) * fitted_erfinv_tail(0.5625 * (real_log(w) - 4.875));
         ratio = w == INFINITY ? w : w > 25.0 ? tail : ratio;
     }
     return x * ratio;
@@ -76,7 +76,7 @@ T real_ndtri(T x)
 
 T real_expit(T x)
 {
-    const T small = exp(-fabs(x));
+    const T small = real_exp(-fabs(x));
     return (x < 0.0 ? small : (T)1.0) / (1.0 + small);
 }
 
@@ -95,7 +95,7 @@ T real_rel_entr(T x, T y)
     T logarithm = log_of_sum(near ? 1.0 + excess : ratio, excess, near);
     const MASK extreme = (ratio < 1.0e-37) | (ratio == INFINITY);
     if (ANY(extreme))
-        logarithm = extreme ? log(x) - log(y) : logarithm;
+        logarithm = extreme ? real_log(x) - real_log(y) : logarithm;
     const T outside = (x == 0.0) & (y >= 0.0) ? (T)0.0 : (T)INFINITY;
     return (x != x) | (y != y) ? x + y : (x > 0.0) & (y > 0.0) ? x * logarithm : outside;
 }
@@ -136,7 +136,7 @@ T gamma_steps(T x, T limit)
 // log|gamma(x)| for x > -1/2.
 T log_gamma_right(T x)
 {
-    const T logarithm = log(x < 8.0 ? fabs(gamma_steps(x, (T)8.0)) : x);
+    const T logarithm = real_log(x < 8.0 ? fabs(gamma_steps(x, (T)8.0)) : x);
     const T small = log_gamma_near_two(x - rint(x)) + (x < 1.5 ? -logarithm : logarithm);
     const T large = (x - 0.5) * (logarithm - 1.0) + (0.41893853320467274 + stirling_rest(x));
     return x < 8.0 ? small : large;
@@ -148,7 +148,7 @@ T real_gammaln(T x)
     T result = log_gamma_right(reflected ? -x : x);
     if (ANY(reflected)) {
         const T sine = real_sin(3.1415926535897932 * (x - rint(x)));
-        const T mirrored = log(3.1415926535897932 / fabs(x * sine)) - result;
+        const T mirrored = real_log(3.1415926535897932 / fabs(x * sine)) - result;
         result = reflected ? (sine == 0.0 ? (T)INFINITY : mirrored) : result;
     }
     return fabs(x) == INFINITY ? x : result + 0.0;
@@ -159,7 +159,7 @@ T real_gamma(T x)
 {
     const MASK reflected = x <= -0.5;
     const T size = reflected ? -x : x;
-    const T base = exp(log_gamma_near_two(size - rint(size)));
+    const T base = real_exp(log_gamma_near_two(size - rint(size)));
     const T steps = gamma_steps(size, (T)24.0);
     // gamma(size) is head * root, since it may overflow where its reflection does not vanish.
     T head = size < 1.5 ? base / steps : base * steps;
@@ -168,7 +168,7 @@ T real_gamma(T x)
     if (ANY(large)) {
         const T z = clamp(size, (T)24.0, (T)(BITS == 32 ? 45.0 : 200.0));
         root = large ? builtin_pow(z, 0.5 * z - 0.25) : root;
-        head = large ? root * exp(-z) * (2.5066282746310005 * exp(stirling_rest(z))) : head;
+        head = large ? root * real_exp(-z) * (2.5066282746310005 * real_exp(stirling_rest(z))) : head;
     }
     if (!ANY(reflected))
         return head * root;
