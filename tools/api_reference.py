@@ -5,6 +5,7 @@ It reads live objects, since the source does not show the ufuncs' docstrings or 
 
 import inspect
 import pkgutil
+import re
 from collections.abc import Iterator
 from importlib import import_module
 from types import ModuleType
@@ -133,4 +134,5 @@ def _signature(name: str, function: Any) -> str:
 def _docstring(name: str, value: Any) -> str:
     if not (text := inspect.getdoc(value)):
         raise ValueError(f"{name} is public, and needs a docstring")
-    return text
+    # An example runs from its first prompt to the next blank line.
+    return re.sub(r"^>>> .*(\n.+)*", r"```python\n\g<0>\n```", text, flags=re.MULTILINE)

@@ -21,8 +21,19 @@ qs16 = quantized.qs16
 def quantize(x: CLArray, /, dtype: Any) -> CLArray:
     """Return `x` in a quantized dtype.
 
-    Given only a family, such as `qasymm8`, wait for `x` and choose the finest parameters that
-    span its finite values and hold 0 exactly.
+    - `x`: real or quantized values. Those out of range saturate, and NaN becomes 0.
+    - `dtype`: a dtype such as `qs8(4)`, or only a family: `qasymm8`, `qasymm8_signed`, `qs8` or
+      `qs16`. Given a family, this waits for `x`, and chooses the finest parameters that span its
+      finite values and hold 0 exactly.
+
+    Raises TypeError for complex numbers or a dtype that is not quantized, and ValueError if no
+    dtype of a QS family spans the values.
+
+    >>> x = xp.asarray([-1.0, 0.0, 0.3, 1.55], dtype=xp.float32)
+    >>> xp.quantize(x, xp.qs8(2)).tolist()
+    [-1.0, 0.0, 0.25, 1.5]
+    >>> xp.quantize(x, xp.qasymm8).dtype
+    qasymm8(scale=0.01, zero_point=100)
     """
     if quantized.is_family(dtype):
         x = host.as_array("quantize", CLArray, x)
@@ -36,7 +47,17 @@ def quantize(x: CLArray, /, dtype: Any) -> CLArray:
 
 
 def dequantize(x: CLArray, /, dtype: DTypeLike = np.float32) -> CLArray:
-    """Return the values of a quantized array: float32 numbers, converted to the float `dtype`."""
+    """Return the values of a quantized array, as floats on its device.
+
+    - `x`: a quantized array. To take plain integers as codes, pass `codes.view(dtype)`.
+    - `dtype`: a real float dtype. The values are worked out in float32, and then converted.
+
+    Raises TypeError if `x` is not quantized, or `dtype` is not a real float.
+
+    >>> codes = xp.asarray([8, 10, 13], dtype=xp.uint8)
+    >>> xp.dequantize(codes.view(xp.qasymm8(0.5, 10)))
+    CLArray([-1. ,  0. ,  1.5], dtype=float32)
+    """
     x = host.as_array("dequantize", CLArray, x)
     if not isinstance(x.dtype, quantized.QuantizedDType):
         raise TypeError(

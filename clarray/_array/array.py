@@ -82,7 +82,14 @@ class CLArray(
 ):
     """An n-dimensional array on an OpenCL device. Make one with `asarray`, `zeros` and the like.
 
-    Operations return at once and run in order on the device; only reading a value waits.
+    Operations return at once and run in order on the device; only reading a value waits. Slices
+    and transposes are views, and a 0-d array stands where NumPy has a scalar.
+
+    >>> x = xp.asarray([[1, 2], [3, 4]], dtype=xp.float32)
+    >>> (x * 2)[1]
+    CLArray([6., 8.], dtype=float32)
+    >>> np.asarray(x)[0]  # This copies to the host.
+    array([1., 2.], dtype=float32)
     """
 
     __slots__ = ()

@@ -10,7 +10,16 @@ from clarray._runtime.traits import Traits, read_traits
 
 
 class Device:
-    """An OpenCL device. Get one from `devices`, `default_device` or an array's `device`."""
+    """An OpenCL device. Get one from `devices`, `default_device` or an array's `device`.
+
+    Pass it as `device=` to a function that makes arrays, or to `use_device` or `x.to_device`.
+    Operands on two devices raise ValueError.
+
+    >>> device = xp.default_device()
+    >>> widest = xp.float64 if device.has_float64 else xp.float32
+    >>> xp.empty(3, device=device).dtype == widest
+    True
+    """
 
     __slots__ = ("_cl_device", "_opened", "_traits")
     _opening = driver_lock()

@@ -50,7 +50,20 @@ class Profile:
 
 @contextlib.contextmanager
 def profile(device: DeviceLike = None) -> Iterator[Profile]:
-    """Record the kernels that run on `device`; the figures are there once the block has ended."""
+    """Record the kernels that run on a device during a `with` block.
+
+    - `device`: as for `use_device`, or None for the default device.
+
+    The block gets a Profile, which is filled as the block ends, after a wait for those kernels. Its
+    `kernels` lists the `name`, the `seconds` on the device and the `bytes` of each launch, and its
+    `seconds` is their total. Printing it gives a table, with the slowest kernel first.
+
+    >>> x = xp.asarray([1, 2, 3], dtype=xp.float32)
+    >>> with xp.profile() as p:
+    ...     y = xp.softmax(x)
+    >>> [kernel.name for kernel in p.kernels]
+    ['softmax']
+    """
     queue = to_device("profile", device)._queue
     result = Profile()
     log: list[Launched] = []

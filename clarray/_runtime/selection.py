@@ -28,7 +28,14 @@ _chosen: ContextVar[Device | None] = ContextVar("clarray device", default=None)
 
 
 def devices() -> list[Device]:
-    """List the usable devices, best first."""
+    """List the usable devices, best first: GPUs come before CPUs.
+
+    Raises RuntimeError if there is none, with the reasons and what to install.
+
+    >>> cpus = [device for device in xp.devices() if device.kind == "cpu"]
+    >>> xp.default_device() in xp.devices()
+    True
+    """
     note_driver_use()
     expect_exit()
     with _finding:
@@ -43,7 +50,11 @@ def default_device() -> Device:
     """Return the device for new arrays.
 
     That is the one of the innermost `use_device`, else the one that the environment variable
-    CLARRAY_DEVICE names, else the best GPU, else the CPU.
+    CLARRAY_DEVICE names, else the first of `devices()`. Raises ValueError if that variable matches
+    no device.
+
+    >>> xp.empty(3).device is xp.default_device()
+    True
     """
     return _chosen.get() or _process_default()
 
@@ -52,7 +63,16 @@ def default_device() -> Device:
 def use_device(device: Device | str | int) -> Iterator[Device]:
     """Make `device` the default in this thread or task, for the length of a `with` block.
 
-    It is a Device, "gpu", "cpu", an index into `devices()` or part of a device's or driver's name.
+    - `device`: a Device, "gpu", "cpu", an index into `devices()`, or part of the name of a device
+      or of its driver, in any case. The first match is taken. Every `device` argument takes these.
+
+    Arrays that exist stay where they are. Entering the block raises ValueError, with a list of the
+    devices, if none matches, and TypeError for any other kind of argument.
+
+    >>> with xp.use_device(0) as device:
+    ...     x = xp.empty(3)
+    >>> x.device is device is xp.devices()[0]
+    True
     """
     chosen = to_device("use_device", device)
     token = _chosen.set(chosen)
@@ -77,25 +97,64 @@ def set_process_default(index: int) -> None:
 
 
 def synchronize(device: DeviceLike = None) -> None:
-    """Wait until `device` (by default, every device) has done all the work given to it."""
+    """Wait until all the work given to a device is done. Only timing needs this: reads wait anyway.
+
+    - `device`: as for `use_device`, or None for every device.
+
+    >>> import time
+    >>> start = time.perf_counter()
+    >>> x = xp.ones(1000, dtype=xp.float32)
+    >>> xp.synchronize()
+    >>> seconds = time.perf_counter() - start
+    """
     queues = _open_queues() if device is None else [to_device("synchronize", device)._queue]
     for queue in queues:
         queue.finish()
 
 
 def cache_info() -> CacheInfo:
-    """Count the programs that this process has built and reused."""
+    """Count the programs that this process has built and reused, over all devices.
+
+    The result is a named tuple of `builds`, the programs that a driver was asked to build; `hits`,
+    the launches whose program was already built; and `programs`, those now held in memory.
+
+    >>> x = xp.ones(8, dtype=xp.float32)
+    >>> y = x * 2
+    >>> before = xp.cache_info().builds
+    >>> y = x * 3  # A new scalar needs no new program.
+    >>> xp.cache_info().builds - before
+    0
+    """
     counts = [queue.programs.info() for queue in _open_queues()]
     return CacheInfo(*map(sum, zip(CacheInfo(0, 0, 0), *counts, strict=True)))
 
 
 def memory_info(device: DeviceLike = None) -> MemoryInfo:
-    """Report the memory that clarray holds on `device` (by default, the default device)."""
+    """Report the memory that clarray holds on a device.
+
+    - `device`: as for `use_device`, or None for the default device.
+
+    The result is a named tuple of bytes: `used` by live arrays, `cached` for reuse, the `peak` of
+    those two together since the last `empty_cache`, and the device's `total`.
+
+    >>> x = xp.empty(1_000_000, dtype=xp.float32)
+    >>> xp.memory_info().used >= x.nbytes
+    True
+    """
     return to_device("memory_info", device)._queue.pool.info()
 
 
 def empty_cache() -> None:
-    """Give the memory that no array uses back to the drivers."""
+    """Give the memory that no array uses back to the drivers, and restart `memory_info().peak`.
+
+    It acts on every device. Arrays and built programs are not affected.
+
+    >>> x = xp.empty(1_000_000, dtype=xp.float32)
+    >>> del x
+    >>> xp.empty_cache()
+    >>> xp.memory_info().cached
+    0
+    """
     for queue in _open_queues():
         queue.pool.release()
         queue.pool.reset_peak()

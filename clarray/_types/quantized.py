@@ -110,25 +110,65 @@ class FixedPoint(QuantizedDType):  # type: ignore[misc]
 
 
 class qasymm8(Asymmetric, storage=np.uint8):  # type: ignore[misc]  # noqa: N801
-    """The dtype of `scale * (q - zero_point)`, for codes q from 0 to 255."""
+    """The dtype of `scale * (q - zero_point)`, for uint8 codes q.
+
+    - `scale`: the step between values. It is rounded to a float32, which must be positive, finite
+      and normal.
+    - `zero_point`: the code for 0, from 0 to 255.
+
+    Other parameters raise ValueError. Values round to the nearest step, ties to even, and saturate.
+
+    >>> x = xp.asarray([-1, 0.75, 200], dtype=xp.qasymm8(0.5, 10))
+    >>> x.tolist(), x.view(xp.uint8).tolist()
+    ([-1.0, 1.0, 122.5], [8, 12, 255])
+    """
 
     __slots__ = ()
 
 
 class qasymm8_signed(Asymmetric, storage=np.int8):  # type: ignore[misc]  # noqa: N801
-    """The dtype of `scale * (q - zero_point)`, for codes q from -128 to 127."""
+    """The dtype of `scale * (q - zero_point)`, for int8 codes q.
+
+    - `scale`: the step between values. It is rounded to a float32, which must be positive, finite
+      and normal.
+    - `zero_point`: the code for 0, from -128 to 127.
+
+    Other parameters raise ValueError. Values round to the nearest step, ties to even, and saturate.
+
+    >>> x = xp.asarray([-1, 0.75, 200], dtype=xp.qasymm8_signed(0.5, 0))
+    >>> x.tolist(), x.view(xp.int8).tolist()
+    ([-1.0, 1.0, 63.5], [-2, 2, 127])
+    """
 
     __slots__ = ()
 
 
 class qs8(FixedPoint, storage=np.int8):  # type: ignore[misc]  # noqa: N801
-    """The dtype of `q / 2**frac_bits`, for codes q from -128 to 127; `frac_bits` is 1 to 7."""
+    """The fixed-point dtype of `q / 2**frac_bits`, for int8 codes q.
+
+    - `frac_bits`: the bits after the binary point, from 1 to 7. Any other raises ValueError.
+
+    Values round to the nearest step, ties away from zero, and saturate.
+
+    >>> x = xp.asarray([-1, 0.3, 200], dtype=xp.qs8(4))
+    >>> x.tolist(), x.view(xp.int8).tolist()
+    ([-1.0, 0.3125, 7.9375], [-16, 5, 127])
+    """
 
     __slots__ = ()
 
 
 class qs16(FixedPoint, storage=np.int16):  # type: ignore[misc]  # noqa: N801
-    """The dtype of `q / 2**frac_bits`, for codes q from -32768 to 32767; `frac_bits` is 1 to 15."""
+    """The fixed-point dtype of `q / 2**frac_bits`, for int16 codes q.
+
+    - `frac_bits`: the bits after the binary point, from 1 to 15. Any other raises ValueError.
+
+    Values round to the nearest step, ties away from zero, and saturate.
+
+    >>> x = xp.asarray([-1, 0.3, 200], dtype=xp.qs16(8))
+    >>> x.tolist(), x.view(xp.int16).tolist()
+    ([-1.0, 0.30078125, 127.99609375], [-256, 77, 32767])
+    """
 
     __slots__ = ()
 

@@ -45,6 +45,8 @@ def assert_allclose(
 
     If either array is quantized, they may be a further `steps` apart. A step is the scale of its
     dtype, or the larger of the two scales.
+
+    >>> xp.testing.assert_allclose(xp.asarray([0.3], dtype=xp.qs8(4)), [0.3], steps=0.5)
     """
     __tracebackhide__ = True
     first, second = _quantized_dtype(actual), _quantized_dtype(desired)

@@ -22,9 +22,18 @@ if TYPE_CHECKING:
 def quantized_dtypes(
     *families: Any, min_scale: float = 2.0**-12, max_scale: float = 16.0
 ) -> "SearchStrategy[Any]":
-    """Draw dtypes of the given families, such as `qs8`, or of all four.
+    """Return a Hypothesis strategy that draws quantized dtypes.
 
-    The bounds apply to the scales of `qasymm8` and `qasymm8_signed`.
+    - `families`: any of `qasymm8`, `qasymm8_signed`, `qs8` and `qs16`; by default, all four.
+    - `min_scale`, `max_scale`: the bounds on the scales of the first two.
+
+    Raises TypeError for anything but a family, and ValueError for bounds that are bad or cross.
+
+    >>> from hypothesis import given
+    >>> @given(xp.testing.quantized_dtypes(xp.qasymm8, max_scale=1))
+    ... def test_step(dtype):
+    ...     assert xp.finfo(dtype).eps <= 1
+    >>> test_step()
     """
     from hypothesis import strategies as st
 
@@ -58,10 +67,23 @@ def arrays(
     writeable: bool = False,
     device: DeviceLike = None,
 ) -> "SearchStrategy[CLArray]":
-    """Draw arrays that are plain, or offset, stepped, reversed, transposed or broadcast views.
+    """Return a Hypothesis strategy that draws arrays in many memory layouts.
 
-    `dtype` and `shape` may be strategies. `elements` is as in `hypothesis.extra.numpy.arrays`; for
-    a quantized dtype it gives the codes. `writeable` leaves out broadcast views.
+    They are plain, or offset, stepped, reversed, transposed or broadcast views.
+
+    - `dtype`, `shape`: values, or strategies for them. The dtype may be quantized.
+    - `elements`: as in `hypothesis.extra.numpy.arrays`. For a quantized dtype it gives the codes.
+    - `writeable`: whether to leave out broadcast views, which are read-only.
+    - `device`: as for `use_device`, or None for the default device at each draw.
+
+    A draw raises TypeError for a dtype that the device lacks.
+
+    >>> from hypothesis import given, settings
+    >>> @given(xp.testing.arrays(xp.float32, (3, 4)))
+    ... @settings(deadline=None, max_examples=5)  # A first call builds kernels, which takes time.
+    ... def test_copy(x):
+    ...     xp.testing.assert_array_equal(x.copy(), x)
+    >>> test_copy()
     """
     from hypothesis import strategies as st
     from hypothesis.extra import numpy as numpy_strategies

@@ -133,12 +133,27 @@ def copyto(dst: CLArray, src: Any, casting: str = "same_kind", where: Any = True
 
 
 def get_array_module(*args: Any) -> ModuleType:
-    """Return clarray if any of `args` is a CLArray, and otherwise NumPy."""
+    """Return clarray if any of `args` is a CLArray, and otherwise NumPy, for code that serves both.
+
+    >>> xp.get_array_module(np.ones(2), xp.empty(2)) is xp, xp.get_array_module([1, 2]) is np
+    (True, True)
+    """
     return next((x.__array_namespace__() for x in args if isinstance(x, CLArray)), np)
 
 
 def asnumpy(a: Any, *, order: str | None = "C", out: Any = None) -> npt.NDArray[Any]:
-    """Return `a` as a NumPy array in `order`; `out` takes the values of a CLArray."""
+    """Return `a` as a NumPy array. A CLArray is waited for and copied.
+
+    - `a`: a CLArray, whose dtype is kept, though quantized values become float32; or anything that
+      `numpy.asarray` takes.
+    - `order`: the memory order of the result: "C", "F", "A" or "K".
+    - `out`: a NumPy array to fill with the values of a CLArray, and return.
+
+    Raises TypeError for an `out` of another dtype, and ValueError for one of another shape.
+
+    >>> xp.asnumpy(xp.asarray([1, 2], dtype=xp.float32))
+    array([1., 2.], dtype=float32)
+    """
     if isinstance(a, CLArray):
         return a.get(order=order, out=out)
     if out is not None:

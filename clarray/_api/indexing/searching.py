@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, overload
 
+from clarray._api.core.docstrings import also_says
 from clarray._array import CLArray
 from clarray._kernels.codegen import scalar_ops
 from clarray._ops.core.host import as_array
@@ -9,23 +10,40 @@ from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.indexing import searching
 from clarray._types.layout import Axes
 
+_EXTREMES = """
+- `x`: an array of any dtype. Complex numbers are ordered by real part, then by imaginary part.
+- `axis`: one axis, or None for the index in the flattened array.
+- `out`: an array of the result's shape, to write to and return.
+- `keepdims`: whether the axes that were searched stay, with size 1.
 
+The first of equal values wins, -0 equals +0, and the first NaN beats every number.
+
+Raises ValueError for an axis that is empty or out of range, or an `out` of another shape.
+"""
+
+
+@also_says(_EXTREMES)
 def argmax(
     x: Any, /, axis: int | None = None, out: CLArray | None = None, *, keepdims: bool = False
 ) -> CLArray:
-    """Return the int64 index of the maximum along `axis`, or in the flattened array.
+    """Return the int64 index of the maximum along `axis`.
 
-    The first of equal values wins, and so does the first NaN.
+    >>> x = xp.asarray([[1, 7, 7], [4, 2, 0]], dtype=xp.float32)
+    >>> xp.argmax(x, axis=1)
+    CLArray([1, 0], dtype=int64)
     """
     return as_array("argmax", CLArray, x).argmax(axis, out, keepdims=keepdims)
 
 
+@also_says(_EXTREMES)
 def argmin(
     x: Any, /, axis: int | None = None, out: CLArray | None = None, *, keepdims: bool = False
 ) -> CLArray:
-    """Return the int64 index of the minimum along `axis`, or in the flattened array.
+    """Return the int64 index of the minimum along `axis`.
 
-    The first of equal values wins, and so does the first NaN.
+    >>> x = xp.asarray([[1, 7, 7], [4, 2, 0]], dtype=xp.float32)
+    >>> xp.argmin(x, axis=1)
+    CLArray([0, 2], dtype=int64)
     """
     return as_array("argmin", CLArray, x).argmin(axis, out, keepdims=keepdims)
 

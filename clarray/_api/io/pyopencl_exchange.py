@@ -15,7 +15,14 @@ from clarray._types.layout import Layout
 def opencl_queue(device: DeviceLike = None) -> Any:
     """Return the `pyopencl.CommandQueue` of a device, on which work runs in order with clarray's.
 
-    From then on the device times every launch and batches none, which slows tiny operations.
+    - `device`: as for `use_device`, or None for the default device.
+
+    Build programs and allocate buffers in the queue's `context`. From this call on, the device
+    times every launch and batches none, which slows tiny operations.
+
+    >>> queue = xp.opencl_queue()
+    >>> xp.to_pyopencl(xp.empty(3, dtype=xp.float32)).queue == queue
+    True
     """
     return to_device("opencl_queue", device)._queue.share()
 
@@ -23,7 +30,17 @@ def opencl_queue(device: DeviceLike = None) -> Any:
 def to_pyopencl(x: CLArray, /) -> Any:
     """Return a `pyopencl.array.Array` in the memory of `x`, on the queue of its device.
 
-    The memory stays valid for as long as that array, a view of it or its `base_data` lives.
+    - `x`: a writeable CLArray. Of a quantized one, pass the codes: `x.view(x.dtype.storage)`.
+
+    The result has the offset and the strides of `x`, which a kernel that takes its `data` does not
+    see. The memory stays valid for as long as that array, a view of it or its `base_data` lives.
+
+    Raises TypeError for anything but a CLArray of a plain dtype, and ValueError if it is read-only.
+
+    >>> x = xp.asarray([1, 2, 3], dtype=xp.float32)
+    >>> xp.to_pyopencl(x).set(np.array([4, 5, 6], dtype=np.float32))
+    >>> x
+    CLArray([4., 5., 6.], dtype=float32)
     """
     if not isinstance(x, CLArray):
         raise TypeError(f"to_pyopencl: needs a CLArray, not a {type(x).__name__}")
@@ -38,9 +55,18 @@ def to_pyopencl(x: CLArray, /) -> Any:
 
 
 def from_pyopencl(array: Any, /) -> CLArray:
-    """Return a CLArray in the memory of a pyopencl array from the context of `opencl_queue`.
+    """Return a CLArray in the memory of a pyopencl array, with its dtype, shape and strides.
 
-    If the array has another queue, this waits for it, and operations on the result wait too.
+    - `array`: a `pyopencl.array.Array` in the context of `opencl_queue()`. If it has another queue,
+      this waits for it, and operations on the result wait too.
+
+    Raises TypeError for another kind of object, a dtype that the device lacks or memory that is not
+    a buffer. Raises ValueError for another context, a write-only buffer or misaligned elements.
+
+    >>> import pyopencl.array
+    >>> theirs = pyopencl.array.to_device(xp.opencl_queue(), np.array([1, 2], dtype=np.float32))
+    >>> xp.from_pyopencl(theirs) * 2
+    CLArray([2., 4.], dtype=float32)
     """
     function = "from_pyopencl"
     if not pyopencl_arrays.is_array(array):
