@@ -15,7 +15,7 @@ from dask.sizeof import sizeof
 from dask.tokenize import normalize_token
 from distributed import Client, Scheduler, SchedulerPlugin, Worker, WorkerPlugin
 
-from clarray import random
+from clarray import _lazy, random
 from clarray._api.creation.arrays import asarray, empty
 from clarray._api.indexing.take import take
 from clarray._api.linalg.einsum import einsum
@@ -26,6 +26,7 @@ from clarray._ops.core import host
 from clarray._runtime import selection
 
 __all__ = ["assign_devices"]
+__getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 _PLACE = "clarray_place"
 
@@ -33,9 +34,18 @@ _PLACE = "clarray_place"
 def assign_devices(client: Client) -> dict[str, int]:
     """Give each worker of a cluster its own default device, also those that start later.
 
-    A machine's workers share out the devices that have the kind and the driver of its default one.
-    Call this before the workers hold any CLArray. It returns, by the address of each worker, the
-    index of its device in `clarray.devices()` there.
+    - `client`: a `distributed.Client` whose workers hold no CLArray yet.
+
+    A machine's worker processes share out the devices that have the kind and the driver of its
+    default one, and double up if there are too few. The result has, by the address of each worker,
+    the index of its device in `clarray.devices()` there. A worker's error is raised here.
+
+    >>> import clarray.dask
+    >>> from distributed import Client
+    >>> local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    >>> with Client(n_workers=1, processes=False, **local) as client:
+    ...     len(clarray.dask.assign_devices(client))
+    1
     """
     client.register_plugin(_Places())
     client.register_plugin(_OwnDevice())

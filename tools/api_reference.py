@@ -38,7 +38,7 @@ def page(module: ModuleType) -> str:
         value = getattr(module, name)
         if inspect.ismodule(value) and value.__name__.startswith("clarray"):
             others.append(f"[`{name}`]({value.__name__}.md)")
-        elif not _is_ours(value):
+        elif not is_ours(value):
             others.append(f"`{name}`")
         else:
             sections["Classes" if inspect.isclass(value) else "Functions"][name] = value
@@ -79,7 +79,8 @@ def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
     return "\n".join([markdown, "| module | what it has |", "|---|---|", *rows])
 
 
-def _is_ours(value: Any) -> bool:
+def is_ours(value: Any) -> bool:
+    """Tell whether clarray defines `value`, and does not just pass on NumPy's."""
     return (getattr(value, "__module__", None) or "").startswith("clarray")
 
 
@@ -101,9 +102,10 @@ def _entry(name: str, value: Any, module: ModuleType) -> Iterator[str]:
     # These classes are not for calling.
     if callable(value) and value not in (clarray.CLArray, clarray.Device, clarray.ufunc):
         yield _signature(name, value)
-    yield _docstring(name, value)
     if isinstance(value, clarray.ufunc):
-        yield "A [ufunc](clarray.md#ufunc)."
+        yield f"{value._summary}\n\nThe keywords are those of every [ufunc](clarray.md#ufunc)."
+        return
+    yield _docstring(name, value)
     if inspect.isclass(value):
         yield from _members(name, value)
 

@@ -1,6 +1,6 @@
 """The methods that do arithmetic which has no operator."""
 
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 from clarray._kernels.codegen.scalar_ops import CONJ
 from clarray._ops.core.base import Array
@@ -25,10 +25,25 @@ class Calculating(Array):
         *,
         a_min: Any = None,
         a_max: Any = None,
-        **options: Unpack[ufunc_calls.Options],
+        where: Any = True,
+        dtype: DTypeLike = None,
+        out_dtype: DTypeLike = None,
+        casting: ufunc_calls.Casting = "same_kind",
+        order: str | None = "K",
+        subok: bool = True,
+        signature: ufunc_calls.Loop = None,
     ) -> Self:
-        """Limit each element to the range from `min` to `max`. `options` are those of a `ufunc`."""
+        """Limit each element to the range from `min` to `max`, with a `ufunc`'s keywords."""
         low, high = clipping.bounds(min, max, a_min, a_max)
+        options = ufunc_calls.without_defaults(
+            where=where,
+            dtype=dtype,
+            out_dtype=out_dtype,
+            casting=casting,
+            order=order,
+            subok=subok,
+            signature=signature,
+        )
         return clipping.clip(type(self), self, low, high, out, options)
 
     def conj(self, out: Self | None = None, /) -> Self:

@@ -6,8 +6,18 @@ from typing import Any
 import numpy as np
 
 
-def errstate(**modes: Any) -> np.errstate:
-    """Return a context, or a decorator, that sets modes as `seterr` does."""
+def errstate(
+    *,
+    call: None = None,
+    all: str | None = None,
+    divide: str | None = None,
+    over: str | None = None,
+    under: str | None = None,
+    invalid: str | None = None,
+) -> np.errstate:
+    """Return a context, or a decorator, that sets modes as `seterr` does. It refuses a `call`."""
+    _checked("errstate", {"call": call})
+    modes = {"all": all, "divide": divide, "over": over, "under": under, "invalid": invalid}
     return np.errstate(**_checked("errstate", modes))
 
 

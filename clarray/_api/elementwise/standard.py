@@ -1,14 +1,15 @@
 """Functions of each element, with broadcasting."""
 
 import math
-from typing import Unpack
+from typing import Any
 
 from clarray._api.elementwise.ufunc import Binary, Operand, Out, Unary
 from clarray._array import CLArray
 from clarray._kernels.codegen import scalar_ops
 from clarray._ops.core import host
 from clarray._ops.elementwise import clipping, parts, rounding
-from clarray._ops.elementwise.ufunc_calls import Options
+from clarray._ops.elementwise.ufunc_calls import Casting, Loop, without_defaults
+from clarray._types.dtypes import DTypeLike
 
 abs = Unary(scalar_ops.ABS, "Return the absolute value of each element.")
 acos = Unary(scalar_ops.ACOS, "Return the inverse cosine of each element.")
@@ -49,7 +50,9 @@ exp = Unary(scalar_ops.EXP, "Raise e to the power of each element.")
 expm1 = Unary(scalar_ops.EXPM1, "Return `exp(x) - 1`, accurately also near zero.")
 floor = Unary(scalar_ops.FLOOR, "Round each element down.")
 floor_divide = Binary(
-    scalar_ops.FLOOR_DIVIDE, "Divide and round down. An integer divided by zero gives 0."
+    scalar_ops.FLOOR_DIVIDE,
+    "Divide and round down. An integer divided by zero gives 0.\n\n"
+    "Unlike in NumPy, `inf // 2` is inf, and `1 // -inf` is -0.",
 )
 greater = Binary(scalar_ops.GREATER, "Tell where `x1 > x2`.")
 greater_equal = Binary(scalar_ops.GREATER_EQUAL, "Tell where `x1 >= x2`.")
@@ -89,7 +92,11 @@ negative = Unary(scalar_ops.NEGATIVE, "Negate each element.")
 nextafter = Binary(scalar_ops.NEXTAFTER, "Return the number next to `x1` in the direction of `x2`.")
 not_equal = Binary(scalar_ops.NOT_EQUAL, "Tell where `x1 != x2`.")
 positive = Unary(scalar_ops.POSITIVE, "Return each element as it is, in a new array.")
-pow = Binary(scalar_ops.POW, "Raise `x1` to the power of `x2`.")
+pow = Binary(
+    scalar_ops.POW,
+    "Raise `x1` to the power of `x2`.\n\n"
+    "An integer to a negative power held in an array is rounded towards zero, where NumPy raises.",
+)
 reciprocal = Unary(scalar_ops.RECIPROCAL, "Return `1 / x`; integers give floats.")
 remainder = Binary(
     scalar_ops.REMAINDER, "Return what `floor_divide` leaves over, which has the sign of `x2`."
@@ -115,13 +122,28 @@ def clip(
     *,
     a_min: Operand | None = None,
     a_max: Operand | None = None,
-    **options: Unpack[Options],
+    where: Any = True,
+    dtype: DTypeLike = None,
+    out_dtype: DTypeLike = None,
+    casting: Casting = "same_kind",
+    order: str | None = "K",
+    subok: bool = True,
+    signature: Loop = None,
 ) -> CLArray:
     """Limit each element to the range from `min` to `max`. Where they cross, `max` wins.
 
-    `a_min` and `a_max` are NumPy's older names for them. `options` are those of a `ufunc`.
+    `a_min` and `a_max` are NumPy's older names for them. The other keywords are a `ufunc`'s.
     """
     low, high = clipping.bounds(min, max, a_min, a_max)
+    options = without_defaults(
+        where=where,
+        dtype=dtype,
+        out_dtype=out_dtype,
+        casting=casting,
+        order=order,
+        subok=subok,
+        signature=signature,
+    )
     return clipping.clip(CLArray, x, low, high, out, options)
 
 
@@ -136,5 +158,8 @@ def real(x: CLArray, /) -> CLArray:
 
 
 def round(x: CLArray, /, decimals: int = 0, out: Out = None) -> CLArray:
-    """Round each element to `decimals` places, which may be negative; halves go to even."""
+    """Round each element to `decimals` places, which may be negative; halves go to even.
+
+    Bools stay bools, where NumPy gives float16.
+    """
     return rounding.round_to(host.as_array("round", CLArray, x), decimals, out)

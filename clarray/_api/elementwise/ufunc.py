@@ -1,16 +1,18 @@
 """The class of the elementwise functions."""
 
 import functools
+from inspect import Parameter, Signature
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
+from clarray._api.core.docstrings import also_says
 from clarray._array import CLArray
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import delivery, host
 from clarray._ops.elementwise import ufunc_at, ufunc_calls, ufunc_folds
 from clarray._ops.elementwise.applying import binary, elementwise
-from clarray._ops.elementwise.ufunc_calls import Options
+from clarray._ops.elementwise.ufunc_calls import Casting, Loop, Options
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
@@ -21,19 +23,44 @@ __all__ = ["ufunc"]
 Operand: TypeAlias = CLArray | complex
 Out: TypeAlias = CLArray | tuple[CLArray | None, ...] | None
 
+_KEYWORDS = """
+A call takes these after its operands, which broadcast:
 
+- `out`: the CLArray to write to, or a tuple with one for each result.
+- `where`: bools that say which elements to write. Without `out`, the others are 0.
+- `dtype`: the dtype to compute in; or `signature`, with a dtype or None for each operand and
+  result. `casting` says which conversions are allowed. The attribute `types` lists the choices.
+- `out_dtype`: the dtype of the result. If it is wider than the operands, so is the arithmetic. If
+  it is quantized, the result is rounded once, in the same kernel.
+- `order`: the memory order of a new result. `subok` has no effect, as nothing is subclassed.
+
+Raises TypeError for dtypes that it is not defined for, and ValueError for shapes that do not
+broadcast. Unlike NumPy, a device gives no floating-point warnings.
+"""
+
+
+@functools.cache
+def _parameters(nin: int) -> tuple[Signature, str]:
+    """Return the signature of a call, and its text. `__call__` gathers the keywords, for speed."""
+    operands = ["x"] if nin == 1 else [f"x{number + 1}" for number in range(nin)]
+    keywords = ufunc_calls.DEFAULTS.items()
+    signature = Signature(
+        [
+            *(Parameter(name, Parameter.POSITIONAL_ONLY) for name in operands),
+            Parameter("out", Parameter.POSITIONAL_OR_KEYWORD, default=None),
+            *(Parameter(name, Parameter.KEYWORD_ONLY, default=value) for name, value in keywords),
+        ]
+    )
+    return signature, str(signature)
+
+
+@also_says(_KEYWORDS)
 class ufunc:  # noqa: N801
-    """A function of each element, with broadcasting, such as `add` or `sin`.
+    """A function of each element, such as `add` or `sin`.
 
-    A call takes these after its operands:
-
-    - `out`: the array to write to, or a tuple with one for each result.
-    - `where`: bools that say which elements to write. Without `out`, the others are 0.
-    - `dtype`: the dtype to compute in; or `signature`, with a dtype or None for each operand and
-      result. `casting` says which conversions are allowed.
-    - `order`: the memory order of a new result. `subok` has no effect, as nothing is subclassed.
-    - `out_dtype`: the dtype of the result. If it is wider than the operands, so is the
-      arithmetic. If it is quantized, the result is rounded once, in the same kernel.
+    >>> x = xp.asarray([1, 2, 3], dtype=xp.float32)
+    >>> xp.multiply(x, 10, out=x)
+    CLArray([10., 20., 30.], dtype=float32)
     """
 
     __module__ = "clarray"
@@ -45,13 +72,16 @@ class ufunc:  # noqa: N801
     ) -> None:
         self.__name__ = self.__qualname__ = name
         self.__module__ = module
-        self.__doc__ = doc
         self._ops = ops
         self._op = ops[0]
         self.identity = identity
         self.nin = len(self._op.parameters)
         self.nout = len(ops)
         self.nargs = self.nin + self.nout
+        self._summary = doc
+        # `help` shows nothing of an instance but its docstring.
+        self.__signature__, call = _parameters(self.nin)
+        self.__doc__ = f"{doc}\n\n{name}{call}\n{_KEYWORDS}"
 
     def __repr__(self) -> str:
         return f"<ufunc {self.__name__!r}>"
@@ -74,11 +104,22 @@ class ufunc:  # noqa: N801
         """The length of `types`."""
         return len(self.types)
 
-    def resolve_dtypes(self, given: tuple[Any, ...], /, **options: Any) -> tuple[Any, ...]:
+    def resolve_dtypes(
+        self,
+        given: tuple[Any, ...],
+        /,
+        *,
+        signature: Loop = None,
+        casting: Casting | None = None,
+        reduction: bool = False,
+    ) -> tuple[Any, ...]:
         """Return the dtypes that a call computes in, given those of its operands and outputs.
 
-        An output may be None. The `options` are `signature`, `casting` and `reduction`.
+        An output may be None. With `reduction`, they are those of `reduce`.
         """
+        # NumPy's method refuses the None that its signature shows.
+        named = {"signature": signature, "casting": casting, "reduction": reduction}
+        options: dict[str, Any] = {key: value for key, value in named.items() if value is not None}
         return ufunc_calls.twin_of_all(self._ops).resolve_dtypes(given, **options)
 
     def reduce(
@@ -91,7 +132,10 @@ class ufunc:  # noqa: N801
         initial: Any = None,
         where: Any = True,
     ) -> CLArray:
-        """Combine `initial` and the elements over `axis` at which `where` holds."""
+        """Combine `initial` and the elements over `axis` at which `where` holds.
+
+        Unlike in NumPy, `initial=None` is the same as leaving it out.
+        """
         name, x, target = self._prepare("reduce", array, out, where)
         return ufunc_folds.reduce(
             name, self._op, self.identity, x, axis, dtype, target, keepdims, initial, where
@@ -114,16 +158,42 @@ class ufunc:  # noqa: N801
         name, x, target = self._prepare("reduceat", array, out, indices)
         return ufunc_folds.reduce_segments(name, self._op, x, indices, axis, dtype, target)
 
-    def outer(self, a: Any, b: Any, /, *, out: Out = None, **options: Unpack[Options]) -> Any:
+    def outer(
+        self,
+        a: Any,
+        b: Any,
+        /,
+        *,
+        out: Out = None,
+        where: Any = True,
+        dtype: DTypeLike = None,
+        out_dtype: DTypeLike = None,
+        casting: Casting = "same_kind",
+        order: str | None = "K",
+        subok: bool = True,
+        signature: Loop = None,
+    ) -> Any:
         """Combine each element of `a` with each of `b`. The result has the axes of both."""
         name = self._method("outer", self.nin == 2, "two operands")
         a, b = host.as_arrays(name, CLArray, a, b)
         a = views.insert_axes(a, tuple(range(a.ndim, a.ndim + b.ndim)))
+        options = ufunc_calls.without_defaults(
+            where=where,
+            dtype=dtype,
+            out_dtype=out_dtype,
+            casting=casting,
+            order=order,
+            subok=subok,
+            signature=signature,
+        )
         results = self._call((a, b), out, options)
         return results[0] if self.nout == 1 else tuple(results)
 
     def at(self, a: CLArray, indices: Any, b: Any = None, /) -> None:
-        """Apply the function in place to `a[indices]` and `b`, once for each time it is picked."""
+        """Apply the function in place to `a[indices]` and `b`, once for each time it is picked.
+
+        It waits for the device, to check the indices, and refuses a quantized array.
+        """
         name = self._method("at", self.nout == 1, "one result")
         delivery.check_target(name, CLArray, a)
         others = () if b is None else (b,)

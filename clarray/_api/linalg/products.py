@@ -1,12 +1,11 @@
 """Matrix products."""
 
-from typing import Unpack
-
 from clarray._array import CLArray
 from clarray._ops.core.delivery import check_out
 from clarray._ops.core.host import as_arrays
+from clarray._ops.elementwise.ufunc_calls import Casting
 from clarray._ops.linalg import products
-from clarray._ops.linalg.product_options import ProductOptions, product
+from clarray._ops.linalg.product_options import CoreAxes, are_defaults, product
 from clarray._types.dtypes import DTypeLike
 
 
@@ -18,20 +17,38 @@ def matmul(
     *,
     out_dtype: DTypeLike = None,
     channel_scales: CLArray | None = None,
-    **options: Unpack[ProductOptions],
+    axes: CoreAxes = None,
+    dtype: DTypeLike = None,
+    casting: Casting = "same_kind",
+    order: str | None = "K",
+    subok: bool = True,
 ) -> CLArray:
-    """Return the matrix product `x1 @ x2`. Leading axes are batches, and they broadcast.
+    """Return the matrix product `x1 @ x2`.
 
-    float16 is summed in float32. With an `out_dtype` wider than the operands, the sums are as wide.
-    Quantized operands are summed in integers and rounded once, to `out_dtype`: by default their QS
-    dtype, or else float32. `channel_scales` has a factor for each column of `x2`.
+    - `x1`, `x2`: shapes (..., M, K) and (..., K, N). Leading axes are batches, and they broadcast.
+      A vector is a row on the left or a column on the right, and that axis is left out.
+    - `out`: an array of the result's shape, to write to and return. It may overlap an operand.
+    - `out_dtype`: the dtype of the result. If it is wider than the operands, so are the sums.
+    - `channel_scales`: shape (N,), a factor for each column of the result.
+    - `axes`: a list of where the matrices lie in each operand and the result, such as
+      `[(0, 1), (0, 1), (0, 1)]`.
+    - `dtype`, `casting`, `order`, `subok`: as for a `ufunc`. Unlike NumPy's, this is not one.
 
-    `options` are `dtype`, `casting` and `order`, as for a `ufunc`, and `axes`: a list that says
-    where the matrices lie in each operand and the result, such as `[(0, 1), (0, 1), (0, 1)]`.
+    Every dtype works, and they promote as in NumPy. float16 is summed in float32, and integer sums
+    wrap in the result's dtype. Quantized operands are summed in integers and rounded once: by
+    default to their QS dtype, or else to float32.
+
+    Raises ValueError for shapes that do not match, and TypeError for a result dtype of a lower kind
+    than the product's, or a quantized operand with an integer one.
+
+    >>> a = xp.asarray([[100, 100]], dtype=xp.int8)
+    >>> xp.matmul(a, a.T, out_dtype=xp.int32)
+    CLArray([[20000]], dtype=int32)
     """
     scales = () if channel_scales is None else (channel_scales,)
     a, b, *given = as_arrays("matmul", CLArray, x1, x2, *scales)
-    if options or (out is not None and not isinstance(out, CLArray)):
+    options = (axes, dtype, casting, order)
+    if not are_defaults(options) or (out is not None and not isinstance(out, CLArray)):
         ranks = min(a.ndim, 2), min(b.ndim, 2), (a.ndim > 1) + (b.ndim > 1)
 
         def multiply(a: CLArray, b: CLArray) -> CLArray:
@@ -52,10 +69,25 @@ def addmm(
     out: CLArray | None = None,
     out_dtype: DTypeLike = None,
 ) -> CLArray:
-    """Return `alpha * (a @ b) + beta * c`; `c` broadcasts to the product.
+    """Return `alpha * (a @ b) + beta * c`, scaled and added in the product's own kernel.
 
-    If `beta` is 0, `c` is not read, so its NaNs do not spread. `out` may be `c`. Quantized
-    operands are summed as in `matmul`; with one QS dtype, `alpha` and `beta` are rounded to it.
+    - `c`: broadcasts to the shape of the product.
+    - `a`, `b`: matrices, batches of them or vectors, as for `matmul`.
+    - `beta`, `alpha`: numbers. If `beta` is 0, `c` is not read, so its NaNs do not spread.
+    - `out`: an array of the result's shape, to write to and return. It may be `c`, or overlap any
+      operand.
+    - `out_dtype`: the dtype of the result. If it is wider than the operands, so are the sums.
+
+    The dtypes are as in `matmul`, and a whole `alpha` or `beta` does not make integers floats.
+    With one QS dtype throughout, `alpha` and `beta` are rounded to it.
+
+    Raises ValueError for shapes that do not match or a factor that such a dtype cannot hold, and
+    TypeError for a factor that is no number, or for the dtypes that `matmul` refuses.
+
+    >>> a = xp.asarray([[1, 2], [3, 4]], dtype=xp.float32)
+    >>> bias = xp.asarray([100, 200], dtype=xp.float32)
+    >>> xp.addmm(bias, a, a, alpha=2).tolist()
+    [[114.0, 220.0], [130.0, 244.0]]
     """
     c, a, b = as_arrays("addmm", CLArray, c, a, b)
     check_out("addmm", CLArray, out)

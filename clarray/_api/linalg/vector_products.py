@@ -1,14 +1,16 @@
 """NumPy's products of vectors and matrices."""
 
-from typing import Any, Unpack
+from typing import Any
 
 from clarray._array import CLArray
 from clarray._ops.core import copying
 from clarray._ops.core.delivery import deliver
 from clarray._ops.core.host import as_arrays
+from clarray._ops.elementwise.ufunc_calls import Casting
 from clarray._ops.linalg import contractions, products
-from clarray._ops.linalg.product_options import ProductOptions, product
+from clarray._ops.linalg.product_options import CoreAxes, product
 from clarray._ops.shape import views
+from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import to_axis
 
 
@@ -75,9 +77,19 @@ def _in_space(x: CLArray) -> CLArray:
 
 
 def matvec(
-    x1: Any, x2: Any, /, out: CLArray | None = None, **options: Unpack[ProductOptions]
+    x1: Any,
+    x2: Any,
+    /,
+    out: CLArray | None = None,
+    *,
+    axes: CoreAxes = None,
+    dtype: DTypeLike = None,
+    casting: Casting = "same_kind",
+    order: str | None = "K",
+    subok: bool = True,
 ) -> CLArray:
-    """Multiply the matrices `x1` by the vectors `x2`. Batches and `options` are as in `matmul`."""
+    """Multiply the matrices `x1` by the vectors `x2`. Batches and keywords are as in `matmul`."""
+    options = (axes, dtype, casting, order)
     return product("matvec", _matvec, as_arrays("matvec", CLArray, x1, x2), (2, 1, 1), out, options)
 
 
@@ -87,9 +99,19 @@ def _matvec(matrix: CLArray, vector: CLArray) -> CLArray:
 
 
 def vecmat(
-    x1: Any, x2: Any, /, out: CLArray | None = None, **options: Unpack[ProductOptions]
+    x1: Any,
+    x2: Any,
+    /,
+    out: CLArray | None = None,
+    *,
+    axes: CoreAxes = None,
+    dtype: DTypeLike = None,
+    casting: Casting = "same_kind",
+    order: str | None = "K",
+    subok: bool = True,
 ) -> CLArray:
     """Multiply the conjugates of the vectors `x1` by the matrices `x2`, as `matvec` does."""
+    options = (axes, dtype, casting, order)
     return product("vecmat", _vecmat, as_arrays("vecmat", CLArray, x1, x2), (1, 2, 1), out, options)
 
 

@@ -26,13 +26,31 @@ _STATISTICS: dict[str, Callable[..., CLArray]] = {
 }
 
 
-def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> CLArray:
+def pad(
+    array: Any,
+    pad_width: Any,
+    mode: Any = "constant",
+    *,
+    constant_values: Any = None,
+    end_values: Any = None,
+    stat_length: Any = None,
+    reflect_type: str | None = None,
+    **kwargs: Any,
+) -> CLArray:
     """Return `array` with a border, in any mode of `numpy.pad` and with its keywords.
 
     `pad_width`, `constant_values`, `end_values` and `stat_length` are each a number, a (before,
     after) pair, or a pair for each axis. `pad_width` may also map axes to widths. A constant is a
-    value and not a code, so 0 pads a quantized array with its zero point.
+    value and not a code, so 0 pads a quantized array with its zero point. `kwargs` are for a
+    `mode` that is a function.
     """
+    named = {
+        "constant_values": constant_values,
+        "end_values": end_values,
+        "stat_length": stat_length,
+        "reflect_type": reflect_type,
+    }
+    kwargs |= {name: value for name, value in named.items() if value is not None}
     x = as_array("pad", CLArray, array)
     widths = _widths(pad_width, x.ndim)
     if callable(mode):

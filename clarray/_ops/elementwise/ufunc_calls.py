@@ -1,7 +1,7 @@
 """Applying a scalar operation with the options that NumPy's ufuncs take."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
@@ -24,6 +24,8 @@ from clarray._types.layout import broadcast_shapes, broadcasts_to
 from clarray._types.quantized import QuantizedDType
 
 Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+# The dtypes of the operands and the results, as a tuple or as in "ff->f".
+Loop: TypeAlias = str | tuple[DTypeLike, ...] | None
 
 _TWINS = {"clip": np._core.umath.clip, "copy": np.positive}  # type: ignore[attr-defined]
 
@@ -33,12 +35,33 @@ class Options(TypedDict, total=False):
 
     where: Any
     dtype: DTypeLike
-    signature: str | tuple[DTypeLike, ...]
-    sig: str | tuple[DTypeLike, ...]
+    signature: Loop
+    sig: Loop
     casting: Casting
     order: str | None
     subok: bool
     out_dtype: DTypeLike
+
+
+DEFAULTS: Options = {
+    "where": True,
+    "dtype": None,
+    "out_dtype": None,
+    "casting": "same_kind",
+    "order": "K",
+    "subok": True,
+    "signature": None,
+}
+
+
+def without_defaults(**options: Unpack[Options]) -> Options:
+    """Return those of `options` that ask for something."""
+    chosen: Any = {
+        name: value
+        for name, value in options.items()
+        if type(value) is not type(default := DEFAULTS.get(name)) or value != default
+    }
+    return chosen
 
 
 def call(

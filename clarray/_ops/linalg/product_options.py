@@ -1,7 +1,7 @@
 """NumPy's keywords for the products of whole axes: `matmul`, `vecdot`, `matvec` and `vecmat`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,15 +15,16 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Shape, to_integers
 
+# Where the matrix or vector axes lie, in each operand and the result.
+CoreAxes: TypeAlias = Sequence[int | Shape] | None
+# The keywords `axes`, `dtype`, `casting` and `order`.
+ProductOptions: TypeAlias = tuple[CoreAxes, DTypeLike, ufunc_calls.Casting, str | None]
 
-class ProductOptions(TypedDict, total=False):
-    """`axes` lists, for each operand and the result, where its matrix or vector axes lie."""
 
-    axes: Sequence[int | Shape]
-    dtype: DTypeLike
-    casting: ufunc_calls.Casting
-    order: str | None
-    subok: bool
+def are_defaults(options: ProductOptions) -> bool:
+    """Tell whether `options` ask for nothing but the plain product."""
+    axes, dtype, casting, order = options
+    return axes is None and dtype is None and casting == "same_kind" and order == "K"
 
 
 def product(
@@ -35,20 +36,18 @@ def product(
     options: ProductOptions,
 ) -> A:
     """Return `multiply` of two arrays. `ranks` says how many last axes it takes and gives."""
-    if unknown := options.keys() - ProductOptions.__optional_keys__:
-        raise TypeError(f"{function}() got an unexpected keyword argument {min(unknown)!r}")
+    core_axes, named, casting, order = options
     a, b = operands
     (target,) = ufunc_calls.outputs(function, type(a), out)
-    casting = options.get("casting", "same_kind")
-    order = orders.to_order(function, options.get("order"), "KCFA")
-    if options.get("dtype") is not None or "casting" in options:
-        named = options.get("dtype") or promote(a._device, a.dtype, b.dtype)
+    order = orders.to_order(function, order, "KCFA")
+    if named is not None or casting != "same_kind":
+        named = promote(a._device, a.dtype, b.dtype) if named is None else named
         dtype = dtypes.to_dtype(function, requested_dtype(function, named, a._device))
         for x in operands:
             check_cast(function, x.dtype, dtype, casting)
         a, b = copying.cast(a, dtype), copying.cast(b, dtype)
-    if "axes" in options:
-        places = _places(function, options["axes"], ranks)
+    if core_axes is not None:
+        places = _places(function, core_axes, ranks)
         a, b = (
             views.moveaxis(function, x, axes, tuple(range(-len(axes), 0)))
             for x, axes in zip((a, b), places, strict=False)
@@ -61,7 +60,7 @@ def product(
     if target is not None:
         if (
             ranks[2]
-            and "axes" not in options
+            and core_axes is None
             and target.shape[-ranks[2] :] != result.shape[-ranks[2] :]
         ):
             raise ValueError(
