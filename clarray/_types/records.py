@@ -37,7 +37,7 @@ class Conversion(NamedTuple):
     by_half_builtins: bool = False
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Record:
     """The facts about a dtype, or about a family of quantized ones."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, check_writeable
 from clarray._types.dtypes import DType, can_cast
+from clarray._types.records import record_of
 
 
 class WrongKindError(ValueError, TypeError):
@@ -16,7 +17,8 @@ class WrongKindError(ValueError, TypeError):
 
 def warn_of_lost_parts(function: str, source: DType, target: DType, depth: int) -> None:
     """Warn the user's line, `depth` calls above the caller, if imaginary parts are dropped."""
-    if source.kind == "c" and target.kind in "iuf":
+    becomes = record_of(target)
+    if record_of(source).is_complex and (becomes.is_integer or becomes.is_float):
         message = f"{function}: {source} loses its imaginary parts as {target}; convert x.real"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=depth + 2)
 
