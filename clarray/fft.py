@@ -68,14 +68,20 @@ def rfft(
 def irfft(
     x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: _Out = None
 ) -> CLArray:
-    """Invert `rfft`, giving `n` real numbers; by default, `2 * (m - 1)` from `m` terms."""
+    """Invert `rfft`, giving `n` real numbers; by default, `2 * (m - 1)` from `m` terms.
+
+    Unlike in NumPy, float16 gives float32.
+    """
     return _along("irfft", x, n, axis, norm, "hermitian", out, inverse=True)
 
 
 def hfft(
     x: CLArray, /, n: int | None = None, axis: int = -1, norm: _Norm = "backward", out: _Out = None
 ) -> CLArray:
-    """Return the real transform, of `n` points, of the Hermitian sequence that starts with `x`."""
+    """Return the real transform, of `n` points, of the Hermitian sequence that starts with `x`.
+
+    Unlike in NumPy, float16 gives float32.
+    """
     return _along("hfft", x, n, axis, norm, "hermitian", out, inverse=False)
 
 
@@ -94,7 +100,10 @@ def fftn(
     norm: _Norm = "backward",
     out: _Out = None,
 ) -> CLArray:
-    """Return the transform along each of `axes`; by default, along all."""
+    """Return the transform along each of `axes`; by default, along all.
+
+    Unlike in NumPy, `axes=()` gives a copy.
+    """
     return _over("fftn", x, s, axes, norm, "complex", out, inverse=False)
 
 
@@ -185,7 +194,10 @@ def irfft2(
 def fftfreq(
     n: int, d: float = 1.0, *, dtype: DTypeLike = None, device: DeviceLike = None
 ) -> CLArray:
-    """Return the frequency of each term of `fft`, for `n` samples that are `d` apart."""
+    """Return the frequency of each term of `fft`, for `n` samples that are `d` apart.
+
+    A `d` of 0 raises ValueError.
+    """
     target = to_device("fftfreq", device)
     return frequencies.frequencies("fftfreq", CLArray, n, d, dtype, target, signed=True)
 
@@ -193,7 +205,10 @@ def fftfreq(
 def rfftfreq(
     n: int, d: float = 1.0, *, dtype: DTypeLike = None, device: DeviceLike = None
 ) -> CLArray:
-    """Return the frequency of each term of `rfft`, for `n` samples that are `d` apart."""
+    """Return the frequency of each term of `rfft`, for `n` samples that are `d` apart.
+
+    A `d` of 0 raises ValueError.
+    """
     target = to_device("rfftfreq", device)
     return frequencies.frequencies("rfftfreq", CLArray, n, d, dtype, target, signed=False)
 

@@ -62,12 +62,19 @@ __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 
 def cholesky(x: CLArray, /, *, upper: bool = False) -> CLArray:
-    """Return the lower or upper Cholesky factor; only that triangle of `x` is read."""
+    """Return the lower or upper Cholesky factor; only that triangle of `x` is read.
+
+    The call waits, to tell whether to raise LinAlgError. Matrices larger than 64 x 64 go to the
+    host's LAPACK. On the device, float32 is not widened as it is in NumPy.
+    """
     return factorizations.cholesky(as_array("cholesky", CLArray, x), bool(upper))
 
 
 def cond(x: CLArray, p: float | Literal["fro"] | None = None) -> CLArray:
-    """Return the condition number of each matrix in the norm `p`, by default the 2-norm."""
+    """Return the condition number of each matrix in the norm `p`, by default the 2-norm.
+
+    The host's LAPACK computes it, so the call waits.
+    """
     return lapack.condition(as_array("cond", CLArray, x), p)
 
 
@@ -78,7 +85,11 @@ def cross(x1: CLArray, x2: CLArray, /, axis: int = -1) -> CLArray:
 
 
 def det(x: CLArray, /) -> CLArray:
-    """Return the determinant of each matrix."""
+    """Return the determinant of each matrix.
+
+    Matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not widened as
+    it is in NumPy.
+    """
     return factorizations.determinant("det", as_array("det", CLArray, x), logarithmic=False)[0]
 
 
@@ -88,29 +99,45 @@ def diagonal(x: CLArray, /, offset: int = 0) -> CLArray:
 
 
 def eig(x: CLArray, /) -> EigResult[CLArray]:
-    """Return the eigenvalues and right eigenvectors of each matrix; both are always complex."""
+    """Return the eigenvalues and right eigenvectors of each matrix; both are always complex.
+
+    The host's LAPACK computes it, so the call waits.
+    """
     return EigResult(*lapack.eigen("eig", as_array("eig", CLArray, x), vectors=True))
 
 
 def eigh(x: CLArray, /, UPLO: str = "L") -> EigResult[CLArray]:  # noqa: N803
-    """Return the rising eigenvalues and the eigenvectors of Hermitian matrices."""
+    """Return the rising eigenvalues and the eigenvectors of Hermitian matrices.
+
+    The host's LAPACK computes it, so the call waits.
+    """
     x = as_array("eigh", CLArray, x)
     return EigResult(*lapack.hermitian_eigen("eigh", x, UPLO, vectors=True))
 
 
 def eigvals(x: CLArray, /) -> CLArray:
-    """Return the eigenvalues of each matrix, which are always complex."""
+    """Return the eigenvalues of each matrix, which are always complex.
+
+    The host's LAPACK computes it, so the call waits.
+    """
     return lapack.eigen("eigvals", as_array("eigvals", CLArray, x), vectors=False)[0]
 
 
 def eigvalsh(x: CLArray, /, UPLO: str = "L") -> CLArray:  # noqa: N803
-    """Return the rising eigenvalues of Hermitian matrices, from the "L"ower or "U"pper triangle."""
+    """Return the rising eigenvalues of Hermitian matrices, from the "L"ower or "U"pper triangle.
+
+    The host's LAPACK computes it, so the call waits.
+    """
     x = as_array("eigvalsh", CLArray, x)
     return lapack.hermitian_eigen("eigvalsh", x, UPLO, vectors=False)[0]
 
 
 def inv(x: CLArray, /) -> CLArray:
-    """Return the inverse of each matrix."""
+    """Return the inverse of each matrix.
+
+    The call waits, to tell whether to raise LinAlgError. Matrices larger than 64 x 64 go to the
+    host's LAPACK. On the device, float32 is not widened as it is in NumPy.
+    """
     return factorizations.inverse("inv", as_array("inv", CLArray, x))
 
 
@@ -118,6 +145,8 @@ def lstsq(a: CLArray, b: CLArray, rcond: float | None = None) -> tuple[CLArray, 
     """Return the shortest x that minimises `norm(a @ x - b)`, and what NumPy returns with it.
 
     That is the sums of the squared residuals, and the rank and the singular values of `a`.
+
+    The host's LAPACK computes it, so the call waits.
     """
     a, b = as_arrays("lstsq", CLArray, a, b)
     cutoff = None if rcond is None else to_real("lstsq", "rcond", rcond)
@@ -132,12 +161,17 @@ def matrix_norm(
 
     `ord` is "fro", "nuc", or the largest column sum (1), singular value (2) or row sum (inf);
     -1, -2 and -inf give the smallest.
+
+    For 2, -2 and "nuc", the host's LAPACK finds the singular values.
     """
     return norms.matrix_norm(as_array("matrix_norm", CLArray, x), keepdims, ord)
 
 
 def matrix_power(x: CLArray, /, n: int) -> CLArray:
-    """Raise each matrix to the power `n`; if that is negative, its inverse to the power `-n`."""
+    """Raise each matrix to the power `n`; if that is negative, its inverse to the power `-n`.
+
+    Unlike in NumPy, a power of 1 is a copy.
+    """
     return factorizations.matrix_power(as_array("matrix_power", CLArray, x), n)
 
 
@@ -152,6 +186,8 @@ def matrix_rank(
     """Count the singular values above `tol`, or above `rtol` times the largest.
 
     By default `rtol` is `max(M, N) * eps`. A vector has rank 1 unless it is all zeros.
+
+    The host's LAPACK computes it, so the call waits.
     """
     x = as_array("matrix_rank", CLArray, x)
     if tol is not None and rtol is not None:
@@ -200,6 +236,9 @@ def pinv(
     """Return the pseudo-inverse, from the singular values that `matrix_rank` counts.
 
     `rcond` is NumPy's older name for `rtol`.
+
+    The host's LAPACK computes it, so the call waits. Unlike NumPy's, the default `rtol` is `max(M,
+    N) * eps`.
     """
     if rcond is not None and rtol is not None:
         raise ValueError("pinv: takes rcond or rtol, but not both")
@@ -211,6 +250,8 @@ def qr(x: CLArray, /, mode: Literal["reduced", "complete", "r", "raw"] = "reduce
     """Return Q and R of each (M, N) matrix; Q has min(M, N) columns, or M if "complete".
 
     Mode "r" gives R alone, and "raw" gives LAPACK's reflectors and their factors.
+
+    The host's LAPACK computes it, so the call waits.
     """
     found = lapack.qr(as_array("qr", CLArray, x), mode)
     if mode == "r":
@@ -219,13 +260,21 @@ def qr(x: CLArray, /, mode: Literal["reduced", "complete", "r", "raw"] = "reduce
 
 
 def slogdet(x: CLArray, /) -> SlogdetResult[CLArray]:
-    """Return the sign of each determinant and the log of its modulus: 0 and -inf if singular."""
+    """Return the sign of each determinant and the log of its modulus: 0 and -inf if singular.
+
+    Matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not widened as
+    it is in NumPy.
+    """
     x = as_array("slogdet", CLArray, x)
     return SlogdetResult(*factorizations.determinant("slogdet", x, logarithmic=True))
 
 
 def solve(x1: CLArray, x2: CLArray, /) -> CLArray:
-    """Solve `x1 @ result == x2`, where `x2` is one vector or matrices that broadcast with `x1`."""
+    """Solve `x1 @ result == x2`, where `x2` is one vector or matrices that broadcast with `x1`.
+
+    The call waits, to tell whether to raise LinAlgError. Matrices larger than 64 x 64 go to the
+    host's LAPACK. On the device, float32 is not widened as it is in NumPy.
+    """
     x1, x2 = as_arrays("solve", CLArray, x1, x2)
     return factorizations.solve(x1, x2)
 
@@ -236,6 +285,8 @@ def svd(
     """Return U, the falling singular values and Vh, or the values alone if not `compute_uv`.
 
     U and Vh are square if `full_matrices`.
+
+    The host's LAPACK computes it, so the call waits.
     """
     options = {"full_matrices": full_matrices, "compute_uv": compute_uv, "hermitian": hermitian}
     found = lapack.svd("svd", as_array("svd", CLArray, x), **options)
@@ -243,12 +294,19 @@ def svd(
 
 
 def svdvals(x: CLArray, /) -> CLArray:
-    """Return the falling singular values of each matrix."""
+    """Return the falling singular values of each matrix.
+
+    The host's LAPACK computes it, so the call waits.
+    """
     return lapack.singular_values("svdvals", as_array("svdvals", CLArray, x))
 
 
 def tensorinv(a: CLArray, ind: int = 2) -> CLArray:
-    """Return the inverse of `a` under `tensordot` over `ind` axes."""
+    """Return the inverse of `a` under `tensordot` over `ind` axes.
+
+    Matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not widened as
+    it is in NumPy.
+    """
     a = as_array("tensorinv", CLArray, a)
     if to_integer("tensorinv", "ind", ind) <= 0:
         raise ValueError(f"tensorinv: ind must be positive, not {ind}")
@@ -258,7 +316,11 @@ def tensorinv(a: CLArray, ind: int = 2) -> CLArray:
 
 
 def tensorsolve(a: CLArray, b: CLArray, axes: Sequence[int] | None = None) -> CLArray:
-    """Solve `tensordot(a, x, x.ndim) == b`, after moving `axes` of `a` to the end."""
+    """Solve `tensordot(a, x, x.ndim) == b`, after moving `axes` of `a` to the end.
+
+    Matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not widened as
+    it is in NumPy.
+    """
     a, b = as_arrays("tensorsolve", CLArray, a, b)
     if axes is not None:
         a = views.moveaxis("tensorsolve", a, axes, range(-len(axes), 0))

@@ -46,6 +46,7 @@ __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
 # These take complex numbers in SciPy, and have no kernel for them.
 _COMPLEX_IN_SCIPY = ("erf", "erfc", "gamma", "log_ndtr", "ndtr")
+_ON_HOST = " For complex numbers, SciPy computes it on the host."
 
 
 class _Unary(Unary):
@@ -68,16 +69,22 @@ class _Binary(Binary):
         return super().__call__(operands[0], operands[1], out, **options)
 
 
-erf = _Unary(special_ops.ERF, "Return the error function.", module=__name__)
+erf = _Unary(special_ops.ERF, "Return the error function." + _ON_HOST, module=__name__)
 erfc = _Unary(
-    special_ops.ERFC, "Return `1 - erf(x)`, accurately where that is small.", module=__name__
+    special_ops.ERFC,
+    "Return `1 - erf(x)`, accurately where that is small." + _ON_HOST,
+    module=__name__,
 )
 erfinv = _Unary(special_ops.ERFINV, "Return the inverse of `erf`.", module=__name__)
 ndtr = _Unary(
-    special_ops.NDTR, "Return the standard normal distribution function.", module=__name__
+    special_ops.NDTR,
+    "Return the standard normal distribution function." + _ON_HOST,
+    module=__name__,
 )
 log_ndtr = _Unary(
-    special_ops.LOG_NDTR, "Return the logarithm of `ndtr`, without its underflow.", module=__name__
+    special_ops.LOG_NDTR,
+    "Return the logarithm of `ndtr`, without its underflow." + _ON_HOST,
+    module=__name__,
 )
 ndtri = _Unary(special_ops.NDTRI, "Return the inverse of `ndtr`.", module=__name__)
 expit = _Unary(
@@ -91,7 +98,7 @@ log_expit = _Unary(
 logit = _Unary(
     special_ops.LOGIT, "Return the inverse of `expit`, `log(x / (1 - x))`.", module=__name__
 )
-gamma = _Unary(special_ops.GAMMA, "Return the gamma function.", module=__name__)
+gamma = _Unary(special_ops.GAMMA, "Return the gamma function." + _ON_HOST, module=__name__)
 gammaln = _Unary(
     special_ops.GAMMALN, "Return the logarithm of the absolute value of `gamma`.", module=__name__
 )
@@ -100,15 +107,17 @@ entr = _Unary(
 )
 rel_entr = _Binary(
     special_ops.REL_ENTR,
-    "Return `x * log(x / y)`; 0 if `x` is 0 and `y` is not negative; inf outside the domain.",
+    "Return `x1 * log(x1 / x2)`; 0 if `x1` is 0 and `x2 >= 0`; inf outside the domain.",
     module=__name__,
 )
 xlogy = _Binary(
-    special_ops.XLOGY, "Return `x * log(y)`, or 0 if `x` is 0 and `y` is not NaN.", module=__name__
+    special_ops.XLOGY,
+    "Return `x1 * log(x2)`, or 0 if `x1` is 0 and `x2` is not NaN.",
+    module=__name__,
 )
 xlog1py = _Binary(
     special_ops.XLOG1PY,
-    "Return `x * log1p(y)`, or 0 if `x` is 0 and `y` is not NaN.",
+    "Return `x1 * log1p(x2)`, or 0 if `x1` is 0 and `x2` is not NaN.",
     module=__name__,
 )
 

@@ -29,7 +29,7 @@ Raises TypeError for complex numbers, and ValueError for a bad axis or `beta`.
 """
 
 _PATCHES = """\
-- `kernel_size`: the size of a patch, which so has `taps = prod(kernel_size)` pixels.
+- `kernel_size`: the size of a patch, which has `taps = prod(kernel_size)` pixels.
 - `stride`, `dilation`: the steps between patches, and between the pixels of one. Like
   `kernel_size`, each is an integer, or one for each spatial axis.
 - `padding`: an integer, or an integer or a (before, after) pair for each spatial axis.
@@ -64,7 +64,8 @@ Quantized operands are summed in integers and rounded once: by default to their 
 float32. Their bias is real values, or int32 codes whose scale is that of `x` times that of `w` and
 the channel's.
 
-Padding is zeros, so an infinite or NaN weight on it gives NaN, except in a depthwise convolution.
+Padding is zeros, so an infinite or NaN weight on it gives NaN. A depthwise convolution, with one
+filter for each channel, skips the padding and does not.
 
 Raises ValueError for shapes that do not match, a filter larger than the padded input or a bad
 option, and TypeError for complex numbers or an integer `out_dtype`.

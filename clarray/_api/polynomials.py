@@ -115,7 +115,10 @@ def polyint(p: Any, m: int = 1, k: Any = None) -> Any:
 
 
 def poly(seq_of_zeros: Any) -> Any:
-    """Return the polynomial with the given roots, or the characteristic one of a square matrix."""
+    """Return the polynomial with the given roots, or the characteristic one of a square matrix.
+
+    The host's LAPACK finds a matrix's eigenvalues.
+    """
     given = values_of("poly", seq_of_zeros)
     if given.ndim == 2 and given.shape[0] == given.shape[1] > 0:
         given = lapack.run("poly", np.linalg.eigvals, given)[0]
@@ -170,6 +173,8 @@ def polyfit(
 
     `w` multiplies the residuals. `full` adds the rest of what `linalg.lstsq` returns, and `rcond`.
     Otherwise `cov` adds the covariance of the coefficients, which may be "unscaled".
+
+    The host's LAPACK solves for it, so the call waits.
     """
     terms = int(deg) + 1
     if deg < 0:

@@ -20,6 +20,8 @@ def as_strided(
     """Return a view with the given shape and strides, in bytes.
 
     It must stay between the lowest and the highest address of an element of `x`.
+
+    Unlike in NumPy, strides are whole elements, and a view whose elements may overlap is read-only.
     """
     x = as_array("as_strided", CLArray, x)
     sizes = x.shape if shape is None else to_shape("as_strided", shape)
@@ -45,7 +47,10 @@ def as_strided(
 def sliding_window_view(
     x: Any, window_shape: Any, axis: Axes = None, *, subok: bool = False, writeable: bool = False
 ) -> CLArray:
-    """Return a view of every window along `axis`, with the window's own axes last."""
+    """Return a view of every window along `axis`, with the window's own axes last.
+
+    Unlike NumPy's, it refuses `writeable=True` for windows that overlap.
+    """
     function = "sliding_window_view"
     x = as_array(function, CLArray, x)
     window = to_shape(function, window_shape)

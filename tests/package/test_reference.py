@@ -1,6 +1,7 @@
 """`help` of a public name is enough to use it: its parameters show, and its examples hold."""
 
 import doctest
+import gc
 import inspect
 import os
 import pydoc
@@ -50,9 +51,10 @@ WITH_EXAMPLES = sorted(path for path in FIRST_NAMES if ">>> " in (PUBLIC[path]._
 @pytest.mark.parametrize("path", WITH_EXAMPLES)
 def test_example(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    gc.collect()  # Else other tests' arrays might go while an example measures memory.
     text, names = inspect.getdoc(PUBLIC[path]), {"xp": xp, "np": np}
     example = doctest.DocTestParser().get_doctest(text, names, path, None, 0)
-    with mock.patch.dict(os.environ):
+    with mock.patch.dict(os.environ):  # A Dask worker in this process sets CLARRAY_DEVICE.
         outcome = doctest.DocTestRunner().run(example)
     assert outcome.attempted > 0
     assert outcome.failed == 0

@@ -81,7 +81,10 @@ class QuantizedInfo:
 def astype(
     x: CLArray, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> CLArray:
-    """Convert to `dtype`. Unless `copy`, an array that needs no change is returned itself."""
+    """Convert to `dtype`. Unless `copy`, an array that needs no change is returned itself.
+
+    NaN, or a float outside an integer dtype's range, gives a value that depends on the device.
+    """
     target = x.device if isinstance(x, CLArray) and device is None else to_device("astype", device)
     wanted = requested_dtype("astype", dtype, target)
     x = host.as_array("astype", CLArray, x, target)
@@ -102,7 +105,10 @@ def can_cast(from_: CLArray | DTypeLike, to: DTypeLike, /, casting: Any = "safe"
 
 
 def finfo(type: CLArray | DTypeLike, /) -> FloatInfo | QuantizedInfo:
-    """Return the limits of a floating-point or quantized dtype or array, or of complex parts."""
+    """Return the limits of a floating-point or quantized dtype or array, or of complex parts.
+
+    Unlike NumPy's, they are Python numbers.
+    """
     dtype = _dtype_of("finfo", type)
     if isinstance(dtype, QuantizedDType):
         low, high = decode([dtype.min_code, dtype.max_code], dtype).tolist()

@@ -77,7 +77,10 @@ def arange(
     device: DeviceLike = None,
     like: Any = None,
 ) -> CLArray:
-    """Return the values `step` apart from `start` up to `stop`; `arange(n)` starts at 0."""
+    """Return the values `step` apart from `start` up to `stop`; `arange(n)` starts at 0.
+
+    Unlike in NumPy, float16 and float32 values are rounded once, and complex bounds are refused.
+    """
     if start is None:
         if stop is None:
             raise TypeError("arange: needs at least the value to stop at")
@@ -266,6 +269,8 @@ def meshgrid(
     """Return each vector repeated over the grid that they span; "xy" swaps the first two axes.
 
     With `sparse`, each is left to broadcast. Without `copy`, the results are views.
+
+    Unlike NumPy's, such views are read-only where their elements overlap.
     """
     if indexing not in ("xy", "ij"):
         raise ValueError(f'meshgrid: indexing must be "xy" or "ij", not {indexing!r}')

@@ -116,7 +116,10 @@ def copy(a: Any, order: str | None = "K", subok: bool = False) -> CLArray:
 
 
 def copyto(dst: CLArray, src: Any, casting: str = "same_kind", where: Any = True) -> None:
-    """Set the elements of `dst` that `where` picks to those of `src`, broadcast."""
+    """Set the elements of `dst` that `where` picks to those of `src`, broadcast.
+
+    Unlike NumPy's, with `where` it refuses a source that has extra leading axes of size 1.
+    """
     check_target("copyto", CLArray, dst)
     if type(src) in (int, float, complex):
         # A Python number takes the array's dtype, unless it is of a higher kind.

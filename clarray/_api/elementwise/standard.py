@@ -97,7 +97,10 @@ pow = Binary(
     "Raise `x1` to the power of `x2`.\n\n"
     "An integer to a negative power held in an array is rounded towards zero, where NumPy raises.",
 )
-reciprocal = Unary(scalar_ops.RECIPROCAL, "Return `1 / x`; integers give floats.")
+reciprocal = Unary(
+    scalar_ops.RECIPROCAL,
+    "Return `1 / x`. Integers stay integers, and unlike in NumPy an integer 0 gives 0.",
+)
 remainder = Binary(
     scalar_ops.REMAINDER, "Return what `floor_divide` leaves over, which has the sign of `x2`."
 )

@@ -153,7 +153,8 @@ class ufunc:  # noqa: N801
     ) -> CLArray:
         """Combine the elements from each of `indices` up to the next, or to the end of `axis`.
 
-        Where the next index is not larger, the result is the element at this one.
+        Where the next index is not larger, the result is the element at this one. The call
+        waits for the device, to check the indices.
         """
         name, x, target = self._prepare("reduceat", array, out, indices)
         return ufunc_folds.reduce_segments(name, self._op, x, indices, axis, dtype, target)

@@ -68,6 +68,9 @@ def searchsorted(
     """Return the int64 index at which each of `x2` would go into the sorted vector `x1`.
 
     It goes on the given `side` of equal elements. If `x1` is not sorted, `sorter` must sort it.
+
+    Unlike in NumPy, a Python scalar takes the precision of `x1`, and a negative entry of `sorter`
+    counts from the end.
     """
     return searching.searchsorted(CLArray, x1, x2, side, sorter)
 

@@ -11,6 +11,8 @@ def repeat(x: CLArray, /, repeats: int | CLArray, axis: int | None = None) -> CL
     """Repeat each slice along `axis`, or each element of the flattened array.
 
     `repeats` is one count for all of them, or a count for each.
+
+    Unlike NumPy's, it refuses counts that are floats.
     """
     return repeating.repeat(_beside("repeat", x, repeats), repeats, axis)
 

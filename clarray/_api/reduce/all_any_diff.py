@@ -42,5 +42,8 @@ def diff(
     prepend: CLArray | complex | None = None,
     append: CLArray | complex | None = None,
 ) -> CLArray:
-    """Return the `n`-th forward difference along `axis` of `prepend`, `x` and `append` joined."""
+    """Return the `n`-th forward difference along `axis` of `prepend`, `x` and `append` joined.
+
+    Unlike in NumPy, they are joined for `n=0` too.
+    """
     return statistics.diff(as_array("diff", CLArray, x), n, axis, prepend, append)

@@ -43,6 +43,8 @@ def digitize(x: Any, bins: Any, right: bool = False) -> CLArray:
     """Return the index of the bin of each element, among rising or falling edges.
 
     A bin holds its lower edge, or with `right` its upper one.
+
+    If an edge is NaN, the result may differ from NumPy's.
     """
     values, edges = not_complex("digitize", x, bins)
     if edges.ndim != 1:
@@ -67,6 +69,8 @@ def histogram(
     """Return the number or the weight of the elements in each bin, and the edges of the bins.
 
     `bins` is their number, their edges or the name of a rule. Only the last holds its upper edge.
+
+    Unlike NumPy's, it refuses complex numbers.
     """
     x, weights = _sample("histogram", a, weights)
     edges, is_even = choose_edges("histogram", x, bins, range, weights is not None)

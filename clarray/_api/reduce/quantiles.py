@@ -42,7 +42,10 @@ def median(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> CLArray:
-    """Return the middle value over `axis`, or the mean of the middle two; NaN if there is one."""
+    """Return the middle value over `axis`, or the mean of the middle two; NaN if there is one.
+
+    Unlike NumPy's, it gives NaN for an empty line without a warning.
+    """
     return deliver("median", _median("median", a, axis, keepdims), out)
 
 
@@ -53,7 +56,10 @@ def nanmedian(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> CLArray:
-    """Return the median over `axis` of the elements that are not NaN."""
+    """Return the median over `axis` of the elements that are not NaN.
+
+    Unlike NumPy's, it gives NaN for a line with no number without a warning.
+    """
     return deliver("nanmedian", _median("nanmedian", a, axis, keepdims), out)
 
 

@@ -19,14 +19,20 @@ amin = statistical.min
 def cumsum(
     a: Any, axis: int | None = None, dtype: DTypeLike = None, out: CLArray | None = None
 ) -> CLArray:
-    """Return the sum up to each element along `axis`, or in the flattened array."""
+    """Return the sum up to each element along `axis`, or in the flattened array.
+
+    A long line is summed in parts, so a sum of positive floats can dip by one rounding.
+    """
     return as_array("cumsum", CLArray, a).cumsum(axis, dtype, out)
 
 
 def cumprod(
     a: Any, axis: int | None = None, dtype: DTypeLike = None, out: CLArray | None = None
 ) -> CLArray:
-    """Return the product up to each element along `axis`, or in the flattened array."""
+    """Return the product up to each element along `axis`, or in the flattened array.
+
+    A long line is taken in parts, so a zero followed by factors that overflow can give NaN.
+    """
     return as_array("cumprod", CLArray, a).cumprod(axis, dtype, out)
 
 

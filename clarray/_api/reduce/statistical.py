@@ -94,7 +94,10 @@ def sum(
     initial: Any = None,
     where: Any = True,
 ) -> CLArray:
-    """Return the sum over `axis`; integers widen to 64 bits unless `dtype` is given."""
+    """Return the sum over `axis`; integers widen to 64 bits unless `dtype` is given.
+
+    It adds in another order than NumPy, so the last bits differ. float16 is summed in float32.
+    """
     return as_array("sum", CLArray, x).sum(axis, dtype, out, keepdims, initial, where)
 
 

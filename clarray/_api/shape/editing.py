@@ -112,7 +112,10 @@ def resize(a: Any, new_shape: Any) -> CLArray:
 
 
 def trim_zeros(filt: Any, trim: str = "fb", axis: Axes = None) -> CLArray:
-    """Return a view without the zeros at the front ("f") and the back ("b") of each `axis`."""
+    """Return a view without the zeros at the front ("f") and the back ("b") of each `axis`.
+
+    Unlike NumPy's, it returns an array for a list too.
+    """
     x = as_array("trim_zeros", CLArray, filt)
     ends = trim.lower()
     if ends not in ("f", "b", "fb", "bf"):

@@ -99,5 +99,8 @@ def roll(x: CLArray, /, shift: int | Sequence[int], axis: Axes = None) -> CLArra
 
 
 def tile(x: CLArray, /, reps: int | Sequence[int]) -> CLArray:
-    """Repeat the whole of `x` the given number of times along each axis."""
+    """Repeat the whole of `x` the given number of times along each axis.
+
+    Unlike NumPy's, the result is always in C order.
+    """
     return joining.tile(as_array("tile", CLArray, x), reps)

@@ -46,6 +46,8 @@ def partition(
     """Return a copy in which the elements at `kth` are those that a sort would put there.
 
     None before one of them is greater, and none after it is less.
+
+    The rest may be in another order than NumPy's. On a GPU it is a full sort.
     """
     sorting.check_options("partition", kind, order, ("introselect",))
     return sorting.partition("partition", as_array("partition", CLArray, a), kth, axis, False)

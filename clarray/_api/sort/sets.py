@@ -49,6 +49,8 @@ def isin(
     """Tell for each element of `x1` whether it is in `x2`, or with `invert` whether it is not.
 
     `assume_unique` and `kind` are hints for speed, and the result is the same without them.
+
+    Unlike in NumPy, a Python scalar takes the array's precision, so 0.1 matches a float32 0.1.
     """
     if kind not in (None, "sort", "table"):
         raise ValueError(f"isin: kind must be None, 'sort' or 'table', not {kind!r}")
