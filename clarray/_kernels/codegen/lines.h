@@ -13,8 +13,6 @@
 #define WITHIN_LINE(values, count) (values)
 #endif
 
-#if CPU
-
 // Folds the array `each` into its first lane by halves, which compilers turn into shuffles.
 #define FOLD_BY_HALVES(each, fold) \
     UNROLLED \
@@ -23,6 +21,8 @@
         for (int lane = 0; lane < reach; lane++) \
             each[lane] = fold(each[lane], each[lane + reach]); \
     }
+
+#if CPU
 
 // One part of a strip of neighbouring lines.
 typedef struct {
@@ -61,7 +61,6 @@ typedef struct {
     bool active;  // false past the last slot, where a work-item only keeps the barriers company
     int member;
     int spacing;  // between members, in local ids
-    int fan;      // a team joins its results in runs of this many members, then joins the runs
     index_t part;
     index_t first;
     index_t end;
@@ -82,7 +81,6 @@ INLINE Seat find_seat(Cursor origin, const Params *p)
         active,
         member,
         ACROSS ? teams : 1,
-        1 << (team_bits + 1) / 2,
         part,
         part * p->part_length,
         active ? LESSER((part + 1) * p->part_length, p->shape[0]) : 0,

@@ -17,7 +17,7 @@ CPU_KERNEL(rows)
 
 #else
 
-#define LOCAL_ARRAY(name) local name##_value name##_shared[GROUP];
+#define LOCAL_ARRAY(name) local name##_value name##_shared[name##_join_room];
 
 // A team takes one row, and holds values for later sweeps in its registers.
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))

@@ -16,7 +16,7 @@ typedef struct {
     for (index_t turn = 0; LEFT > 0; turn++)
 #define HERE advance(seat.line, &p, 0, POSITION)
 #define LEADS true
-#define TOTAL(name) name##_total(name##_running)
+#define TOTAL(name) name##_fold_lanes(name##_running)
 
 #else
 
@@ -28,7 +28,7 @@ typedef struct {
     for (int turn = 0; turn < TURNS; turn++)
 #define HERE advance(seat.line, &p, 0, LEFT > 0 ? POSITION : 0)
 #define LEADS (seat.active && seat.member == 0)
-#define TOTAL(name) name##_total(name##_running, name##_shared, &seat, &p)
+#define TOTAL(name) name##_join(name##_fold_lanes(name##_running), name##_shared, seat.member, p.team, 1)
 
 #endif
 

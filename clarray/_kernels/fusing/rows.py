@@ -13,6 +13,7 @@ from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, variable
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.reduce.reduce import Fold
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -75,7 +76,7 @@ def plan_rows(
     return nest.launch(
         traits,
         operands,
-        _source(statements, results, operands, shared, traits.is_cpu, split.group_size, turns),
+        _source(traits, statements, results, operands, shared, split.group_size, turns),
         "rows",
         groups=split.groups,
         group_size=split.group_size,
@@ -100,15 +101,15 @@ def _split(traits: Traits, nest: Nest, lanes: int, whole: bool) -> tuple[lines.S
 
 @cached
 def _source(
+    traits: Traits,
     statements: tuple[Statement, ...],
     results: tuple[tuple[str, str], ...],
     operands: Operands,
     shared: tuple[str, ...],
-    is_cpu: bool,
     group_size: int,
     turns: int,
 ) -> str:
-    lanes = operands.lanes
+    lanes, is_cpu = operands.lanes, traits.is_cpu
     source = Source()
     source.define(CPU=is_cpu, ACROSS=False, GROUP=group_size, TURNS=turns)
     source.define(LANE_LIST=", ".join(map(str, range(lanes))))
@@ -124,6 +125,9 @@ def _source(
         neutral = c_types.literal(fold.neutral, fold.dtype, lanes)
         text = templates.read("rows_fold.h")
         source.add(templates.specialise(text, fold.dtype, lanes, NAME=name, NEUTRAL=neutral))
+        if not is_cpu:
+            kind, combined = f"{name}_value", f"{name}_combine(a, b)"
+            declare_join(source, f"{name}_join", kind, combined, shuffles=can_shuffle(traits))
     source.add(f"#define FOLDS(EACH) {' '.join(f'EACH({name})' for name in folds)}")
     body = _Body(source, statements, results, operands, shared, is_cpu).lines()
     source.add(" \\\n    ".join(["#define STATEMENTS", *body]))
@@ -173,7 +177,7 @@ class _Body:
             if fold:
                 self._declarations.append(f"{kind} {name}_running = {name}_start();")
                 self._sweep(ready[name] - 1, _COMPUTE, f"ABSORB({name}, {text});", *reads)
-                self._between[ready[name]].append(f"const {kind} {name} = TOTAL({name});")
+                self._between[ready[name]].append(f"const {kind} {name} = ({kind})(TOTAL({name}));")
             elif name in varying:
                 self._define(name, kind, text, _COMPUTE, *reads)
             else:

@@ -12,6 +12,7 @@ from clarray._kernels.codegen import templates
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.codegen.team_join import declare_join
 from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.gemm.tuning import Tiling, tilings
 from clarray._runtime.launch import Plan
@@ -159,6 +160,7 @@ def add_loaders(
 ) -> None:
     """Append, for a and for b, the file `slab` and then the loader that fills it."""
     source.define(GROUP=spec.tiling.group_size)
+    declare_join(source, "join_sums", "acc_lanes", "add(a, b)", shuffles=False)
     source.include("gemm_parts.cl")
     for name, axis, runs_deep in zip("ab", ("ROWS", "COLUMNS"), deep, strict=True):
         words = {"NAME": name, "AXIS": axis, "SIDE": f"TILE_{axis}", "DEEP": str(int(runs_deep))}

@@ -31,7 +31,7 @@ INLINE void store_part(const Share *share, const Params *p, index_t row, index_t
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void join_parts(OPERANDS)
 {
-    local acc_lanes shared[GROUP];
+    local acc_lanes shared[join_sums_room];
     const Cursor origin = ORIGIN;
     const int item = get_local_id(0);
     const int teams = QUOTIENT(GROUP, p.team);
@@ -48,12 +48,7 @@ kernel void join_parts(OPERANDS)
     _Pragma("unroll 4")
     for (index_t part = member; part < p.parts; part += p.team)
         sums = add(sums, partials_gather(advance(at, &p, DEPTH, part).partials, 1, p.shape[COLUMNS] - column));
-    shared[item] = sums;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (member > 0 || number >= p.vectors)
-        return;
-    ROLLED
-    for (int other = 1; other < p.team; other++)
-        sums = add(sums, shared[item + other * teams]);
-    store_sums(matrix, &p, row, column, sums);
+    sums = join_sums(sums, shared, member, p.team, teams);
+    if (member == 0 && number < p.vectors)
+        store_sums(matrix, &p, row, column, sums);
 }

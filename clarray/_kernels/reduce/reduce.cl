@@ -158,49 +158,47 @@ CPU_KERNEL(reduce)
 
 #else
 
-// Merges a team's results in two levels; member 0 gets the whole.
-INLINE Result merge_team(Result mine, local Result *shared, const Seat *seat, const Params *p)
+#define MERGE(a, b) merge(a, b, seat.line)
+#define JOIN(result) join(result, shared, seat.member, p.team, seat.spacing, seat.line)
+
+// Folds in a member's next `turns` vectors, whose loads are in flight together.
+INLINE State fold_turns(State state, const Seat *seat, const Params *p, index_t position, int turns)
 {
-    const int item = get_local_id(0);
-    shared[item] = mine;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    const int run = (seat->member & (seat->fan - 1)) == 0 ? seat->fan : 0;
-    ROLLED
-    for (int next = 1; next < run; next++)
-        mine = merge(mine, shared[item + next * seat->spacing], seat->line);
-    if (run)
-        shared[item] = mine;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    ROLLED
-    for (int next = seat->fan; next < (seat->member == 0 ? p->team : 0); next += seat->fan)
-        mine = merge(mine, shared[item + next * seat->spacing], seat->line);
-    return mine;
+    const index_t stride = p->team * VECTOR_STEP;
+    acc_lanes values[TURNS];
+    UNROLLED
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (turn < turns)
+            values[turn] = evaluate(advance(seat->line, p, 0, position + turn * stride), p, LANE_AXIS, LANES);
+    }
+    UNROLLED
+    for (int turn = 0; turn < TURNS; turn++) {
+        const index_t here = position + turn * stride;
+        if (turn < turns)
+            state = absorb(state, values[turn], advance(seat->line, p, 0, here), p, LANES, here - seat->first);
+    }
+    return state;
 }
 
 // Each work-item folds every p.team-th vector of the part, TURNS loads at a time.
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void reduce(OPERANDS)
 {
-    local Result shared[GROUP];
+    local Result shared[join_room];
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
     const index_t stride = p.team * VECTOR_STEP;
     index_t position = seat.first + seat.member * VECTOR_STEP;
     State state = start();
-    for (; position + (TURNS - 1) * stride < seat.end; position += TURNS * stride) {
-        acc_lanes values[TURNS];
-        UNROLLED
-        for (int turn = 0; turn < TURNS; turn++) {
-            const Cursor at = advance(seat.line, &p, 0, position + turn * stride);
-            values[turn] = evaluate(at, &p, LANE_AXIS, LANES);
-        }
-        UNROLLED
-        for (int turn = 0; turn < TURNS; turn++) {
-            const index_t here = position + turn * stride;
-            const Cursor at = advance(seat.line, &p, 0, here);
-            state = absorb(state, values[turn], at, &p, LANES, here - seat.first);
-        }
+    for (; position + (TURNS - 1) * stride < seat.end; position += TURNS * stride)
+        state = fold_turns(state, &seat, &p, position, TURNS);
+#if BRIEF && !ACROSS
+    // A large team leaves each member few vectors, which should not wait for each other.
+    if (position + stride < seat.end) {
+        state = fold_turns(state, &seat, &p, position, 2);
+        position += 2 * stride;
     }
+#endif
     ROLLED
     for (; position < seat.end; position += stride) {
         const Cursor at = advance(seat.line, &p, 0, position);
@@ -210,17 +208,18 @@ kernel void reduce(OPERANDS)
 #if ACROSS
     UNROLLED
     for (int lane = 0; lane < LANES; lane++) {
-        const Result result = merge_team(lane_result(&state, lane, seat.first), shared, &seat, &p);
+        const Result result = JOIN(lane_result(&state, lane, seat.first));
         if (seat.active && seat.member == 0)
             emit(advance(seat.line, &p, 1, lane), &p, seat.part, result);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 #else
-    Result result = lane_result(&state, 0, seat.first);
+    Result results[LANES];
     UNROLLED
-    for (int lane = 1; lane < LANES; lane++)
-        result = merge(result, lane_result(&state, lane, seat.first + lane), seat.line);
-    result = merge_team(result, shared, &seat, &p);
+    for (int lane = 0; lane < LANES; lane++)
+        results[lane] = lane_result(&state, lane, seat.first + lane);
+    FOLD_BY_HALVES(results, MERGE)
+    const Result result = JOIN(results[0]);
     if (seat.active && seat.member == 0)
         emit(seat.line, &p, seat.part, result);
 #endif

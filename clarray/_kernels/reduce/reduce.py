@@ -15,6 +15,7 @@ from clarray._kernels.codegen.lines import CHAIN, STRIP, runs_across, split_for_
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.fusing.recipes import reduction_recipe, with_recipe
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -223,9 +224,7 @@ class _Pass:
         flags = {"weight": weight, "first_pass": self.first, "last_pass": last}
         if traits.is_cpu:
             flags["burst"] = self._burst(nest)
-        source = _source(
-            fold, self.load, finish, operands, self.across, split.group_size, traits.is_cpu
-        )
+        source = _source(traits, fold, self.load, finish, operands, self.across, split.group_size)
         return nest.launch(
             traits,
             operands,
@@ -269,15 +268,15 @@ class _Pass:
 
 @cached
 def _source(
+    traits: Traits,
     fold: Fold,
     load: Expression,
     finish: Expression,
     operands: Operands,
     across: bool,
     group_size: int,
-    is_cpu: bool,
 ) -> str:
-    lanes = operands.lanes
+    lanes, is_cpu = operands.lanes, traits.is_cpu
     source = Source()
     source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=_LOADS_IN_FLIGHT)
     source.define(BRIEF=load.is_brief() and fold.partner is None)
@@ -299,8 +298,12 @@ def _source(
         source.function("finish", finish, 1, variable("total", fold.dtype), *scalars)
         arguments = "".join(f", at.{scalar.name}" for scalar in scalars)
         source.add(f"#define FINISH(total, at) finish(total{arguments})")
-    for name in ("lines.h", fold.header, "reduce.cl"):
-        source.include(name)
+    source.include("lines.h")
+    source.include(fold.header)
+    if not is_cpu:
+        merged, shuffles = "merge(a, b, at)", can_shuffle(traits, across)
+        declare_join(source, "join", "Result", merged, shuffles=shuffles, context="Cursor at")
+    source.include("reduce.cl")
     return source.text()
 
 

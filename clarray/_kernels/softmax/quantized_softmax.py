@@ -7,6 +7,7 @@ from clarray._kernels.codegen import c_types, lines
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
@@ -76,6 +77,7 @@ def plan_quantized_softmax(
         PIPELINE=counts.pipeline,
         GROUP=split.group_size,
         STRIP=_CPU_STRIP,
+        SHUFFLES=can_shuffle(traits, across),
     )
     params = {
         **split.params,
@@ -123,5 +125,9 @@ def _source(operands: Operands, **macros: int | str) -> str:
     operands.declare(source)
     source.include("lines.h")
     source.include("quantized_softmax.h")
+    if not macros["CPU"]:
+        source.include("quantized_softmax_tally.h")
+        joined, shuffles = "joined(a, b, stage)", bool(macros["SHUFFLES"])
+        declare_join(source, "join", "Tally", joined, shuffles=shuffles, context="int stage")
     source.include("quantized_softmax_cpu.cl" if macros["CPU"] else "quantized_softmax_gpu.cl")
     return source.text()

@@ -2,33 +2,11 @@
 
 // A team sweeps its part three times: for the peak, for the total, and to write. Lines in several
 // parts take a launch for each sweep, and each part leaves its peak and its total in `partials`.
-#define PEAKS 0
-#define TOTALS 1
-#define RESULTS 2
 #define SWEEPS(stage) (p.parts == 1 || p.sweep == (stage))
-
-// How many lines a vector spans, and the one that a lane is in.
-#define LINES (ACROSS ? LANES : 1)
-#define LINE_OF(lane) (ACROSS ? (lane) : 0)
-
-#define FOR_EACH(index, count) \
-    UNROLLED \
-    for (int index = 0; index < (count); index++)
 
 #define FOR_EACH_VECTOR(position) \
     for (index_t position = seat.first + seat.member * VECTOR_STEP; position < seat.end; \
          position += p.team * VECTOR_STEP)
-
-typedef struct {
-    long each[LINES];
-} Tally;
-
-INLINE Tally joined(Tally a, Tally b, int stage)
-{
-    FOR_EACH(line, LINES)
-        a.each[line] = stage == PEAKS ? GREATER(a.each[line], b.each[line]) : a.each[line] + b.each[line];
-    return a;
-}
 
 INLINE global long *partial(const Seat *seat, const Params *p, int stage, index_t part, int line)
 {
@@ -45,21 +23,7 @@ INLINE Tally fold_team(Tally mine, int stage, local Tally *shared, const Seat *s
             other.each[line] = *partial(seat, p, stage, part, line);
         mine = joined(mine, other, stage);
     }
-    const int item = get_local_id(0);
-    shared[item] = mine;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    const int run = (seat->member & (seat->fan - 1)) == 0 ? seat->fan : 0;
-    ROLLED
-    for (int next = 1; next < run; next++)
-        mine = joined(mine, shared[item + next * seat->spacing], stage);
-    if (run)
-        shared[item] = mine;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    local const Tally *members = shared + item - seat->member * seat->spacing;
-    mine = members[0];
-    ROLLED
-    for (int member = seat->fan; member < p->team; member += seat->fan)
-        mine = joined(mine, members[member * seat->spacing], stage);
+    mine = join(mine, shared, seat->member, p->team, seat->spacing, stage);
     if (p->parts > 1 && p->sweep == stage && seat->active && seat->member == 0) {
         FOR_EACH(line, LINES)
             *partial(seat, p, stage, seat->part, line) = mine.each[line];
@@ -70,7 +34,7 @@ INLINE Tally fold_team(Tally mine, int stage, local Tally *shared, const Seat *s
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void softmax(OPERANDS)
 {
-    local Tally shared[GROUP];
+    local Tally shared[join_room];
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
 

@@ -15,6 +15,7 @@ from clarray._kernels.codegen.expression import apply, cast, variable
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.reduce.reduce import Fold, declare_accumulator, plan_reduce
 from clarray._runtime.launch import Plan
@@ -102,7 +103,7 @@ def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
         GROUP=shape.split.group_size,
         TURNS=shape.turns,
         SWEEPS=shape.sweeps,
-        SHUFFLES=traits.ptx_capability >= 30 and held == dtypes.FLOAT32 and not across,
+        SHUFFLES=can_shuffle(traits, across),
     )
     return nest.launch(
         traits,
@@ -203,5 +204,8 @@ def _source(operands: Operands, dtype: DType, **macros: int) -> str:
     operands.declare(source)
     source.include("lines.h")
     source.include("softmax.h")
+    if not macros["CPU"]:
+        joined, shuffles = "largest ? fmax(a, b) : a + b", bool(macros["SHUFFLES"])
+        declare_join(source, "join", "acc_value", joined, shuffles=shuffles, context="bool largest")
     source.include("softmax_cpu.cl" if macros["CPU"] else "softmax_gpu.cl")
     return source.text()

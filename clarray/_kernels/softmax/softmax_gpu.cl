@@ -1,49 +1,15 @@
 // The GPU kernels; softmax.h has the arithmetic.
 
-#define JOIN(a, b) (largest ? fmax(a, b) : (a) + (b))
-
 // Gives every member of a team the largest, or the sum, of all that the team holds.
 INLINE acc_value fold_team(acc_lanes values, bool largest, local acc_value *shared, const Seat *seat,
                            const Params *p)
 {
     const Lanes lanes = {fold_lanes(values, largest)};
-    acc_value mine = lanes.each[0];
-    const int item = get_local_id(0);
-#if SHUFFLES
-    for (int reach = LESSER(p->team, 32) / 2; reach > 0; reach /= 2) {
-        float other;
-        asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=f"(other) : "f"(mine), "r"(reach));
-        mine = JOIN(mine, other);
-    }
-    if (p->team > 32) {
-        shared[item / 32] = mine;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        const int first_warp = (item - seat->member) / 32;
-        mine = shared[first_warp];
-        for (int warp = 1; warp < p->team / 32; warp++)
-            mine = JOIN(mine, shared[first_warp + warp]);
-    }
-    return mine;
-#else
-    const int fan = seat->fan;
-    local acc_value *members = shared + item - seat->member * seat->spacing;
-    shared[item] = mine;
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if ((seat->member & (fan - 1)) == 0) {
-        for (int next = 1; next < fan; next++)
-            mine = JOIN(mine, shared[item + next * seat->spacing]);
-        shared[item] = mine;
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    mine = members[0];
-    for (int member = fan; member < p->team; member += fan)
-        mine = JOIN(mine, members[member * seat->spacing]);
-    return mine;
-#endif
+    return join(lanes.each[0], shared, seat->member, p->team, seat->spacing, largest);
 }
 
 // What to multiply the team's terms by, or for LOG to subtract from its exponents.
-INLINE acc_value normaliser(acc_lanes sums, acc_lanes peaks, local acc_value (*shared)[SHUFFLES ? 32 : GROUP],
+INLINE acc_value normaliser(acc_lanes sums, acc_lanes peaks, local acc_value (*shared)[join_room],
                             const Seat *seat, const Params *p)
 {
     const acc_value sum = fold_team(sums, false, shared[1], seat, p);
@@ -73,7 +39,7 @@ INLINE acc_value normaliser(acc_lanes sums, acc_lanes peaks, local acc_value (*s
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void softmax(OPERANDS)
 {
-    local acc_value shared[LOG ? 3 : 2][SHUFFLES ? 32 : GROUP];
+    local acc_value shared[LOG ? 3 : 2][join_room];
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
     const int head = seat.active ? (x - seat.line.x) & (LANES - 1) : 0;
@@ -129,7 +95,7 @@ kernel void softmax(OPERANDS)
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void softmax(OPERANDS)
 {
-    local acc_value shared[LOG ? 3 : 2][SHUFFLES ? 32 : GROUP];
+    local acc_value shared[LOG ? 3 : 2][join_room];
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
     const index_t start = seat.member * LANES;
