@@ -117,6 +117,12 @@ def test_losing_imaginary_parts_gives_a_warning(statement):
     assert [each.filename for each in caught] == ["<string>"]
 
 
+def test_true_is_the_first_element_of_flat():
+    x = xp.asarray([[5, 6], [7, 8]])
+    x.flat[True], x.flat[False] = 1, 2
+    assert (x.tolist(), x.flat[True].tolist(), x.flat[False].tolist()) == ([[1, 6], [7, 8]], 1, [])
+
+
 def test_dump_writes_a_pickle(tmp_path):
     x = xp.asarray(X)
     x.dump(tmp_path / "x")

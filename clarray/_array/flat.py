@@ -25,6 +25,11 @@ def _of_vector(name: str) -> Callable[["FlatIterator", Any], Any]:
 
 
 @pickled
+def _position(key: Any) -> Any:
+    """Read True as the first element and False as none, as NumPy does here alone."""
+    return (0 if key else slice(0)) if isinstance(key, bool) else key
+
+
 class FlatIterator:
     """The elements of `base` in C order, to iterate over, to index and to assign to."""
 
@@ -59,7 +64,7 @@ class FlatIterator:
     def __getitem__(self, key: Any) -> Any:
         if type(key) is int and -len(self) <= key < len(self):
             return self.base[self._unravel(key % len(self))]
-        picked = self.base.reshape(-1)[key]
+        picked = self.base.reshape(-1)[_position(key)]
         return picked.copy() if picked._memory is self.base._memory else picked
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -70,7 +75,7 @@ class FlatIterator:
             value = host.upload("flat", type(x), value, x.dtype, x._device)
         if value.size == 0:
             return
-        line = x.reshape(-1)
+        line, key = x.reshape(-1), _position(key)
         if value.size == 1:
             line[key] = value.reshape(())
         else:
