@@ -44,6 +44,7 @@ x == "a", x != "a", (x + 1j).conj(lib.empty((3, 4), complex)), x.dot(b=x[0])
 lib.array(x, ndmax=2), lib.arange(2, dtype=bool), lib.arange(2, 4, dtype=bool)
 lib.add(x, x, sig="ff->f"), lib.choose(x > 0, [x, x[0]]).flags.owndata
 lib.linspace(0, 25e-324, 12) / 5e-324, lib.linspace(0, x[0] * 1e-323, 12) / 5e-324
+lib.ravel_multi_index(([-1], lib.zeros((0, 1), int)), (3, 0))
 lib.convolve(x[0], x[1], 2), lib.correlate(x[0], x[1, :2], 0)
 """.strip().splitlines()
 

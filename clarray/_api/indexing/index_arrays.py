@@ -66,6 +66,9 @@ def ravel_multi_index(
             f"{function}: shape {sizes} needs {len(sizes)} coordinates and modes, "
             f"not {len(coordinates)} and {len(modes)}"
         )
+    if any(x.size == 0 for x in coordinates):
+        # Nothing is picked, so no coordinate is out of range.
+        coordinates = views.broadcast_arrays(function, coordinates)
     flat = copying.full(function, CLArray, (), 0, INT64, host.device_near(function, coordinates))
     for x, size, each in list(zip(coordinates, sizes, modes, strict=True))[::direction]:
         flat = flat * size + _within(function, x, size, each)
