@@ -23,7 +23,9 @@ import running
 NUMPY = Path(importlib.util.find_spec("numpy").origin).parent
 FILES = (
     *("_core/multiarray", "_core/numeric", "_core/umath", "_core/ufunc", "_core/indexing"),
-    *("_core/shape_base", "_core/function_base", "_core/einsum"),
+    *("_core/shape_base", "_core/function_base", "_core/einsum", "_core/item_selection"),
+    *("_core/indexerrors", "_core/umath_complex", "_core/half", "_core/nep50_promotions"),
+    "_core/api",
     *("lib/shape_base", "lib/function_base", "lib/arraypad", "lib/arraysetops", "lib/histograms"),
     *("lib/nanfunctions", "lib/index_tricks", "lib/twodim_base", "lib/type_check", "lib/ufunclike"),
     *("lib/stride_tricks", "lib/polynomial", "linalg/linalg", "fft/pocketfft", "fft/helper"),
