@@ -6,7 +6,8 @@ import pytest
 import clarray as xp
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, cast, variable
-from clarray._kernels.gemm.gemm import plan_matmul, product_of
+from clarray._kernels.conv.windows import Windows
+from clarray._kernels.gemm.gemm import plan_conv3d, plan_matmul, product_of
 from clarray._types.dtypes import COMPLEX64, FLOAT16, FLOAT32, FLOAT64
 from clarray._types.layout import dense
 from tests.support import assert_equal
@@ -40,6 +41,25 @@ def test_steps_round_as_single_operations_do(device, depth):
     epilogue = apply(scalar_ops.EXP, variable("t", FLOAT32))._replace(steps=(("t", step),))
     assert run(epilogue, a=a, b=b, scale=scale, c=out, out=out) == order
     assert_equal(out, expected)
+
+
+def test_a_convolution_adds_into_its_own_result(device):
+    arrays = {"a": normal(1, 1, 6, 6, 5), "b": normal(45, 7), "out": normal(16, 7)}
+    windows = Windows((6, 6), (3, 3), (1, 1), (1, 1), (0, 0), (0, 0), (4, 4)).in_three_axes()
+
+    def convolve(epilogue, **others):
+        named = arrays | others
+        layouts = {name: each._layout for name, each in named.items()}
+        plan = plan_conv3d(device._traits, epilogue, layouts, windows, 1, "conv")
+        device._queue.run(plan, named)
+        return plan.order
+
+    order = convolve(PRODUCT)
+    c = normal(7, 16).T
+    expected = np.asarray(arrays["out"]) * np.asarray(c) + np.asarray(c)
+    addend = variable("c", FLOAT32)
+    assert convolve(apply(scalar_ops.MULTIPLY_ADD, PRODUCT, addend, addend), c=c, out=c) == order
+    assert_equal(c, expected)
 
 
 @pytest.mark.parametrize("dtype", [FLOAT64, COMPLEX64])

@@ -54,11 +54,18 @@ class Operands(NamedTuple):
         source.include("cursor.h")
 
     def declare_reader(
-        self, source: Source, name: str, expression: Expression, given: Expression | None = None
+        self,
+        source: Source,
+        name: str,
+        expression: Expression,
+        given: Expression | None = None,
+        *,
+        one: bool = False,
     ) -> None:
         """Append the hook `name(at, p, axis, count)`, with one more parameter if one is `given`.
 
         It returns `expression` for the next LANES of the `count` positions left along `axis`.
+        If `one`, every lane has the first position, which need not be aligned.
         """
         extra = f", {c_types.value_type(given.dtype, self.lanes)} {given.name}" if given else ""
         value = source.render(expression, self.lanes)
@@ -73,6 +80,8 @@ class Operands(NamedTuple):
             if given and each == given.name:
                 continue
             gather = f"{each}_gather(at.{each}, p->{each}_strides[axis], count)"
+            if one:
+                gather = f"({each}_lanes)({each}_load(at.{each}))"
             splat = f"({each}_lanes)(at.{each})"
             lines.append(f"    const {each}_lanes {each} = {splat if each in scalars else gather};")
         for each, step in (step for node in expression.nodes() for step in node.steps):

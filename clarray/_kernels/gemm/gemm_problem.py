@@ -107,8 +107,7 @@ class Problem(NamedTuple):
 
     def order(self, *choices: Hashable) -> Hashable:
         """Return a plan's `order`, given the choices that decide how floats are rounded."""
-        record = record_of(self.accumulator)
-        return (self.accumulator, *(choices if record.is_float or record.is_complex else ()))
+        return (self.accumulator, *(choices if record_of(self.accumulator).is_inexact else ()))
 
     def count_tiles(self, columns: int, rows: int) -> int:
         """Count the tiles of the given size that cover the result."""

@@ -1,4 +1,5 @@
 // Softmax, or its logarithm if LOG, of lines that are short enough to finish in one launch.
+// The prelude supplies the hooks `evaluate`, which gives x, and `finish`, which gives what is stored.
 // With y = x * sign, an element's exponent is (y - peak) * rate. For LOG, elements at the peak are
 // counted apart from the sum of the rest, which keeps results next to 0 accurate.
 

@@ -5,16 +5,18 @@ through the reduction engine for its peak and sum, and then through the elementw
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clarray._kernels.codegen import c_types, lines
 from clarray._kernels.codegen.cursor import Nest, Operands
-from clarray._kernels.codegen.expression import apply, cast, variable
+from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
-from clarray._kernels.codegen.source import Source
+from clarray._kernels.codegen.source import Access, Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.reduce.reduce import Fold, declare_accumulator, plan_reduce
@@ -23,6 +25,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, Shape, ceil_div, ceil_power_of_two, dense, memory_order
+from clarray._types.records import record_of
 
 _TERMS = ("x", "sign", "peak", "rate", "norm")
 _SOFTMAX = ScalarOp("softmax", _TERMS, real="exp_nonpositive((x * sign - peak) * rate) * norm")
@@ -55,82 +58,117 @@ def split_beta(beta: float, dtype: DType) -> dict[str, np.generic]:
     return {"sign": scalar(sign), "rate": scalar(rate)}
 
 
-@cached
-def plan_softmax(traits: Traits, x: Layout, out: Layout, axes: Shape, log: bool) -> Plan:
-    """Plan the softmax of `x` over `axes`, with the scalars of `split_beta`."""
-    if x.size == 0:
-        return Plan()
-    layouts = {"x": x, "out": out}
-    order = memory_order(out)
-    line = Nest.merged(layouts, [axis for axis in order if axis in axes])
-    if len(line.shape) <= 1:
-        nest = Nest.merged(layouts, [axis for axis in order if axis not in axes])
-        nest = nest.around(line.size, {name: line.stride(name, 0) for name in layouts})
-        plan = _plan_whole_lines(traits, nest, log)
-        if plan is not None:
-            return plan
-    return _plan_two_readings(traits, x, out, axes, log)
+class _Hooks(NamedTuple):
+    """What a softmax is taken of, and what is stored of it."""
+
+    load: Expression
+    inputs: tuple[tuple[str, Layout], ...]
+    store: Expression
+    store_inputs: tuple[tuple[str, Layout], ...]
+
+    @property
+    def layouts(self) -> dict[str, Layout]:
+        """The arrays that either hook reads."""
+        return dict(self.inputs + self.store_inputs)
+
+    @property
+    def has_complex(self) -> bool:
+        """Whether any value is complex, so that vectors have one lane."""
+        return any(record_of(each).is_complex for each in self.load.dtypes() | self.store.dtypes())
 
 
-class _Shape(NamedTuple):
-    """How a single launch takes its lines."""
+class _Order(NamedTuple):
+    """How a single launch takes its lines, which decides the bits of their sums."""
 
+    # The axes of a line, outermost first.
+    axes: Shape
+    across: bool
     lanes: int
-    split: lines.Split
-    # On a GPU: the vectors that a work-item holds at once, and whether it reads them three times.
+    # On a GPU: the work-items of a group and of a line, the vectors that each holds at once, and
+    # whether it reads them three times.
+    group_size: int = 1
+    team: int = 1
     turns: int = 0
     sweeps: bool = False
+    # If so, how many lanes on a line starts for each step along the other axes.
+    shifts: Shape | None = ()
 
 
-def _plan_whole_lines(traits: Traits, nest: Nest, log: bool) -> Plan | None:
-    dtype = nest.layouts["x"].dtype
-    held = dtypes.value_dtype(dtype)
-    lanes = vector_lanes(traits, [dtype], registers=2)
-    across = lines.runs_across(traits, nest, ["x", "out"], lanes)
-    shape = (_shape_on_cpu if traits.is_cpu else _shape_on_gpu)(traits, nest, across, lanes)
-    if shape is None:
-        return None
-    operands = nest.operands(traits, shape.lanes, scalars={"sign": held, "rate": held})
-    if shape.sweeps and shape.lanes > 1:
-        operands = operands._replace(lanes=shape.lanes).aligned("x", "out")
-    source = _source(
-        operands,
-        dtype,
-        CPU=traits.is_cpu,
-        ACROSS=across,
-        LOG=log,
-        KEEPS_TERMS=dtype == held and not log,
-        GROUP=shape.split.group_size,
-        TURNS=shape.turns,
-        SWEEPS=shape.sweeps,
-        SHUFFLES=can_shuffle(traits, across),
+def plan_softmax(
+    traits: Traits,
+    load: Expression,
+    inputs: Mapping[str, Layout],
+    axes: Shape,
+    out: Layout,
+    log: bool,
+    *,
+    store: Expression | None = None,
+    store_inputs: Mapping[str, Layout] = {},
+    like: Hashable = None,
+) -> Plan:
+    """Plan `out = store` of the softmax of `load` over `axes`, with the scalars of `split_beta`.
+
+    `load` reads `inputs`. `store` reads `store_inputs` and `total`, the unrounded result. All these
+    arrays broadcast to `out`, which may be the very same view as one of them. Other variables are
+    scalars; number them, as in `x0`, to keep clear of the kernels' own names. The plan takes the
+    order `like`, that of another plan of the same softmax, if it can.
+    """
+    total = variable("total", dtypes.value_dtype(load.dtype))
+    loaded, extra = (
+        tuple((name, layout.broadcast(out.shape)) for name, layout in each.items())
+        for each in (inputs, store_inputs)
     )
-    return nest.launch(
-        traits,
-        operands,
-        source,
-        "softmax",
-        groups=shape.split.groups,
-        group_size=shape.split.group_size,
-        params=shape.split.params,
-        label="log_softmax" if log else "softmax",
-    )
+    hooks = _Hooks(load, loaded, cast(store or total, out.dtype), extra)
+    return _plan(traits, hooks, axes, out, log, like)
 
 
-def _shape_on_cpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shape | None:
+@cached
+def _plan(traits: Traits, hooks: _Hooks, axes: Shape, out: Layout, log: bool, like: Any) -> Plan:
+    if out.size == 0:
+        return Plan()
+    if like is None or isinstance(like, _Order):
+        layouts = hooks.layouts | {"out": out}
+        inner = like.axes if like else tuple(axis for axis in memory_order(out) if axis in axes)
+        line = Nest.merged(layouts, inner)
+        if len(line.shape) <= 1:
+            nest = Nest.merged(layouts, [axis for axis in memory_order(out) if axis not in axes])
+            nest = nest.around(line.size, {name: line.stride(name, 0) for name in layouts})
+            follows = like and _can_follow(like, hooks, out)
+            order = like if follows else _choose_order(traits, hooks, nest, inner)
+            if order is not None:
+                order = order._replace(shifts=_shifts(order, out))
+                return _plan_whole_lines(traits, hooks, nest, log, order)
+    return _plan_two_readings(traits, hooks, out, axes, log)
+
+
+def _can_follow(order: _Order, hooks: _Hooks, out: Layout) -> bool:
+    return order.shifts == _shifts(order, out) and (order.lanes == 1 or not hooks.has_complex)
+
+
+def _shifts(order: _Order, out: Layout) -> Shape | None:
+    """Return the `shifts` of `order` for this `out`, or None if it starts in an unknown lane."""
+    if not order.sweeps or order.lanes == 1:
+        return ()
+    others = (axis for axis, size in enumerate(out.shape) if axis not in order.axes and size > 1)
+    shifts = tuple(out.strides[axis] % order.lanes for axis in others)
+    return None if out.alignment % order.lanes else shifts
+
+
+def _choose_order(traits: Traits, hooks: _Hooks, nest: Nest, axes: Shape) -> _Order | None:
+    """Return the quickest way to finish the lines of `nest` in one launch, if there is one."""
+    lanes = 1 if hooks.has_complex else vector_lanes(traits, [hooks.load.dtype], registers=2)
+    order = _Order(axes, lines.runs_across(traits, nest, list(nest.layouts), lanes), lanes)
+    if not traits.is_cpu:
+        return _order_on_gpu(traits, nest, order, hooks.load.dtype.itemsize)
     length = nest.length(0)
     longest = _LONGEST_CACHED_LINE
     if nest.size // length >= traits.compute_units:
         longest = _LONGEST_SWEPT_LINE
-    if length > (_LONGEST_CACHED_COLUMN if across else longest):
-        return None
-    step = lanes if across else 1
-    strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
-    return _Shape(lanes, lines.split_among_cores(traits, nest, strip, length))
+    return order if length <= (_LONGEST_CACHED_COLUMN if order.across else longest) else None
 
 
-def _shape_on_gpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shape | None:
-    length, itemsize = nest.length(0), nest.layouts["x"].dtype.itemsize
+def _order_on_gpu(traits: Traits, nest: Nest, order: _Order, itemsize: int) -> _Order | None:
+    length, across, lanes = nest.length(0), order.across, order.lanes
     slots = lines.count_slots(nest, across, 1)
     # Only NVIDIA's compiler is known to fit these kernels to the device's largest group.
     widens = traits.ptx_capability and itemsize <= 4 and not across
@@ -145,32 +183,83 @@ def _shape_on_gpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> _Shap
         team = ceil_power_of_two(ceil_div(vectors, turns))
         if team <= largest_team:
             group_size = largest_group if team > traits.group_size else traits.group_size
-            return _Shape(
-                whole, lines.split_among_teams(nest, slots, group_size, team, length), turns
-            )
+            return order._replace(lanes=whole, group_size=group_size, team=team, turns=turns)
     team = min(ceil_power_of_two(ceil_div(length, _HELD_PER_ITEM)), largest_team)
     all_cached = nest.size * itemsize <= _GPU_CACHE_BYTES
     if ceil_div(length, team) * itemsize > _MOST_SWEPT_BYTES * (4 if all_cached else 1):
         return None
-    in_vectors = not across and team >= 2 * lanes and _are_aligned_alike(nest, lanes)
+    are_alike = all(_swept_access(nest, name, lanes) for name in nest.layouts)
+    in_vectors = not across and team >= 2 * lanes and are_alike
     if in_vectors:
         largest_group = min(largest_group, _SWEPT_VECTOR_GROUP)
-    split = lines.split_among_teams(nest, slots, largest_group, min(team, largest_group), length)
     lanes, turns = (lanes, _SWEPT_VECTOR_TURNS) if in_vectors else (1, _SWEPT_TURNS)
-    return _Shape(lanes, split, turns, sweeps=True)
+    team = min(team, largest_group)
+    return order._replace(
+        lanes=lanes, group_size=largest_group, team=team, turns=turns, sweeps=True
+    )
 
 
-def _are_aligned_alike(nest: Nest, lanes: int) -> bool:
-    """Tell whether each line of `x` and of `out` is contiguous, and starts in the same lane."""
-    x, out = nest.layouts["x"], nest.layouts["out"]
-    gaps = (x.alignment, *(a - b for a, b in zip(x.strides, out.strides, strict=True)))
-    return x.strides[0] == out.strides[0] == 1 and all(gap % lanes == 0 for gap in gaps)
+def _swept_access(nest: Nest, name: str, lanes: int) -> Access | None:
+    """Tell how to take whole vectors of an array, if its lines start in the lanes of `out`'s."""
+    x, out = nest.layouts[name], nest.layouts["out"]
+    if x.strides[0] == 0:
+        return "repeated"
+    gaps = (x.alignment, *(a - b for a, b in zip(x.strides[1:], out.strides[1:], strict=True)))
+    return "aligned" if x.strides[0] == 1 and all(gap % lanes == 0 for gap in gaps) else None
 
 
-def _plan_two_readings(traits: Traits, x: Layout, out: Layout, axes: Shape, log: bool) -> Plan:
-    held = dtypes.value_dtype(x.dtype)
+def _plan_whole_lines(traits: Traits, hooks: _Hooks, nest: Nest, log: bool, order: _Order) -> Plan:
+    held, out = dtypes.value_dtype(hooks.load.dtype), nest.layouts["out"]
+    length, across, lanes = nest.length(0), order.across, order.lanes
+    variables = {"sign": held, "rate": held} | hooks.load.variables() | hooks.store.variables()
+    scalars = {
+        name: each for name, each in variables.items() if name not in (*nest.layouts, "total")
+    }
+    operands = nest.operands(traits, lanes, scalars=scalars, one_at_a_time=tuple(nest.layouts))
+    if traits.is_cpu:
+        step = lanes if across else 1
+        strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
+        split = lines.split_among_cores(traits, nest, strip, length)
+    else:
+        slots = lines.count_slots(nest, across, 1)
+        split = lines.split_among_teams(nest, slots, order.group_size, order.team, length)
+        for name in nest.layouts if lanes > 1 else ():
+            swept, whole = _swept_access(nest, name, lanes), nest.aligned_access(name, 0, lanes)
+            operands = operands.accessed((swept if order.sweeps else whole) or "loose", name)
+    # Terms that waited in `out` would overwrite an input of the store that is the same view.
+    stored_from = (nest.layouts[name] for name in hooks.store.variables() if name in nest.layouts)
+    may_be_out = any((each.strides, each.dtype) == (out.strides, out.dtype) for each in stored_from)
+    source = _source(
+        operands,
+        hooks.load,
+        hooks.store,
+        CPU=traits.is_cpu,
+        ACROSS=across,
+        LOG=log,
+        KEEPS_TERMS=out.dtype == held and not log and not may_be_out,
+        HOOKED=any(node.op for node in (*hooks.load.nodes(), *hooks.store.nodes())),
+        GROUP=split.group_size,
+        TURNS=order.turns,
+        SWEEPS=order.sweeps,
+        SHUFFLES=can_shuffle(traits, across),
+    )
+    plan = nest.launch(
+        traits,
+        operands,
+        source,
+        "softmax",
+        groups=split.groups,
+        group_size=split.group_size,
+        params=split.params,
+        label="log_softmax" if log else "softmax",
+    )
+    return replace(plan, order=order)
+
+
+def _plan_two_readings(traits: Traits, hooks: _Hooks, out: Layout, axes: Shape, log: bool) -> Plan:
+    held = dtypes.value_dtype(hooks.load.dtype)
     op = _LOG_SOFTMAX if log else _SOFTMAX
-    shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape))
+    shape = tuple(1 if axis in axes else size for axis, size in enumerate(out.shape))
     stats = dense(shape, held, memory_order(out))
     fold = Fold(
         "fold_softmax.h",
@@ -181,27 +270,45 @@ def _plan_two_readings(traits: Traits, x: Layout, out: Layout, axes: Shape, log:
         partner=held,
         functions=("exp_nonpositive",),
     )
-    element = variable("x0", x.dtype)
-    outputs = {"out": stats, "partner": stats}
-    bind = {"x0": "x", "out": "peak", "partner": "norm"}
+    inputs, outputs = dict(hooks.inputs), {"out": stats, "partner": stats}
+    bind = {"out": "peak", "partner": "norm"}
     measure = plan_reduce(
-        traits, fold, element, {"x0": x}, axes, outputs, f"{op.name} sums", bind=bind
+        traits, fold, hooks.load, inputs, axes, outputs, f"{op.name} sums", bind=bind
     )
-    result = apply(op, cast(element, held), *(variable(name, held) for name in _TERMS[1:]))
-    inputs = {"x0": x, "peak": stats, "norm": stats}
-    normalise = plan_elementwise(traits, result, inputs, out, op.name, {"x0": "x"})
+    total = apply(op, cast(hooks.load, held), *(variable(name, held) for name in _TERMS[1:]))
+    steps = (*_steps(total), ("total", _without_steps(total)), *_steps(hooks.store))
+    result = _without_steps(hooks.store)._replace(steps=steps)
+    read = hooks.layouts | {"peak": stats, "norm": stats}
+    normalise = plan_elementwise(traits, result, read, out, op.name)
     scratch = dict.fromkeys(("peak", "norm"), stats.size * held.itemsize)
-    return Plan(scratch=scratch) + measure + normalise
+    # All that the reduction's choices rest on.
+    order = (tuple(inputs.values()), frozenset(hooks.load.dtypes()), stats)
+    return replace(Plan(scratch=scratch) + measure + normalise, order=order)
+
+
+def _steps(expression: Expression) -> list[tuple[str, Expression]]:
+    return [step for node in expression.nodes() for step in node.steps]
+
+
+def _without_steps(expression: Expression) -> Expression:
+    return expression._replace(steps=(), operands=tuple(map(_without_steps, expression.operands)))
 
 
 @cached
-def _source(operands: Operands, dtype: DType, **macros: int) -> str:
+def _source(operands: Operands, load: Expression, store: Expression, **macros: int) -> str:
+    dtype = dtypes.value_dtype(load.dtype)
     source = Source()
     source.define(**macros)
     declare_accumulator(source, dtype, operands.lanes, -math.inf)
     source.define(exp_nonpositive=source.generic("exp_nonpositive", dtype, operands.lanes))
     source.forgo_read_ahead()
     operands.declare(source)
+    total = variable("total", dtype)
+    operands.declare_reader(source, "evaluate", load)
+    operands.declare_reader(source, "finish", store, total)
+    if macros["SWEEPS"]:
+        operands.declare_reader(source, "evaluate_one", load, one=True)
+        operands.declare_reader(source, "finish_one", store, total, one=True)
     source.include("lines.h")
     source.include("softmax.h")
     if not macros["CPU"]:

@@ -5,8 +5,10 @@
     for (at = line, position = 0; left = ACROSS ? lines : p.shape[0] - position, position < p.shape[0]; \
          at = advance(at, &p, 0, VECTOR_STEP), position += VECTOR_STEP)
 #define BLOCK_LENGTH (64 * LANES)
-#define READ(at, left) x_gather(at.x, p.x_strides[LANE_AXIS], left)
-#define WRITE(at, left, values) out_scatter(at.out, p.out_strides[LANE_AXIS], left, values)
+#define READ(at, left) evaluate(at, &p, LANE_AXIS, left)
+#define KEEP(at, left, values) out_scatter(at.out, p.out_strides[LANE_AXIS], left, values)
+#define WRITE(at, left, results) KEEP(at, left, finish(at, &p, LANE_AXIS, left, results))
+#define FETCH_AHEAD(name) PREFETCH(at.name + lines_ahead * p.name##_strides[1]);
 
 // Three sweeps over a line, or a vector of lines, of which the last two find it in the cache.
 // If KEEPS_TERMS, the second leaves its exponentials in `out` for the third. Only the second has
@@ -15,8 +17,6 @@ CPU_KERNEL(softmax)
 {
     const Cursor origin = ORIGIN;
     const index_t lines_ahead = ACROSS ? 4 * LANES : 1 + QUOTIENT(512, p.shape[0]);
-    const index_t x_ahead = lines_ahead * p.x_strides[1];
-    const index_t out_ahead = lines_ahead * p.out_strides[1];
     FOR_EACH_TASK(number) {
         const Task task = find_task(origin, &p, number);
         for (index_t index = 0; index < task.lines; index += ACROSS ? LANES : 1) {
@@ -41,11 +41,12 @@ CPU_KERNEL(softmax)
                 const acc_lanes raw = EXPONENT(READ(at, left) * sign, peak);
                 const acc_lanes exponent = WITHIN_LINE(raw, left);
                 const acc_lanes term = exp_nonpositive(exponent);
-                PREFETCH(at.x + x_ahead);
-                PREFETCH(at.out + out_ahead);
+                INPUTS(FETCH_AHEAD)
+                OUTPUTS(FETCH_AHEAD)
                 add_term(exponent, term, &block, &peaks);
-                if (KEEPS_TERMS)
-                    WRITE(at, left, term);
+#if KEEPS_TERMS
+                KEEP(at, left, term);
+#endif
                 if ((position & (BLOCK_LENGTH - 1)) == 0) {
                     sum += block;
                     block = 0;
@@ -60,9 +61,11 @@ CPU_KERNEL(softmax)
 #else
             const acc_lanes factor = 1 / sum;
             FOR_EACH_VECTOR(at, left) {
-                const acc_lanes term = KEEPS_TERMS
-                    ? out_gather(at.out, p.out_strides[LANE_AXIS], left)
-                    : exp_nonpositive(EXPONENT(READ(at, left) * sign, peak));
+#if KEEPS_TERMS
+                const acc_lanes term = out_gather(at.out, p.out_strides[LANE_AXIS], left);
+#else
+                const acc_lanes term = exp_nonpositive(EXPONENT(READ(at, left) * sign, peak));
+#endif
                 WRITE(at, left, term * factor);
             }
 #endif

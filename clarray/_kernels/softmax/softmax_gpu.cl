@@ -1,4 +1,6 @@
-// The GPU kernels; softmax.h has the arithmetic.
+// The GPU kernels; softmax.h has the arithmetic. If HOOKED, `out` may be an input too, so a work-item
+// reads only elements that it writes itself. A store keeps later loads from starting early, so
+// `finish` runs on all of a work-item's turns before any is stored.
 
 // Gives every member of a team the largest, or the sum, of all that the team holds.
 INLINE acc_value fold_team(acc_lanes values, bool largest, local acc_value *shared, const Seat *seat,
@@ -33,7 +35,8 @@ INLINE acc_value normaliser(acc_lanes sums, acc_lanes peaks, local acc_value (*s
     SWEEP_UNROLLED \
     for (index_t vector = seat.member; vector < vectors; vector += p.team)
 #define AT(vector) advance(seat.line, &p, 0, head + (vector) * LANES)
-#define READ(vector) (x_load_lanes(AT(vector).x) * sign)
+#define READ(vector) (evaluate(AT(vector), &p, 0, LANES) * sign)
+#define OR_SPARE(vector) ((vector) < vectors ? (vector) : HOOKED ? first : vectors - 1)
 #define RESULT(y) (LOG ? EXPONENT(y, peak) - norm : exp_nonpositive(EXPONENT(y, peak)) * norm)
 
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
@@ -42,13 +45,15 @@ kernel void softmax(OPERANDS)
     local acc_value shared[LOG ? 3 : 2][join_room];
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
-    const int head = seat.active ? (x - seat.line.x) & (LANES - 1) : 0;
+    const int head = seat.active ? (out - seat.line.out) & (LANES - 1) : 0;
     const index_t vectors = (seat.end - head) / LANES;
     const index_t outside = seat.member + (seat.member < head ? 0 : vectors * LANES);
     const bool has_spare = LANES > 1 && outside < seat.end;
     Lanes spare = {NEUTRAL};
-    if (has_spare)
-        spare.each[0] = x_load(advance(seat.line, &p, 0, outside).x) * sign;
+    if (has_spare) {
+        const Lanes loaded = {evaluate_one(advance(seat.line, &p, 0, outside), &p, 0, 1)};
+        spare.each[0] = loaded.each[0] * sign;
+    }
 
     acc_lanes peaks = spare.all;
     FOR_EACH_VECTOR(vector)
@@ -66,20 +71,23 @@ kernel void softmax(OPERANDS)
     const acc_value norm = normaliser(sums, peaks, shared, &seat, &p);
 
     if (has_spare) {
-        spare.all = RESULT(spare.all);
-        out_store(advance(seat.line, &p, 0, outside).out, spare.each[0]);
+        const Cursor at = advance(seat.line, &p, 0, outside);
+        const union { out_lanes all; out_value first; } result = {finish_one(at, &p, 0, 1, RESULT(spare.all))};
+        out_store(at.out, result.first);
     }
-    // A store keeps later loads from starting early, so the loads go in batches.
     for (index_t first = seat.member; first < vectors; first += TURNS * p.team) {
         acc_lanes held[TURNS];
         UNROLLED
         for (int turn = 0; turn < TURNS; turn++)
-            held[turn] = READ(LESSER(first + turn * p.team, vectors - 1));
+            held[turn] = READ(OR_SPARE(first + turn * p.team));
+        out_lanes results[TURNS];
+        UNROLLED
+        for (int turn = 0; turn < TURNS; turn++)
+            results[turn] = finish(AT(OR_SPARE(first + turn * p.team)), &p, 0, LANES, RESULT(held[turn]));
         UNROLLED
         for (int turn = 0; turn < TURNS; turn++) {
-            const acc_lanes result = RESULT(held[turn]);
             if (first + turn * p.team < vectors)
-                out_store_lanes(AT(first + turn * p.team).out, result);
+                out_scatter(AT(first + turn * p.team).out, p.out_strides[0], LANES, results[turn]);
         }
     }
 }
@@ -91,6 +99,8 @@ kernel void softmax(OPERANDS)
 #define FOR_EACH_TURN(turn) \
     UNROLLED \
     for (int turn = 0; turn < TURNS; turn++)
+// Turns past the end read an earlier vector, so that no branch keeps the loads apart.
+#define AT(turn) advance(seat.line, &p, 0, turn * stride < left ? start + turn * stride : HOOKED ? start : 0)
 
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void softmax(OPERANDS)
@@ -103,10 +113,9 @@ kernel void softmax(OPERANDS)
     const index_t left = seat.end - start;
     acc_lanes held[TURNS];
 
-    // Turns past the end read the line's start, so that no branch keeps the loads apart.
-    FOR_EACH_TURN(turn) {
-        const index_t position = turn * stride < left ? start + turn * stride : 0;
-        held[turn] = x_gather(advance(seat.line, &p, 0, position).x, 1, LANES);
+    if (!HOOKED || left > 0) {
+        FOR_EACH_TURN(turn)
+            held[turn] = evaluate(AT(turn), &p, 0, LANES);
     }
     acc_lanes peaks = NEUTRAL;
     FOR_EACH_TURN(turn) {
@@ -125,10 +134,14 @@ kernel void softmax(OPERANDS)
     }
     const acc_value norm = normaliser(sums, peaks, shared, &seat, &p);
 
+    if (HOOKED && left <= 0)
+        return;
+    out_lanes results[TURNS];
+    FOR_EACH_TURN(turn)
+        results[turn] = finish(AT(turn), &p, 0, LANES, LOG ? held[turn] - norm : held[turn] * norm);
     FOR_EACH_TURN(turn) {
-        const acc_lanes result = LOG ? held[turn] - norm : held[turn] * norm;
         if (turn * stride < left)
-            out_store_lanes(advance(seat.line, &p, 0, start + turn * stride).out, result);
+            out_scatter(advance(seat.line, &p, 0, start + turn * stride).out, p.out_strides[0], LANES, results[turn]);
     }
 }
 

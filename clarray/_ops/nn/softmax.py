@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from clarray._kernels.codegen.expression import variable
 from clarray._kernels.softmax.softmax import plan_softmax, split_beta
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
@@ -33,6 +34,7 @@ def softmax(function: str, x: A, axis: Axes, beta: Any, log: bool) -> A:
         return quantized.softmax(x, x.dtype, axes, factor)
     x = copying.cast(x, floating(x.dtype, x._device))
     out = x._allocate(x._device, dense_like([x._layout], x.shape, x.dtype))
-    plan = plan_softmax(x._device._traits, x._layout, out._layout, axes, log)
-    x._device._queue.run(plan, {"x": x, "out": out, **split_beta(factor, x.dtype)})
+    load = variable("x0", x.dtype)
+    plan = plan_softmax(x._device._traits, load, {"x0": x._layout}, axes, out._layout, log)
+    x._device._queue.run(plan, {"x0": x, "out": out, **split_beta(factor, x.dtype)})
     return out
