@@ -39,8 +39,14 @@ class Layout(NamedTuple):
     @property
     def extent(self) -> tuple[int, int]:
         """The lowest and the highest offset of an element from the first one."""
-        moves = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
-        return sum(move for move in moves if move < 0), sum(move for move in moves if move > 0)
+        low = high = 0
+        for size, stride in zip(self.shape, self.strides, strict=True):
+            move = (size - 1) * stride
+            if move < 0:
+                low += move
+            else:
+                high += move
+        return low, high
 
     @property
     def reach(self) -> int:
@@ -76,10 +82,9 @@ class Layout(NamedTuple):
     def select(self, axes: Iterable[int]) -> "Layout":
         """Return the layout of the given axes alone, in the given order."""
         order = tuple(axes)
-        return self._replace(
-            shape=tuple(self.shape[axis] for axis in order),
-            strides=tuple(self.strides[axis] for axis in order),
-        )
+        shape = tuple([self.shape[axis] for axis in order])
+        strides = tuple([self.strides[axis] for axis in order])
+        return Layout(shape, strides, self.dtype, self.alignment)
 
     def broadcast(self, shape: Shape) -> "Layout":
         """Return the layout stretched to `shape`, which it must broadcast to."""

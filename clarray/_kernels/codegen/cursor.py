@@ -100,9 +100,15 @@ class Nest:
     @classmethod
     def merged(cls, layouts: Mapping[str, Layout], order: Sequence[int]) -> "Nest":
         """Make the fewest loops that visit the axes `order`, which lists them outermost first."""
+        if not order:
+            return cls({name: Layout((), (), x.dtype, x.alignment) for name, x in layouts.items()})
         merged = merge_axes([layout.select(order) for layout in layouts.values()])
-        nest = cls(dict(zip(layouts, merged, strict=True)))
-        return nest.reordered(range(len(nest.shape) - 1, -1, -1))
+        return cls(
+            {
+                name: Layout(shape[::-1], strides[::-1], dtype, alignment)
+                for name, (shape, strides, dtype, alignment) in zip(layouts, merged, strict=True)
+            }
+        )
 
     @property
     def size(self) -> int:
@@ -125,10 +131,8 @@ class Nest:
         """Return the nest with a new axis 0; arrays that `strides` leaves out stay put along it."""
         return Nest(
             {
-                name: layout._replace(
-                    shape=(length, *layout.shape), strides=(strides.get(name, 0), *layout.strides)
-                )
-                for name, layout in self.layouts.items()
+                name: Layout((length, *shape), (strides.get(name, 0), *steps), dtype, alignment)
+                for name, (shape, steps, dtype, alignment) in self.layouts.items()
             }
         )
 
@@ -146,6 +150,12 @@ class Nest:
         )
         on_grid = layout.alignment % lanes == 0 and all(stride % lanes == 0 for stride in others)
         return "aligned" if on_grid and layout.strides[axis] == 1 else None
+
+    def with_loose_lanes(self, operands: Operands, lanes: int, names: Sequence[str]) -> Operands:
+        """Give a GPU `lanes` along axis 0 anyway: whole vectors for those `names` that allow it."""
+        for name in names:
+            operands = operands.accessed(self.aligned_access(name, 0, lanes) or "loose", name)
+        return operands._replace(lanes=lanes)
 
     def with_gathers(self, operands: Operands, **axes: int) -> Operands:
         """Unroll a CPU's gathers of large, strided inputs, along `axes[name]` or else axis 0."""
@@ -208,7 +218,7 @@ class Nest:
         options: str = "",
     ) -> Plan:
         """Plan a kernel whose parameters are OPERANDS; `p` gains rank, shape and the strides."""
-        axes = range(operands.max_rank)
+        spare = operands.max_rank - len(self.shape)
         names = [array[0] for array in operands.inputs + operands.outputs]
         return launch(
             traits,
@@ -219,8 +229,8 @@ class Nest:
             arrays=names,
             params={
                 "rank": len(self.shape),
-                "shape": [self.length(axis) for axis in axes],
-                **{f"{name}_strides": [self.stride(name, axis) for axis in axes] for name in names},
+                "shape": self.shape + (1,) * spare,
+                **{f"{name}_strides": self.layouts[name].strides + (0,) * spare for name in names},
                 **params,
             },
             reach=reach or max(layout.reach for layout in self.layouts.values()),

@@ -4,6 +4,7 @@ A line is axis 0 of a nest at one position of the other axes. Vectors run along 
 neighbouring lines, whichever suits the memory, and a long line is cut into parts.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from clarray._kernels.codegen.planning import Params, cpu_shares
 from clarray._runtime.traits import Traits
 from clarray._types.layout import ceil_div, ceil_power_of_two, round_up
 
-# No accumulator takes more than this many values in a row, so rounding errors grow as in a tree.
+# In a line that is cut into parts, no accumulator takes more than this many values in sequence, so
+# rounding errors grow as in a tree.
 CHAIN = 256
 # How many vectors of lines a CPU task carries side by side.
 STRIP = 256
@@ -23,8 +25,6 @@ WARP = 32
 # Few enough that all run at once, whatever registers the kernel takes.
 _RESIDENT_ITEMS_PER_UNIT = 1024
 _LEAST_GPU_CHAIN = 16
-_LONGEST_UNSPLIT_CHAIN = 96
-_MOST_UNSPLIT_SIZE = 1 << 23
 _LEAST_CPU_CHAIN = 64
 _LEAST_CPU_TASK = 1 << 13
 
@@ -52,7 +52,15 @@ def runs_across(traits: Traits, nest: Nest, names: Sequence[str], lanes: int) ->
 def split_lines(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
     """Share out the lines of `nest`, cutting them into parts where that helps."""
     if traits.is_cpu:
-        return _split_on_cpu(traits, nest, across, lanes)
+        width, part_length = cpu_strip(nest, across, lanes), cpu_part(traits, nest, across, lanes)
+        return split_among_cores(traits, nest, width, part_length)
+    team, part_length = gpu_team(traits, nest, across, lanes)
+    slots = count_slots(nest, across, lanes)
+    return split_among_teams(nest, slots, traits.group_size, team, part_length)
+
+
+def gpu_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[int, int]:
+    """Return the size of a GPU's teams, and the length of the part that each takes."""
     length = max(nest.length(0), 1)
     steps = length if across else ceil_div(length, lanes)
     slots = count_slots(nest, across, lanes)
@@ -66,27 +74,12 @@ def split_lines(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
         team *= 2
     parts = min(max(1, full // (slots * team)), ceil_div(steps, team * _LEAST_GPU_CHAIN))
     parts = max(parts, ceil_div(steps, team * CHAIN))
-    part_length = round_up(ceil_div(steps, parts), team) * (1 if across else lanes)
-    return split_among_teams(nest, slots, traits.group_size, team, part_length)
-
-
-def split_for_reduction(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
-    """Do as `split_lines`, but keep lines whole if larger teams finish before a launch would."""
-    split = split_lines(traits, nest, across, lanes)
-    if traits.is_cpu or split.parts == 1 or nest.size > _MOST_UNSPLIT_SIZE:
-        return split
-    # Only NVIDIA's compiler is known to fit a kernel to the device's largest group.
-    group_size = traits.max_group_size if traits.ptx_capability else traits.group_size
-    slots = count_slots(nest, across, lanes)
-    team = largest_team(group_size, slots, across)
-    if nest.length(0) > team * _LONGEST_UNSPLIT_CHAIN * (1 if across else lanes):
-        return split
-    return split_among_teams(nest, slots, group_size, team, nest.length(0))
+    return team, round_up(ceil_div(steps, parts), team) * (1 if across else lanes)
 
 
 def count_slots(nest: Nest, across: bool, lanes: int) -> int:
     """Count the lines, or the vectors of lines, that GPU teams take."""
-    lines = nest.reordered(range(1, len(nest.shape))).size
+    lines = math.prod(nest.shape[1:])
     return lines // lanes if across else lines
 
 
@@ -109,7 +102,7 @@ def split_among_cores(traits: Traits, nest: Nest, strip_width: int, part_length:
     """Give CPU work-items their tasks: each is one part of `strip_width` neighbouring lines."""
     parts = max(1, ceil_div(nest.length(0), part_length))
     strips = ceil_div(nest.length(1), strip_width)
-    tasks = parts * strips * nest.reordered(range(2, len(nest.shape))).size
+    tasks = parts * strips * math.prod(nest.shape[2:])
     elements = min(part_length, max(nest.length(0), 1)) * min(strip_width, nest.length(1))
     groups, share = cpu_shares(traits, tasks, elements)
     params = {
@@ -123,12 +116,15 @@ def split_among_cores(traits: Traits, nest: Nest, strip_width: int, part_length:
     return Split(groups, 1, parts, params)
 
 
-def _split_on_cpu(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
+def cpu_strip(nest: Nest, across: bool, lanes: int) -> int:
+    """Return how many neighbouring lines a CPU's task takes."""
+    return STRIP * lanes if across else max(1, _LEAST_CPU_TASK // max(nest.length(0), 1))
+
+
+def cpu_part(traits: Traits, nest: Nest, across: bool, lanes: int) -> int:
+    """Return the length of the parts that a CPU cuts lines into."""
     if not across:
-        part_length = CHAIN * lanes
-        lines = max(1, _LEAST_CPU_TASK // max(nest.length(0), 1))
-        return split_among_cores(traits, nest, lines, part_length)
-    width = STRIP * lanes
+        return CHAIN * lanes
     # Shorter parts give a small array enough tasks for every core.
-    part_length = ceil_div(nest.size, traits.compute_units * min(width, nest.length(1)))
-    return split_among_cores(traits, nest, width, max(_LEAST_CPU_CHAIN, min(CHAIN, part_length)))
+    part_length = ceil_div(nest.size, traits.compute_units * min(STRIP * lanes, nest.length(1)))
+    return max(_LEAST_CPU_CHAIN, min(CHAIN, part_length))

@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
+from clarray._kernels.codegen.planning import vector_lanes
 from clarray._kernels.codegen.scalar_ops import XY, ScalarOp, X
 from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.fusing.grouping import Group, Member, Place, Step, group_steps
-from clarray._kernels.fusing.rows import Statement, plan_rows
+from clarray._kernels.reduce.order import MOST_HELD_PER_ITEM, Order
 from clarray._kernels.reduce.reduce import plan_reduce
+from clarray._kernels.rows.rows import Statement, plan_rows
 from clarray._runtime.launch import Plan
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.layout import Layout
+from clarray._types.layout import Layout, ceil_div, ceil_power_of_two
 
 _CACHED_TRACES = 256
 _MOST_LABELS = 4
@@ -100,7 +102,18 @@ class _Chain:
                 outputs[name] = member.out.layout(group.shape), value.name
                 self.operands.append((name, member.number, member.recipe.target))
         traits = group.members[0].recipe.traits
-        return plan_rows(traits, tuple(self.statements), self.inputs, outputs, group.line, label)
+        statements, order = tuple(self.statements), None
+        if group.line is not None and any(each.fold for each in statements):
+            length = group.shape[group.line]
+            team = 1 if traits.is_cpu else ceil_power_of_two(ceil_div(length, MOST_HELD_PER_ITEM))
+            kinds = {kind for each in statements for kind in each.value.dtypes()}
+            kinds.update(each.dtype for each in self.inputs.values())
+            lanes = vector_lanes(traits, kinds, registers=2)
+            lanes = lanes if traits.is_cpu or length % lanes == 0 else 1
+            order = Order((group.line,), False, lanes, team, length, 1)
+        plan = plan_rows(traits, statements, self.inputs, outputs, group.line, label, order)
+        assert plan is not None
+        return plan
 
     def _add(self, member: Member) -> Expression:
         """Append the statements of a step, and return the variable that has its result."""

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from clarray._kernels.fusing.recipes import Recipe
-from clarray._kernels.fusing.rows import MOST_FOLDS, longest_row
+from clarray._kernels.reduce.order import longest_row
+from clarray._kernels.rows.rows import MOST_FOLDS
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, memory_order, round_up
 

@@ -11,6 +11,7 @@ from clarray._runtime.traits import Traits
 from clarray._types.layout import Layout, Shape
 
 if TYPE_CHECKING:
+    from clarray._kernels.reduce.order import Order
     from clarray._kernels.reduce.reduce import Fold
 
 _Arguments = ParamSpec("_Arguments")
@@ -76,11 +77,13 @@ def reduction_recipe(
     label: str,
     *,
     finish: Expression | None = None,
+    finish_inputs: Mapping[str, Layout] | None = None,
     bind: Mapping[str, str] | None = None,
+    like: "tuple[Order, ...] | None" = None,
 ) -> Recipe | None:
     """Describe a call of `plan_reduce`, if it has one result and some elements to fold."""
     leader = next(iter(inputs.values()))
-    if len(outputs) > 1 or fold.scalars or leader.size == 0:
+    if len(outputs) > 1 or fold.scalars or leader.size == 0 or finish_inputs or like:
         return None
     bind = bind or {}
     ((name, out),) = outputs.items()

@@ -40,5 +40,5 @@ INLINE Result merge_lanes(const State *state, index_t first)
 
 INLINE void emit(Cursor line, const Params *p, index_t part, Result result)
 {
-    out_store(advance(line, p, 0, part).out, FINISH(result, line));
+    out_store(advance(line, p, 0, part).out, finish(result, line));
 }

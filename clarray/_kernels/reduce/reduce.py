@@ -5,18 +5,25 @@ part of a long line, in a scratch array that the next pass reduces in the same w
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from clarray._kernels.codegen import c_types
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
-from clarray._kernels.codegen.lines import CHAIN, STRIP, runs_across, split_for_reduction
+from clarray._kernels.codegen.lines import CHAIN, STRIP, runs_across
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.fusing.recipes import reduction_recipe, with_recipe
+from clarray._kernels.reduce.order import (
+    Order,
+    can_follow,
+    choose_order,
+    goes_against_memory,
+    split_in_order,
+)
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
@@ -86,56 +93,96 @@ def plan_reduce(
     label: str,
     *,
     finish: Expression | None = None,
+    finish_inputs: Mapping[str, Layout] | None = None,
     bind: Mapping[str, str] | None = None,
+    like: tuple[Order, ...] | None = None,
 ) -> Plan:
     """Plan the fold of `load` over `axes` of the same-shaped `inputs`.
 
-    `outputs` are `out`, `partner` or both, with size 1 on `axes`. The last pass stores `finish`,
-    an expression of the variable `total`. Other variables of either expression are scalars.
+    `outputs` are `out`, `partner` or both, with size 1 on `axes`. A plain fold stores `finish`, an
+    expression of the variable `total` and of `finish_inputs`. Those have the shape of `out`, which
+    may be the very same view as one of them. Other variables of either expression are scalars.
+
+    The plan's `order` has an `Order` for each pass. It is `like`, another plan's, unless that is
+    impossible or much slower for these inputs.
     """
     if next(iter(outputs.values())).size == 0:
-        return Plan()
+        return Plan(order=())
+    assert fold.op is not None or not finish_inputs
     plan = Plan()
+    orders: tuple[Order, ...] = ()
     binding = dict(bind or {})
     sources = dict(inputs)
     # The weight of a step along each axis in the flat index of the reduced axes.
     shape = next(iter(inputs.values())).shape
     weights = {axis: math.prod(shape[later] for later in axes if later > axis) for axis in axes}
     while True:
-        run = _next_run(fold, sources, axes, weights)
-        step = _Pass(traits, fold, load, sources, run, first=not plan.launches)
+        number = len(orders)
+        wanted = like[number] if like and number < len(like) and like[:number] == orders else None
+        if wanted and _is_run(fold, sources, axes, weights, wanted.axes):
+            run = wanted.axes
+        else:
+            run, wanted = _next_run(fold, sources, axes, weights), None
+        step = _Pass(traits, fold, load, sources, run, wanted, first=not orders)
+        orders += (step.order,)
         weight = weights[run[-1]] if run else 0
         if step.is_last(axes):
-            final = binding | {name: (bind or {}).get(name, name) for name in outputs}
-            return plan + step.plan(outputs, weight, finish, final, label, last=True)
+            # Broadcasting gives them a stride of 0 along the line.
+            arrays = {
+                name: each.broadcast(each.shape) for name, each in (finish_inputs or {}).items()
+            }
+            arrays |= outputs
+            binding |= {name: (bind or {}).get(name, name) for name in arrays}
+            plan += step.plan(arrays, weight, finish, binding, label, last=True)
+            return Plan(plan.launches, plan.scratch, order=orders)
         partials = step.partials()
-        names = {name: f"{label} {name} {len(plan.launches)}" for name in partials}
+        names = {name: f"{label} {name} {number}" for name in partials}
         sizes = {names[name]: each.size * each.dtype.itemsize for name, each in partials.items()}
         plan += Plan(scratch=sizes) + step.plan(partials, weight, None, binding | names, label)
         weights.update(dict.fromkeys(run, 0))
-        load = variable("x0", fold.dtype)
-        renamed = {"out": "x0", "partner": "carried"}
+        # Under the usual name, later passes share the program of a plain first one.
+        is_taken = "x0" in (finish_inputs or ()) or (finish and "x0" in finish.variables())
+        load = variable("partials" if is_taken else "x0", fold.dtype)
+        renamed = {"out": load.name, "partner": "carried"}
         sources = {renamed[name]: layout for name, layout in partials.items()}
         binding = {renamed[name]: scratch for name, scratch in names.items()}
 
 
 def _next_run(
     fold: Fold, sources: Mapping[str, Layout], axes: Shape, weights: Mapping[int, int]
-) -> list[int]:
+) -> Shape:
     """Return the innermost reduced axes that one stride can cover, outermost first."""
-    leader = _leader(sources)
-    every = range(len(leader.shape))
-    order = every if fold.ordered else memory_order(leader)
-    left = [axis for axis in order if axis in axes and leader.shape[axis] != 1]
-    if leader.size == 0:
-        return left
-    layouts = list(sources.values())
+    shape = next(iter(sources.values())).shape
+    left = tuple(axis for axis in sorted(axes) if shape[axis] != 1)
+    if len(left) > 1 and not fold.ordered:
+        left = tuple(axis for axis in memory_order(_leader(sources)) if axis in left)
+    while 0 not in shape and not _merges(fold, sources, weights, left):
+        left = left[1:]
+    return left
+
+
+def _is_run(
+    fold: Fold, sources: Mapping[str, Layout], axes: Shape, weights: Mapping[int, int], run: Shape
+) -> bool:
+    """Tell whether the next pass could fold `run`, and would get on by it."""
+    if fold.ordered or not run:
+        return run == _next_run(fold, sources, axes, weights)
+    shape = next(iter(sources.values())).shape
+    is_left = all(axis in axes and shape[axis] > 1 for axis in run)
+    return is_left and 0 not in shape and _merges(fold, sources, weights, run)
+
+
+def _merges(
+    fold: Fold, sources: Mapping[str, Layout], weights: Mapping[int, int], run: Shape
+) -> bool:
+    """Tell whether one stride in each array covers `run`."""
+    if len(run) <= 1:
+        return True
+    layouts = [layout.select(run) for layout in sources.values()]
     if fold.ordered:
         # The flat index must advance evenly along the run as well.
-        layouts.append(leader._replace(strides=tuple(weights.get(axis, 0) for axis in every)))
-    while len(merge_axes([layout.select(left) for layout in layouts])[0].shape) > 1:
-        del left[0]
-    return left
+        layouts.append(layouts[0]._replace(strides=tuple(weights[axis] for axis in run)))
+    return len(merge_axes(layouts)[0].shape) <= 1
 
 
 def _leader(sources: Mapping[str, Layout]) -> Layout:
@@ -152,7 +199,8 @@ class _Pass:
         fold: Fold,
         load: Expression,
         sources: Mapping[str, Layout],
-        run: Sequence[int],
+        run: Shape,
+        wanted: Order | None,
         first: bool,
     ) -> None:
         self.traits = traits
@@ -163,15 +211,23 @@ class _Pass:
         self.first = first
         self.leader = _leader(sources)
         self.others = [axis for axis in memory_order(self.leader) if axis not in run]
-        read = [name for name in sources if name != "carried"]
-        stored = [sources[name].dtype for name in read]
-        # Two registers a vector give a CPU two independent chains of additions.
-        self.lanes = vector_lanes(traits, stored, self.load.dtypes(), registers=2)
+        self.length = math.prod(self.leader.shape[axis] for axis in run)
+        self.read = read = [name for name in sources if name != "carried"]
+        self.lanes = _own_lanes(traits, self.load, tuple([sources[name].dtype for name in read]))
         nest = self._nest({})
-        self.across = runs_across(traits, nest, read, self.lanes)
-        self.parts = split_for_reduction(
-            traits, nest, self.across, self._operands(nest, {}).lanes
-        ).parts
+        across = runs_across(traits, nest, read, self.lanes)
+        if (
+            wanted
+            and can_follow(traits, nest, wanted, has_vectors=self.lanes > 1)
+            and (wanted.across == across or not goes_against_memory(nest, read, wanted.across))
+        ):
+            self.order = wanted
+        else:
+            lanes = self.lanes if traits.is_cpu else self._operands(nest, across, {}).lanes
+            self.order = choose_order(traits, nest, run, across, lanes, as_rows=fold.op is not None)
+        self.across, self.parts = self.order.across, self.order.parts
+        if not self.across:
+            self.lanes = self.order.lanes
 
     def is_last(self, axes: Shape) -> bool:
         """Tell whether nothing is left to reduce after this pass."""
@@ -192,16 +248,16 @@ class _Pass:
 
     def plan(
         self,
-        outputs: Mapping[str, Layout],
+        arrays: Mapping[str, Layout],
         weight: int,
         finish: Expression | None,
         bind: Mapping[str, str],
         label: str,
         last: bool = False,
     ) -> Plan:
-        """Plan the launch."""
+        """Plan the launch. `arrays` are its outputs, and the inputs of `finish`."""
         fold, traits = self.fold, self.traits
-        arrays, bind = dict(outputs), dict(bind)
+        arrays, bind = dict(arrays), dict(bind)
         if fold.partner is not None:
             # Every pass runs one program, so arrays that it will not touch get stand-ins.
             spare = arrays["partner"]
@@ -212,15 +268,13 @@ class _Pass:
                 bind[name] = bind["partner"]
         total = variable("total", fold.dtype)
         finish = cast(total if finish is None else finish, arrays["out"].dtype)
-        variables = self.load.variables() | finish.variables() | dict(fold.scalars)
-        scalars = {
-            name: dtype
-            for name, dtype in sorted(variables.items())
-            if name not in self.sources and name != "total"
-        }
         nest = self._nest(arrays)
-        operands = self._operands(nest, scalars)
-        split = split_for_reduction(traits, nest, self.across, operands.lanes)
+        variables = _variables(fold, self.load, finish)
+        scalars = {name: dtype for name, dtype in variables if name not in nest.layouts}
+        operands = self._operands(nest, self.across, scalars)
+        if not self.across and operands.lanes != self.lanes:
+            operands = nest.with_loose_lanes(operands, self.lanes, self.read)
+        split = split_in_order(traits, nest, self.order, operands.lanes)
         flags = {"weight": weight, "first_pass": self.first, "last_pass": last}
         if traits.is_cpu:
             flags["burst"] = self._burst(nest)
@@ -252,18 +306,30 @@ class _Pass:
         strides = {
             name: layout.strides[self.run[-1]] for name, layout in layouts.items() if self.run
         }
-        length = math.prod(self.leader.shape[axis] for axis in self.run)
-        return Nest.merged(layouts, self.others).around(length, strides)
+        return Nest.merged(layouts, self.others).around(self.length, strides)
 
-    def _operands(self, nest: Nest, scalars: Mapping[str, DType]) -> Operands:
+    def _operands(self, nest: Nest, across: bool, scalars: Mapping[str, DType]) -> Operands:
         return nest.operands(
             self.traits,
             self.lanes,
-            axis=int(self.across),
+            axis=int(across),
             outputs=("out", "partner"),
             scalars=scalars,
-            one_at_a_time=("out", "partner", "carried"),
+            one_at_a_time=[name for name in nest.layouts if name not in self.read],
         )
+
+
+@cached
+def _own_lanes(traits: Traits, load: Expression, stored: tuple[DType, ...]) -> int:
+    # Two registers a vector give a CPU two independent chains of additions.
+    return vector_lanes(traits, stored, load.dtypes(), registers=2)
+
+
+@cached
+def _variables(fold: Fold, load: Expression, finish: Expression) -> list[tuple[str, DType]]:
+    """Return the arrays and scalars that a pass reads, by name."""
+    variables = load.variables() | finish.variables() | dict(fold.scalars)
+    return sorted(each for each in variables.items() if each[0] != "total")
 
 
 @cached
@@ -294,10 +360,7 @@ def _source(
         a, b = variable("a", fold.dtype), variable("b", fold.dtype)
         source.function("combine", apply(fold.op, a, b), 1, a, b)
         source.function("combine_lanes", apply(fold.op, a, b), lanes, a, b)
-        scalars = [variable(*each) for each in finish.variables().items() if each[0] != "total"]
-        source.function("finish", finish, 1, variable("total", fold.dtype), *scalars)
-        arguments = "".join(f", at.{scalar.name}" for scalar in scalars)
-        source.add(f"#define FINISH(total, at) finish(total{arguments})")
+        _declare_finish(source, finish, operands)
     source.include("lines.h")
     source.include(fold.header)
     if not is_cpu:
@@ -305,6 +368,19 @@ def _source(
         declare_join(source, "join", "Result", merged, shuffles=shuffles, context="Cursor at")
     source.include("reduce.cl")
     return source.text()
+
+
+def _declare_finish(source: Source, finish: Expression, operands: Operands) -> None:
+    """Append `finish(total, at)`, which is one result, given the cursor on its line."""
+    scalars = dict(operands.scalars)
+    lines = []
+    for name in (name for name in finish.variables() if name != "total"):
+        value = f"at.{name}" if name in scalars else f"{name}_load(at.{name})"
+        lines.append(f"const {name}_value {name} = {value};")
+    for name, step in (step for node in finish.nodes() for step in node.steps):
+        lines.append(f"const {c_types.value_type(step.dtype)} {name} = {source.render(step, 1)};")
+    body = "".join(f"    {line}\n" for line in (*lines, f"return {source.render(finish, 1)};"))
+    source.add(f"INLINE out_value finish(acc_value total, Cursor at)\n{{\n{body}}}")
 
 
 def declare_accumulator(source: Source, dtype: DType, lanes: int, neutral: float) -> None:

@@ -14,6 +14,14 @@ from clarray._kernels.codegen.expression import Expression, apply, variable
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
+from clarray._kernels.reduce.order import (
+    MOST_HELD_PER_ITEM,
+    Order,
+    can_follow,
+    goes_against_memory,
+    longest_row,
+    split_in_order,
+)
 from clarray._kernels.reduce.reduce import Fold
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -22,10 +30,10 @@ from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, memory_or
 # Each fold has its own local memory on a GPU.
 MOST_FOLDS = 4
 
-_LONGEST_CPU_ROW = 8192
 _CPU_TASK_ELEMENTS = 1 << 14
-_MOST_HELD_PER_ITEM = 32
 _LEAST_TURNS = 4
+# The reduction engine leaves a member two vectors of a short row, so one program takes them all.
+_LEAST_ORDERED_TURNS = 2
 # A GPU gives loads and stores sweeps of their own, so that the loads are in flight together.
 _LOAD, _COMPUTE, _STORE = range(3)
 
@@ -38,9 +46,15 @@ class Statement(NamedTuple):
     fold: Fold | None = None
 
 
-def longest_row(traits: Traits) -> int:
-    """Return the length of the longest row that a work-item or a group can hold."""
-    return _LONGEST_CPU_ROW if traits.is_cpu else traits.group_size * _MOST_HELD_PER_ITEM
+class _Loops(NamedTuple):
+    """What a program must know of its loops."""
+
+    group_size: int
+    # The most vectors that a work-item takes from one row.
+    turns: int
+    # Whether a fold takes a vector's lanes one after another.
+    in_sequence: bool
+    in_place: bool
 
 
 def plan_rows(
@@ -50,14 +64,21 @@ def plan_rows(
     outputs: Mapping[str, tuple[Layout, str]],
     line: int | None,
     label: str,
-) -> Plan:
+    order: Order | None = None,
+    in_place: bool = False,
+) -> Plan | None:
     """Plan `statements`, whose rows run along the axis `line` if they need rows at all.
 
-    `outputs` has each array's layout and the name of its value. All layouts have one shape.
+    `outputs` has each array's layout and the name of its value. All layouts have one shape. With
+    `in_place`, an output may be the very same view as an input.
+
+    Folds keep `order`, that of the single-pass reductions that they stand for. There is no plan if
+    they cannot, if that would go against the memory, or if the rows are too long to hold.
     """
+    assert (order is not None) == any(each.fold for each in statements)
     layouts = {**inputs, **{name: layout for name, (layout, _) in outputs.items()}}
-    order = memory_order(list(layouts.values())[-1])
-    nest = Nest.merged(layouts, [axis for axis in order if axis != line])
+    axes = memory_order(list(layouts.values())[-1])
+    nest = Nest.merged(layouts, [axis for axis in axes if axis != line])
     if line is not None:
         strides = {name: layout.strides[line] for name, layout in layouts.items()}
         nest = nest.around(next(iter(layouts.values())).shape[line], strides)
@@ -68,15 +89,27 @@ def plan_rows(
     computed = {dtype for each in statements for dtype in each.value.dtypes()}
     stored = [layout.dtype for layout in layouts.values()]
     lanes = vector_lanes(traits, stored, computed, registers=1 if line is None else 2)
+    if line is not None and nest.length(0) > longest_row(traits):
+        return None
+    vectors = [name for name in layouts if name not in shared]
+    if order is not None:
+        if line is None or not _can_keep(traits, nest, vectors, order, has_vectors=lanes > 1):
+            return None
+        # A CPU computes in vectors even where it must add one value at a time.
+        lanes = lanes if traits.is_cpu and order.lanes == 1 else order.lanes
     operands = nest.operands(
         traits, lanes, outputs=tuple(outputs), scalars=scalars, one_at_a_time=shared
     )
-    split, turns = _split(traits, nest, operands.lanes, whole=line is not None)
+    if order is not None and operands.lanes != lanes:
+        operands = nest.with_loose_lanes(operands, lanes, vectors)
+    split, turns = _split(traits, nest, operands.lanes, order, whole=line is not None)
+    in_sequence = order is not None and order.lanes < lanes
+    loops = _Loops(split.group_size, turns, in_sequence, in_place)
     results = tuple((name, value) for name, (_, value) in outputs.items())
     return nest.launch(
         traits,
         operands,
-        _source(traits, statements, results, operands, shared, split.group_size, turns),
+        _source(traits, statements, results, operands, shared, loops),
         "rows",
         groups=split.groups,
         group_size=split.group_size,
@@ -85,14 +118,32 @@ def plan_rows(
     )
 
 
-def _split(traits: Traits, nest: Nest, lanes: int, whole: bool) -> tuple[lines.Split, int]:
+def _can_keep(
+    traits: Traits, nest: Nest, vectors: list[str], order: Order, has_vectors: bool
+) -> bool:
+    """Tell whether a kernel that holds whole rows can fold them in `order`, at a fair speed."""
+    return (
+        order.parts == 1
+        and can_follow(traits, nest, order, has_vectors)
+        and (traits.is_cpu or order.part_length <= order.team * MOST_HELD_PER_ITEM)
+        and not (order.across and goes_against_memory(nest, vectors, across=False))
+    )
+
+
+def _split(
+    traits: Traits, nest: Nest, lanes: int, order: Order | None, whole: bool
+) -> tuple[lines.Split, int]:
     """Share out the rows, in parts unless `whole`; also return the most vectors an item takes."""
     length = nest.length(0)
     if traits.is_cpu:
-        part = min(length, _LONGEST_CPU_ROW)
+        part = min(length, longest_row(traits))
         strip = max(1, _CPU_TASK_ELEMENTS // part)
-        return lines.split_among_cores(traits, nest, strip, part), _LONGEST_CPU_ROW // lanes
+        return lines.split_among_cores(traits, nest, strip, part), longest_row(traits) // lanes
     vectors, group_size = length // lanes, traits.group_size
+    if order is not None:
+        # A team is joined alike, whether its members lie across lines or along one.
+        turns = max(_LEAST_ORDERED_TURNS, ceil_power_of_two(ceil_div(vectors, order.team)))
+        return split_in_order(traits, nest, order._replace(across=False), lanes), turns
     turns = max(_LEAST_TURNS, ceil_power_of_two(ceil_div(vectors, group_size)) if whole else 0)
     team = min(group_size, ceil_power_of_two(ceil_div(vectors, turns)))
     slots = lines.count_slots(nest, False, lanes)
@@ -106,12 +157,12 @@ def _source(
     results: tuple[tuple[str, str], ...],
     operands: Operands,
     shared: tuple[str, ...],
-    group_size: int,
-    turns: int,
+    loops: _Loops,
 ) -> str:
     lanes, is_cpu = operands.lanes, traits.is_cpu
     source = Source()
-    source.define(CPU=is_cpu, ACROSS=False, GROUP=group_size, TURNS=turns)
+    source.define(CPU=is_cpu, ACROSS=False, GROUP=loops.group_size, TURNS=loops.turns)
+    source.define(IN_SEQUENCE=loops.in_sequence, IN_PLACE=loops.in_place)
     source.define(LANE_LIST=", ".join(map(str, range(lanes))))
     operands.declare(source)
     source.include("lines.h")
@@ -129,7 +180,7 @@ def _source(
             kind, combined = f"{name}_value", f"{name}_combine(a, b)"
             declare_join(source, f"{name}_join", kind, combined, shuffles=can_shuffle(traits))
     source.add(f"#define FOLDS(EACH) {' '.join(f'EACH({name})' for name in folds)}")
-    body = _Body(source, statements, results, operands, shared, is_cpu).lines()
+    body = _Body(source, statements, results, operands, shared, is_cpu, loops.in_place).lines()
     source.add(" \\\n    ".join(["#define STATEMENTS", *body]))
     source.include("rows.cl")
     return source.text()
@@ -149,6 +200,7 @@ class _Body:
         operands: Operands,
         shared: tuple[str, ...],
         is_cpu: bool,
+        in_place: bool,
     ) -> None:
         self._lanes, self._is_cpu = operands.lanes, is_cpu
         # The first stage at which each value can be had, and the values that vary along a row.
@@ -165,6 +217,9 @@ class _Body:
         self._needed: dict[str, set[tuple[int, int]]] = defaultdict(set)
         self._declarations: list[str] = []
 
+        # In place, all is loaded by the first stage that stores.
+        stores = [ready[name] for array, name in results if in_place and array not in shared]
+        self._last_load = min(stores, default=MOST_FOLDS)
         for array, name in results:
             if array in shared:
                 first = name if self._lanes == 1 else f"{name}.s0"
@@ -182,6 +237,9 @@ class _Body:
                 self._define(name, kind, text, _COMPUTE, *reads)
             else:
                 self._between[ready[name]].append(f"const {kind} {name} = {text};")
+        written = {array for array, _ in results}
+        if in_place and written.intersection(shared) and set(shared) - written:
+            self._between[0].append("AWAIT_LOADS();")
         for name, *_ in operands.inputs:
             if name in varying:
                 self._define(name, f"{name}_lanes", f"LOAD({name})", _LOAD)
@@ -196,7 +254,8 @@ class _Body:
         for stage in range(MOST_FOLDS + 1):
             lines += reversed(self._between[stage])
             for key in sorted(key for key in self._sweeps if key[0] == stage):
-                lines += ["SWEEP {", *(f"    {x}" for x in reversed(self._sweeps[key])), "}"]
+                sweep = "LOAD_SWEEP {" if key[1] == _LOAD else "SWEEP {"
+                lines += [sweep, *(f"    {x}" for x in reversed(self._sweeps[key])), "}"]
         return lines
 
     def _key(self, stage: int, phase: int) -> tuple[int, int]:
@@ -211,6 +270,8 @@ class _Body:
     def _define(self, name: str, kind: str, text: str, phase: int, *reads: str) -> None:
         """Compute a value in the stage that first needs it, and hold it for later sweeps."""
         stage = min(self._needed[name])[0]
+        if phase == _LOAD:
+            stage = min(stage, self._last_load)
         later = sorted(self._needed[name] - {self._key(stage, phase)})
         for key in later:
             self._sweeps[key].append(f"const {kind} {name} = {name}_held[turn];")

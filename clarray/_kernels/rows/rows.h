@@ -15,18 +15,37 @@ typedef struct {
     ROLLED \
     for (index_t turn = 0; LEFT > 0; turn++)
 #define HERE advance(seat.line, &p, 0, POSITION)
+#define COUNT LEFT
+#define READS_ROW true
+#define AWAIT_LOADS()
 #define LEADS true
 #define TOTAL(name) name##_fold_lanes(name##_running)
 
 #else
 
-// The members of a team take turns along the row. Turns past its end read its start, so that no
-// branch keeps the loads apart.
+// The members of a team take turns along the row. Turns past its end read something harmless, so
+// that no branch keeps the loads apart.
 #define POSITION (seat.first + (turn * p.team + seat.member) * LANES)
 #define SWEEP \
     UNROLLED \
     for (int turn = 0; turn < TURNS; turn++)
-#define HERE advance(seat.line, &p, 0, LEFT > 0 ? POSITION : 0)
+#define HERE advance(seat.line, &p, 0, LEFT > 0 ? POSITION : IDLE_POSITION)
+#define COUNT LANES
+#if IN_PLACE
+// Others write the rest of the row, so that is the member's own first vector. One that has none reads
+// nothing, and what it computes is never used.
+#define IDLE_POSITION (seat.first + seat.member * LANES)
+#define LOAD_SWEEP \
+    if (IDLE_POSITION < seat.end) \
+        SWEEP
+#define READS_ROW seat.active
+#else
+#define IDLE_POSITION 0
+#define LOAD_SWEEP SWEEP
+#define READS_ROW true
+#endif
+// All members read what a row shares before the first of them may overwrite it.
+#define AWAIT_LOADS() barrier(CLK_GLOBAL_MEM_FENCE)
 #define LEADS (seat.active && seat.member == 0)
 #define TOTAL(name) name##_join(name##_fold_lanes(name##_running), name##_shared, seat.member, p.team, 1)
 
@@ -34,13 +53,13 @@ typedef struct {
 
 #define LEFT (seat.end - POSITION)
 #define SCALAR(name) (name##_lanes)(seat.line.name)
-#define LOAD(name) name##_gather(HERE.name, p.name##_strides[0], LEFT)
+#define LOAD(name) name##_gather(HERE.name, p.name##_strides[0], COUNT)
 #define STORE(name, values) \
     if (LEFT > 0) \
-        name##_scatter(HERE.name, p.name##_strides[0], LEFT, values)
+        name##_scatter(HERE.name, p.name##_strides[0], COUNT, values)
 #define ABSORB(name, values) name##_running = name##_absorb(name##_running, values, LEFT)
 // For arrays that have one element a row.
-#define LOAD_ONCE(name) (name##_lanes)(name##_load(seat.line.name))
+#define LOAD_ONCE(name) (name##_lanes)(READS_ROW ? name##_load(seat.line.name) : (name##_value)(0))
 #define STORE_ONCE(name, value) \
     if (LEADS) \
         name##_store(seat.line.name, value)

@@ -1,0 +1,116 @@
+"""The order in which a pass of a reduction combines its values, which decides the result's bits."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clarray._kernels.codegen import lines
+from clarray._kernels.codegen.cursor import Nest
+from clarray._runtime.traits import Traits
+from clarray._types.layout import Shape, ceil_div, ceil_power_of_two
+
+# The most elements of a row that one GPU work-item takes, so that its registers can hold them.
+MOST_HELD_PER_ITEM = 32
+
+_LONGEST_CPU_ROW = 8192
+_LONGEST_UNSPLIT_CHAIN = 96
+_MOST_UNSPLIT_SIZE = 1 << 23
+# Lines shorter than this share cache lines, and are read well enough in either direction.
+_SHORT_LINE = 16
+
+
+class Order(NamedTuple):
+    """How one pass folds each line. On one device, equal orders give equal bits for equal values.
+
+    A line is cut into parts. The members of a team take a part's vectors in turn, and each lane
+    combines its values in sequence. Then the lanes are folded by halves, and the team is joined.
+    """
+
+    # The run of axes that makes a line, outermost first.
+    axes: Shape
+    # Whether vectors span neighbouring lines, which leaves each line one lane.
+    across: bool
+    lanes: int
+    # 1 on a CPU.
+    team: int
+    # At most the line's length.
+    part_length: int
+    parts: int
+
+
+def longest_row(traits: Traits) -> int:
+    """Return the length of the longest row that a work-item or a group can hold."""
+    return _LONGEST_CPU_ROW if traits.is_cpu else traits.group_size * MOST_HELD_PER_ITEM
+
+
+def choose_order(
+    traits: Traits, nest: Nest, axes: Shape, across: bool, lanes: int, *, as_rows: bool
+) -> Order:
+    """Return the quickest order for the lines of `nest`, taken in vectors of `lanes`.
+
+    With `as_rows`, a line that the kernel for rows could hold gets an order that it can follow.
+    """
+    length = nest.length(0)
+    is_row = as_rows and not across and length <= longest_row(traits)
+    if traits.is_cpu:
+        # One lane alone would take too many values in sequence.
+        is_whole = is_row and lanes > 1
+        team, part_length = 1, length if is_whole else lines.cpu_part(traits, nest, across, lanes)
+    else:
+        team, part_length = _choose_team(traits, nest, across, lanes)
+        if is_row:
+            team = max(team, ceil_power_of_two(ceil_div(length, MOST_HELD_PER_ITEM)))
+            part_length = length
+    parts = ceil_div(length, part_length) if length else 1
+    return Order(axes, across, 1 if across else lanes, team, min(part_length, length), parts)
+
+
+def _choose_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[int, int]:
+    """Do as `gpu_team`, but keep lines whole if larger teams finish before a launch would."""
+    team, part_length = lines.gpu_team(traits, nest, across, lanes)
+    length = nest.length(0)
+    if length <= part_length or nest.size > _MOST_UNSPLIT_SIZE:
+        return team, part_length
+    slots = lines.count_slots(nest, across, lanes)
+    largest = lines.largest_team(_widest_group(traits), slots, across)
+    if length > largest * _LONGEST_UNSPLIT_CHAIN * (1 if across else lanes):
+        return team, part_length
+    return largest, length
+
+
+def _widest_group(traits: Traits) -> int:
+    # Only NVIDIA's compiler is known to fit a kernel to the device's largest group.
+    return traits.max_group_size if traits.ptx_capability else traits.group_size
+
+
+def can_follow(traits: Traits, nest: Nest, order: Order, has_vectors: bool) -> bool:
+    """Tell whether the lines of `nest` can be folded in `order`. Complex values have no vectors."""
+    length = nest.length(0)
+    return (
+        0 < order.part_length <= length
+        and ceil_div(length, order.part_length) == order.parts
+        and (order.lanes == 1 or has_vectors)
+        and (traits.is_cpu or length % order.lanes == 0)
+    )
+
+
+def goes_against_memory(nest: Nest, names: Sequence[str], across: bool) -> bool:
+    """Tell whether vectors in this direction would read the arrays `names` much more slowly."""
+    if nest.length(0) < _SHORT_LINE or nest.length(1) == 1:
+        return False
+    taken, other = (
+        sum(max(abs(nest.stride(name, axis)), 1) for name in names)
+        for axis in (int(across), int(not across))
+    )
+    return taken > other
+
+
+def split_in_order(traits: Traits, nest: Nest, order: Order, lanes: int) -> lines.Split:
+    """Share out the lines of `nest` so that they are folded in `order`."""
+    part_length = max(order.part_length, 1)
+    if traits.is_cpu:
+        width = lines.cpu_strip(nest, order.across, lanes)
+        return lines.split_among_cores(traits, nest, width, part_length)
+    slots = lines.count_slots(nest, order.across, lanes)
+    fits = order.team <= lines.largest_team(traits.group_size, slots, order.across)
+    group_size = traits.group_size if fits else _widest_group(traits)
+    return lines.split_among_teams(nest, slots, group_size, order.team, part_length)

@@ -1,0 +1,1 @@
+"""Kernels with several results, and with folds along rows."""
