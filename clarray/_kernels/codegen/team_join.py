@@ -21,12 +21,13 @@ def declare_join(
     declares, as in "int stage". The kernel gives it `local <kind> shared[<name>_room]`, and
     defines GROUP.
     """
+    argument = context.rpartition(" ")[2].lstrip("*")
     words = {
         "NAME": name,
         "VALUE": kind,
         "COMBINED": combined,
         "SHUFFLES": str(int(shuffles)),
         "PARAMETER": context and f", {context}",
-        "ARGUMENT": context and f", {context.rsplit(maxsplit=1)[-1]}",
+        "ARGUMENT": context and f", {argument}",
     }
     source.add(templates.fill_in(templates.read("team_join.h"), words))
