@@ -24,12 +24,12 @@ def _of_vector(name: str) -> Callable[["FlatIterator", Any], Any]:
     return operator
 
 
-@pickled
 def _position(key: Any) -> Any:
     """Read True as the first element and False as none, as NumPy does here alone."""
     return (0 if key else slice(0)) if isinstance(key, bool) else key
 
 
+@pickled
 class FlatIterator:
     """The elements of `base` in C order, to iterate over, to index and to assign to."""
 

@@ -68,7 +68,7 @@ def ravel_multi_index(
         )
     if any(x.size == 0 for x in coordinates):
         # Nothing is picked, so no coordinate is out of range.
-        coordinates = views.broadcast_arrays(function, coordinates)
+        coordinates = list(views.broadcast_arrays(function, coordinates))
     flat = copying.full(function, CLArray, (), 0, INT64, host.device_near(function, coordinates))
     for x, size, each in list(zip(coordinates, sizes, modes, strict=True))[::direction]:
         flat = flat * size + _within(function, x, size, each)
