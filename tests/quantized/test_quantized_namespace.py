@@ -222,6 +222,7 @@ APART = {
     *methods(plain("base flags get setflags tobytes tofile to_numpy __array_function__")),
     *methods(plain("choose __array_ufunc__ __hash__ __round__ __trunc__ is_integer")),
     *methods(plain("__array_namespace__ __dlpack_device__ dump dumps")),
+    *methods(plain("__array_interface__ __bytes__ __ceil__ __floor__ as_integer_ratio byteswap")),
 }
 TAKE_NO_ARRAYS = {
     *["CLArray", "CLArray.__init__", "Device", "broadcast_shapes", "cache_info", "default_device"],
@@ -330,7 +331,11 @@ def test_the_host_gets_the_values_and_bytes_are_the_codes(tmp_path):
     assert (hash(x[0]), round(x[0]), math.trunc(x[0])) == (hash(2.25), 2, 2)
     assert not x[0].is_integer()
     x.tofile(tmp_path / "codes")
-    assert x.tobytes() == (tmp_path / "codes").read_bytes() == bytes([6, 252])
+    assert x.tobytes() == (tmp_path / "codes").read_bytes() == bytes([6, 252]) == bytes(x)
+    assert (math.floor(x[0]), math.ceil(x[0]), x[0].as_integer_ratio()) == (2, 3, (9, 4))
+    assert not hasattr(x, "__array_interface__")
+    with pytest.raises(TypeError, match="dequantize"):
+        x.byteswap()
 
 
 def test_codes_choose_nothing():
