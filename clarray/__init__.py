@@ -111,7 +111,7 @@ from clarray._api.elementwise.standard import (
     trunc,
 )
 from clarray._api.elementwise.ufunc import ufunc
-from clarray._api.fuse import fuse
+from clarray._api.fuse import fuse, fusion
 from clarray._api.indexing.searching import (
     argmax,
     argmin,
@@ -250,6 +250,7 @@ __all__ = [
     "full",
     "full_like",
     "fuse",
+    "fusion",
     "greater",
     "greater_equal",
     "hypot",
@@ -368,6 +369,7 @@ if _typing.TYPE_CHECKING:
     from clarray import random as random
     from clarray import special as special
     from clarray import testing as testing
+    from clarray._api.compile.compiled import compile as compile
     from clarray._api.numpy_names import *  # noqa: F403
     from clarray.lib import scimath as emath  # noqa: F401
 else:

@@ -39,11 +39,16 @@ def hooks(
             return public_names()
         if name in _SUB_NAMESPACES:
             return import_module(f"clarray.{_SUB_NAMESPACES[name]}")
+        if name == "compile":
+            # It is not in `__all__`, where `import *` would let it hide Python's own.
+            namespace[name] = import_module("clarray._api.compile.compiled").compile
+            publish(namespace, [name])
+            return namespace[name]
         if not name.startswith("_") and name in (extras := _numpy_names()).__all__:
             return namespace.setdefault(name, getattr(extras, name))
         raise _missing("clarray", name)
 
-    return get, lambda: sorted({*namespace, *public_names(), *_SUB_NAMESPACES})
+    return get, lambda: sorted({*namespace, *public_names(), *_SUB_NAMESPACES, "compile"})
 
 
 def sub_namespace(

@@ -16,21 +16,29 @@ POINTER_BYTES = 8
 
 @contextlib.contextmanager
 def limits_enforced(device):
-    """Refuse, for arrays on `device`, what a driver with its traits would refuse."""
+    """Refuse, on the queue of `device`, what a driver with its traits would refuse."""
     traits, is_posing = device._traits, False
-    run_plan, find_kernel = Queue.run, Programs.kernel
+    start_command, find_kernel = Queue._start, Programs.kernel
     checked = set()
 
-    def run(self, plan, operands):
+    def start(self, command):
         nonlocal is_posing
-        is_posing = any(getattr(each, "_device", None) is device for each in operands.values())
-        for launch in plan.launches if is_posing else ():
-            (size,) = launch.group_size
-            assert size <= traits.max_group_size, f"{launch.label} has groups of {size}"
-            size = POINTER_BYTES * len(launch.arrays) + launch.offsets.size + len(launch.params)
-            size += sum(getattr(operands[name], "nbytes", 0) for name in launch.scalars)
-            assert size <= ARGUMENT_BYTES, f"{launch.label} has {size} bytes of arguments"
-        return run_plan(self, plan, operands)
+        launch, _, _, scalars, _, table = command
+        is_posing = self is device._queue and "#define CPU 1" not in launch.source
+        try:
+            if is_posing:
+                check_arguments(launch, () if table else scalars)
+            return start_command(self, command)
+        except AssertionError:
+            self.commands.clear()
+            raise
+
+    def check_arguments(launch, scalars):
+        (size,) = launch.group_size
+        assert size <= traits.max_group_size, f"{launch.label} has groups of {size}"
+        size = POINTER_BYTES * len(launch.arrays) + launch.offsets.size + len(launch.params)
+        size += sum(scalar.nbytes for scalar in scalars)
+        assert size <= ARGUMENT_BYTES, f"{launch.label} has {size} bytes of arguments"
 
     def kernel(self, source, name, options=""):
         found = find_kernel(self, source, name, options)
@@ -42,10 +50,12 @@ def limits_enforced(device):
             checked.add((source, name))
         return found
 
+    device._queue.flush()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Queue, "run", run)
+        patch.setattr(Queue, "_start", start)
         patch.setattr(Programs, "kernel", kernel)
         yield
+        device._queue.flush()
 
 
 def _uses_ptx(source):

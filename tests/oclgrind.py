@@ -53,7 +53,7 @@ def watched():
     try:
         with pytest.MonkeyPatch.context() as patch:
             # A pooled block has room to spare, in which an overrun would go unseen.
-            patch.setattr(Pool, "allocate", lambda self, n: Memory(self._new_block(max(n, 1))))
+            patch.setattr(Pool, "allocate", lambda self, n: Memory.of(self._new_block(max(n, 1))))
             patch.setattr(Programs, "kernel", kernel)
             yield
     finally:

@@ -15,10 +15,12 @@ import pytest
 from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.programs import Programs
 from clarray._runtime.queue import Queue
+from clarray._runtime.selection import flush_all
 
 SAMPLE_ONE_IN = 10
-LARGE_BYTES = 8 << 20
-LARGE_PRODUCT_BYTES = 1 << 20
+# In elements.
+LARGE = 1 << 20
+LARGE_PRODUCT = 1 << 18
 
 # This pass of PoCL 7.1 crashes on some kernels that are not optimised.
 os.environ.setdefault("POCL_PREGION_VALUE_REMAT", "0")
@@ -32,21 +34,22 @@ def _is_sampled(source):
 @contextlib.contextmanager
 def quick_builds():
     """Have PoCL build without optimisation the kernels that neither rule above keeps."""
-    run_plan, find_kernel = Queue.run, Programs.kernel
-    largest = 0
+    prepare_launch, find_kernel = Queue.prepare, Programs.kernel
+    reach = 0
 
-    def run(self, plan, operands):
-        nonlocal largest
-        largest = max((getattr(each, "_span", 0) for each in operands.values()), default=0)
-        return run_plan(self, plan, operands)
+    def prepare(self, launch):
+        nonlocal reach
+        reach = launch.reach
+        return prepare_launch(self, launch)
 
     def kernel(self, source, name, options=""):
-        is_large = largest >= (LARGE_PRODUCT_BYTES if name == "gemm" else LARGE_BYTES)
+        is_large = reach >= (LARGE_PRODUCT if name == "gemm" else LARGE)
         if is_large or _is_sampled(source) or not is_pocl(self._device):
             return find_kernel(self, source, name, options)
         return find_kernel(self, source, name, f"{options} -cl-opt-disable")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Queue, "run", run)
+        patch.setattr(Queue, "prepare", prepare)
         patch.setattr(Programs, "kernel", kernel)
         yield
+        flush_all()

@@ -58,7 +58,7 @@ class Arranging(Array):
     @property
     def base(self) -> Self | None:
         """The array that owns the memory, if this one is a view."""
-        return getattr(self, "_base", None)
+        return self._base
 
     @property
     def flags(self) -> Flags:

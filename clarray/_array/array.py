@@ -16,20 +16,22 @@ from clarray._array.indexing import Indexing
 from clarray._array.reading import Reading
 from clarray._array.reducing import Reducing
 from clarray._array.sorting import Sorting
+from clarray._graph.modes import check_may_read
+from clarray._graph.trace import Deferred
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import Array
-from clarray._ops.elementwise.applying import binary, elementwise
+from clarray._ops.elementwise.applying import binary, elementwise, in_place, unary
 from clarray._ops.indexing import basic_indexing
 from clarray._ops.io import dlpack, pickling
 from clarray._ops.linalg import products
-from clarray._runtime.recording import check_may_read
 from clarray._types.dtypes import BOOL
 from clarray._types.records import record_of
 
 _Operator = Callable[["CLArray", Any], "CLArray"]
-_OPERAND_TYPES = (Array, int, float, complex, np.generic, np.ndarray, list, tuple, range)
+_OPERAND_TYPES = (Array, Deferred, int, float, complex, np.generic, np.ndarray, list, tuple, range)
+_SEQUENCES = (list, tuple)
 
 
 def _binary(op: ScalarOp) -> _Operator:
@@ -63,18 +65,18 @@ def _arithmetic(op: ScalarOp) -> tuple[_Operator, _Operator, _Operator]:
     def reflected(self: "CLArray", other: Any, /) -> "CLArray":
         if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
-        if op is scalar_ops.MULTIPLY and isinstance(other, list | tuple) and _is_count(self):
+        if op is scalar_ops.MULTIPLY and issubclass(type(other), _SEQUENCES) and _is_count(self):
             return NotImplemented
-        return elementwise(CLArray, op, other, self)
+        return binary(CLArray, op, other, self)
 
-    def in_place(self: "CLArray", other: Any, /) -> "CLArray":
+    def updating(self: "CLArray", other: Any, /) -> "CLArray":
         if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
         if not self._layout.shape and self._is_scalar:
             return binary(CLArray, op, self, other)
-        return elementwise(CLArray, op, self, other, out=self)
+        return in_place(CLArray, op, self, other)
 
-    return _binary(op), reflected, in_place
+    return _binary(op), reflected, updating
 
 
 class CLArray(
@@ -131,16 +133,16 @@ class CLArray(
         return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __neg__(self) -> "CLArray":
-        return elementwise(CLArray, scalar_ops.NEGATIVE, self)
+        return unary(CLArray, scalar_ops.NEGATIVE, self)
 
     def __pos__(self) -> "CLArray":
-        return elementwise(CLArray, scalar_ops.POSITIVE, self)
+        return unary(CLArray, scalar_ops.POSITIVE, self)
 
     def __abs__(self) -> "CLArray":
-        return elementwise(CLArray, scalar_ops.ABS, self)
+        return unary(CLArray, scalar_ops.ABS, self)
 
     def __invert__(self) -> "CLArray":
-        return elementwise(CLArray, scalar_ops.BITWISE_INVERT, self)
+        return unary(CLArray, scalar_ops.BITWISE_INVERT, self)
 
     def __matmul__(self, other: Any, /) -> "CLArray":
         if not isinstance(other, _OPERAND_TYPES):
@@ -159,11 +161,9 @@ class CLArray(
             "matmul", self, host.as_array("matmul", CLArray, other, self._device), self
         )
 
-    def __getitem__(self, key: Any, /) -> "CLArray":
-        return basic_indexing.get_item(self, key)
-
-    def __setitem__(self, key: Any, value: Any, /) -> None:
-        basic_indexing.set_item(self, key, value)
+    # Not wrapped in methods, since a call costs as much as a tenth of a slice.
+    __getitem__ = basic_indexing.get_item
+    __setitem__ = basic_indexing.set_item
 
     def __len__(self) -> int:
         if self.ndim == 0:

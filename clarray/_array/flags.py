@@ -68,7 +68,7 @@ class Flags:
     @property
     def owndata(self) -> bool:
         """Whether the array is no view of another."""
-        return not hasattr(self._array, "_base")
+        return self._array._base is None
 
     @property
     def writeable(self) -> bool:
@@ -80,7 +80,7 @@ class Flags:
         x = self._array
         # Another library's memory may be read-only, and kernels race on a repeated element.
         is_locked = not self.owndata and (
-            not x._base._writeable or x._memory.shared or x._layout.may_repeat
+            not x._owner._writeable or x._memory.shared or x._layout.may_repeat
         )
         if value and not x._writeable and is_locked:
             raise ValueError(f"flags: this view of shape {x.shape} cannot be made writeable")

@@ -10,13 +10,13 @@ import numpy.typing as npt
 
 from clarray._array import callers
 from clarray._array.flat import FlatIterator
+from clarray._graph.modes import check_may_read
 from clarray._ops.core import byte_order, host, orders
 from clarray._ops.core.base import Array
 from clarray._ops.elementwise import rounding
 from clarray._ops.indexing import basic_indexing
 from clarray._ops.io import dlpack, files, printing
 from clarray._runtime.forking import owns_drivers
-from clarray._runtime.recording import check_may_read
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import dense_strides, to_integers
 from clarray._types.quantized import QuantizedDType, unsupported

@@ -7,6 +7,7 @@ import numpy as np
 from clarray._kernels.random.random import PARAMETERS, Form, plan_draw, plan_sample
 from clarray._ops.core.base import Array
 from clarray._ops.core.promotion import default_float
+from clarray._ops.core.running import run
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.records import record_of
@@ -22,7 +23,7 @@ class Ticket(NamedTuple):
 def draw(out: Array, ticket: Ticket, form: Form) -> None:
     """Fill a contiguous float32 or float64 array with standard variates."""
     plan = plan_draw(out._device._traits, form, out.size, out.dtype)
-    out._device._queue.run(plan, {"out": out, **ticket._asdict()})
+    run(out._device, plan, {"out": out, **ticket._asdict()})
 
 
 def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
@@ -32,7 +33,7 @@ def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
     scalars = {name: np.uint64(value % 2**64) for name, value in bounds.items()}
     bits = out._as(dtypes.bits_dtype(out.dtype))
     plan = plan_draw(out._device._traits, "integers", out.size, bits.dtype)
-    out._device._queue.run(plan, {"out": bits, **ticket._asdict(), **scalars})
+    run(out._device, plan, {"out": bits, **ticket._asdict(), **scalars})
 
 
 def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None:
@@ -43,4 +44,4 @@ def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None
     layouts = (x._layout for x in parameters)
     plan = plan_sample(device._traits, sampler, real, out._layout, *layouts)
     bound = dict(zip(PARAMETERS, parameters, strict=False))
-    device._queue.run(plan, {"out": out, **bound, **ticket._asdict()})
+    run(device, plan, {"out": out, **bound, **ticket._asdict()})

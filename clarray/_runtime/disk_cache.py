@@ -19,6 +19,11 @@ class DamagedEntryError(Exception):
     """An entry is there, but is not as it was written."""
 
 
+def has(key: str) -> bool:
+    """Tell whether anything was saved under `key`."""
+    return os.access(_path(key), os.R_OK)
+
+
 def load(key: str) -> bytes | None:
     """Return what was saved under `key`, or None if nothing was."""
     path = _path(key)

@@ -72,8 +72,7 @@ def lend(
     `interface` has the view's `shape`, `strides` and `typestr`. Where the memory is not on the
     host, the view's address is a stand-in, and it is good for `opencl_capsule` alone.
     """
-    memory.shared = True
-    device._queue.finish()
+    device._queue.show(memory)
     host = memory.block.host
     address = memory.block.buffer.int_ptr if host is None else host.ctypes.data + start
     return np.asarray(_Window(memory, address, writeable, **interface))
@@ -107,4 +106,6 @@ def borrow(device: Device, values: npt.NDArray[Any]) -> tuple[Memory, int]:
     low -= low % HOST_ALIGNMENT
     high += -high % HOST_ALIGNMENT
     host = np.asarray(_Window(values, low, True, shape=(high - low,), typestr="|u1"))
-    return device._queue.pool.adopt(host), values.ctypes.data - low
+    memory = device._queue.pool.adopt(host)
+    device._queue.show(memory)
+    return memory, values.ctypes.data - low

@@ -1,9 +1,14 @@
 """The values that planners hand to the runtime."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from struct import Struct
-from typing import Any
+from typing import Any, TypeAlias
+
+from clarray._runtime.pool import Block
+
+# The most that a command's table can hold.
+TABLE_BYTES = 1 << 17
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +31,8 @@ class Launch:
     scalars: tuple[str, ...]
     # Roughly, the elements or multiply-adds that a CPU would do in its time; 0 if it is short.
     work: int = 0
+    # A bound on the indices that it forms.
+    reach: int = 0
     # What each queue has made ready for it. A changed copy starts with none.
     prepared: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
@@ -36,10 +43,15 @@ class Plan:
 
     launches: tuple[Launch, ...] = ()
     scratch: Mapping[str, int] = field(default_factory=dict)
-    # What the plan computes, if fusion can do the same as part of another kernel.
-    recipe: object = None
     # How its sums are ordered: plans that agree on this give equal bits for equal loaded values.
     order: Hashable = None
+    # The operation that `_graph` has made of it. A changed copy starts with none.
+    recorded: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
 
     def __add__(self, later: "Plan") -> "Plan":
         return Plan(self.launches + later.launches, {**self.scratch, **later.scratch})
+
+
+# A launch; a block and an offset, in elements, for each of its arrays; its NumPy scalars; the bytes
+# that a profile reports as its traffic; and perhaps a table of steps, sent with the scalars.
+Command: TypeAlias = tuple[Launch, Sequence[Block], Sequence[int], Sequence[Any], int, bytes | None]

@@ -1,16 +1,17 @@
 """Device memory, recycled through a pool because fresh memory is slow on first touch."""
 
 import contextlib
-from collections.abc import Callable
-from types import MethodType
-from typing import Any, NamedTuple, TypeAlias, cast
+import threading
+import weakref
+from collections import defaultdict
+from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
 from clarray._pickles import pickled
-from clarray._runtime.exiting import driver_lock
+from clarray._runtime.forking import refuse_if_forked
 
 HOST_ALIGNMENT = 128
 
@@ -36,107 +37,161 @@ class MemoryInfo(NamedTuple):
     """The size of the device's memory."""
 
 
-class Block(NamedTuple):
+class Block:
     """A buffer, and on a CPU the host memory that it lives in."""
 
-    buffer: cl.Buffer
-    host: npt.NDArray[np.uint8] | None
+    __slots__ = ("buffer", "host", "loan", "shared", "size")
 
+    # The latest one. A weak reference has its callback called only if something else holds it.
+    loan: "Loan"
 
-# For an array whose device refuses all work.
-NO_BLOCK = Block(cast(cl.Buffer, None), None)
-
-
-class Memory:
-    """The block of an array and its views."""
-
-    __slots__ = ("block", "shared")
-
-    def __init__(self, block: Block) -> None:
-        self.block = block
+    def __init__(self, buffer: cl.Buffer, host: npt.NDArray[np.uint8] | None, size: int) -> None:
+        self.buffer = buffer
+        self.host = host
+        self.size = size
         # Whether another library has been shown it, and so may use or free it between our calls.
         self.shared = False
 
 
-class _Loan(Memory):
-    """Memory that goes back to its shelf when the last of its arrays goes.
+def no_block(size: int = 0) -> Block:
+    """Return a block that has no buffer yet."""
+    return Block(cast(cl.Buffer, None), None, size)
 
-    The queue runs in order, so the next borrower's kernels wait for this one's.
+
+class Memory:
+    """What an array and its views hold, to keep their block. The pool fills its slots."""
+
+    __slots__ = ("__weakref__", "backing", "loan")
+
+    loan: "Loan"
+    # If the block was found later than the memory was promised, the memory that borrowed it.
+    backing: "Memory"
+
+    @classmethod
+    def of(cls, block: Block) -> Self:
+        """Return memory whose block is not the pool's."""
+        memory = cls()
+        memory.loan = Loan(memory)
+        memory.loan.block = block
+        return memory
+
+    @property
+    def block(self) -> Block:
+        """The block."""
+        return self.loan.block
+
+    @property
+    def shared(self) -> bool:
+        """Whether another library has been shown it."""
+        return self.loan.block.shared
+
+
+class Loan(weakref.ref[Memory]):
+    """One use of a block. Calling it gives its memory, or None once no array holds that.
+
+    Its callback puts it back on a shelf. That is a built-in call, since Python would drop a Ctrl-C
+    that struck in Python code there. The next borrower's work runs after this one's.
     """
 
-    # Python drops a Ctrl-C that strikes in a destructor, and it can strike in any Python code.
-    # So each loan holds its own destructor, which is made of built-in calls alone.
-    __slots__ = ("__del__",)
-    __del__: Callable[[], None]
-    # The pool fills the slots, which is quicker than a call.
-    __init__ = object.__init__
+    __slots__ = ("block",)
+    __hash__ = object.__hash__
+
+    block: Block
 
 
-# A block, and the call that puts this very list back on the block's shelf.
-_Ticket: TypeAlias = list[Any]
+class Work(Protocol):
+    """What a pool needs of its device's queue."""
+
+    lock: "threading.RLock"
+
+    def finish(self) -> None:
+        """Start all work that can be started, and wait for it."""
+
+    def blocks_awaited(self) -> set[Block]:
+        """Return the blocks of work that has not been started."""
+
+    def touch(self, buffer: cl.Buffer) -> None:
+        """Make the driver claim the memory of a new buffer, or fail."""
+
+
+def block_size(nbytes: int) -> int:
+    """Return the size of the blocks that serve for `nbytes`."""
+    if nbytes <= _SMALLEST_BLOCK:
+        return _SMALLEST_BLOCK
+    step = max(_SMALLEST_BLOCK, 1 << (nbytes.bit_length() - _SIZE_BITS))
+    return -(-nbytes // step) * step
 
 
 class Pool:
     """The blocks of one device, shelved by size."""
 
-    def __init__(
-        self, context: cl.Context, device: cl.Device, on_host: bool, finish: Callable[[], None]
-    ) -> None:
+    def __init__(self, context: cl.Context, device: cl.Device, on_host: bool, work: Work) -> None:
         self._context = context
         self._device = device
         self.on_host = on_host
-        self._finish = finish
-        self._lock = driver_lock()
-        self._shelves: dict[int, list[_Ticket]] = {}
+        self._work = work
+        self._lock = work.lock
+        self._shelves: dict[int, list[Loan]] = defaultdict(list)
         # Every block, so that one which Ctrl-C knocks out of our hands is not freed under a kernel.
-        self._blocks: dict[int, Block] = {}
+        self._blocks: set[Block] = set()
+        self._total = device.global_mem_size
         self._held = 0
         self._peak = 0
 
     def allocate(self, nbytes: int) -> Memory:
-        """Borrow at least `nbytes` of uninitialised memory."""
-        if nbytes <= _SMALLEST_BLOCK:
-            size = _SMALLEST_BLOCK
-        else:
-            step = max(_SMALLEST_BLOCK, 1 << (nbytes.bit_length() - _SIZE_BITS))
-            size = -(-nbytes // step) * step
-        shelf = self._shelves.get(size)
-        if shelf is None:
-            shelf = self._shelves.setdefault(size, [])
+        """Borrow at least `nbytes` of uninitialised memory, for work given after all so far."""
+        size = _SMALLEST_BLOCK if nbytes <= _SMALLEST_BLOCK else block_size(nbytes)
+        shelf = self._shelves[size]
         try:
-            ticket = shelf.pop()
+            block = shelf.pop().block
         except IndexError:
-            ticket = []
-        if not ticket:
-            ticket += self._grow(nbytes, size), MethodType(shelf.append, ticket)
-        loan = _Loan()
-        loan.block, loan.__del__ = ticket
-        loan.shared = False
-        return loan
+            block = None
+        if block is None:
+            block = self._grow(nbytes, size)
+        memory = Memory()
+        memory.loan = block.loan = loan = Loan(memory, shelf.append)
+        loan.block = block
+        block.shared = False
+        return memory
+
+    def allocate_apart(self, nbytes: int) -> Memory:
+        """Borrow a block that no waiting work uses, so that it can be written before that work."""
+        passed_over = []
+        while True:
+            memory = self.allocate(nbytes)
+            if memory.block not in self._work.blocks_awaited():
+                return memory
+            passed_over.append(memory)
+
+    def has_room(self, nbytes: int) -> bool:
+        """Tell whether `nbytes` can be promised with little risk."""
+        return self._held + nbytes <= self._total // 2 and nbytes <= self._total // 8
 
     def adopt(self, host: npt.NDArray[np.uint8]) -> Memory:
         """Wrap aligned host memory that is another library's. It is never counted or shelved."""
         self._check_size("share", host.size)
-        memory = Memory(_block_in(self._context, host))
-        memory.shared = True
-        return memory
+        return Memory.of(_block_in(self._context, host))
 
     def release(self) -> None:
         """Give every idle block back to the driver."""
         with self._lock:
-            idle = [(size, shelf, _drain(shelf)) for size, shelf in list(self._shelves.items())]
+            idle = [(shelf, _drain(shelf)) for shelf in list(self._shelves.values())]
             try:
                 # Kernels in flight may still use these blocks' host memory.
-                self._finish()
+                self._work.finish()
+                awaited = self._work.blocks_awaited()
             except BaseException:
-                for _, shelf, taken in idle:
-                    shelf.extend(taken)
+                for shelf, loans in idle:
+                    shelf.extend(loans)
                 raise
-            for size, _, taken in idle:
-                self._held -= size * len(taken)
-                for ticket in taken:
-                    del self._blocks[id(ticket[0])]
-                    ticket.clear()
+            for shelf, loans in idle:
+                for loan in loans:
+                    if loan.block in awaited:
+                        shelf.append(loan)
+                    else:
+                        self._held -= loan.block.size
+                        self._blocks.remove(loan.block)
+                        del loan.block.loan
 
     def reset_peak(self) -> None:
         """Start measuring the peak anew."""
@@ -146,7 +201,7 @@ class Pool:
         """Report how much memory is held."""
         with self._lock:
             cached = sum(size * len(shelf) for size, shelf in list(self._shelves.items()))
-            return MemoryInfo(self._held - cached, cached, self._peak, self._device.global_mem_size)
+            return MemoryInfo(self._held - cached, cached, self._peak, self._total)
 
     def exhausted(self, doing: str) -> MemoryError:
         """Return the error for a device that has no room left."""
@@ -164,6 +219,7 @@ class Pool:
             )
 
     def _grow(self, nbytes: int, size: int) -> Block:
+        refuse_if_forked()
         self._check_size("allocate", nbytes)
         with self._lock:
             info = self.info()
@@ -175,7 +231,8 @@ class Pool:
                 if self._held + nbytes <= info.total:
                     with contextlib.suppress(MemoryError, cl.MemoryError, cl.RuntimeError):
                         block = self._new_block(min(size, self._device.max_mem_alloc_size))
-                        self._blocks[id(block)] = block
+                        block.size = size
+                        self._blocks.add(block)
                         self._held += size
                         self._peak = max(self._peak, self._held)
                         return block
@@ -184,7 +241,9 @@ class Pool:
 
     def _new_block(self, size: int) -> Block:
         if not self.on_host:
-            return Block(cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size), None)
+            buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
+            self._work.touch(buffer)
+            return Block(buffer, None, size)
         # NumPy asks for huge pages, and fails now where the driver would crash at first use.
         padded = np.empty(size + HOST_ALIGNMENT, np.uint8)
         start = -padded.ctypes.data % HOST_ALIGNMENT
@@ -200,8 +259,8 @@ def works_in_place(queue: cl.CommandQueue) -> bool:
     padded = np.zeros(_SMALLEST_BLOCK + 2 * HOST_ALIGNMENT, np.uint8)
     # No better aligned than a block is sure to be.
     start = (HOST_ALIGNMENT - padded.ctypes.data) % (2 * HOST_ALIGNMENT)
-    buffer, host = _block_in(queue.context, padded[start : start + _SMALLEST_BLOCK])
-    assert host is not None
+    host = padded[start : start + _SMALLEST_BLOCK]
+    buffer = _block_in(queue.context, host).buffer
     for value in (1, 2):
         host[:half] = value
         cl.enqueue_copy(queue, buffer, buffer, byte_count=half, dst_offset=half).wait()
@@ -210,10 +269,10 @@ def works_in_place(queue: cl.CommandQueue) -> bool:
 
 def _block_in(context: cl.Context, host: npt.NDArray[np.uint8]) -> Block:
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
-    return Block(cl.Buffer(context, flags, hostbuf=host), host)
+    return Block(cl.Buffer(context, flags, hostbuf=host), host, host.size)
 
 
-def _drain(shelf: list[_Ticket]) -> list[_Ticket]:
+def _drain(shelf: list[Loan]) -> list[Loan]:
     """Empty a shelf that other threads may be taking from."""
     taken = []
     try:

@@ -8,7 +8,7 @@ from typing import Any
 import pyopencl as cl
 
 from clarray._runtime.launch import Launch
-from clarray._runtime.pool import Memory
+from clarray._runtime.pool import Block
 from clarray._runtime.pyopencl_private import bytes_setter, find_enqueue
 from clarray._runtime.waiting import Cost
 
@@ -41,15 +41,13 @@ class PreparedLaunch:
         self._pack = launch.offsets.pack
         self._params = launch.params
 
-    def bind(
-        self, memories: Sequence[Memory], offsets: Sequence[int], scalars: Sequence[Any]
-    ) -> bool:
+    def bind(self, blocks: Sequence[Block], offsets: Sequence[int], scalars: Sequence[Any]) -> bool:
         """Set the kernel's arguments, and tell whether this start must wait for it."""
         index, is_awaited, set_buffer = 0, self.is_awaited, self._set_buffer
-        for memory in memories:
-            set_buffer(index, memory.block[0])
+        for block in blocks:
+            set_buffer(index, block.buffer)
             index += 1
-            if memory.shared:
+            if block.shared:
                 # Other libraries know nothing of the queue.
                 is_awaited = True
         set_bytes = self._set_bytes

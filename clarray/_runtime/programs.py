@@ -67,18 +67,27 @@ class Programs:
                 self._forget_oldest()
             return kernel
 
+    def has(self, source: str, options: str = "") -> bool:
+        """Tell whether this process or an earlier one has built the program `source`."""
+        if (source, options) in self._programs:
+            return True
+        return disk_cache.has(self._key(source, f"{self._options} {options}"))
+
     def _forget_oldest(self) -> None:
         """Drop a program. The driver keeps it for as long as a launch in flight needs it."""
         oldest = next(iter(self._programs))
         del self._programs[oldest]
         self._kernels = {key: each for key, each in self._kernels.items() if key[:2] != oldest}
 
-    def _obtain(self, source: str, options: str) -> Any:
+    def _key(self, source: str, options: str) -> str:
         device = self._device
         identity = [device.platform.version, device.name, device.driver_version, target_cpu(device)]
-        obtain = self._obtain_on_pocl if is_pocl(device) else self._obtain_as_binary
+        return "\n".join([*identity, options, source])
+
+    def _obtain(self, source: str, options: str) -> Any:
+        obtain = self._obtain_on_pocl if is_pocl(self._device) else self._obtain_as_binary
         with signal_handlers_kept():
-            return obtain("\n".join([*identity, options, source]), source, options)
+            return obtain(self._key(source, options), source, options)
 
     def _obtain_as_binary(self, key: str, source: str, options: str) -> Any:
         """Load the saved binary of `source`; build and save it if there is no sound one."""

@@ -10,15 +10,8 @@ from clarray._runtime.device import Device
 from clarray._runtime.pool import HOST_ALIGNMENT, Block, Memory
 from clarray._runtime.selection import default_device, devices
 
-
-class _Foreign(Memory):
-    """A buffer that the user allocated. It is never counted or shelved."""
-
-    __slots__ = ("__weakref__",)
-
-
 # A buffer must have one Memory, by which overlapping operands are recognised.
-_foreign: weakref.WeakValueDictionary[int, _Foreign] = weakref.WeakValueDictionary()
+_foreign: weakref.WeakValueDictionary[int, Memory] = weakref.WeakValueDictionary()
 
 
 def is_array(x: Any) -> bool:
@@ -32,10 +25,11 @@ def lend(device: Device, memory: Memory, **description: Any) -> Any:
     """Return a pyopencl array on the queue of `device`, with the given shape, dtype and so on."""
     import pyopencl.array
 
+    queue = device._queue.share()
     # The array and its views hold this second handle, which keeps the pool's loan open.
     handle: Any = cl.Buffer.from_int_ptr(memory.block.buffer.int_ptr)
     handle._clarray_memory = memory
-    return pyopencl.array.Array(device._queue.share(), data=handle, **description)
+    return pyopencl.array.Array(queue, data=handle, **description)
 
 
 def device_of(array: Any) -> Device:
@@ -64,13 +58,12 @@ def borrow(device: Device, array: Any) -> tuple[Memory, int, bool]:
                 f"from_pyopencl: the buffer's host memory is not aligned to {HOST_ALIGNMENT} bytes"
             )
         block: Any = buffer
-        memory = _foreign.setdefault(buffer.int_ptr, _Foreign(Block(block, None)))
+        memory = _foreign.setdefault(buffer.int_ptr, Memory.of(Block(block, None, buffer.size)))
     queue = device._queue.share()
     if array.queue != queue:
         # Nothing orders two queues, so each side's work must be done before the other's starts.
         array.finish()
         if array.queue is not None:
             array.queue.finish()
-        queue.finish()
-        memory.shared = True
+        device._queue.show(memory)
     return memory, buffer.size, not buffer.flags & cl.mem_flags.READ_ONLY

@@ -1,10 +1,13 @@
 """The queue that runs the work of one device."""
 
 import contextlib
+import functools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable
 from ctypes import c_void_p
-from typing import Any, NamedTuple
+from operator import call
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -15,14 +18,17 @@ from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.drivers.host_process import children_reported, ignores_children
 from clarray._runtime.exiting import at_the_very_end, driver_lock
 from clarray._runtime.forking import before_each_fork, never_free, owns_drivers
-from clarray._runtime.launch import Launch, Plan
-from clarray._runtime.pool import Memory, Pool, works_in_place
+from clarray._runtime.launch import TABLE_BYTES, Command, Launch
+from clarray._runtime.pool import Block, Memory, Pool, works_in_place
 from clarray._runtime.prepared import PreparedLaunch
 from clarray._runtime.programs import Programs
-from clarray._runtime.recording import current_recorder, recorders
 from clarray._runtime.refusals import refusal
 from clarray._runtime.staging import Staging
 from clarray._runtime.waiting import LAUNCHES_PER_STRETCH, Backlog, wait_for
+
+_Result = TypeVar("_Result")
+
+_MOST_TABLES_IN_FLIGHT = 64
 
 
 class Launched(NamedTuple):
@@ -42,91 +48,74 @@ class Queue:
         self._handle = c_void_p(self._queue.int_ptr)
         self._device = device
         on_host = shares_host_memory and works_in_place(self._queue)
+        # Held while work is put in order or started: kernel objects are shared by threads.
+        self.lock = driver_lock()
         self.programs = Programs(self._context, device)
-        self.pool = Pool(self._context, device, on_host, self.finish)
-        # Held from a kernel's first argument to its launch: kernel objects are shared by threads.
-        self._lock = driver_lock()
+        self.pool = Pool(self._context, device, on_host, self)
+        # The operations that are not commands yet: a `Window`, which `_graph` puts here.
+        self.window: Any = None
+        # Each leaves as it starts, so whatever Ctrl-C interrupts is finished by the next `drain`.
+        self.commands: deque[Command] = deque()
+        # Whether another library has this queue, and whether one has been shown any memory.
+        self.is_shared = False
+        self.shares_memory = False
         self._logs: list[list[Launched]] = []
         self._left_in_stretch = LAUNCHES_PER_STRETCH
         self._backlog = Backlog()
         self._batcher = Batcher(self._context)
         self._runs_linker = is_pocl(device)
         self._batches = on_host and is_pocl(device)
-        self._is_shared = False
         self._staging = Staging()
+        # A write's event holds its bytes, and waits for the write when it is dropped.
+        self._tables_sent: deque[cl.Event] = deque(maxlen=_MOST_TABLES_IN_FLIGHT)
         never_free(self)
         at_the_very_end(self._finish_at_exit)
         if shares_host_memory:
             # As a fork exits, Intel's CPU runtime would wait for ever for the work in flight.
             before_each_fork(self.finish)
 
+    @functools.cached_property
+    def table(self) -> Block:
+        """The block that a command's table is copied to before it starts."""
+        return Block(cl.Buffer(self._context, cl.mem_flags.READ_ONLY, TABLE_BYTES), None, 0)
+
+    @property
+    def is_profiled(self) -> bool:
+        """Whether a profile is told of each launch."""
+        return bool(self._logs)
+
+    def flush(self) -> None:
+        """Start all work given so far. A fork has none."""
+        if self.window is not None and owns_drivers():
+            self.window.flush()
+
     def finish(self) -> None:
-        """Wait for all work given so far. A fork has none."""
+        """Wait for all work given so far."""
         if owns_drivers():
             # PoCL waits until the queue is empty, which it may never be while other threads launch.
-            with self._lock:
-                self._batcher.release()
-                if self._backlog.stretches:
-                    self._backlog.wait()
-                self._queue.finish()
+            with self.lock:
+                self.flush()
+                self._wait()
 
-    def run(self, plan: Plan, operands: Mapping[str, Any]) -> None:
-        """Start `plan` on the arrays and NumPy scalars that `operands` binds to its names."""
-        if recorders and (recorder := current_recorder()):
-            recorder.record(self, plan, operands)
-            return
-        scratch = {}
-        if plan.scratch:
-            for name, nbytes in plan.scratch.items():
-                scratch[name] = self.pool.allocate(nbytes)
-        for launch in plan.launches:
-            memories, offsets, scalars = [], [], []
-            for name in launch.arrays:
-                if scratch and name in scratch:
-                    memories.append(scratch[name])
-                    offsets.append(0)
-                else:
-                    array = operands[name]
-                    memories.append(array._memory)
-                    offsets.append(array._offset)
-            for name in launch.scalars:
-                scalars.append(operands[name])
-            nbytes = _bytes_touched(plan, launch, operands) if self._logs else 0
-            self.start(launch, memories, offsets, scalars, nbytes)
+    def blocks_awaited(self) -> set[Block]:
+        """Return the blocks of work that has not been started."""
+        blocks = {block for command in self.commands for block in command[1]}
+        return blocks if self.window is None else blocks.union(self.window.blocks())
 
-    def start(
-        self,
-        launch: Launch,
-        memories: Sequence[Memory],
-        offsets: Sequence[int],
-        scalars: Sequence[Any],
-        nbytes: int = 0,
-    ) -> None:
-        """Start `launch` on a memory and an offset for each of its arrays, and on NumPy scalars.
+    def touch(self, buffer: cl.Buffer) -> None:
+        """Make the driver claim the memory of a new buffer now, and not at its first launch."""
+        cl.enqueue_fill_buffer(self._queue, buffer, b"\0", 0, 1)
 
-        Offsets count elements. `nbytes` is what a profile reports as the launch's traffic.
-        """
-        prepared = self.prepare(launch)
+    def drain(self) -> None:
+        """Start the commands. Hold the lock."""
+        commands = self.commands
         try:
-            with self._lock:
-                waits = prepared.bind(memories, offsets, scalars)
-                gate = None
-                if self._batches:
-                    gate = self._batcher.admit(launch.global_size[0] == 1 and not waits)
-                self._left_in_stretch = left = self._left_in_stretch - 1
-                # If the start without an event fails, pyopencl tries again and raises the error.
-                if (
-                    gate
-                    or waits
-                    or left <= 0
-                    or launch.work
-                    or self._logs
-                    or prepared.start_without_event()
-                ):
-                    event = self._start_with_event(launch, prepared, gate, waits)
-                    self._keep_books(launch, prepared, event, nbytes)
-        except cl.Error:
-            self._start_after_release(launch, memories, offsets, scalars, nbytes)
+            while commands:
+                self._start(commands[0])
+        except IndexError:
+            # A signal's handler has drained them meanwhile.
+            if commands:
+                raise
 
     def prepare(self, launch: Launch) -> PreparedLaunch:
         """Return `launch` made ready for this queue. The first call may build its program."""
@@ -142,41 +131,51 @@ class Queue:
         return prepared
 
     def write(self, memory: Memory, values: npt.NDArray[Any]) -> None:
-        """Fill the start of `memory` with `values` in C order."""
-        buffer, host = memory.block
-        if host is None:
-            self._copy(self._staging.write, buffer, values.ravel().view(np.uint8))
+        """Fill the start of `memory`, which no waiting work uses, with `values` in C order."""
+        block = memory.block
+        if block.host is None:
+            self._copy(self._staging.write, block.buffer, values.ravel().view(np.uint8))
         else:
-            self.finish()
-            np.ndarray(values.shape, values.dtype, host)[...] = values
+            with self.lock:
+                self._wait()
+            np.ndarray(values.shape, values.dtype, block.host)[...] = values
 
     def read(self, memory: Memory, start: int, into: npt.NDArray[Any]) -> None:
         """Fill the contiguous vector `into` with the bytes of `memory` from `start` on."""
-        buffer, host = memory.block
-        if host is None:
-            self._copy(self._staging.read, buffer, start, into.view(np.uint8))
+        self.flush()
+        block = memory.block
+        if block.host is None:
+            self._copy(self._staging.read, block.buffer, start, into.view(np.uint8))
         else:
+            with self.lock:
+                self._wait()
+            into[...] = np.ndarray(into.shape, into.dtype, block.host, start)
+
+    def show(self, memory: Memory) -> None:
+        """Note that another library can use `memory`, so that work on it is waited for."""
+        with self.lock:
+            self.shares_memory = True
             self.finish()
-            into[...] = np.ndarray(into.shape, into.dtype, host, start)
+            memory.block.shared = True
 
     def share(self) -> cl.CommandQueue:
         """Return the queue for the user's own work. It is the same queue from then on."""
-        with self._lock:
-            if not self._is_shared:
+        with self.lock:
+            if not self.is_shared:
                 # The user's waits would not open a batch's gate, and a profile needs the times.
                 self._batches = False
                 self._replace_queue(timed=True)
-                self._is_shared = True
+                self.is_shared = True
             return self._queue
 
     def start_log(self, log: list[Launched]) -> None:
         """Time every launch and append it to `log`."""
-        with self._lock:
+        with self.lock:
             self._set_logs([*self._logs, log])
 
     def stop_log(self, log: list[Launched]) -> None:
         """Stop appending to `log`, and wait until its times can be read."""
-        with self._lock:
+        with self.lock:
             self._set_logs([other for other in self._logs if other is not log])
 
     def _finish_at_exit(self) -> None:
@@ -186,15 +185,23 @@ class Queue:
         """
         is_interrupted = type(getattr(sys, "last_value", None)) is KeyboardInterrupt
         if not is_interrupted or hasattr(sys, "ps1") or sys.platform == "win32":
-            self.finish()
+            # No one is left to see the work that has not been started.
+            self._wait()
+
+    def _wait(self) -> None:
+        """Wait for the work that has been started. Hold the lock."""
+        self._batcher.release()
+        if self._backlog.stretches:
+            self._backlog.wait()
+        self._queue.finish()
 
     def _copy(self, move: Callable[..., None], *arguments: Any) -> None:
         """Copy to or from the host, which waits for the queue and may be a block's first use."""
 
         def attempt() -> None:
-            with self._lock:
+            with self.lock:
                 if self._backlog.stretches:
-                    self.finish()
+                    self._wait()
                 move(self._queue, *arguments)
 
         try:
@@ -208,6 +215,7 @@ class Queue:
 
     def _set_logs(self, logs: list[list[Launched]]) -> None:
         # Should Ctrl-C end the wait, a log that was to stop has stopped and none has started.
+        self.flush()
         self._logs = [log for log in self._logs if any(log is other for other in logs)]
         self._replace_queue(timed=bool(logs))
         self._logs = logs
@@ -216,20 +224,53 @@ class Queue:
         # Timing slows each launch, so only a queue made for the purpose has it.
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if timed else 0
         self.finish()
-        if not self._is_shared:
+        if not self.is_shared:
             self._queue = cl.CommandQueue(self._context, self._device, properties)
             self._handle.value = self._queue.int_ptr
+
+    def _start(self, command: Command) -> None:
+        """Start the first command, and remove it. One that can never run is removed too."""
+        launch, blocks, offsets, scalars, nbytes, table = command
+        remove = self.commands.popleft
+        try:
+            prepared = self.prepare(launch)
+        except RuntimeError:
+            remove()
+            raise
+        try:
+            waits = prepared.bind(blocks, offsets, () if table else scalars)
+            gate = None
+            if self._batches:
+                gate = self._batcher.admit(launch.global_size[0] == 1 and not (waits or table))
+            if table:
+                self._send(b"".join((table, *scalars)))
+            self._left_in_stretch = left = self._left_in_stretch - 1
+            if not (gate or waits or left <= 0 or launch.work or self._logs):
+                if not at_once(remove, prepared.start_without_event):
+                    return
+                # pyopencl tries again, and raises the error.
+                self.commands.appendleft(command)
+            event = self._start_with_event(launch, prepared, gate, waits)
+        except cl.Error:
+            event = self._start_after_release(command, prepared)
+        self._keep_books(launch, prepared, event, nbytes)
+
+    def _send(self, table: bytes) -> None:
+        event = cl.enqueue_copy(self._queue, self.table.buffer, table, is_blocking=False)
+        self._tables_sent.append(event)
 
     def _start_with_event(
         self, launch: Launch, prepared: PreparedLaunch, gate: list[cl.Event] | None, waits: bool
     ) -> cl.Event:
-        """Start a kernel whose arguments are bound, behind `gate`, and perhaps wait for it."""
+        """Start the first command, which is bound, behind `gate`; perhaps wait for it."""
         grid = launch.global_size, launch.group_size
+        arguments = self._queue, prepared.kernel, *grid, None, gate
+        start = functools.partial(cl.enqueue_nd_range_kernel, *arguments)
         if not waits:
-            return cl.enqueue_nd_range_kernel(self._queue, prepared.kernel, *grid, None, gate)
+            return at_once(self.commands.popleft, start)
         with children_reported() if prepared.is_awaited else contextlib.nullcontext():
             try:
-                event = cl.enqueue_nd_range_kernel(self._queue, prepared.kernel, *grid)
+                event = at_once(self.commands.popleft, start)
                 wait_for(event)
             except BaseException:
                 # Even after Ctrl-C, another library may free its memory only when the kernel ends.
@@ -249,31 +290,25 @@ class Queue:
             self._left_in_stretch = LAUNCHES_PER_STRETCH
             self._backlog.end_stretch(event)
 
-    def _start_after_release(
-        self,
-        launch: Launch,
-        memories: Sequence[Memory],
-        offsets: Sequence[int],
-        scalars: Sequence[Any],
-        nbytes: int,
-    ) -> None:
-        """Try again with the pool emptied: GPU drivers claim memory only at its first use."""
-        self.pool.release()
-        prepared = self.prepare(launch)
+    def _start_after_release(self, command: Command, prepared: PreparedLaunch) -> cl.Event:
+        """Try again with the pool emptied: a driver needs memory of its own for a launch."""
+        launch, blocks, offsets, scalars, _, table = command
+        if not self.commands or self.commands[0] is not command:
+            self.commands.appendleft(command)
         try:
-            with self._lock:
-                self._batcher.release()
-                waits = prepared.bind(memories, offsets, scalars)
-                event = self._start_with_event(launch, prepared, None, waits)
-                self._keep_books(launch, prepared, event, nbytes)
-        except cl.MemoryError as error:
-            raise self.pool.exhausted(f"running {launch.label}") from error
+            self.pool.release()
+            waits = prepared.bind(blocks, offsets, () if table else scalars)
+            if table:
+                self._send(b"".join((table, *scalars)))
+            return self._start_with_event(launch, prepared, None, waits)
         except cl.Error as error:
+            if self.commands and self.commands[0] is command:
+                self.commands.popleft()
+            if isinstance(error, cl.MemoryError):
+                raise self.pool.exhausted(f"running {launch.label}") from error
             raise refusal(self._device, prepared.kernel, launch, scalars, error) from error
 
 
-def _bytes_touched(plan: Plan, launch: Launch, operands: Mapping[str, Any]) -> int:
-    return sum(
-        plan.scratch[name] if name in plan.scratch else operands[name]._span
-        for name in {*launch.arrays}
-    )
+def at_once(first: Callable[[], object], second: Callable[[], _Result]) -> _Result:
+    """Make two built-in calls, with no Python between them for Ctrl-C to strike in."""
+    return [*map(call, (first, second))][1]  # type: ignore[return-value]

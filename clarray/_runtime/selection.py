@@ -112,6 +112,12 @@ def synchronize(device: DeviceLike = None) -> None:
         queue.finish()
 
 
+def flush_all() -> None:
+    """Start the work that waits on any device."""
+    for queue in _open_queues():
+        queue.flush()
+
+
 def cache_info() -> CacheInfo:
     """Count the programs that this process has built and reused, over all devices.
 
@@ -125,6 +131,7 @@ def cache_info() -> CacheInfo:
     >>> xp.cache_info().builds - before
     0
     """
+    flush_all()
     counts = [queue.programs.info() for queue in _open_queues()]
     return CacheInfo(*map(sum, zip(CacheInfo(0, 0, 0), *counts, strict=True)))
 

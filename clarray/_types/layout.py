@@ -17,6 +17,7 @@ Axes: TypeAlias = int | Sequence[int] | None
 MAX_RANK = 64
 MAX_ALIGNMENT = 16
 _MAX_SIZE = 2**63 - 1
+LEAST_PARTLY_ALIGNED_SIZE = 1 << 14
 
 # For the pure functions that every call of an operation repeats.
 _remembered = functools.lru_cache(maxsize=1024)
@@ -28,7 +29,7 @@ class Layout(NamedTuple):
     shape: Shape
     strides: Shape
     dtype: DType
-    # The largest power of two, up to MAX_ALIGNMENT, that divides the first element's offset.
+    # A power of two, up to MAX_ALIGNMENT, that divides the first element's offset.
     alignment: int = MAX_ALIGNMENT
 
     @property
@@ -47,6 +48,12 @@ class Layout(NamedTuple):
             else:
                 high += move
         return low, high
+
+    @property
+    def span(self) -> int:
+        """The bytes of the distinct elements."""
+        axes = zip(self.shape, self.strides, strict=True)
+        return self.dtype.itemsize * math.prod([size for size, stride in axes if stride])
 
     @property
     def reach(self) -> int:
@@ -78,6 +85,15 @@ class Layout(NamedTuple):
         """The layout of the codes, if the dtype is quantized: all that a kernel may see of it."""
         storage = storage_dtype(self.dtype)
         return self if storage is self.dtype else self._replace(dtype=storage)
+
+    def moved(self, distance: int, shape: Shape, strides: Shape) -> "Layout":
+        """Return the layout of other elements, of which the first lies `distance` further on."""
+        alignment = self.alignment
+        if distance % MAX_ALIGNMENT:
+            # Small views go by two alignments, so that a loop over them repeats its operations.
+            is_small = math.prod(shape) < LEAST_PARTLY_ALIGNED_SIZE
+            alignment = 1 if is_small else math.gcd(alignment, distance)
+        return Layout(shape, strides, self.dtype, alignment)
 
     def select(self, axes: Iterable[int]) -> "Layout":
         """Return the layout of the given axes alone, in the given order."""

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clarray._array import CLArray
+from clarray._graph import modes
+from clarray._graph.modes import check_may_read
 from clarray._kernels.random.random import Form
 from clarray._ops import random as sampling
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import check_writeable
 from clarray._ops.core.promotion import requested_dtype
-from clarray._runtime.recording import check_may_read, current_recorder
 from clarray._types.dtypes import FLOAT32, FLOAT64, INT64, DType, DTypeLike
 from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_shape
 from clarray._types.records import record_of
@@ -117,7 +118,7 @@ class Request:
         if self.out is not None:
             copying.assign(self.function, self.out, values)
             return self.out
-        if self.is_scalar and not values.ndim and not current_recorder():
+        if self.is_scalar and not values.ndim and not modes.current().refuser:
             value = host.download(values)
             return value.item() if plain else value[()]
         return values

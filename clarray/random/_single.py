@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from clarray._graph import modes
 from clarray._kernels.random.random import Form
-from clarray._runtime.recording import current_recorder
 from clarray._runtime.selection import default_device
 from clarray.random._philox import Philox
 
@@ -21,7 +21,7 @@ def is_single(size: Any, *parameters: Any) -> bool:
     return (
         size is None
         and all(type(each) in _NUMBERS and abs(each) < 2**63 for each in parameters)
-        and not current_recorder()
+        and not modes.current().refuser
         and default_device().has_float64
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
-from clarray._kernels.fusing.fusion import plan_trace
+from clarray._graph import schedule
 from clarray._runtime.queue import Queue
 from tests.processes import output_of
 from tests.support import assert_close, assert_equal, random, wide
@@ -216,14 +216,15 @@ def test_uploads_and_waits_with_separate_memory(separate_memory):
     check(lambda x: x * np.arange(8, dtype="float32") + 1, *whole_numbers((8, 8)), kernels=1)
 
 
-def test_new_values_and_shapes_cost_no_build_and_values_no_plan():
+def test_new_values_and_shapes_cost_no_build_and_values_no_plan(monkeypatch):
     fused = xp.fuse(lambda x, *, scale: x * scale + math.sqrt(scale))
     fused(*arrays((4, 8)), scale=1.0)
-    builds, plans = xp.cache_info().builds, plan_trace.cache_info().misses
+    builds = xp.cache_info().builds
+    monkeypatch.setattr(schedule, "fuse_steps", None)
     for scale in (0.25, 9.0):
         host = random((4, 8), seed=3)
         assert_equal(fused(xp.asarray(host), scale=scale), host * scale + math.sqrt(scale))
-    assert plan_trace.cache_info().misses == plans
+    monkeypatch.undo()
     fused(*arrays((3, 5, 4)), scale=2.0)
     assert xp.cache_info().builds == builds
 
@@ -265,13 +266,14 @@ def test_nested_calls_and_any_structure_of_results():
 @pytest.fixture
 def launches(monkeypatch):
     """Collect the launches that reach a device."""
-    seen, start = [], Queue.start
+    seen, start = [], Queue._start
 
-    def spy(queue, launch, memories, offsets, scalars, *rest):
-        seen.append((launch, sum(scalar.nbytes for scalar in scalars)))
-        return start(queue, launch, memories, offsets, scalars, *rest)
+    def spy(queue, command):
+        launch, _, _, scalars, _, table = command
+        seen.append((launch, 0 if table else sum(scalar.nbytes for scalar in scalars)))
+        return start(queue, command)
 
-    monkeypatch.setattr(Queue, "start", spy)
+    monkeypatch.setattr(Queue, "_start", spy)
     return seen
 
 
@@ -366,7 +368,6 @@ def test_an_error_ends_the_trace_and_leaves_sound_arrays():
         xp.fuse(3)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="recorded steps read it too late")
 def test_shared_memory_is_read_when_the_call_is_made():
     if not xp.default_device()._queue.pool.on_host:
         pytest.skip("only a CPU shares the host's memory")
@@ -381,7 +382,6 @@ def test_shared_memory_is_read_when_the_call_is_made():
     assert xp.fuse(function)(xp.zeros(64)).tolist() == [11] * 64
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="unfinished arrays lose their values")
 @pytest.mark.parametrize("error", ["KeyboardInterrupt", "MemoryError"])
 def test_a_step_that_fails_at_any_line_leaves_its_state_readable(error):
     code = f"""

@@ -24,7 +24,7 @@ def modules_in(package):
 
 
 def test_the_package_shows_its_names_and_its_sub_namespaces():
-    unlisted = {"emath", "lib", "polynomial", "random", "special", "testing"}
+    unlisted = {"compile", "emath", "lib", "polynomial", "random", "special", "testing"}
     # clarray.dask needs Dask, so it is there only once a program has imported it.
     assert public(xp) - set(xp.__all__) - {"dask"} == unlisted
 
@@ -54,7 +54,8 @@ def test_the_import_leaves_out_what_few_programs_need():
         "clarray._api.numpy_names",
         "clarray._api.core.operands",
         "clarray._ops.linalg.lapack",
-        "clarray._ops.core.tracing",
+        "clarray._api.compile",
+        "clarray._graph.inlining",
         "concurrent",
     )
     assert "clarray._array" in loaded

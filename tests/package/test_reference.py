@@ -71,7 +71,7 @@ def own_names():
         yield from (path for path in paths if path in PUBLIC)
 
 
-OWN = {*own_names(), "clarray.argmax", "clarray.argmin", "clarray.matmul"} - {"clarray.fuse"}
+OWN = {*own_names(), "clarray.argmax", "clarray.argmin", "clarray.matmul"}
 
 
 def test_each_of_clarrays_own_names_has_an_example():

@@ -11,7 +11,7 @@ from clarray._array import CLArray
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import delivery, host
 from clarray._ops.elementwise import ufunc_at, ufunc_calls, ufunc_folds
-from clarray._ops.elementwise.applying import binary, elementwise
+from clarray._ops.elementwise.applying import binary, unary
 from clarray._ops.elementwise.ufunc_calls import Casting, Loop, Options
 from clarray._ops.shape import views
 from clarray._types import dtypes
@@ -229,7 +229,7 @@ class Unary(ufunc):
 
     def __call__(self, x: Operand, /, out: Out = None, **options: Unpack[Options]) -> CLArray:
         if out is None and not options:
-            return elementwise(CLArray, self._op, x)
+            return unary(CLArray, self._op, x)
         return self._call((x,), out, options)[0]
 
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from clarray._array import CLArray
+from clarray._graph.modes import check_may_read
 from clarray._ops.core import copying
 from clarray._ops.core.promotion import requested_dtype
 from clarray._runtime import pyopencl_arrays
-from clarray._runtime.recording import check_may_read
 from clarray._runtime.selection import DeviceLike, to_device
 from clarray._types.dtypes import to_dtype
 from clarray._types.layout import Layout

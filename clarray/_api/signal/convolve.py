@@ -8,6 +8,7 @@ from clarray._kernels.conv.correlate import plan_correlate
 from clarray._ops.core import copying
 from clarray._ops.core.delivery import WrongKindError
 from clarray._ops.core.promotion import promote
+from clarray._ops.core.running import run
 from clarray._types import dtypes
 
 _MODES = ("valid", "same", "full")
@@ -69,5 +70,5 @@ def _slide(x: CLArray, weights: CLArray, mode: str) -> CLArray:
         return copying.cast(x._view((count, taps), (1, 1)) @ weights, dtype)
     out = copying.empty(CLArray, (count,), held, device)
     plan = plan_correlate(device._traits, held, length, taps, start, count)
-    device._queue.run(plan, {"x0": x, "filter": weights, "out": out})
+    run(device, plan, {"x0": x, "filter": weights, "out": out})
     return copying.cast(out, dtype)

@@ -16,6 +16,7 @@ Params = Mapping[str, int | Sequence[int]]
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 _CACHE_ENTRIES = 4096
+_CACHED_CALLS = 1 << 15
 _LARGEST_INDEX = 2**63 - 1
 _MOST_CPU_LANES = 16
 _MOST_GPU_LANES = 8
@@ -29,6 +30,11 @@ _GPU_OVER_CPU_SPEED = 256
 def cached(planner: _Function) -> _Function:
     """Remember the latest results of a pure function of hashable values."""
     return cast(_Function, functools.lru_cache(maxsize=_CACHE_ENTRIES)(planner))
+
+
+def cached_widely(prepare: _Function) -> _Function:
+    """Do as `cached` for whole calls, of which a loop over a triangle makes thousands of shapes."""
+    return cast(_Function, functools.lru_cache(maxsize=_CACHED_CALLS)(prepare))
 
 
 def vector_lanes(
@@ -106,6 +112,7 @@ def launch(
         params=struct.pack(f"{len(values)}{'q' if wide else 'i'}0q", *values),
         scalars=tuple(scalars),
         work=work if work >= _LEAST_COUNTED_WORK else 0,
+        reach=reach,
     )
     return Plan((launched,))
 

@@ -91,6 +91,7 @@ def fill_in(text: str, words: Mapping[str, str]) -> str:
     return _CAPITALS.sub(lambda match: words.get(match[0], match[0]), text)
 
 
+@functools.lru_cache(maxsize=2048)
 def specialise(text: str, dtype: DType, lanes: int, **more_words: str) -> str:
     """Fill in the placeholders of generic code, and give its literals the precision of `dtype`."""
     text = fill_in(text, type_words(dtype, lanes) | more_words)

@@ -6,7 +6,6 @@ from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, cast
 from clarray._kernels.codegen.planning import cached, cpu_shares, vector_lanes
 from clarray._kernels.codegen.source import Source
-from clarray._kernels.fusing.recipes import elementwise_recipe, with_recipe
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType, value_dtype
@@ -24,7 +23,6 @@ _LEAST_TRANSPOSED_SIZE = 4096
 _LEAST_TRANSPOSED_SIDE = 16
 
 
-@with_recipe(elementwise_recipe)
 def plan_elementwise(
     traits: Traits,
     expression: Expression,

@@ -16,7 +16,6 @@ from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
-from clarray._kernels.fusing.recipes import reduction_recipe, with_recipe
 from clarray._kernels.reduce.order import (
     Order,
     can_follow,
@@ -82,7 +81,6 @@ def norm_fold(dtype: DType) -> Fold:
     return Fold("fold_norm.h", dtype, 0, macros=macros)
 
 
-@with_recipe(reduction_recipe)
 def plan_reduce(
     traits: Traits,
     fold: Fold,

@@ -3,12 +3,18 @@
 import math
 from typing import Self, TypeVar
 
+from clarray._graph.modes import modes
+from clarray._graph.window import window_of
 from clarray._runtime.device import Device
 from clarray._runtime.pool import Memory
-from clarray._runtime.recording import current_recorder, recorders
 from clarray._types.dtypes import DType
 from clarray._types.layout import MAX_ALIGNMENT, Layout, Shape
+from clarray._types.overlap import clash
 from clarray._types.quantized import QuantizedDType
+
+# The marks of a 0-d array that was asked for, and of one made in the other byte order (see
+# `byte_order`).
+_CONTAINER, _REORDERED = 1, 2
 
 
 class Array:
@@ -17,25 +23,22 @@ class Array:
     __slots__ = (
         "__weakref__",
         "_base",
-        "_container",
         "_device",
         "_layout",
+        "_marks",
         "_memory",
         "_offset",
-        "_reordered",
         "_writeable",
     )
 
-    # Only a view has `_base`, and only a 0-d array that was asked for has `_container`.
-    _base: Self
-    _container: bool
+    # None unless it is a view.
+    _base: Self | None
     _device: Device
     _layout: Layout
+    _marks: int
     _memory: Memory
     # In elements, from the start of the memory to the element at index 0.
     _offset: int
-    # Only an array that was made in the other byte order has this; see `byte_order`.
-    _reordered: bool
     _writeable: bool
 
     @property
@@ -66,12 +69,19 @@ class Array:
     @classmethod
     def _allocate(cls, device: Device, layout: Layout) -> Self:
         """Return a new, uninitialised array with a layout that has no gaps."""
+        nbytes = math.prod(layout.shape) * layout.dtype.itemsize
+        lender = window_of(device) if modes else device._queue.pool
+        return cls._on(device, layout, lender.allocate(nbytes))
+
+    @classmethod
+    def _on(cls, device: Device, layout: Layout, memory: Memory) -> Self:
+        """Return a new array that starts where `memory` does."""
         array = object.__new__(cls)
+        array._base = None
         array._device = device
         array._layout = layout
-        pool, nbytes = device._queue.pool, math.prod(layout.shape) * layout.dtype.itemsize
-        recorder = current_recorder() if recorders else None
-        array._memory = recorder.allocate(pool, nbytes) if recorder else pool.allocate(nbytes)
+        array._marks = 0
+        array._memory = memory
         array._offset = 0
         array._writeable = True
         return array
@@ -86,12 +96,19 @@ class Array:
     ) -> Self:
         """Return another view of the same memory. Nothing checks that it stays inside."""
         view = object.__new__(type(self))
-        view._base = getattr(self, "_base", self)
+        view._base = self if self._base is None else self._base
         view._device = self._device
+        view._marks = 0
         view._memory = self._memory
         view._offset = self._offset if offset is None else offset
-        alignment = math.gcd(view._offset, MAX_ALIGNMENT)
-        view._layout = Layout(shape, strides, self.dtype if dtype is None else dtype, alignment)
+        own = self._layout
+        if dtype is None or dtype.itemsize == own.dtype.itemsize:
+            layout = own.moved(view._offset - self._offset, shape, strides)
+            view._layout = layout if dtype is None else layout._replace(dtype=dtype)
+        else:
+            nbytes = view._offset * dtype.itemsize - self._offset * own.dtype.itemsize
+            aligned = math.gcd(nbytes, own.alignment * own.dtype.itemsize) // dtype.itemsize
+            view._layout = Layout(shape, strides, dtype, min(max(aligned, 1), MAX_ALIGNMENT))
         view._writeable = writeable and self._writeable
         return view
 
@@ -102,28 +119,33 @@ class Array:
     @property
     def _is_scalar(self) -> bool:
         """Whether this is a 0-d result, for which NumPy gives an immutable scalar."""
-        return not (self._layout.shape or hasattr(self, "_base") or hasattr(self, "_container"))
+        return not self._layout.shape and self._base is None and not self._marks & _CONTAINER
 
     def _as_result(self) -> Self:
         """Return this view of a temporary, which stands for a scalar if it is 0-d."""
-        if not self._layout.shape and hasattr(self, "_base"):
-            del self._base
+        if not self._layout.shape:
+            self._base = None
         return self
 
     def _as_container(self) -> Self:
         """Return this new array, which does not stand for a scalar even if it is 0-d."""
         if not self._layout.shape:
-            self._container = True
+            self._marks |= _CONTAINER
         return self
+
+    @property
+    def _owner(self) -> Self:
+        """The array that this is a view of, or else itself."""
+        return self if self._base is None else self._base
 
     @property
     def _is_reordered(self) -> bool:
         """Whether the elements were given, or asked for, in the other byte order."""
-        return hasattr(getattr(self, "_base", self), "_reordered")
+        return bool(self._owner._marks & _REORDERED)
 
     def _as_reordered(self) -> Self:
         """Return this new array, which stands for one in the other byte order."""
-        getattr(self, "_base", self)._reordered = True
+        self._owner._marks |= _REORDERED
         return self
 
     @property
@@ -134,8 +156,7 @@ class Array:
     @property
     def _span(self) -> int:
         """The bytes of the distinct elements."""
-        axes = zip(self.shape, self._layout.strides, strict=True)
-        return self.dtype.itemsize * math.prod(size for size, stride in axes if stride)
+        return self._layout.span
 
 
 A = TypeVar("A", bound=Array)
@@ -154,28 +175,29 @@ def same_device(function: str, *arrays: Array) -> Device:
 
 
 def may_overlap(a: Array, b: Array) -> bool:
-    """Tell whether the two arrays' elements lie in overlapping stretches of memory."""
-    related = a._memory is b._memory or (a._memory.shared and b._memory.shared)
-    if not related or a.size == 0 or b.size == 0:
+    """Tell whether the two arrays may have a byte in common."""
+    first, second = a._memory.loan, b._memory.loan
+    if first is not second and not (first.block.shared and second.block.shared):
         return False
-    (a_start, a_end), (b_start, b_end) = byte_range(a), byte_range(b)
-    return a_start < b_end and b_start < a_end
+    return bool(a.size and b.size) and clash(a._layout, b._layout, _address(b) - _address(a))
 
 
 def byte_range(array: Array) -> tuple[int, int]:
     """Return where the bytes of the elements start and end."""
     low, high = array._layout.extent
-    itemsize = array.dtype.itemsize
-    # Two imports of one host array are two memories, so shared ones go by their addresses.
-    host = array._memory.block.host if array._memory.shared else None
-    first = array._offset * itemsize + (0 if host is None else host.ctypes.data)
+    first, itemsize = _address(array), array.dtype.itemsize
     return first + low * itemsize, first + (high + 1) * itemsize
 
 
+def _address(array: Array) -> int:
+    # Two imports of one host array are two memories, so shared ones go by their addresses.
+    block = array._memory.block
+    start = block.host.ctypes.data if block.shared and block.host is not None else 0
+    return start + array._offset * array._layout.dtype.itemsize
+
+
 def check_writeable(function: str, array: Array) -> None:
-    """Refuse to write to a read-only view, or to an input of a fused function."""
-    if recorders and (recorder := current_recorder()):
-        recorder.check_owns(function, array._memory)
+    """Refuse to write to a read-only view."""
     if not array._writeable:
         raise ValueError(
             f"{function}: the array of shape {array.shape} is a read-only view, such as a "

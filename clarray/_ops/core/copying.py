@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from clarray._graph.operation import elementwise_operation
+from clarray._graph.trace import Deferred, apply_later
 from clarray._kernels.codegen.expression import variable
-from clarray._kernels.codegen.planning import cached
+from clarray._kernels.codegen.planning import cached, cached_widely
 from clarray._kernels.codegen.quantized import Scalars, convert
-from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._ops.core.base import A, Array, check_writeable, may_overlap, same_device
 from clarray._ops.core.promotion import kernel_scalar
+from clarray._ops.core.running import Shortcut
 from clarray._runtime.device import Device
-from clarray._runtime.launch import Plan
-from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, Shape, broadcasts_to, dense, dense_like
@@ -30,13 +30,15 @@ def full(function: str, cls: type[A], shape: Shape, value: Any, dtype: DType, de
     return out
 
 
-def fill(function: str, out: Array, value: Any) -> None:
-    """Set every element of `out` to the host scalar `value`."""
+def fill(function: str, out: Array, value: Any, assigns: bool = False) -> None:
+    """Set every element of `out`, which is the user's if it `assigns`, to a host scalar."""
     check_writeable(function, out)
-    scalar = kernel_scalar(function, value, out.dtype)
-    if record_of(out.dtype).is_narrow_float:
-        scalar = scalar.astype(out.dtype)
-    out._device._queue.run(_plan_fill(out._device._traits, out._layout), {"x0": scalar, "out": out})
+    dtype = out._layout.dtype
+    scalar: Any = kernel_scalar(function, value, dtype)
+    if record_of(dtype).is_narrow_float:
+        scalar = apply_later(dtype.type, scalar) if type(scalar) is Deferred else dtype.type(scalar)
+    call = _prepare_fill(out._device, out._layout)
+    call.submit((call.operation, (out._memory.loan,), (out._offset,), (scalar,)), assigns)
 
 
 def copy(x: A, dtype: DType | None = None) -> A:
@@ -67,30 +69,55 @@ def contiguous(x: A) -> A:
 
 def assign(function: str, out: Array, x: Array) -> None:
     """Set `out` to `x`, broadcast and converted, as if all of `x` were read first."""
-    same_device(function, out, x)
-    check_writeable(function, out)
-    extra = x.ndim - out.ndim
-    if extra > 0 and all(size == 1 for size in x.shape[:extra]):
-        x = x._view(x.shape[extra:], x._layout.strides[extra:])
-    if not broadcasts_to(x.shape, out.shape):
-        raise ValueError(f"{function}: cannot put values of shape {x.shape} into shape {out.shape}")
-    if not (is_same_view(x, out) and x.dtype == out.dtype):
-        transfer(out, safe_to_read(x, out))
+    if x._device is not out._device or not out._writeable:
+        same_device(function, out, x)
+        check_writeable(function, out)
+    shape, target = x._layout.shape, out._layout.shape
+    if shape and shape != target:
+        extra = len(shape) - len(target)
+        if extra > 0 and all(size == 1 for size in shape[:extra]):
+            x = x._view(shape[extra:], x._layout.strides[extra:])
+        if not broadcasts_to(x.shape, target):
+            raise ValueError(
+                f"{function}: cannot put values of shape {x.shape} into shape {target}"
+            )
+    loan = out._memory.loan
+    if x._memory.loan is loan or loan.block.shared:
+        if is_same_view(x, out) and x._layout.dtype == out._layout.dtype:
+            return
+        x = safe_to_read(x, out)
+    transfer(out, x, assigns=True)
 
 
-def transfer(out: Array, x: Array) -> None:
-    """Copy `x` into `out` with no checks."""
-    plan, scalars = _plan_copy(out._device._traits, x._layout, out._layout)
-    out._device._queue.run(plan, {"x0": x, "out": out, **scalars})
+def transfer(out: Array, x: Array, assigns: bool = False) -> None:
+    """Copy `x` with no checks into `out`, which is the user's if it `assigns`."""
+    call, scalars = _prepare_copy(out._device, x._layout, out._layout)
+    loans = x._memory.loan, out._memory.loan
+    call.submit((call.operation, loans, (x._offset, out._offset), scalars), assigns)
+
+
+def element(x: A, offset: int) -> A:
+    """Return a copy of the element at `offset` in the memory of `x`."""
+    call = _prepare_element(x._device, x._layout.dtype)
+    out = call.result(type(x))
+    call.submit((call.operation, (x._memory.loan, out._memory.loan), (offset, 0), ()))
+    is_marked = (x if x._base is None else x._base)._marks
+    return out._as_reordered() if is_marked and x._is_reordered else out
+
+
+def set_element(out: Array, offset: int, x: Array) -> None:
+    """Set the element at `offset` in the memory of `out` to 0-d `x`, of its dtype and device."""
+    call = _prepare_element(x._device, x._layout.dtype)
+    call.submit((call.operation, (x._memory.loan, out._memory.loan), (x._offset, offset), ()), True)
 
 
 def is_same_view(a: Array, b: Array) -> bool:
     """Tell whether the two arrays have each element at the same address."""
     return (
-        a._memory is b._memory
+        a._memory.loan is b._memory.loan
         and a._offset == b._offset
         and a._layout[:2] == b._layout[:2]
-        and a.dtype.itemsize == b.dtype.itemsize
+        and a._layout.dtype.itemsize == b._layout.dtype.itemsize
     )
 
 
@@ -103,18 +130,28 @@ def _as_bits(layout: Layout) -> Layout:
     return layout._replace(dtype=dtypes.bits_dtype(layout.dtype))
 
 
-@cached
-def _plan_copy(traits: Traits, x: Layout, out: Layout) -> tuple[Plan, Scalars]:
+@cached_widely
+def _prepare_copy(device: Device, x: Layout, out: Layout) -> tuple[Shortcut, tuple[Any, ...]]:
     converts = x.dtype != out.dtype
-    if not converts:
-        x, out = _as_bits(x), _as_bits(out)
+    origin, target = (x, out) if converts else (_as_bits(x), _as_bits(out))
     label = "astype" if converts else "copy"
     scalars = Scalars()
-    value = convert(label, scalars, variable("x0", x.stored.dtype), x.dtype, out.dtype)
-    return plan_elementwise(traits, value, {"x0": x.stored}, out.stored, label), scalars
+    value = convert(label, scalars, variable("x0", origin.stored.dtype), origin.dtype, target.dtype)
+    inputs = {"x0": origin.stored}
+    operation = elementwise_operation(device._traits, value, inputs, target.stored, label)
+    return Shortcut(device, operation, out), tuple(scalars[name] for name in operation.scalars)
 
 
 @cached
-def _plan_fill(traits: Traits, out: Layout) -> Plan:
+def _prepare_element(device: Device, dtype: DType) -> Shortcut:
+    anywhere = Layout((), (), dtype, alignment=1)
+    return Shortcut(
+        device, _prepare_copy(device, anywhere, anywhere)[0].operation, dense((), dtype)
+    )
+
+
+@cached_widely
+def _prepare_fill(device: Device, out: Layout) -> Shortcut:
     bits = _as_bits(out)
-    return plan_elementwise(traits, variable("x0", bits.dtype), {}, bits, "fill")
+    operation = elementwise_operation(device._traits, variable("x0", bits.dtype), {}, bits, "fill")
+    return Shortcut(device, operation, out)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from clarray._graph.trace import current_trace
+from clarray._graph.window import window_of
 from clarray._ops.core import copying, masks_and_labels
 from clarray._ops.core.base import A, Array, same_device
 from clarray._ops.core.promotion import on_device
@@ -14,7 +16,7 @@ from clarray._runtime.device import Device
 from clarray._runtime.selection import default_device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.layout import dense_strides, memory_order
+from clarray._types.layout import dense, dense_strides, memory_order
 from clarray._types.quantized import QuantizedDType, decode, encode
 
 _READ_BY_NUMPY = (np.ndarray, np.generic, int, float, complex, str, list, tuple, range)
@@ -51,18 +53,24 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
         _warned_of_float64.add(device)
         message = f"{device.name} has no float64, so {given} data becomes {held} there"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
-    out = copying.empty(cls, host.shape, held, device)
-    if host.size:
-        device._queue.write(out._memory, host.astype(held, copy=False))
+    out = _written(cls, host.astype(held, copy=False), device)
+    if trace := current_trace():
+        trace.uploaded(values)
+        # Each replay starts from the same values, whatever the last one did to its array.
+        out = copying.copy(out)
     return out if host.dtype.isnative else out._as_reordered()
 
 
 def upload_table(values: npt.NDArray[Any], device: Device) -> Array:
-    """Upload a vector that a cache will keep. A fused function that asks for it does not own it."""
-    origin = copying.empty(Array, (0,), values.dtype, device)
-    origin._memory = device._queue.pool.allocate(values.nbytes)
-    device._queue.write(origin._memory, values)
-    return origin._view(values.shape, (1,))
+    """Upload a vector that a cache will keep; see `remembering.table`."""
+    return _written(Array, values, device)
+
+
+def _written(cls: type[A], values: npt.NDArray[Any], device: Device) -> A:
+    memory = window_of(device).writable_now(values.nbytes)
+    if values.size:
+        device._queue.write(memory, values)
+    return cls._on(device, dense(values.shape, dtypes.to_dtype("upload", values.dtype)), memory)
 
 
 def to_host(values: Any) -> Any:
@@ -93,6 +101,8 @@ def download(x: Array) -> npt.NDArray[Any]:
     """Wait for `x` and return a NumPy copy of it; if it is quantized, of its float32 values."""
     if isinstance(x.dtype, QuantizedDType):
         return decode(download(x._codes), x.dtype)
+    if trace := current_trace():
+        trace.refuse_read()
     order = memory_order(x._layout)
     if not x._layout.select(order).is_contiguous:
         x, order = copying.copy(x), list(range(x.ndim))

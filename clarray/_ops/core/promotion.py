@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from clarray._graph.trace import Deferred, apply_later
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._runtime.device import Device
 from clarray._types import dtypes
@@ -84,6 +85,8 @@ def floating(dtype: DType, device: Device) -> DType:
 def kernel_scalar(function: str, value: Any, dtype: DType) -> np.generic:
     """Return a host scalar as the kernel argument for a value of `dtype`."""
     record = record_of(dtype)
+    if issubclass(type(value), Deferred):
+        return apply_later(kernel_scalar, function, value, dtype)
     if isinstance(dtype, QuantizedDType):
         return dtype.storage.type(encode(function, value, dtype))
     try:

@@ -11,6 +11,7 @@ from clarray._kernels.elementwise.ramp import POSITION, plan_ramp
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import default_float, kernel_scalar, promote, requested_dtype
+from clarray._ops.core.running import run
 from clarray._runtime.device import Device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
@@ -116,7 +117,7 @@ def _line(position: Expression) -> Expression:
 
 def _ramp(label: str, out: A, expression: Expression, scalars: dict[str, Any]) -> A:
     plan = plan_ramp(out._device._traits, expression, out.size, label)
-    out._device._queue.run(plan, scalars | {"out": out})
+    run(out._device, plan, scalars | {"out": out})
     return out
 
 

@@ -1,23 +1,25 @@
 """Applying a scalar operation to arrays and scalars, with NumPy's promotion and broadcasting."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from clarray._graph.operation import Operation, elementwise_operation
+from clarray._graph.trace import Deferred
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
-from clarray._kernels.codegen.planning import cached
+from clarray._kernels.codegen.planning import cached, cached_widely
 from clarray._kernels.codegen.quantized import Scalars
 from clarray._kernels.codegen.scalar_ops import ScalarOp
-from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._ops.core import copying, host, masks_and_labels
 from clarray._ops.core.base import A, Array, check_writeable, same_device
 from clarray._ops.core.promotion import kernel_scalar, loop_dtypes, requested_dtype
+from clarray._ops.core.running import Shortcut, submit
 from clarray._ops.quantized.elementwise import formula
 from clarray._runtime.device import Device
-from clarray._runtime.launch import Plan
 from clarray._runtime.selection import default_device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
@@ -29,18 +31,35 @@ from clarray._types.records import record_of
 _Kind: TypeAlias = Layout | type
 
 _NAMES = ("x0", "x1", "x2", "x3")
+_SCALAR_TYPES = frozenset({int, float, bool, complex, *(dtype.type for dtype in dtypes.ALL)})
 # Below this size, converting an operand first is cheaper than building a kernel for its dtype.
 LEAST_MIXED_SIZE = 1 << 16
 
 
-class _Call(NamedTuple):
+class _Call(Shortcut):
     """All that follows from an operation and the kinds of its operands."""
 
-    plan: Plan
-    result: Layout
-    # The name and the dtype of each operand that is a host scalar, or an array to convert first.
-    scalars: tuple[tuple[str, DType], ...]
-    conversions: tuple[tuple[str, DType], ...] = ()
+    __slots__ = ("conversions", "is_direct", "scalar_type", "scalars")
+
+    def __init__(
+        self,
+        device: Device,
+        operation: Operation,
+        layout: Layout,
+        scalars: Sequence[tuple[str, DType]] = (),
+        conversions: Sequence[tuple[str, DType]] = (),
+    ) -> None:
+        super().__init__(device, operation, layout)
+        # The name and dtype of each operand that is a host scalar, or an array to convert first.
+        self.scalars = scalars
+        self.conversions = conversions
+        # Whether operands need no more than `scalar_type` of one that is a scalar.
+        self.is_direct = not conversions and len(scalars) <= 1
+        self.scalar_type: Any = None
+        for _, dtype in scalars:
+            self.scalar_type = dtype.type
+            if record_of(dtype).is_narrow_float:
+                self.scalar_type = functools.partial(kernel_scalar, operation.label, dtype=dtype)
 
 
 class _Scalar(NamedTuple):
@@ -63,8 +82,10 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
             elif operand._device is not device:
                 same_device(op.name, *(x for x in (out, *operands) if isinstance(x, Array)))
             kinds.append(operand._layout)
-        elif isinstance(operand, np.generic) or type(operand) in (int, float, bool, complex):
+        elif type(operand) in _SCALAR_TYPES or isinstance(operand, np.generic):
             kinds.append(type(operand))
+        elif issubclass(type(operand), Deferred):
+            kinds.append(type(operand.sample))
         else:
             near = next((x._device for x in (*operands, out) if isinstance(x, Array)), None)
             return elementwise(cls, op, *uploaded(cls, op.name, operands, near), out=out)
@@ -76,7 +97,7 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
             if (
                 isinstance(operand, Array)
                 and operand is not out
-                and (operand._memory is out._memory or out._memory.shared)
+                and (operand._memory.loan is out._memory.loan or out._memory.shared)
             ):
                 _prepare(op, device, out._layout, *kinds)  # Raises before a copy is launched.
                 bound[_NAMES[index]] = safe = copying.safe_to_read(operand, out)
@@ -102,22 +123,63 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
         )
     for name, dtype in call.conversions:
         bound[name] = copying.cast(bound[name], dtype)
-    bound["out"] = result = cls._allocate(device, call.result) if out is None else out
-    device._queue.run(call.plan, bound)
+    bound["out"] = result = call.result(cls) if out is None else out
+    submit(device, call.operation, bound, assigns=out is not None)
     return result
 
 
+def unary(cls: type[A], op: ScalarOp, x: Any) -> A:
+    """Do as `elementwise`, by a short cut if the operand needs no preparing."""
+    if type(x) is cls and (call := _prepare(op, x._device, None, x._layout)) and call.is_direct:
+        out = call.result(cls)
+        call.submit((call.operation, (x._memory.loan, out._memory.loan), (x._offset, 0), ()))
+        return out
+    return elementwise(cls, op, x)
+
+
 def binary(cls: type[A], op: ScalarOp, x1: Any, x2: Any) -> A:
-    """Do as `elementwise`, by a short cut if both operands are arrays that need no preparing."""
-    if type(x1) is cls and type(x2) is cls and (device := x1._device) is x2._device:
-        call = _prepare(op, device, None, x1._layout, x2._layout)
-        if call is not None and not call.conversions:
-            result = cls._allocate(device, call.result)
-            device._queue.run(call.plan, {"x0": x1, "x1": x2, "out": result})
-            return result
-    if op is scalar_ops.POW and type(x2) is int and x2 == 2 and _is_number_array(x1):
-        return elementwise(cls, scalar_ops.SQUARE, x1)
-    return elementwise(cls, op, x1, x2)
+    """Do as `elementwise`, by a short cut if the operands need no preparing."""
+    first, second = type(x1), type(x2)
+    if first is cls is second:
+        device = x1._device
+        call = device is x2._device and _prepare(op, device, None, x1._layout, x2._layout)
+        if call and call.is_direct:
+            out = call.result(cls)
+            loans = x1._memory.loan, x2._memory.loan, out._memory.loan
+            call.submit((call.operation, loans, (x1._offset, x2._offset, 0), ()))
+            return out
+        return elementwise(cls, op, x1, x2)
+    if op is scalar_ops.POW and second is int and x2 == 2 and _is_number_array(x1):
+        return unary(cls, scalar_ops.SQUARE, x1)
+    if first is cls and second in _SCALAR_TYPES:
+        array, value, call = x1, x2, _prepare(op, x1._device, None, x1._layout, second)
+    elif second is cls and first in _SCALAR_TYPES:
+        array, value, call = x2, x1, _prepare(op, x2._device, None, first, x2._layout)
+    else:
+        return elementwise(cls, op, x1, x2)
+    try:
+        scalar = call.scalar_type(value) if call and call.is_direct else None
+    except (OverflowError, TypeError, ValueError):
+        scalar = None
+    if not call or scalar is None:
+        return elementwise(cls, op, x1, x2)
+    out = call.result(cls)
+    pair = array._memory.loan, out._memory.loan
+    call.submit((call.operation, pair, (array._offset, 0), (scalar,)))
+    return out
+
+
+def in_place(cls: type[A], op: ScalarOp, out: A, x: Any) -> A:
+    """Do `out = op(out, x)`, by a short cut if `x` lies elsewhere and needs no preparing."""
+    if type(x) is cls and out._writeable and (device := out._device) is x._device:
+        loan, other, layout, offset = out._memory.loan, x._memory.loan, out._layout, out._offset
+        call = _prepare(op, device, layout, layout, x._layout)
+        if call and call.is_direct and loan is not other and not loan.block.shared:
+            call.submit(
+                (call.operation, (loan, other, loan), (offset, x._offset, offset), ()), True
+            )
+            return out
+    return elementwise(cls, op, out, x, out=out)
 
 
 def _is_number_array(x: Any) -> bool:
@@ -146,7 +208,9 @@ def elementwise_into(
     kinds = [dtype, *(x.dtype for x in operands if isinstance(x, Array))]
     if not any(isinstance(kind, QuantizedDType) for kind in kinds):
         operands = [
-            copying.cast(x, dtype) if isinstance(x, Array) and np.can_cast(x.dtype, dtype) else x
+            copying.cast(x, dtype)
+            if isinstance(x, Array) and dtypes.can_cast(x.dtype, dtype, "safe")
+            else x
             for x in operands
         ]
     return elementwise(cls, op, *operands, out=out)
@@ -162,24 +226,24 @@ def evaluate(label: str, expression: Expression, out: Array, **operands: Any) ->
         if isinstance(operand, Array):
             operands[name] = safe = copying.safe_to_read(operand, out)
             inputs.append((name, safe._layout))
-    plan = _plan_expression(out._device, expression, tuple(inputs), out._layout, label)
-    out._device._queue.run(plan, operands | {"out": out})
+    operation = _expression_operation(out._device, expression, tuple(inputs), out._layout, label)
+    submit(out._device, operation, operands | {"out": out})
 
 
 @cached
-def _plan_expression(
+def _expression_operation(
     device: Device,
     expression: Expression,
     inputs: tuple[tuple[str, Layout], ...],
     out: Layout,
     label: str,
-) -> Plan:
-    return plan_elementwise(device._traits, expression, dict(inputs), out, label)
+) -> Operation:
+    return elementwise_operation(device._traits, expression, dict(inputs), out, label)
 
 
 def is_host_scalar(x: Any) -> bool:
     """Tell whether `x` reaches a kernel as an argument, with no array to hold it."""
-    return isinstance(x, np.generic) or type(x) in (int, float, bool, complex)
+    return type(x) in _SCALAR_TYPES or issubclass(type(x), np.generic | Deferred)
 
 
 def uploaded(
@@ -195,7 +259,7 @@ def _beyond_every_integer(operand: Any) -> Any:
     return np.float32(math.inf if operand > 0 else -math.inf) if type(operand) is int else operand
 
 
-@cached
+@cached_widely
 def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) -> _Call | None:
     """Return None if a dtype is quantized, since the values of scalars then matter."""
     layouts = [kind for kind in kinds if isinstance(kind, Layout)]
@@ -217,8 +281,11 @@ def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) ->
     mixes_signs = len(set(loop[op.conditions :])) > 1
     expression = _compare_mixed_signs(op, *arguments) if mixes_signs else apply(op, *arguments)
     out = _result_layout(op, layouts, expression.dtype, out)
-    plan = plan_elementwise(device._traits, expression, inputs, out, op.name)
-    return _Call(plan, out, tuple(scalars), tuple(conversions))
+    operation = elementwise_operation(device._traits, expression, inputs, out, op.name)
+    call = _Call(device, operation, out, scalars, conversions)
+    # A negative power of an integer is refused by its value.
+    call.is_direct &= not (op is scalar_ops.POW and scalars and record_of(loop[1]).is_whole)
+    return call
 
 
 @cached
@@ -230,8 +297,8 @@ def _prepare_quantized(
     expression, dtype, scalars = formula(op, device, operands, None if out is None else out.dtype)
     inputs = {name: x.stored for name, x in named.items() if isinstance(x, Layout)}
     out = _result_layout(op, list(inputs.values()), dtype, out)
-    plan = plan_elementwise(device._traits, expression, inputs, out.stored, op.name)
-    return _Call(plan, out, ()), scalars
+    operation = elementwise_operation(device._traits, expression, inputs, out.stored, op.name)
+    return _Call(device, operation, out), scalars
 
 
 def _result_layout(
@@ -243,7 +310,7 @@ def _result_layout(
         return dense_like(layouts, shape, dtype)
     if not broadcasts_to(shape, out.shape):
         raise ValueError(f"{op.name}: a result of shape {shape} does not fit in shape {out.shape}")
-    if dtype != out.dtype and not np.can_cast(dtype, out.dtype, "same_kind"):
+    if dtype != out.dtype and not dtypes.can_cast(dtype, out.dtype, "same_kind"):
         raise TypeError(f"{op.name}: a {dtype} result cannot be stored as {out.dtype}")
     return out
 

@@ -9,6 +9,7 @@ from clarray._kernels.indexing.ufunc_at import plan_update, plan_update_runs
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, may_overlap, same_device
 from clarray._ops.core.promotion import loop_dtypes
+from clarray._ops.core.running import run
 from clarray._ops.elementwise import ufunc_calls
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.indexing import basic_indexing, gathering
@@ -49,7 +50,7 @@ def _update_in_order(step: Expression, selection: Selection[A], values: A) -> No
     base, picks, wrap, pitch, reach = selection
     layouts = values._layout, picks._layout, base._layout
     plan = plan_update(base._device._traits, step, *layouts, wrap, pitch, reach)
-    base._device._queue.run(plan, {"x0": values, "picks": picks, "out": base})
+    run(base._device, plan, {"x0": values, "picks": picks, "out": base})
 
 
 def _update_runs(step: Expression, selection: Selection[A], values: A) -> None:
@@ -69,4 +70,4 @@ def _update_runs(step: Expression, selection: Selection[A], values: A) -> None:
         values = gathering.select(values, order).read()
     plan = plan_update_runs(base._device._traits, step, values._layout, base._layout, pitch, reach)
     starts = sorting.starts_of_runs(picks)
-    base._device._queue.run(plan, {"x0": values, "picks": picks, "starts": starts, "out": base})
+    run(base._device, plan, {"x0": values, "picks": picks, "starts": starts, "out": base})

@@ -13,6 +13,7 @@ from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.delivery import deliver
 from clarray._ops.core.promotion import on_device, requested_dtype
+from clarray._ops.core.running import run
 from clarray._ops.elementwise import ufunc_calls
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.indexing import gathering
@@ -91,7 +92,7 @@ def accumulate(
         _fold_lines(function, op, x, None, result, axis, running=True)
     elif x.size:
         plan = plan_scan(x._device._traits, op, neutral, x._layout, result._layout, axis, function)
-        x._device._queue.run(plan, {"x0": x, "out": result})
+        run(x._device, plan, {"x0": x, "out": result})
         if op.name in ("hypot", "gcd"):
             # Their identity takes the sign off the first element.
             copying.transfer(views.narrow(result, axis, 0, 1), views.narrow(x, axis, 0, 1))
@@ -201,4 +202,4 @@ def _fold_segments(
     flags = None if mask is None else mask._layout
     plan = plan_segments(x._device._traits, step, x._layout, flags, out._layout, axis, running)
     ends = views.narrow(bounds, 0, 1, bounds.size - 1)
-    x._device._queue.run(plan, {"x0": x, "mask": mask, "starts": bounds, "ends": ends, "out": out})
+    run(x._device, plan, {"x0": x, "mask": mask, "starts": bounds, "ends": ends, "out": out})

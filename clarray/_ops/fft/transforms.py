@@ -12,7 +12,8 @@ from clarray._kernels.fft.fft import Step
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import floating
-from clarray._ops.core.replaying import replayed, table
+from clarray._ops.core.remembering import remembered, table
+from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.shape import views
 from clarray._runtime.device import Device
@@ -27,7 +28,7 @@ Kind = Literal["complex", "real", "hermitian"]
 _CACHED_TABLES = 128
 
 
-@replayed
+@remembered
 def fft(function: str, x: A, n: Any, axis: Any, norm: Any, kind: Kind, inverse: bool) -> A:
     """Transform `x`, cut short or padded to suit `n` points, along `axis`."""
     axis = to_axis(function, axis, x.ndim)
@@ -161,7 +162,7 @@ def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j) -> A:
             if radix > fft_kernels.POINTS
         }
     tables["roots"] = table(_table, device, fft_kernels.root_table, length, x.dtype)
-    device._queue.run(plan, {**tables, "x": x, "out": out, "factor": x.dtype.type(factor)})
+    run(device, plan, {**tables, "x": x, "out": out, "factor": x.dtype.type(factor)})
     return out
 
 
@@ -180,7 +181,8 @@ def _step(
     shape = (x.shape[0], rows, x.shape[2])
     out = copying.empty(type(x), shape, computed if dtype is None else dtype, device)
     roots = table(_table, device, fft_kernels.root_table, step.root_order(length), computed)
-    device._queue.run(
+    run(
+        device,
         fft_kernels.plan_step(device._traits, step, length, x._layout, out._layout, conjugates),
         {"x": x, "roots": roots, "out": out, "factor": computed.type(factor)},
     )

@@ -10,6 +10,7 @@ from clarray._kernels.codegen.expression import apply, constant, variable
 from clarray._kernels.indexing.visit import NOWHERE, plan_claim
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, may_overlap
+from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import elementwise, evaluate
 from clarray._ops.indexing import gathering, searching
 from clarray._ops.indexing.gathering import Selection
@@ -196,7 +197,7 @@ def _without_repeats(selection: Selection[A]) -> Selection[A]:
     claims = copying.full("assignment", cls, (span,), 0, dtypes.UINT32, device)
     kept = copying.empty(cls, picks.shape, dtypes.INT64, device)
     plan = plan_claim(device._traits, picks._layout, span)
-    device._queue.run(plan, {"picks": picks, "claims": claims, "out": kept})
+    run(device, plan, {"picks": picks, "claims": claims, "out": kept})
     return selection._replace(picks=kept)
 
 

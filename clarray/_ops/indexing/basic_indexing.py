@@ -1,10 +1,12 @@
 """Reading and writing through an index."""
 
 import operator
+from math import gcd, prod
 from typing import Any
 
 import numpy as np
 
+from clarray._graph.trace import Deferred
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array, check_writeable, same_device
 from clarray._ops.core.delivery import warn_of_lost_parts
@@ -13,15 +15,22 @@ from clarray._ops.indexing.array_indexing import ArrayIndex
 from clarray._ops.indexing.gathering import Selection, out_of_range
 from clarray._ops.shape import views
 from clarray._types import dtypes
-from clarray._types.layout import MAX_RANK
+from clarray._types.layout import LEAST_PARTLY_ALIGNED_SIZE, MAX_ALIGNMENT, MAX_RANK, Layout, Shape
 from clarray._types.records import record_of
 
 _BASIC_TYPES = frozenset({int, slice, type(None), type(Ellipsis)})
-_SCALARS = (int, float, complex, np.generic)
+_SCALARS = (Deferred, int, float, complex, np.generic)
+_PYTHON_NUMBERS = frozenset({int, float})
+_new, _new_tuple = object.__new__, tuple.__new__
 
 
-def get_item(x: A, key: Any) -> A:
+def get_item(x: A, key: Any, /) -> A:
     """Return `x[key]`: a view, or a copy if `key` has arrays in it or picks one element."""
+    found = _quick_view(x, key)
+    if type(found) is int:
+        return copying.element(x, found)
+    if found is not None:
+        return found  # type: ignore[return-value]
     given = key if isinstance(key, tuple) else (key,)
     items, has_arrays = _read_key(x, given)
     if has_arrays:
@@ -32,9 +41,20 @@ def get_item(x: A, key: Any) -> A:
     return copying.copy(view) if is_element or had_arrays else view
 
 
-def set_item(x: Array, key: Any, value: Any) -> None:
+def set_item(x: Array, key: Any, value: Any, /) -> None:
     """Do `x[key] = value`."""
     function = "assignment"
+    found = _quick_view(x, key) if x._writeable else None
+    is_alike = type(value) is type(x) and value._layout.dtype is x._layout.dtype
+    if type(found) is int:
+        if is_alike and not value._layout.shape and value._device is x._device:
+            return copying.set_element(x, found, value)
+        found = x._view((), (), found)
+    if isinstance(found, Array):
+        if is_alike:
+            return copying.assign(function, found, value)
+        if type(value) in _PYTHON_NUMBERS:
+            return copying.fill(function, found, value, assigns=True)
     items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
     if isinstance(value, Array):
         warn_of_lost_parts(function, value.dtype, x.dtype, 2)
@@ -46,11 +66,60 @@ def set_item(x: Array, key: Any, value: Any) -> None:
         if not isinstance(value, Array):
             value = copying.full(function, type(x), (), value, x.dtype, x._device)
         same_device(function, x, value)
-        array_indexing.assign(view, indices, place, copying.cast(value, x.dtype))
-    elif isinstance(value, Array):
-        copying.assign(function, basic_view(x, items), value)
-    else:
-        copying.fill(function, basic_view(x, items), value)
+        return array_indexing.assign(view, indices, place, copying.cast(value, x.dtype))
+    if isinstance(value, Array):
+        return copying.assign(function, basic_view(x, items), value)
+    return copying.fill(function, basic_view(x, items), value, assigns=True)
+
+
+def _quick_view(x: A, key: Any) -> A | int | None:
+    """Return the view that valid integers and slices pick, or the offset of one element.
+
+    Return None for any other key. This is `basic_view` and `_view` written out for speed.
+    """
+    sizes, steps, dtype, alignment = x._layout
+    if type(key) is not tuple:
+        key = (key,)
+    if len(key) > len(sizes):
+        return None
+    shape: Shape = ()
+    strides: Shape = ()
+    distance = axis = 0
+    for item in key:
+        size, step = sizes[axis], steps[axis]
+        axis += 1
+        if type(item) is slice:
+            start, stop, skip = item.indices(size)
+            length = stop - start
+            if skip != 1:
+                length = len(range(start, stop, skip))
+                skip = skip if length > 1 else 1
+            if length > 0:
+                distance += start * step
+                shape += (length,)
+            else:
+                shape += (0,)
+            strides += (step * skip,)
+        elif type(item) is int and -size <= item < size:
+            distance += item % size * step
+        else:
+            return None
+    if axis < len(sizes):
+        shape += sizes[axis:]
+        strides += steps[axis:]
+    elif not shape:
+        return x._offset + distance
+    if distance & (MAX_ALIGNMENT - 1):
+        alignment = 1 if prod(shape) < LEAST_PARTLY_ALIGNED_SIZE else gcd(alignment, distance)
+    view = _new(type(x))
+    view._base = x if x._base is None else x._base
+    view._device = x._device
+    view._layout = _new_tuple(Layout, (shape, strides, dtype, alignment))
+    view._marks = 0
+    view._memory = x._memory
+    view._offset = x._offset + distance
+    view._writeable = x._writeable
+    return view
 
 
 def pick(x: A, key: Any) -> A | Selection[A]:

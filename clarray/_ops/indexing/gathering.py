@@ -10,6 +10,7 @@ from clarray._kernels.indexing.visit import plan_move
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array, same_device
+from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
@@ -64,7 +65,7 @@ class Selection(NamedTuple, Generic[A]):
         plan = plan_move(
             x._device._traits, scatters, *layouts, self.wrap, self.pitch, self.reach, in_order
         )
-        x._device._queue.run(plan, {"x0": x, "picks": self.picks, "out": out})
+        run(x._device, plan, {"x0": x, "picks": self.picks, "out": out})
 
 
 def select(x: A, picks: A, axis: int = 0) -> Selection[A]:

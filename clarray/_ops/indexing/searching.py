@@ -10,6 +10,7 @@ from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import promote
+from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import LEAST_MIXED_SIZE, elementwise
 from clarray._ops.indexing import gathering
 from clarray._ops.reduce import reductions
@@ -48,7 +49,7 @@ def flat_nonzero(x: A) -> A:
     out = copying.empty(cls, (last_value(ends),), dtypes.INT64, device)
     if out.size:
         listing = plan_compact(device._traits, x.size)[2]
-        device._queue.run(listing, {"mask": mask, "ends": ends, "out": out})
+        run(device, listing, {"mask": mask, "ends": ends, "out": out})
     return out
 
 
@@ -58,7 +59,7 @@ def compress(x: A, mask: A) -> A:
     out = copying.empty(type(x), (last_value(ends),), x.dtype, x._device)
     if out.size:
         plan = plan_masked(x._device._traits, x.size, x.dtype, False)
-        x._device._queue.run(plan, {"x0": x, "mask": mask, "ends": ends, "out": out})
+        run(x._device, plan, {"x0": x, "mask": mask, "ends": ends, "out": out})
     return out
 
 
@@ -72,14 +73,14 @@ def spread(x: A, mask: A, values: A) -> None:
     if values.size:
         plan = plan_masked(x._device._traits, x.size, x.dtype, True)
         operands = {"x0": copying.contiguous(values), "mask": mask, "ends": ends, "out": x}
-        x._device._queue.run(plan, operands)
+        run(x._device, plan, operands)
 
 
 def _count_in_chunks(mask: A) -> A:
     """Return how many elements of a dense mask are true, up to the end of each of its chunks."""
     layout, counting, _ = plan_compact(mask._device._traits, mask.size)
     ends = mask._allocate(mask._device, layout)
-    mask._device._queue.run(counting, {"mask": mask, "ends": ends})
+    run(mask._device, counting, {"mask": mask, "ends": ends})
     return ends
 
 
@@ -137,10 +138,10 @@ def search(table: A, x: A, right: bool = False) -> A:
     is_dense = x._layout.is_contiguous and (table._layout.is_contiguous or table.size <= x.size)
     if traits.is_cpu and is_dense and not record_of(stored).is_complex and stored.itemsize >= 4:
         plan = plan_count_before(traits, stored, x.size, table.size, right)
-        x._device._queue.run(plan, {"edges": copying.contiguous(table), "x0": x, "out": out})
+        run(x._device, plan, {"edges": copying.contiguous(table), "x0": x, "out": out})
         return out
     plan = plan_search(traits, table._layout.stored, x._layout.stored, right)
-    x._device._queue.run(plan, {"table": table, "x0": x, "out": out})
+    run(x._device, plan, {"table": table, "x0": x, "out": out})
     return out
 
 

@@ -10,6 +10,7 @@ from typing import IO, Any
 import numpy as np
 import numpy.typing as npt
 
+from clarray._graph.modes import check_may_read
 from clarray._ops.core import host, masks_and_labels
 from clarray._ops.core.base import Array
 from clarray._ops.io import file_format
@@ -17,7 +18,6 @@ from clarray._ops.io.archives import Archive
 from clarray._ops.io.host_readers import restored
 from clarray._ops.io.overwriting import CheckedStream, draft_of
 from clarray._runtime.device import Device
-from clarray._runtime.recording import check_may_read
 from clarray._types.quantized import QuantizedDType
 
 _ELEMENTS_PER_WRITE = 1 << 16

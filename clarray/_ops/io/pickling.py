@@ -11,7 +11,7 @@ import numpy as np
 from clarray._ops.core import host
 from clarray._ops.core.base import Array
 from clarray._runtime.device import Device
-from clarray._runtime.pool import NO_BLOCK, Memory
+from clarray._runtime.pool import Memory, no_block
 from clarray._runtime.selection import default_device, inherited_device
 from clarray._types import dtypes
 from clarray._types.layout import Layout, dense
@@ -56,11 +56,9 @@ def restore(blank: Array, state: dict[str, Any]) -> None:
     x = x if quantized is None else x._as(quantized)
     for slot in ("_device", "_layout", "_memory", "_offset", "_writeable"):
         setattr(blank, slot, getattr(x, slot))
+    blank._base, blank._marks = None, 0
 
 
 def _without_values(device: Device, layout: Layout) -> Array:
     """Return an array for a forked process, in which its first use raises the error."""
-    x = object.__new__(Array)
-    x._device, x._layout, x._memory = device, layout, Memory(NO_BLOCK)
-    x._offset, x._writeable = 0, True
-    return x
+    return Array._on(device, layout, Memory.of(no_block()))

@@ -14,6 +14,7 @@ from clarray._kernels.linalg.factor import (
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import promote
+from clarray._ops.core.running import run
 from clarray._ops.creation import triangles
 from clarray._ops.linalg import lapack, products
 from clarray._ops.linalg.matrices import check_square, result_dtype, working_dtype
@@ -59,7 +60,7 @@ def determinant(function: str, a: A, logarithmic: bool) -> list[A]:
         for name, dtype in wanted.items()
     }
     plan = plan_determinant(device._traits, factors.dtype, math.prod(stack), n, logarithmic)
-    device._queue.run(plan, {"factors": factors, "pivots": pivots, **results})
+    run(device, plan, {"factors": factors, "pivots": pivots, **results})
     return [copying.cast(results[name], dtype) for name, dtype in wanted.items()]
 
 
@@ -90,7 +91,7 @@ def cholesky(a: A, upper: bool) -> A:
         return views.matrix_transpose("cholesky", transposed)
     factors, failed = copying.copy(a, working_dtype(a)), _cleared_flag(a)
     plan = plan_factor(device._traits, factors.dtype, math.prod(a.shape[:-2]), n, cholesky=True)
-    device._queue.run(plan, {"a": factors, "status": failed})
+    run(device, plan, {"a": factors, "status": failed})
     if host.download(failed):
         raise np.linalg.LinAlgError(
             f"cholesky: Matrix is not positive definite, in shape {a.shape}"
@@ -107,7 +108,7 @@ def _solve(function: str, a: A, b: A) -> A:
     out = copying.copy(views.broadcast_to(function, b, stack + b.shape[-2:]), factors.dtype)
     failed = _cleared_flag(a)
     plan = plan_substitute(device._traits, factors._layout, out._layout)
-    device._queue.run(plan, {"factors": factors, "pivots": pivots, "out": out, "failed": failed})
+    run(device, plan, {"factors": factors, "pivots": pivots, "out": out, "failed": failed})
     if host.download(failed):
         raise np.linalg.LinAlgError(f"{function}: Singular matrix, in shape {a.shape}")
     return copying.cast(out, result_dtype(a))
@@ -119,7 +120,7 @@ def _lu(a: A) -> tuple[A, A]:
     factors = copying.copy(a, working_dtype(a))
     pivots = copying.empty(type(a), a.shape[:-1], dtypes.INT32, device)
     plan = plan_factor(device._traits, factors.dtype, count, n, cholesky=False)
-    device._queue.run(plan, {"a": factors, "status": pivots})
+    run(device, plan, {"a": factors, "status": pivots})
     return factors, pivots
 
 

@@ -1,8 +1,11 @@
 """Matrix products."""
 
+import functools
 import numbers
+from collections.abc import Hashable
 from typing import Any
 
+from clarray._graph.operation import Operation, Recipe, operation_of
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached
@@ -13,7 +16,8 @@ from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array, check_writeable, may_overlap, same_device
 from clarray._ops.core.promotion import kernel_scalar, on_device, promote, requested_dtype
-from clarray._ops.core.replaying import replayed
+from clarray._ops.core.remembering import Varying, remembered
+from clarray._ops.core.running import submit
 from clarray._ops.elementwise.applying import evaluate
 from clarray._ops.quantized import products as quantized
 from clarray._ops.reduce import reductions
@@ -31,7 +35,7 @@ _LARGEST_UNTILED = 32
 _LEAST_SUMMED_APART = {"gpu": 1 << 20, "cpu": 1 << 15}
 
 
-@replayed
+@remembered
 def matmul(
     function: str,
     a: A,
@@ -64,14 +68,22 @@ def matmul(
     return product.tiled(cast(product_of(product.dtype), product.dtype), out, result, {})
 
 
-@replayed
 def addmm(
     c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None = None, out_dtype: DTypeLike = None
 ) -> A:
     """Return `alpha * (a @ b) + beta * c`. If beta is 0, `c` is not read."""
-    factors = {"alpha": _to_number("alpha", alpha), "beta": _to_number("beta", beta)}
+    alpha, beta = _to_number("alpha", alpha), _to_number("beta", beta)
+    if quantized.involves_codes(c, a, b, out, out_dtype):
+        return _addmm(c, a, b, beta, alpha, out, out_dtype)
+    return _addmm(c, a, b, beta and Varying(beta), Varying(alpha), out, out_dtype)
+
+
+@remembered
+def _addmm(c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None, out_dtype: DTypeLike) -> A:
+    factors = {"alpha": alpha, "beta": beta}
     same_device("addmm", c, a, b)
-    product = _Product("addmm", a, b, c.dtype, *factors.values())
+    # Only the types of the factors decide the dtype.
+    product = _Product("addmm", a, b, c.dtype, *(getattr(x, "sample", x) for x in (alpha, beta)))
     if not broadcasts_to(c.shape, product.result_shape):
         raise ValueError(
             f"addmm: c of shape {c.shape} does not broadcast to {product.result_shape}, "
@@ -101,8 +113,10 @@ def addmm(
 
 def _to_number(name: str, value: Any) -> complex:
     """Return a factor as a Python number; one that is whole does not make integers floats."""
+    if type(value) is int:
+        return value
     number = value.item() if getattr(value, "shape", None) == () else value
-    if not isinstance(number, numbers.Complex):
+    if not isinstance(number, float | numbers.Complex):
         raise TypeError(f"addmm: {name} must be a number, not {value!r}")
     if not isinstance(number, int | float | complex):
         number = to_real("addmm", name, number)
@@ -246,19 +260,28 @@ class _Product:
             whole = views.broadcast_to(self.function, copying.safe_to_read(x, out), shape)
             operands[name] = views.insert_axes(whole, self.dropped) if name == "c" else whole
         layouts = tuple((name, x._layout.stored) for name, x in operands.items())
-        plan = _plan(self.device._traits, epilogue, layouts, batch, self.function, zero_points)
-        self.device._queue.run(plan, operands | scalars)
+        traits = self.device._traits
+        operation = _operation(traits, epilogue, layouts, batch, self.function, zero_points)
+        submit(self.device, operation, operands | scalars)
         return out
 
 
 @cached
-def _plan(
+def _operation(
     traits: Traits,
     epilogue: Expression,
     layouts: tuple[tuple[str, Layout], ...],
     batch: Shape,
     label: str,
     zero_points: ZeroPoints,
-) -> Plan:
-    stacks = {name: layout.broadcast(batch + layout.shape[-2:]) for name, layout in sorted(layouts)}
-    return plan_matmul(traits, epilogue, stacks, label, zero_points)
+) -> Operation:
+    extras = {name: layout.broadcast(batch + layout.shape[-2:]) for name, layout in sorted(layouts)}
+    factors, out = {name: extras.pop(name) for name in "ab"}, extras.pop("out")
+    engine = functools.partial(_engine, zero_points)
+    return operation_of(Recipe(traits, label, None, factors, out, engine, epilogue, extras))
+
+
+def _engine(zero_points: ZeroPoints, recipe: Recipe, like: Hashable) -> Plan:
+    assert recipe.store is not None
+    layouts = dict(sorted({**recipe.inputs, **recipe.extras, "out": recipe.out}.items()))
+    return plan_matmul(recipe.traits, recipe.store, layouts, recipe.label, zero_points)

@@ -8,7 +8,8 @@ from clarray._kernels.conv.col2im import plan_col2im
 from clarray._kernels.conv.windows import Windows
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
-from clarray._ops.core.replaying import replayed
+from clarray._ops.core.remembering import remembered
+from clarray._ops.core.running import run
 from clarray._ops.nn import windows as geometry
 from clarray._ops.shape import views
 from clarray._types.layout import Shape, ceil_div, dense_strides, to_shape
@@ -17,7 +18,7 @@ from clarray._types.layout import Shape, ceil_div, dense_strides, to_shape
 _MOST_PADDED_OVER_NEEDED = 4
 
 
-@replayed
+@remembered
 def col2im(
     cols: A,
     output_size: Any,
@@ -55,7 +56,7 @@ def col2im(
     zero_point = getattr(cols.dtype, "zero_point", None)
     traits = cols._device._traits
     plan = plan_col2im(traits, cols._layout.stored, windows.in_three_axes(), zero_point)
-    cols._device._queue.run(plan, {"cols": cols, "out": out})
+    run(cols._device, plan, {"cols": cols, "out": out})
     return out
 
 

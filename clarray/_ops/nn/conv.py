@@ -1,9 +1,13 @@
 """conv1d, conv2d and conv3d."""
 
+import dataclasses
+import functools
 import math
 import numbers
+from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
 
+from clarray._graph.operation import Operation, Recipe, operation_of
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached
@@ -17,7 +21,8 @@ from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.host import as_arrays
 from clarray._ops.core.promotion import floating, promote, requested_dtype
-from clarray._ops.core.replaying import replayed
+from clarray._ops.core.remembering import remembered
+from clarray._ops.core.running import submit
 from clarray._ops.nn import windows as geometry
 from clarray._ops.quantized import products as quantized
 from clarray._ops.shape import views
@@ -41,7 +46,7 @@ class _Arithmetic(NamedTuple):
     zero_points: ZeroPoints = None
 
 
-@replayed
+@remembered
 def conv(
     function: str,
     rank: int,
@@ -104,8 +109,10 @@ def conv(
         "out": out._view((math.prod(shape[:-1]), filters), (filters, 1)),
     }
     layouts = tuple((name, array._layout.stored) for name, array in arrays.items())
-    plan = _plan(x._device._traits, layouts, arithmetic, windows.in_three_axes(), groups, function)
-    x._device._queue.run(plan, {**arrays, **scalars})
+    operation = _operation(
+        x._device._traits, layouts, arithmetic, windows.in_three_axes(), groups, function
+    )
+    submit(x._device, operation, {**arrays, **scalars})
     return geometry.channels_to_first(out) if channels_first else out
 
 
@@ -186,20 +193,31 @@ def _activation_bounds(function: str, activation: Any) -> _Bounds:
 
 
 @cached
-def _plan(
+def _operation(
     traits: Traits,
     named: tuple[tuple[str, Layout], ...],
     arithmetic: _Arithmetic,
     windows: Windows,
     groups: int,
     label: str,
+) -> Operation:
+    others = dict(named)
+    inputs, out = {name: others.pop(name) for name in "ab"}, others.pop("out")
+    extras = {name: layout.broadcast(out.shape) for name, layout in others.items()}
+    engine = functools.partial(_engine, arithmetic, windows, groups)
+    return operation_of(Recipe(traits, label, None, inputs, out, engine, arithmetic[1], extras))
+
+
+def _engine(
+    arithmetic: _Arithmetic, windows: Windows, groups: int, recipe: Recipe, like: Hashable
 ) -> Plan:
-    layouts = dict(named)
-    factors, epilogue, zero_points = arithmetic
-    out = layouts["out"]
-    for name in layouts.keys() - {"a", "b", "out"}:
-        layouts[name] = layouts[name].broadcast(out.shape)
-    if groups == out.shape[1] == layouts["a"].shape[-1]:
-        step = apply(scalar_ops.ACCUMULATE, *factors, variable("product", factors[0].dtype))
-        return plan_pool(traits, WindowFold(step, 0, epilogue), layouts, windows, label)
+    (factors, _, zero_points), epilogue = arithmetic, recipe.store
+    assert epilogue is not None
+    traits, label = recipe.traits, recipe.label
+    layouts = {**recipe.inputs, **recipe.extras, "out": recipe.out}
+    if groups == recipe.out.shape[1] == layouts["a"].shape[-1]:
+        step = apply(scalar_ops.MULTIPLY_ADD, *factors, variable("product", factors[0].dtype))
+        plan = plan_pool(traits, WindowFold(step, 0, epilogue), layouts, windows, label)
+        # This kernel takes no epilogue but the convolution's own.
+        return dataclasses.replace(plan, order=epilogue)
     return plan_conv3d(traits, epilogue, layouts, windows, groups, label, zero_points)

@@ -13,7 +13,8 @@ from clarray._kernels.pool.quantized_pool import mean_fold
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import floating, requested_dtype
-from clarray._ops.core.replaying import replayed
+from clarray._ops.core.remembering import remembered
+from clarray._ops.core.running import run
 from clarray._ops.nn import windows as geometry
 from clarray._ops.shape import views
 from clarray._runtime.launch import Plan
@@ -25,7 +26,7 @@ from clarray._types.quantized import QuantizedDType
 from clarray._types.records import record_of
 
 
-@replayed
+@remembered
 def pool(
     function: str,
     x: A,
@@ -72,7 +73,7 @@ def pool(
     plan, scalars = _plan(
         traits, image._layout, rows, spatial, averages, bool(count_padding), function
     )
-    x._device._queue.run(plan, {"a": image, "out": out, **scalars})
+    run(x._device, plan, {"a": image, "out": out, **scalars})
     if planar:
         out = views.reshape(function, out, (images, channels, *windows.counts))
         out = geometry.channels_to_last(out)

@@ -6,8 +6,9 @@ import math
 import numpy as np
 
 from clarray._kernels.softmax.quantized_softmax import Counts, plan_quantized_softmax, walks_as_one
-from clarray._ops.core import copying, host, replaying
+from clarray._ops.core import copying, host, remembering
 from clarray._ops.core.base import A, Array
+from clarray._ops.core.running import run
 from clarray._runtime.device import Device
 from clarray._types.layout import Shape, dense, dense_like, memory_order
 from clarray._types.quantized import FixedPoint, QuantizedDType, split
@@ -43,11 +44,11 @@ def softmax(x: A, dtype: QuantizedDType, axes: Shape, beta: float) -> A:
     rate = float(np.float32(beta)) * dtype.scale
     pipeline = dtype is not result and length <= _LONGEST_PIPELINE_LINE and rate * 2**26 > 1
     precision = None if pipeline else 62 - max(16, (length - 1).bit_length())
-    table = replaying.table(_table, x._device, rate, 256**dtype.itemsize, precision)
+    table = remembering.table(_table, x._device, rate, 256**dtype.itemsize, precision)
     counts = Counts(bits, result.zero_point, result.max_code, pipeline, descending=rate < 0)
     traits = x._device._traits
     plan = plan_quantized_softmax(traits, x._layout.stored, out._layout.stored, axes, counts)
-    x._device._queue.run(plan, {"x": x, "out": out, "table": table})
+    run(x._device, plan, {"x": x, "out": out, "table": table})
     return out
 
 

@@ -4,6 +4,7 @@ from clarray._kernels.reduce import histograms as planners
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import default_float, promote
+from clarray._ops.core.running import run
 from clarray._ops.creation import ranges
 from clarray._ops.indexing import searching
 from clarray._ops.indexing.gathering import select
@@ -32,7 +33,7 @@ def find_bins(x: A, edges: A, is_even: bool, outer: A | None = None) -> A:
     plan = planners.plan_find(
         x._device._traits, x._layout, edges.size - 1, is_even, outer is not None
     )
-    x._device._queue.run(plan, {"x0": x, "edges": edges, "out": out})
+    run(x._device, plan, {"x0": x, "edges": edges, "out": out})
     return out
 
 
@@ -55,7 +56,7 @@ def bincount(places: A, bins: int, weights: A | None) -> A:
     layout, plan = planners.plan_tally(device._traits, places.size, bins, weighted)
     table = copying.full("bincount", cls, layout.shape, 0, layout.dtype, device)
     operands = {"places": places, "x0": places if weights is None else weights, "out": table}
-    device._queue.run(plan, operands)
+    run(device, plan, operands)
     return reductions.sum(views.narrow(table, 1, 0, bins), 0, dtype, False)
 
 
@@ -65,7 +66,7 @@ def _tally_sorted(places: A, bins: int, weights: A) -> A:
     bounds = searching.search(ordered, ranges.arange(cls, 0, bins + 1, 1, dtypes.INT64, device))
     out = copying.empty(cls, (bins,), weights.dtype, device)
     plan = planners.plan_stretches(device._traits, weights.dtype, bins)
-    device._queue.run(plan, {"bounds": bounds, "x0": select(weights, order).read(), "out": out})
+    run(device, plan, {"bounds": bounds, "x0": select(weights, order).read(), "out": out})
     return out
 
 
@@ -78,5 +79,5 @@ def interpolate(x: A, edges: A, heights: A, beyond: A) -> A:
     tables = {"edges": edges, "heights": heights, "beyond": beyond}
     operands = {name: copying.contiguous(table) for name, table in tables.items()}
     plan = planners.plan_interpolate(x._device._traits, x._layout, edges.size)
-    x._device._queue.run(plan, {"x0": x, "out": out, **operands})
+    run(x._device, plan, {"x0": x, "out": out, **operands})
     return out

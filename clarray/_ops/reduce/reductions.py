@@ -3,16 +3,17 @@
 import math
 from typing import Any
 
+from clarray._graph.operation import Operation, Recipe, operation_of, reduction_engine
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.quantized import value_of_total
-from clarray._kernels.reduce.reduce import Fold, argmax_fold, plain_fold, plan_reduce
+from clarray._kernels.reduce.reduce import Fold, argmax_fold, plain_fold
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import floating, kernel_scalar, requested_dtype
-from clarray._ops.core.replaying import replayed
-from clarray._runtime.launch import Plan
+from clarray._ops.core.remembering import remembered
+from clarray._ops.core.running import submit
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
@@ -39,14 +40,15 @@ def reduce(
     x = operands["x0"]
     inputs = tuple((name, y._layout) for name, y in operands.items() if isinstance(y, Array))
     traits = x._device._traits
-    plan, layout = _plan(traits, fold, load, finish, inputs, axes, bool(keepdims), dtype, label)
-    operands["result"] = result = x._allocate(x._device, layout)
-    x._device._queue.run(plan, operands)
+    described = traits, fold, load, finish, inputs, axes, bool(keepdims), dtype, label
+    operation, layout = _operation(*described)
+    operands["out"] = result = x._allocate(x._device, layout)
+    submit(x._device, operation, operands)
     return result
 
 
 @cached
-def _plan(
+def _operation(
     traits: Traits,
     fold: Fold,
     load: Expression,
@@ -56,15 +58,17 @@ def _plan(
     keepdims: bool,
     dtype: DType,
     label: str,
-) -> tuple[Plan, Layout]:
+) -> tuple[Operation, Layout]:
     shape = dict(inputs)["x0"].shape
     layouts = {name: layout.broadcast(shape) for name, layout in inputs}
     kept = dense(tuple(1 if axis in axes else size for axis, size in enumerate(shape)), dtype)
-    name = "out" if fold.partner is None else "partner"
-    plan = plan_reduce(
-        traits, fold, load, layouts, axes, {name: kept}, label, finish=finish, bind={name: "result"}
-    )
-    return plan, kept if keepdims else kept.select(a for a in range(len(shape)) if a not in axes)
+    if finish is None and fold.op is not None:
+        finish = variable("total", fold.dtype)
+    settings = tuple(name for name, _ in fold.scalars)
+    recipe = Recipe(traits, label, load, layouts, kept, reduction_engine, finish)
+    operation = operation_of(recipe._replace(settings=settings, fold=fold, axes=axes))
+    dropped = () if keepdims else axes
+    return operation, kept.select(axis for axis in range(len(shape)) if axis not in dropped)
 
 
 def accumulated_dtype(function: str, x: Array, dtype: DTypeLike) -> DType:
@@ -74,13 +78,13 @@ def accumulated_dtype(function: str, x: Array, dtype: DTypeLike) -> DType:
     return record_of(x.dtype).sum
 
 
-@replayed
+@remembered
 def sum(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
     """Return the sum."""
     return _accumulate("sum", scalar_ops.ADD, 0, x, axis, dtype, keepdims)
 
 
-@replayed
+@remembered
 def prod(x: A, axis: Axes, dtype: DTypeLike, keepdims: bool) -> A:
     """Return the product."""
     return _accumulate("prod", scalar_ops.MULTIPLY, 1, x, axis, dtype, keepdims)
@@ -114,7 +118,7 @@ def _sum_of_codes(function: str, x: A, dtype: QuantizedDType, axes: Shape, keepd
     return reduce(function, fold, load, axes, keepdims, dtypes.FLOAT32, finish, **operands)
 
 
-@replayed
+@remembered
 def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
     """Return the arithmetic mean; that of no elements is NaN."""
     axes = to_axes("mean", axis, x.ndim)
@@ -129,7 +133,7 @@ def mean(x: A, axis: Axes, keepdims: bool, dtype: DType | None = None) -> A:
     return reduce("mean", fold, load, axes, keepdims, result, finish, x0=x, divisor=count)
 
 
-@replayed
+@remembered
 def max_or_min(x: A, axis: Axes, keepdims: bool, largest: bool) -> A:
     """Return the maximum or the minimum, which is NaN if there is a NaN."""
     if isinstance(x.dtype, QuantizedDType):
@@ -145,7 +149,7 @@ def max_or_min(x: A, axis: Axes, keepdims: bool, largest: bool) -> A:
     return reduce(function, fold, variable("x0", x.dtype), axes, keepdims, x.dtype, x0=x)
 
 
-@replayed
+@remembered
 def argmax_or_argmin(x: A, axis: int | None, keepdims: bool, largest: bool) -> A:
     """Return the index of the first maximum or minimum, or of the first NaN."""
     function = "argmax" if largest else "argmin"
@@ -162,7 +166,7 @@ def argmax_or_argmin(x: A, axis: int | None, keepdims: bool, largest: bool) -> A
     return reduce(function, fold, wins, axes, keepdims, dtypes.INT64, x0=x, x1=best)
 
 
-@replayed
+@remembered
 def all_or_any(x: A, axis: Axes, keepdims: bool, every: bool) -> A:
     """Tell whether every element, or any element, is not zero."""
     if isinstance(x.dtype, QuantizedDType):

@@ -5,6 +5,7 @@ from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.scan.scan import plan_scan
 from clarray._ops.core import copying, orders
 from clarray._ops.core.base import A
+from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import LEAST_MIXED_SIZE
 from clarray._ops.reduce.reductions import accumulated_dtype
 from clarray._ops.shape import views
@@ -59,5 +60,5 @@ def _scan(
     # Adding +0 would turn a -0 into +0.
     neutral = -0.0 if initial == 0 and record_of(dtype).is_float else initial
     plan = plan_scan(x._device._traits, op, neutral, x_layout, out_layout, axis, function)
-    x._device._queue.run(plan, {"x0": x, "out": out})
+    run(x._device, plan, {"x0": x, "out": out})
     return result

@@ -7,6 +7,7 @@ from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.sort.sort import plan_sort
 from clarray._ops.core import copying, orders
 from clarray._ops.core.base import A
+from clarray._ops.core.running import run
 from clarray._ops.elementwise import parts
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.indexing.gathering import select_along
@@ -109,7 +110,7 @@ def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int, wanted: 
     rows = x.size // max(length, 1)
     ranks, stored = order is not None, dtypes.storage_dtype(x.dtype)
     plan = plan_sort(x._device._traits, stored, rows, length, descending, ranks, key_bytes, wanted)
-    x._device._queue.run(plan, {"x0": x, "out": out, "order": order})
+    run(x._device, plan, {"x0": x, "out": out, "order": order})
     return out
 
 

@@ -1,0 +1,1 @@
+"""`compile`: tracing a function once, and replaying it."""

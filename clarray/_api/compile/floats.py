@@ -1,0 +1,109 @@
+"""A float argument of a compiled function, which is a run-time value until it is looked at."""
+
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from clarray._graph.trace import Deferred, Trace
+
+FLOAT_TYPES = frozenset({float, np.float16, np.float32, np.float64})
+
+_NUMBERS = (bool, int, float, np.integer, np.floating)
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+_CONVERSIONS = ("bool", "float", "int", "round", "trunc", "floor", "ceil", "hash", "repr", "str")
+_OTHER_USES = ("eq", "ne", "lt", "le", "gt", "ge", "divmod", "rdivmod", "format", "reduce_ex")
+
+
+class ValueNeededError(BaseException):
+    """The function must be traced again, with real floats. It cannot catch this."""
+
+
+class FloatTrace(Trace):
+    """A trace that knows which of its floats have been looked at."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The given floats, by number, whose values are needed, and whose types clarray asked for.
+        self.needed: set[int] = set()
+        self.inspected: set[int] = set()
+
+
+class TracedFloat(Deferred):
+    """Stands for a float, or for arithmetic on floats."""
+
+    __slots__ = ("sources",)
+    # NumPy's scalars then leave arithmetic to this class.
+    __array_priority__ = 1000
+
+    trace: FloatTrace
+    # The given floats that it follows from.
+    sources: frozenset[int]
+
+    def _value(self) -> Any:
+        """Return the value, once the trace has ended; until then, end the trace."""
+        if self.trace.thread is not None:
+            self.trace.needed |= self.sources
+            raise ValueNeededError
+        return self.sample
+
+    def _compute(self, function: Callable[..., Any], *operands: Any) -> Any:
+        traced = [each for each in operands if type(each) is TracedFloat]
+        result = function(*(x.sample if type(x) is TracedFloat else x for x in operands))
+        if any(each.trace.thread is None for each in traced) or type(result) not in FLOAT_TYPES:
+            return function(*(x._value() if type(x) is TracedFloat else x for x in operands))
+        new = self.trace.defer(result, function, *operands, kind=TracedFloat)
+        new.sources = frozenset().union(*(each.sources for each in traced))
+        return new
+
+    def __neg__(self) -> Any:
+        return self._compute(operator.neg, self)
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __abs__(self) -> Any:
+        return self._compute(abs, self)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.array(self._value(), dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._value() if hasattr(self.sample, name) else self.sample, name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` falls back on. clarray's own checks let the value pass unseen."""
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("clarray."):
+            self.trace.inspected |= self.sources
+            return TracedFloat
+        return type(self._value())
+
+
+def _arithmetic(function: Callable[[Any, Any], Any], is_reflected: bool) -> Callable[..., Any]:
+    def method(self: TracedFloat, other: Any) -> Any:
+        if type(other) is TracedFloat or isinstance(other, _NUMBERS):
+            return self._compute(function, *((other, self) if is_reflected else (self, other)))
+        if hasattr(other, "_layout"):
+            return NotImplemented
+        return function(other, self._value()) if is_reflected else function(self._value(), other)
+
+    return method
+
+
+def _other_use(name: str) -> Callable[..., Any]:
+    def method(self: TracedFloat, *arguments: Any) -> Any:
+        if arguments and hasattr(arguments[0], "_layout"):
+            return NotImplemented
+        return getattr(self._value(), name)(*arguments)
+
+    return method
+
+
+for _name in _ARITHMETIC:
+    setattr(TracedFloat, f"__{_name}__", _arithmetic(getattr(operator, _name), False))
+    setattr(TracedFloat, f"__r{_name}__", _arithmetic(getattr(operator, _name), True))
+for _name in (*_CONVERSIONS, *_OTHER_USES):
+    setattr(TracedFloat, f"__{_name}__", _other_use(f"__{_name}__"))

@@ -1,0 +1,147 @@
+"""Tracing one call of a function, and telling which later calls that trace serves."""
+
+import gc
+import itertools
+from collections.abc import Callable, Collection
+from typing import Any
+
+from clarray._api.compile.arguments import Arguments
+from clarray._api.compile.floats import FloatTrace, TracedFloat, ValueNeededError
+from clarray._api.compile.results import Call, Results, contents
+from clarray._api.compile.watching import HostValues, Names
+from clarray._array.array import CLArray
+from clarray._graph import modes
+from clarray._graph.replay import Replay
+from clarray._graph.trace import make_real
+from clarray._graph.window import window_of
+from clarray._runtime.pool import Loan, Memory
+from clarray._runtime.selection import default_device, flush_all
+
+
+class _Trace(FloatTrace):
+    def __init__(self) -> None:
+        super().__init__()
+        self.host_values = HostValues()
+
+    def uploaded(self, values: Any) -> None:
+        self.host_values.add(values)
+
+
+class Traced:
+    """A function's trace, for the calls that have one key and that pass its further tests."""
+
+    def __init__(
+        self, function: Callable[..., Any], arguments: Arguments, fixed: Collection[int]
+    ) -> None:
+        """Trace `function`. The values of the floats numbered `fixed` are part of the trace."""
+        flush_all()
+        self.names = Names(function)
+        self.fixed = set(fixed)
+        # The arguments' memories that the function also reaches by other ways, by their places.
+        self._aliased: dict[int, Loan] = {}
+        trace = None
+        while trace is None:
+            trace = self._attempt(function, arguments)
+        self.host_values = trace.host_values
+        self._fixed_values = self._describe_fixed(arguments)
+        self._offsets = [array._offset for array in arguments.leaders.values()]
+        # Arrays that the function has put where no later call can put its own, as in an attribute.
+        stand_ins = (*trace.given, *trace.made)
+        if any(loan() for loan in stand_ins):
+            gc.collect()
+        self._kept = [memory for loan in stand_ins if (memory := loan())]
+        self.is_reusable = not self._kept
+        kept = {memory.backing[1] for memory in self._kept}  # type: ignore[index]
+        trace.window = trace.window or window_of(default_device())
+        self.replay = Replay(trace, self._results.loans | kept)
+        # A view with wider elements cannot be moved by just any distance.
+        sizes = zip(arguments.leaders.values(), self.replay.itemsizes, strict=True)
+        alike = all(seen <= {array.dtype.itemsize} for array, seen in sizes)
+        widths = {(x._memory.loan, x.dtype.itemsize) for x in arguments.arrays}
+        self._can_move = alike and not self._aliased and len(widths) == len(arguments.leaders)
+
+    def _attempt(self, function: Callable[..., Any], arguments: Arguments) -> _Trace | None:
+        """Return None if the function turns out to need more of its arguments as they are."""
+        trace = _Trace()
+        memories = {loan: trace.stand_in() for loan in arguments.leaders}
+        for loan in self._aliased.values():
+            memories[loan] = arguments.leaders[loan]._memory
+        arrays = [_twin(array, memories[array._memory.loan]) for array in arguments.arrays]
+        floats: list[Any] = [trace.variable(value, TracedFloat) for value in arguments.floats]
+        for number, value in enumerate(arguments.floats):
+            floats[number].sources = frozenset({number})
+            floats[number] = value if number in self.fixed else floats[number]
+        containers: list[Any] = []
+        args, kwargs = arguments.replaced(arrays, floats, containers)
+        earlier = [*map(contents, containers)]
+        try:
+            with modes.using(trace):
+                result = function(*args, **kwargs)
+            self._results = Results(trace, result, arrays, containers, earlier)
+        except ValueNeededError:
+            pass
+        except Exception:
+            # One of clarray's own functions may have refused a stand-in for a float.
+            trace.needed |= trace.inspected
+            if not trace.needed:
+                raise
+        finally:
+            trace.thread = None
+            modes.current()
+        reached = {n: loan for n, loan in enumerate(arguments.leaders) if loan in trace.captured}
+        if not trace.needed and reached.keys() <= self._aliased.keys():
+            return trace
+        self.fixed |= trace.needed
+        self._aliased |= reached
+        return None
+
+    def _describe_fixed(self, arguments: Arguments) -> list[str]:
+        return [repr(arguments.floats[number]) for number in self.fixed]
+
+    def serves(self, arguments: Arguments) -> bool:
+        """Tell whether a call with this trace's key can replay it."""
+        if self.fixed and self._describe_fixed(arguments) != self._fixed_values:
+            return False
+        leaders, captured = arguments.leaders, self.replay.captured
+        if self._aliased or not captured.keys().isdisjoint(leaders):
+            reached = {place: loan for place, loan in enumerate(leaders) if loan in captured}
+            if reached != self._aliased:
+                return False
+        return self._can_move or [x._offset for x in leaders.values()] == self._offsets
+
+    def has_hidden_overlap(self, arguments: Arguments) -> bool:
+        """Tell whether two of a call's memories are imports of the same host memory."""
+        blocks = (loan.block for loan in {*arguments.leaders, *self.replay.captured})
+        hosts = (block.host for block in blocks if block.shared and block.host is not None)
+        spans = sorted((host.ctypes.data, host.ctypes.data + host.size) for host in hosts)
+        return any(start < end for (_, end), (start, _) in itertools.pairwise(spans))
+
+    def run(self, arguments: Arguments) -> Any:
+        """Replay the trace, and return the call's result."""
+        replay, leaders = self.replay, arguments.leaders.values()
+        values = replay.formulas.evaluate(arguments.floats)
+        shifts: list[tuple[int, int]] = []
+        if [x._offset for x in leaders] != self._offsets:
+            moved = zip(leaders, self._offsets, strict=True)
+            shifts = [(x._offset - traced, x.dtype.itemsize) for x, traced in moved]
+        memories = replay.run(arguments.memories(), shifts, values)
+
+        def memory_of(loan: Loan) -> tuple[Memory, int]:
+            place = replay.places[loan]
+            elements, itemsize = shifts[place] if place < len(shifts) else (0, 0)
+            return memories[place], elements * itemsize
+
+        while self._kept:
+            stand_in = self._kept.pop()
+            make_real(stand_in, memory_of(stand_in.backing[1])[0])  # type: ignore[index]
+        return self._results.make(Call(arguments, memory_of, values, {}))
+
+
+def _twin(array: CLArray, memory: Memory) -> CLArray:
+    twin = CLArray._on(array._device, array._layout, memory)
+    twin._offset, twin._writeable, twin._marks = (
+        array._offset,
+        array._writeable,
+        array._owner._marks,
+    )
+    return twin if array.ndim or array._is_scalar else twin._as_container()

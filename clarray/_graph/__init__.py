@@ -1,0 +1,1 @@
+"""Operations are recorded here, then fused, joined into launches, and replayed."""

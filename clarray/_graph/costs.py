@@ -1,0 +1,76 @@
+"""Rough times, by which fusion decides what is worth a build. They are counted, never measured.
+
+So a program is fused at the same point in every run.
+"""
+
+from clarray._graph.operation import Operation
+from clarray._runtime.traits import Traits
+
+# What the host spends on a launch, and on a step that shares one.
+LAUNCH_SECONDS = 1e-5
+STEP_SECONDS = 1e-6
+# What it takes to look at one node for fusion, or to write out one kind of step.
+LOOK_SECONDS = 2e-4
+
+_CPU_BYTES_PER_CORE_SECOND = 4e9
+_MOST_CPU_BYTES_PER_SECOND = 5e10
+_GPU_BYTES_PER_UNIT_SECOND = 1.5e10
+# Work is counted as in `Launch.work`.
+_SECONDS_PER_WORK = 2e-11
+_BUILD_SECONDS = 0.1
+_BUILD_SECONDS_PER_ARRAY = 0.005
+
+
+def bytes_per_second(traits: Traits) -> float:
+    """Return how quickly a device moves memory."""
+    if traits.is_cpu:
+        return min(_MOST_CPU_BYTES_PER_SECOND, traits.compute_units * _CPU_BYTES_PER_CORE_SECOND)
+    return traits.compute_units * _GPU_BYTES_PER_UNIT_SECOND
+
+
+def seconds(operation: Operation) -> float:
+    """Return how long an operation takes. Only a product's arithmetic is counted."""
+    if operation.is_small:
+        return STEP_SECONDS
+    if operation.recipe is not None and operation.recipe.load is None:
+        work = sum(launch.work for launch in operation.plan.launches)
+        return LAUNCH_SECONDS + work * _SECONDS_PER_WORK + _moving(operation)
+    return LAUNCH_SECONDS + _moving(operation)
+
+
+def _moving(operation: Operation) -> float:
+    return operation.nbytes / bytes_per_second(operation.traits)
+
+
+def launches_worth(traits: Traits, nbytes: int) -> int:
+    """Return how many launches take as long as moving `nbytes`."""
+    return int(nbytes / bytes_per_second(traits) / LAUNCH_SECONDS)
+
+
+def build_seconds(arrays: int) -> float:
+    """Return how long a program takes to build, if its code names so many arrays."""
+    return _BUILD_SECONDS + arrays * _BUILD_SECONDS_PER_ARRAY
+
+
+class Allowance:
+    """Time that may be spent on looking at work that might never come again.
+
+    It is a share of the time that unfused work has taken, with some to start with.
+    """
+
+    _START_SECONDS = 0.03
+    _SHARE = 0.05
+
+    def __init__(self) -> None:
+        self._seconds = self._START_SECONDS
+
+    def earn(self, seconds: float) -> None:
+        """Count unfused work."""
+        self._seconds += seconds * self._SHARE
+
+    def spend(self, seconds: float) -> bool:
+        """Take `seconds`, if there are that many."""
+        if self._seconds < seconds:
+            return False
+        self._seconds -= seconds
+        return True

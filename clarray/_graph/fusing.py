@@ -1,0 +1,117 @@
+"""Fusing a sequence of nodes, once it has run often enough to pay for the builds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, count
+from operator import attrgetter, call
+from typing import TYPE_CHECKING, Any
+
+from clarray._graph import costs
+from clarray._graph.operation import Node
+from clarray._graph.sequence import Steps
+from clarray._runtime.queue import Queue
+
+if TYPE_CHECKING:
+    from clarray._graph.schedule import Schedule
+
+block_of = attrgetter("block")
+
+_MOST_SEQUENCES = 4096
+# For one sequence, with its operands at other distances from each other.
+_MOST_SCHEDULES = 4
+
+
+class _Sequence:
+    """What is known of the runs of one sequence of operations on one pattern of memory."""
+
+    __slots__ = ("schedules", "seconds", "spent")
+
+    def __init__(self, seconds: float) -> None:
+        self.schedules: list[Schedule] = []
+        # The time of one unfused run, and of those since it was last looked at.
+        self.seconds = seconds
+        self.spent = 0.0
+
+
+class Fuser:
+    """The sequences that one queue has seen. Its callers hold that queue's lock."""
+
+    def __init__(self, queue: Queue, allowance: costs.Allowance) -> None:
+        self._queue = queue
+        self._allowance = allowance
+        self._sequences: dict[Any, _Sequence] = {}
+        # What each set of programs would have saved so far, over all the shapes that share it.
+        self._savings: dict[frozenset[str], float] = defaultdict(float)
+
+    def fuse(self, nodes: Sequence[Node], is_forced: bool, is_live: Any = call) -> Sequence[Node]:
+        """Return nodes that do the same, fused if they are hot or `is_forced`.
+
+        `is_live(loan)` tells whether anything can see a loan's memory after them.
+        """
+        operations, loans_of_each, offsets_of_each, scalars = zip(*nodes, strict=True)
+        loans = [*chain.from_iterable(loans_of_each)]
+        offsets = [*chain.from_iterable(offsets_of_each)]
+        # Each loan and block goes by the number of the first operand that has it.
+        numbers: dict[Any, int] = {}
+        block_numbers: dict[Any, int] = {}
+        key = (
+            operations,
+            (*map(numbers.setdefault, loans, count()),),
+            (*map(block_numbers.setdefault, map(block_of, loans), count()),),
+            (*map(bool, map(is_live, numbers)),),
+            is_forced,
+        )
+        sequence = self._sequences.get(key)
+        if sequence is None:
+            if len(self._sequences) >= _MOST_SEQUENCES:
+                del self._sequences[next(iter(self._sequences))]
+            sequence = self._sequences[key] = _Sequence(sum(map(costs.seconds, operations)))
+        for schedule in sequence.schedules:
+            if schedule.guards.hold(offsets):
+                break
+        else:
+            if not (is_forced or self._is_worth_a_look(sequence, len(nodes))):
+                return nodes
+            live = {number for number, held in zip(numbers.values(), key[3], strict=True) if held}
+            from clarray._graph.schedule import Schedule  # Short programs never load it.
+
+            schedule = Schedule(Steps(operations, key[1], key[2], offsets, live), is_forced)
+            sequence.schedules = [*sequence.schedules[1 - _MOST_SCHEDULES :], schedule]
+        if schedule.is_ready or self._is_paid_for(schedule):
+            return schedule.nodes(loans, offsets, [*chain.from_iterable(scalars)])
+        return nodes
+
+    def _is_worth_a_look(self, sequence: _Sequence, length: int) -> bool:
+        self._allowance.earn(sequence.seconds)
+        sequence.spent += sequence.seconds
+        # Offsets that keep failing the guards get dearer and dearer.
+        price = length * costs.LOOK_SECONDS * 8 ** len(sequence.schedules)
+        if sequence.spent < price and not self._allowance.spend(price):
+            return False
+        sequence.spent = 0.0
+        return True
+
+    def _is_paid_for(self, schedule: "Schedule") -> bool:
+        """Count a run that is not fused; build the programs, if this one has paid for them."""
+        if not schedule.fused or schedule.saving <= 0:
+            return False
+        programs = self._queue.programs
+        if schedule.unbuilt is None:
+            launches = (each for operation in schedule.fused for each in operation.plan.launches)
+            unbuilt = {x.source: x for x in launches if not programs.has(x.source, x.options)}
+            schedule.unbuilt = list(unbuilt.values())
+        sources = frozenset(launch.source for launch in schedule.unbuilt)
+        self._savings[sources] += schedule.saving
+        if self._savings[sources] < sum(
+            costs.build_seconds(len(x.arrays)) for x in schedule.unbuilt
+        ):
+            return False
+        try:
+            for launch in schedule.unbuilt:
+                self._queue.prepare(launch)
+        except RuntimeError:
+            # The driver refuses a program that the user never asked for.
+            schedule.saving = 0
+            return False
+        schedule.is_ready = True
+        return True

@@ -1,0 +1,214 @@
+"""Turning nodes into commands. A run of small ones is one launch, once its program is paid for."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count, groupby
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
+
+from clarray._graph import costs
+from clarray._graph.operation import Node, Operation
+from clarray._kernels.steps import steps
+from clarray._kernels.steps.steps import SLOTS, Kind
+from clarray._runtime.launch import TABLE_BYTES, Command, Launch
+from clarray._runtime.pool import Block, Loan, block_size, no_block
+from clarray._runtime.queue import Queue
+
+BlockOf = Callable[[Loan], Block]
+
+# With fewer, sending their table costs more than their launches would.
+_LEAST_JOINED = 3
+_MOST_JOINED = 512
+_MOST_KINDS = 40
+_MOST_PROGRAMS = 64
+
+_NO_OFFSETS = (0,) * (1 + SLOTS)
+_UNUSED = [no_block()] * SLOTS
+_operation_of = itemgetter(0)
+_kind_of = attrgetter("kind")
+_row_of = attrgetter("row")
+_nbytes_of = attrgetter("nbytes")
+
+
+class _Program(NamedTuple):
+    launch: Launch
+    numbers: dict[Kind, int]
+
+
+def commands_of(node: Node, block_of: BlockOf) -> list[Command]:
+    """Return the launches of a node."""
+    operation, loans, offsets, scalars = node
+    blocks = [*map(block_of, loans)]
+    return [
+        (
+            launch,
+            blocks if arrays is None else [blocks[at] for at in arrays],
+            offsets if arrays is None else [offsets[at] for at in arrays],
+            scalars if values is None else [scalars[at] for at in values],
+            nbytes,
+            None,
+        )
+        for launch, arrays, values, nbytes in operation.starts
+    ]
+
+
+class Launcher:
+    """The programs of steps that one queue has. Its callers hold that queue's lock."""
+
+    def __init__(self, queue: Queue, allowance: costs.Allowance) -> None:
+        self._queue = queue
+        self._allowance = allowance
+        self._programs: list[_Program] = []
+        self._serving: dict[frozenset[Kind], _Program] = {}
+        # The kinds that have lately had no program, what one would have saved, and its plan.
+        self._wanted: frozenset[Kind] = frozenset()
+        self._saving = 0.0
+        self._planned: _Program | None = None
+        self._is_refused = False
+
+    def commands(self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool) -> list[Command]:
+        """Return the commands that run `nodes`."""
+        if len(nodes) < _LEAST_JOINED:
+            return [command for node in nodes for command in commands_of(node, block_of)]
+        return [each for _, made in self.runs(nodes, block_of, is_forced) for each in made]
+
+    def expect(self, nodes: Sequence[Node]) -> None:
+        """Build one program for all the runs among `nodes`, if one can hold their kinds."""
+        runs = ([*group] for _, group in groupby((node[0].kind for node in nodes), bool))
+        kinds = frozenset(kind for run in runs if len(run) >= _LEAST_JOINED for kind in run if kind)
+        if 0 < len(kinds) <= _MOST_KINDS:
+            self._find(kinds, 0, is_forced=True)
+
+    def runs(
+        self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool
+    ) -> Iterator[tuple[Sequence[Node], list[Command]]]:
+        """Yield each node, or run of them, with its commands."""
+        first = 0
+        for are_steps, group in groupby(map(bool, map(_kind_of, map(_operation_of, nodes)))):
+            end = first + len([*group])
+            for start in range(first, end, _MOST_JOINED):
+                run = nodes[start : min(start + _MOST_JOINED, end)]
+                if are_steps:
+                    yield from self._joined(run, block_of, is_forced)
+                else:
+                    yield from (([node], commands_of(node, block_of)) for node in run)
+            first = end
+
+    def _joined(
+        self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool
+    ) -> Iterator[tuple[Sequence[Node], list[Command]]]:
+        if len(nodes) >= _LEAST_JOINED:
+            operations, loans, offsets, scalars = zip(*nodes, strict=True)
+            blocks = [*map(block_of, chain.from_iterable(loans))]
+            slots = dict(zip(dict.fromkeys(blocks), count()))
+            kinds = [*map(_kind_of, operations)]
+            needed = frozenset(kinds)
+            # A scalar takes no more than the row of an array does.
+            size = len(blocks) * 25 + len(nodes) * 33 + sum(map(len, scalars)) * 16
+            if len(slots) > SLOTS or len(needed) > _MOST_KINDS or size > TABLE_BYTES - 64:
+                half = len(nodes) // 2
+                yield from self._joined(nodes[:half], block_of, is_forced)
+                yield from self._joined(nodes[half:], block_of, is_forced)
+                return
+            if program := self._serving.get(needed) or self._find(needed, len(nodes), is_forced):
+                sections = (
+                    b"".join(map(_row_of, operations)),
+                    array("q", [*chain.from_iterable(offsets)]).tobytes(),
+                    bytes(map(slots.__getitem__, blocks)),
+                    bytes(map(program.numbers.__getitem__, kinds)),
+                )
+                yield nodes, [self._command(program, operations, sections, [*slots], scalars)]
+                return
+        yield from (([node], commands_of(node, block_of)) for node in nodes)
+
+    def _command(
+        self,
+        program: _Program,
+        operations: Sequence[Operation],
+        sections: tuple[bytes, ...],
+        blocks: list[Block],
+        scalars: Sequence[Sequence[object]],
+    ) -> Command:
+        starts = [steps.HEADER.size]
+        for section in sections:
+            starts.append(starts[-1] + len(section))
+        header = steps.HEADER.pack(len(operations), *starts[1:])
+        return (
+            program.launch,
+            [self._queue.table, *blocks, *_UNUSED[len(blocks) :]],
+            _NO_OFFSETS,
+            [*chain.from_iterable(scalars)],
+            sum(map(_nbytes_of, operations)) if self._queue.is_profiled else 0,
+            b"".join((header, *sections)),
+        )
+
+    def _find(self, kinds: frozenset[Kind], length: int, is_forced: bool) -> _Program | None:
+        """Return a program that has `kinds`, if one is built or has now been paid for."""
+        program = next((each for each in self._programs if kinds <= each.numbers.keys()), None)
+        if program is None:
+            if self._is_refused or len({kind.spec.traits for kind in kinds}) > 1:
+                return None
+            program = _plan(kinds) if is_forced else self._save_for(kinds, length)
+            if program is None or not self._build(program):
+                return None
+            self._programs = [program, *self._programs[: _MOST_PROGRAMS - 1]]
+        if len(self._serving) > _MOST_PROGRAMS**2:
+            self._serving.clear()
+        self._serving[kinds] = program
+        return program
+
+    def _save_for(self, kinds: frozenset[Kind], length: int) -> _Program | None:
+        """Count a run that has no program. One program is to serve all the recent ones."""
+        if not kinds <= self._wanted:
+            wanted = self._wanted | kinds
+            if len(wanted) > _MOST_KINDS or len({kind.spec.traits for kind in wanted}) > 1:
+                wanted, self._saving = kinds, 0.0
+            self._wanted, self._planned = wanted, None
+        self._saving += length * (costs.LAUNCH_SECONDS - costs.STEP_SECONDS)
+        self._allowance.earn(length * costs.LAUNCH_SECONDS)
+        is_paid = self._saving >= costs.build_seconds(3 * len(self._wanted))
+        if self._planned is None:
+            if not (is_paid or self._allowance.spend(len(self._wanted) * costs.LOOK_SECONDS)):
+                return None
+            self._planned = _plan(self._wanted)
+            is_paid = is_paid or self._queue.programs.has(self._planned.launch.source)
+        if not is_paid:
+            return None
+        program, self._planned, self._wanted, self._saving = self._planned, None, frozenset(), 0.0
+        return program
+
+    def _build(self, program: _Program) -> bool:
+        try:
+            self._queue.prepare(program.launch)
+        except RuntimeError:
+            # The driver refuses a program that the user never asked for.
+            self._is_refused = True
+        return not self._is_refused
+
+
+def _plan(kinds: frozenset[Kind]) -> _Program:
+    ordered = steps.in_order(kinds)
+    return _Program(steps.plan_steps(ordered), dict(zip(ordered, count())))
+
+
+def find_homes(
+    nodes: Sequence[Node], homeless: Callable[[Loan], bool], lasts: Callable[[Loan], object]
+) -> dict[Loan, Block]:
+    """Share out blocks that have no buffers yet among the `homeless` loans of `nodes`.
+
+    A block is handed on after its loan's last use, unless that loan `lasts` beyond the nodes.
+    """
+    last_use = {loan: number for number, node in enumerate(nodes) for loan in node[1]}
+    homes: dict[Loan, Block] = {}
+    idle: dict[int, list[Block]] = defaultdict(list)
+    for number, node in enumerate(nodes):
+        loans = [*filter(homeless, dict.fromkeys(node[1]))]
+        for loan in loans:
+            if loan not in homes:
+                size = block_size(loan.block.size)
+                homes[loan] = idle[size].pop() if idle[size] else no_block(size)
+        for loan in loans:
+            if last_use[loan] == number and not lasts(loan):
+                idle[homes[loan].size].append(homes[loan])
+    return homes

@@ -1,0 +1,208 @@
+"""What is recorded of each call: an operation, and the memory and scalars that it is run on."""
+
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias
+
+from clarray._kernels.codegen.expression import Expression, cast
+from clarray._kernels.elementwise.elementwise import plan_elementwise
+from clarray._kernels.reduce.reduce import Fold, plan_reduce
+from clarray._kernels.steps import steps
+from clarray._runtime.launch import Launch, Plan
+from clarray._runtime.pool import Loan
+from clarray._runtime.traits import Traits
+from clarray._types.layout import Layout, Shape
+
+# An operation, then a loan and an offset for each of its arrays, and its NumPy scalars. Holding a
+# loan does not keep its arrays' memory borrowed, which is how a temporary is seen to be gone.
+Node: TypeAlias = tuple["Operation", Sequence[Loan], Sequence[int], Sequence[Any]]
+
+# What a `store` calls the result of its engine.
+TOTALS = frozenset({"total", "product"})
+
+# Up to this many elements, an operation costs the host more than it costs the device.
+_MOST_SMALL_ELEMENTS = 2048
+
+
+class Recipe(NamedTuple):
+    """What an operation computes, in terms that fusion can rewrite.
+
+    With no engine, `out` is `load` at each position. An engine, such as a reduction, a product or a
+    softmax, takes what `load` gives, and `out` is `store` of its result. Variables that are not
+    arrays are scalars.
+    """
+
+    traits: Traits
+    label: str
+    # Of `inputs`, which have one shape. None if the engine reads them itself.
+    load: Expression | None
+    inputs: Mapping[str, Layout]
+    out: Layout
+    # Plans the recipe; if it can, with the order of adding that another plan has.
+    engine: Callable[["Recipe", Any], Plan] | None = None
+    # Of the total and of `extras`, which have the shape of `out`. None if the engine takes none.
+    store: Expression | None = None
+    extras: Mapping[str, Layout] = MappingProxyType({})
+    # The scalars that the engine reads itself.
+    settings: tuple[str, ...] = ()
+    # For a reduction. `out` has size 1 on its axes.
+    fold: Fold | None = None
+    axes: Shape = ()
+
+    @property
+    def is_move(self) -> bool:
+        """Whether it copies an array without looking at the elements."""
+        load = self.load
+        return self.engine is None and load is not None and load.name in self.inputs
+
+    def scalars(self) -> dict[str, Any]:
+        """Return the dtypes of the scalars of `load` and `store`, by name."""
+        arrays = {*self.inputs, *self.extras, *TOTALS}
+        found = (each.variables() for each in (self.load, self.store) if each is not None)
+        return {name: kind for each in found for name, kind in each.items() if name not in arrays}
+
+    def plan(self, like: Hashable = None) -> Plan:
+        """Plan the launches."""
+        if self.engine is not None:
+            return self.engine(self, like)
+        assert self.load is not None
+        return plan_elementwise(self.traits, self.load, self.inputs, self.out, self.label)
+
+
+class Start(NamedTuple):
+    """A launch of an operation, with the places of its arrays and scalars among the node's."""
+
+    launch: Launch
+    # None for all of them, in order.
+    arrays: tuple[int, ...] | None
+    scalars: tuple[int, ...] | None
+    nbytes: int
+
+
+class Operation:
+    """All that is known of a call before its memory is. It is made once, and compared by identity.
+
+    Its arrays are its inputs, its extras, `out` and then its scratch, if it has a recipe.
+    """
+
+    def __init__(
+        self,
+        traits: Traits,
+        layouts: Mapping[str, Layout],
+        scalars: Sequence[str],
+        plan: Plan | None,
+        recipe: Recipe | None = None,
+    ) -> None:
+        self.traits = traits
+        self.recipe = recipe
+        self.arrays = tuple(layouts)
+        self.layouts = tuple(layouts.values())
+        self.scalars = tuple(scalars)
+        self.scratch = tuple(plan.scratch.values()) if plan else ()
+        self.is_empty = not plan.launches if plan else 0 in self.layouts[-1].shape
+        if plan is not None:
+            self.plan = plan
+        # If it can share a launch with its neighbours, its kind of step and its row of their table.
+        self.kind: steps.Kind | None = None
+        self.row = b""
+        self.is_small = False
+        # Whether it does only a part of what was asked for, and so must run with its neighbours.
+        self.is_piece = False
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        """The launches. An operation that only ever runs as a step is never planned."""
+        assert self.recipe is not None
+        return self.recipe.plan()
+
+    @functools.cached_property
+    def label(self) -> str:
+        """Its name in a profile."""
+        return self.recipe.label if self.recipe else self.plan.launches[0].label
+
+    @functools.cached_property
+    def nbytes(self) -> int:
+        """The bytes of the distinct elements of each array, added up."""
+        return sum(layout.span for layout in self.layouts)
+
+    @functools.cached_property
+    def starts(self) -> tuple[Start, ...]:
+        """The launches, ready to be given a node's operands."""
+        plan = self.plan
+        arrays = (*self.arrays, *plan.scratch)
+        spans = (*(layout.span for layout in self.layouts), *self.scratch)
+        return tuple(
+            Start(
+                launch,
+                _places(launch.arrays, arrays),
+                _places(launch.scalars, self.scalars),
+                sum(spans[arrays.index(name)] for name in {*launch.arrays}),
+            )
+            for launch in plan.launches
+        )
+
+
+def _places(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[int, ...] | None:
+    return None if wanted == names else tuple(map(names.index, wanted))
+
+
+def operation_of(recipe: Recipe, like: Hashable = None) -> Operation:
+    """Return the operation that computes `recipe`."""
+    layouts = {**recipe.inputs, **recipe.extras, "out": recipe.out}
+    scalars = recipe.scalars()
+    plan = None if recipe.engine is None else recipe.plan(like)
+    operation = Operation(recipe.traits, layouts, (*scalars, *recipe.settings), plan, recipe)
+    step = None if operation.is_empty else _step(recipe, scalars, plan)
+    if step is not None:
+        operation.kind, operation.row, elements = step
+        operation.is_small = elements <= _MOST_SMALL_ELEMENTS
+    if step is None or not step.kind.was_planned:
+        # Whatever a planner refuses is refused at the call.
+        operation.plan  # noqa: B018
+        if step is not None:
+            step.kind.was_planned = True
+    return operation
+
+
+def _step(recipe: Recipe, scalars: Mapping[str, Any], plan: Plan | None) -> steps.Step | None:
+    traits, load, inputs, out = recipe.traits, recipe.load, recipe.inputs, recipe.out
+    if load is None:
+        return None
+    if plan is None:
+        return steps.describe_map(traits, load, inputs, out, scalars)
+    if recipe.fold is None or recipe.store is None:
+        return None
+    return steps.describe_fold(
+        traits, recipe.fold, plan.order, load, inputs, recipe.store, recipe.extras, out, scalars
+    )
+
+
+def elementwise_operation(
+    traits: Traits, expression: Expression, inputs: Mapping[str, Layout], out: Layout, label: str
+) -> Operation:
+    """Return `out = expression`, whose variables are scalars unless they are among `inputs`."""
+    used = expression.variables()
+    read = {name: layout.broadcast(out.shape) for name, layout in inputs.items() if name in used}
+    return operation_of(Recipe(traits, label, cast(expression, out.dtype), read, out))
+
+
+def reduction_engine(recipe: Recipe, like: Any) -> Plan:
+    """Plan a recipe that has a fold."""
+    fold, load = recipe.fold, recipe.load
+    assert fold is not None
+    assert load is not None
+    name = "out" if fold.partner is None else "partner"
+    return plan_reduce(
+        recipe.traits,
+        fold,
+        load,
+        recipe.inputs,
+        recipe.axes,
+        {name: recipe.out},
+        recipe.label,
+        finish=recipe.store,
+        finish_inputs=recipe.extras,
+        bind={name: "out"},
+        like=like,
+    )

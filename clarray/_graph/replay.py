@@ -1,0 +1,162 @@
+"""A trace made ready to run again and again: fused, its memory planned, and its steps joined."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from clarray._graph import costs
+from clarray._graph.launching import find_homes
+from clarray._graph.operation import Node
+from clarray._graph.trace import Trace, deferred_places, filled_in
+from clarray._runtime.launch import Command, Launch
+from clarray._runtime.pool import Block, Loan, Memory
+
+# A longer trace is fused a statement at a time, since its loops repeat those.
+_MOST_NODES_FUSED_WHOLE = 4096
+_MOST_NODES_IN_STATEMENT = 256
+# Ctrl-C ends a replay after the batch in which it strikes.
+_SECONDS_PER_BATCH = 0.1
+
+
+class _Start(NamedTuple):
+    """A command whose blocks are numbers."""
+
+    launch: Launch
+    blocks: tuple[int, ...]
+    offsets: Sequence[int]
+    scalars: Sequence[Any]
+    nbytes: int
+    table: bytes | None
+    deferred: tuple[tuple[int, int], ...]
+
+
+class Replay:
+    """The commands of a trace. Their blocks are those given, those of `homes`, then fixed ones."""
+
+    def __init__(self, trace: Trace, results: Collection[Loan]) -> None:
+        assert trace.window is not None
+        self.window = window = trace.window
+        self.formulas = trace.formulas
+        self.captured = trace.captured
+        with window.queue.lock:
+            window.flush()
+            nodes = _fused(trace, {*results, *trace.given, *trace.captured})
+            homes = find_homes(nodes, trace.made.__contains__, results.__contains__)
+            homes |= {
+                loan: loan.block for loan in results if loan in trace.made and loan not in homes
+            }
+            given = [loan.block for loan in trace.given]
+            numbers = {block: n for n, block in enumerate(dict.fromkeys([*given, *homes.values()]))}
+            self._sizes = [block.size for block in numbers][len(given) :]
+            # Where each result's memory is, among those that `run` returns.
+            self.places = {loan: numbers[homes[loan]] for loan in results if loan in trace.made}
+            self.places |= trace.given
+            self._batches: list[list[_Start]] = [[]]
+            self._labels: list[str] = []
+            window.launcher.expect(nodes)
+            runs = window.launcher.runs(nodes, lambda loan: homes.get(loan, loan.block), True)
+            self._add(runs, numbers)
+        self._fixed = list(numbers)[len(given) + len(self._sizes) :]
+        # The sizes of the elements that each given memory is seen as.
+        self.itemsizes: list[set[int]] = [set() for _ in given]
+        for operation, loans in {(node[0], tuple(node[1])) for node in nodes}:
+            for loan, layout in zip(loans, operation.layouts, strict=False):
+                if loan in trace.given:
+                    self.itemsizes[trace.given[loan]].add(layout.dtype.itemsize)
+
+    def _add(
+        self, runs: Iterator[tuple[Sequence[Node], list[Command]]], numbers: dict[Block, int]
+    ) -> None:
+        seconds = 0.0
+        for nodes, commands in runs:
+            operations = [node[0] for node in nodes]
+            for command in commands:
+                launch, blocks, offsets, scalars, nbytes, table = command
+                deferred = deferred_places(scalars)
+                label = launch.label
+                if table is not None:
+                    nbytes = sum(operation.nbytes for operation in operations)
+                    counts = Counter(operation.label for operation in operations)
+                    listed = "; ".join(f"{count} x {name}" for name, count in counts.items())
+                    label = f"{len(nodes)} steps: {listed}"
+                    if not deferred:
+                        table, scalars = table + b"".join(scalars), ()
+                places = tuple(numbers.setdefault(block, len(numbers)) for block in blocks)
+                self._batches[-1].append(
+                    _Start(launch, places, offsets, scalars, nbytes, table, deferred)
+                )
+                self._labels.append(label)
+            seconds += sum(map(costs.seconds, operations))
+            if seconds >= _SECONDS_PER_BATCH and not operations[-1].is_piece:
+                self._batches.append([])
+                seconds = 0.0
+
+    def run(
+        self, given: list[Memory], shifts: Sequence[tuple[int, int]], values: list[Any]
+    ) -> list[Memory]:
+        """Start the commands, and return the given memory and then all that they borrowed.
+
+        `shifts` is empty, or has how many elements further each given array starts than in the
+        trace, and their size. `values` are the deferred ones.
+        """
+        window, queue = self.window, self.window.queue
+        memories = [*given, *map(window.pool.allocate, self._sizes)]
+        with queue.lock:
+            window.flush()
+            block_at = [*[memory.loan.block for memory in memories], *self._fixed].__getitem__
+            for batch in self._batches:
+                queue.commands += [
+                    (
+                        launch,
+                        [*map(block_at, blocks)],
+                        _shifted(offsets, blocks, shifts, table is not None) if shifts else offsets,
+                        filled_in(scalars, deferred, values) if deferred else scalars,
+                        nbytes,
+                        table,
+                    )
+                    for launch, blocks, offsets, scalars, nbytes, table, deferred in batch
+                ]
+                queue.drain()
+        return memories
+
+    def explain(self) -> str:
+        """Return a line for each launch, and one for the memory."""
+        starts = [start for batch in self._batches for start in batch]
+        lines = [
+            f"{number:4}  {start.nbytes / 1e6:10.3f} MB  {label}"
+            for number, (start, label) in enumerate(zip(starts, self._labels, strict=True), 1)
+        ]
+        plural = "" if len(starts) == 1 else "es"
+        summary = (
+            f"{len(starts)} launch{plural}; results and temporaries take {sum(self._sizes):,} bytes"
+        )
+        return "\n".join([summary, *lines])
+
+
+def _shifted(
+    offsets: Sequence[int], blocks: Sequence[int], shifts: Sequence[tuple[int, int]], in_bytes: bool
+) -> list[int]:
+    moved = list(offsets)
+    for at, block in enumerate(blocks):
+        if block < len(shifts):
+            elements, itemsize = shifts[block]
+            moved[at] += elements * itemsize if in_bytes else elements
+    return moved
+
+
+def _fused(trace: Trace, lasting: set[Loan]) -> list[Node]:
+    """Return the fused nodes of a trace, after which only the loans `lasting` matter."""
+    assert trace.window is not None
+    nodes, fuser = trace.nodes, trace.window.fuser
+    ends = trace.ends if len(nodes) > _MOST_NODES_FUSED_WHOLE else []
+    longest = _MOST_NODES_IN_STATEMENT if len(nodes) > _MOST_NODES_FUSED_WHOLE else len(nodes)
+    last_use = {loan: number for number, node in enumerate(nodes) for loan in node[1]}
+    last_use |= dict.fromkeys(lasting, len(nodes))
+    fused: list[Node] = []
+    first = 0
+    for statement_end in (*ends, len(nodes)):
+        while first < statement_end:
+            end = min(statement_end, first + longest)
+            fused += fuser.fuse(nodes[first:end], True, lambda x, end=end: last_use[x] >= end)
+            first = end
+    return fused

@@ -1,0 +1,130 @@
+"""How strided views of one memory relate: whether they clash, and where one lies in another."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from clarray._kernels.codegen.planning import cached
+from clarray._types.layout import Layout, Shape, merge_axes
+
+# Where a box of positions starts on each axis, and its shape.
+Box: TypeAlias = tuple[Shape, Shape]
+
+
+class View(NamedTuple):
+    """Elements in the memory of an operand of a sequence. It moves with that operand's offset."""
+
+    operand: int
+    offset: int
+    layout: Layout
+
+    def moved(self, distance: int, shape: Shape, strides: Shape) -> "View":
+        """Return other elements of the same memory."""
+        layout = self.layout.moved(distance, shape, strides)
+        return View(self.operand, self.offset + distance, layout)
+
+    def within(self, box: Box) -> "View":
+        """Return the elements at the positions in `box`."""
+        start, shape = box
+        strides = self.layout.strides
+        return self.moved(_dot(start, strides), shape, strides)
+
+
+def through(written: View, read: View, source: View) -> View | None:
+    """Return the elements of `source` that are at the positions at which `written` has `read`'s.
+
+    `source` has the shape of `written`, and the result that of `read`. Return None if `read` does
+    not lie within `written`, or if no strides walk those elements.
+    """
+    if written.layout.dtype.itemsize != read.layout.dtype.itemsize:
+        return None
+    found = _through(written.layout, read.layout, read.offset - written.offset, source.layout)
+    return None if found is None else source.moved(found[0], read.layout.shape, found[1])
+
+
+@cached
+def _through(
+    written: Layout, read: Layout, distance: int, source: Layout
+) -> tuple[int, Shape] | None:
+    order = sorted(range(len(written.shape)), key=lambda axis: -abs(written.strides[axis]))
+    written, source = merge_axes([written.select(order), source.select(order)])
+    start = _position(written, distance)
+    if start is None:
+        return None
+    first, last, strides = list(start), list(start), []
+    for size, stride in zip(read.shape, read.strides, strict=True):
+        second = _position(written, distance + stride) if size > 1 else start
+        if second is None:
+            return None
+        step = [b - a for a, b in zip(start, second, strict=True)]
+        for axis, each in enumerate(step):
+            (last if each > 0 else first)[axis] += each * (size - 1)
+        strides.append(_dot(step, source.strides))
+    if any(a < 0 or b >= size for a, b, size in zip(first, last, written.shape, strict=True)):
+        return None
+    return _dot(start, source.strides), tuple(strides)
+
+
+def _position(layout: Layout, distance: int) -> list[int] | None:
+    """Return the index of the element at `distance`, in a layout whose strides get no longer."""
+    position, left = [], distance - layout.extent[0]
+    for size, stride in zip(layout.shape, layout.strides, strict=True):
+        steps, left = divmod(left, abs(stride)) if stride else (0, left)
+        if not 0 <= steps < size:
+            return None
+        position.append(steps if stride > 0 else size - 1 - steps)
+    return None if left else position
+
+
+def cuts(written: View, read: View) -> list[Box] | None:
+    """Cut the positions of `read` into boxes, of which one lies within `written` and no other does.
+
+    Return None if no such box is found.
+    """
+    shape, strides = read.layout.shape, read.layout.strides
+    extents = dict(zip(written.layout.strides, written.layout.shape, strict=True))
+    moving = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
+    steps = sorted({abs(strides[axis]) for axis in moving} | _steps(written.layout), reverse=True)
+    if any(strides[axis] < 0 for axis in moving) or min(written.layout.strides, default=0) < 0:
+        return None
+    extents.update((step, size) for size, step in _long_axes(written.layout))
+    # The distance is so many of each step, but a longer step may lend to a shorter one.
+    for rounding in itertools.product((0, 1), repeat=len(steps)):
+        counts, left = {}, written.offset - read.offset
+        for step, up in zip(steps, rounding, strict=True):
+            counts[step] = left // step + up
+            left -= counts[step] * step
+        start, sizes = [0] * len(shape), list(shape)
+        for axis in moving:
+            first = counts[strides[axis]]
+            start[axis] = max(0, first)
+            sizes[axis] = min(shape[axis], first + extents.get(strides[axis], 1)) - start[axis]
+        inner = tuple(start), tuple(sizes)
+        if not left and min(sizes, default=0) > 0 and through(written, read.within(inner), written):
+            return [inner, *_around(inner, shape)]
+    return None
+
+
+def _long_axes(layout: Layout) -> list[tuple[int, int]]:
+    return [axis for axis in zip(layout.shape, layout.strides, strict=True) if axis[0] > 1]
+
+
+def _steps(layout: Layout) -> set[int]:
+    return {abs(stride) for _, stride in _long_axes(layout)}
+
+
+def _around(inner: Box, whole: Shape) -> list[Box]:
+    """Return the slabs that lie around a box."""
+    start, shape = inner
+    slabs = []
+    for axis, size in enumerate(whole):
+        end, later = start[axis] + shape[axis], whole[axis + 1 :]
+        for first, length in ((0, start[axis]), (end, size - end)):
+            if length:
+                corner = (*start[:axis], first, *(0,) * len(later))
+                slabs.append((corner, (*shape[:axis], length, *later)))
+    return slabs
+
+
+def _dot(a: Sequence[int], b: Sequence[int]) -> int:
+    return sum(x * y for x, y in zip(a, b, strict=True))

@@ -1,1 +1,0 @@
-"""Joining recorded operations into fewer kernels."""

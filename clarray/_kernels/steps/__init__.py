@@ -1,0 +1,1 @@
+"""Runs of small operations as one launch."""

@@ -1,0 +1,260 @@
+"""The planner for runs of small operations: one work-group walks a table of steps (see steps.cl).
+
+A program holds each kind of step once. Shapes, strides, offsets and scalars are all in the table.
+"""
+
+import functools
+import math
+import struct
+from collections.abc import Mapping, Sequence
+from operator import mul
+from typing import Any, NamedTuple
+
+from clarray._kernels.codegen import c_types, templates
+from clarray._kernels.codegen.cursor import Nest
+from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.planning import cached, launch, vector_lanes
+from clarray._kernels.codegen.source import Source
+from clarray._kernels.codegen.team_join import can_shuffle, declare_join
+from clarray._kernels.reduce.reduce import Fold
+from clarray._runtime.launch import Launch
+from clarray._runtime.traits import Traits
+from clarray._types.dtypes import DType, value_dtype
+from clarray._types.layout import Layout, ceil_div, memory_order
+
+# How many buffers one launch can reach.
+SLOTS = 24
+# The number of steps, and where the table's sections after the rows start.
+HEADER = struct.Struct("5i12x")
+
+_RANK = 4
+_FARTHEST_ELEMENT = 2**31 - 1
+# One core, or one GPU work-group, takes about as long for this many elements as for a launch.
+_MOST_CPU_ELEMENTS = 1 << 15
+_MOST_GPU_ELEMENTS = 1 << 13
+_MOST_GPU_ROUNDS = 4
+_BRIEF_GPU_TURNS = 4
+
+_Dtypes = tuple[tuple[str, DType], ...]
+
+
+class _Spec(NamedTuple):
+    """All that the code of a step depends on."""
+
+    traits: Traits
+    load: Expression
+    inputs: _Dtypes
+    out: DType
+    scalars: _Dtypes
+    # For a reduction.
+    fold: Fold | None = None
+    finish: Expression | None = None
+    extras: _Dtypes = ()
+    # How many running totals a work-item keeps along a line; 0 if a CPU goes across the lines.
+    totals: int = 0
+
+
+class Kind:
+    """What a program must hold to take a step. It is made once, and compared by identity."""
+
+    def __init__(self, spec: _Spec) -> None:
+        self.spec = spec
+        # Whether a planner has accepted an operation of this kind.
+        self.was_planned = False
+        used = [spec.out, *(dtype for _, dtype in spec.inputs + spec.extras)]
+        computed = spec.load.dtypes() | (spec.finish.dtypes() if spec.finish else set())
+        self.lanes = vector_lanes(spec.traits, used, computed) if spec.traits.is_cpu else 1
+
+    @functools.cached_property
+    def text(self) -> str:
+        """Its code, by which kinds are put in the same order in every process."""
+        source = Source()
+        _declare_step(source, "step", self)
+        return source.text()
+
+
+class Step(NamedTuple):
+    """An operation as a step."""
+
+    kind: Kind
+    row: bytes
+    elements: int
+
+
+@cached
+def _kind(*spec: Any) -> Kind:
+    return Kind(_Spec(*spec))
+
+
+def describe_map(
+    traits: Traits,
+    expression: Expression,
+    inputs: Mapping[str, Layout],
+    out: Layout,
+    scalars: Mapping[str, DType],
+) -> Step | None:
+    """Describe `out = expression`, if it can be a step. The inputs have the shape of `out`."""
+    size = out.size
+    if size > _most_elements(traits):
+        return None
+    kind = _kind(traits, expression, _dtypes(inputs), out.dtype, tuple(scalars.items()))
+    layouts = [*inputs.values(), out]
+    if len(out.shape) > 1:
+        nest = Nest.merged({**inputs, "out": out}, memory_order(out))
+        if traits.is_cpu and nest.length(0) < kind.lanes <= nest.length(1):
+            nest = nest.reordered([1, 0, *range(2, len(nest.shape))])
+        layouts = list(nest.layouts.values())
+    return _step(kind, layouts, size, 1)
+
+
+def describe_fold(
+    traits: Traits,
+    fold: Fold,
+    orders: Any,
+    load: Expression,
+    inputs: Mapping[str, Layout],
+    finish: Expression,
+    extras: Mapping[str, Layout],
+    out: Layout,
+    scalars: Mapping[str, DType],
+) -> Step | None:
+    """Describe a plain reduction, if a step can add in the order of its plan, which is `orders`."""
+    leader = next(iter(inputs.values()))
+    if len(orders) != 1 or max(leader.size, out.size) > _most_elements(traits):
+        return None
+    (order,) = orders
+    if not traits.is_cpu:
+        teams = _group_size(traits) // order.team
+        if not teams or ceil_div(out.size, teams) > _MOST_GPU_ROUNDS:
+            return None
+    layouts = {**inputs, **extras, "out": out}
+    along = {name: layout.strides[order.axes[-1]] for name, layout in inputs.items() if order.axes}
+    walked = max(inputs.values(), key=lambda layout: layout.span)
+    others = [axis for axis in memory_order(walked) if axis not in order.axes]
+    length = math.prod(leader.shape[axis] for axis in order.axes)
+    nest = Nest.merged(layouts, others).around(length, along)
+    totals = 0 if traits.is_cpu and order.across else order.lanes
+    spec = cast(load, fold.dtype), _dtypes(inputs), out.dtype, tuple(scalars.items())
+    kind = _kind(traits, *spec, fold, cast(finish, out.dtype), _dtypes(extras), totals)
+    if traits.is_cpu and totals > 1 and kind.lanes == 1:
+        return None
+    step = _step(kind, list(nest.layouts.values()), out.size, order.team)
+    return step and step._replace(elements=max(leader.size, out.size))
+
+
+def _most_elements(traits: Traits) -> int:
+    return _MOST_CPU_ELEMENTS if traits.is_cpu else _MOST_GPU_ELEMENTS
+
+
+def _group_size(traits: Traits) -> int:
+    if traits.is_cpu:
+        return 1
+    # Only NVIDIA's compiler is known to fit a kernel to a larger group.
+    return min(512, traits.max_group_size) if traits.ptx_capability else traits.group_size
+
+
+def _dtypes(layouts: Mapping[str, Layout]) -> _Dtypes:
+    return tuple([(name, layout.dtype) for name, layout in layouts.items()])
+
+
+def _step(kind: Kind, layouts: Sequence[Layout], results: int, team: int) -> Step | None:
+    """Return the step whose arrays are `layouts`, with their axes innermost first."""
+    shape = layouts[0].shape
+    spare = _RANK - len(shape)
+    row = [*shape, *(1,) * spare, results, len(shape), team, 0]
+    for layout in layouts:
+        row += layout.strides
+        row += (0,) * spare
+        if sum(map(abs, map(mul, layout.strides, shape))) > _FARTHEST_ELEMENT:
+            return None
+    return Step(kind, struct.pack(f"{len(row)}i", *row), results) if spare >= 0 else None
+
+
+def in_order(kinds: frozenset[Kind]) -> list[Kind]:
+    """Return the kinds by their numbers in a table."""
+    return sorted(kinds, key=lambda kind: kind.text)
+
+
+def plan_steps(kinds: Sequence[Kind]) -> Launch:
+    """Plan the launch that walks any table of `kinds`, which share their traits.
+
+    Its arrays are the table and then SLOTS buffers, and their offsets count bytes.
+    """
+    traits = kinds[0].spec.traits
+    slots = [f"slot{number}" for number in range(SLOTS)]
+    source = Source()
+    source.define(CPU=traits.is_cpu, GROUP=_group_size(traits), SLOTS=SLOTS)
+    source.forgo_read_ahead()
+    source.include("steps.h")
+    for number, kind in enumerate(kinds):
+        _declare_step(source, f"step{number}", kind)
+    for macro, count in (("EACH_KIND", len(kinds)), ("EACH_SLOT", SLOTS)):
+        source.add(f"#define {macro}(EACH) {' '.join(f'EACH({n})' for n in range(count))}")
+    source.include("steps.cl")
+    plan = launch(
+        traits,
+        source.text(),
+        "steps",
+        groups=1,
+        group_size=_group_size(traits),
+        arrays=["table", *slots],
+        params={},
+        reach=0,
+    )
+    return plan.launches[0]
+
+
+def _declare_step(source: Source, name: str, kind: Kind) -> None:
+    """Append the function that takes a step of `kind`."""
+    spec = kind.spec
+    traits, fold = spec.traits, spec.fold
+    lanes = spec.totals if traits.is_cpu and spec.totals > 1 else kind.lanes
+    arrays = (*spec.inputs, *spec.extras, ("out", spec.out))
+    operands, scalar_bytes = [], 0
+    for place, (array, dtype) in enumerate(arrays):
+        hooks = f"{dtype.name}x{lanes}"
+        source.array(hooks, dtype, lanes, "strided" if traits.is_cpu else "loose")
+        source.add(templates.fill_in(templates.read("step_access.h"), {"NAME": hooks}))
+        operands.append(f"ARRAY({array}, {hooks}, {place});")
+    for scalar, dtype in spec.scalars:
+        types = c_types.value_type(dtype), c_types.value_type(dtype, lanes)
+        operands.append(f"SCALAR({scalar}, {', '.join(types)}, {scalar_bytes});")
+        scalar_bytes += value_dtype(dtype).itemsize
+    operands.append(f"SKIP({len(arrays)}, {scalar_bytes});")
+    words = {
+        "NAME": name,
+        "OPERANDS": "\n    ".join(operands),
+        "OUT": f"{spec.out.name}x{lanes}",
+        "WIDTH": str(lanes),
+        "LOAD": _statements(source, spec.load, spec.inputs, lanes),
+        "TURNS": str(_BRIEF_GPU_TURNS if spec.load.is_brief() else 1),
+    }
+    if fold is None:
+        source.add(templates.fill_in(templates.read("step_map.cl"), words))
+        return
+    assert fold.op is not None
+    assert spec.finish is not None
+    a, b = variable("a", fold.dtype), variable("b", fold.dtype)
+    source.typedef(name, fold.dtype, lanes)
+    source.function(f"{name}_combine", apply(fold.op, a, b), 1, a, b)
+    source.function(f"{name}_combine_lanes", apply(fold.op, a, b), lanes, a, b)
+    if not traits.is_cpu:
+        combined, shuffles = f"{name}_combine(a, b)", can_shuffle(traits)
+        declare_join(source, f"{name}_join", f"{name}_value", combined, shuffles=shuffles)
+    words |= {
+        "FINISH": _statements(source, spec.finish, spec.extras, lanes),
+        "NEUTRAL": c_types.literal(fold.neutral, fold.dtype, lanes),
+        "NUMBERS": c_types.lane_numbers(fold.dtype, lanes),
+        "TOTALS": str(spec.totals),
+    }
+    source.add(templates.fill_in(templates.read("step_fold.cl"), words))
+
+
+def _statements(source: Source, expression: Expression, arrays: _Dtypes, lanes: int) -> str:
+    """Return C that reads `arrays` at the position `here`, and sets `value` to `expression`."""
+    lines = [f"READ({name}, {dtype.name}x{lanes});" for name, dtype in arrays]
+    steps = [step for node in expression.nodes() for step in node.steps]
+    for name, value in (*steps, ("value", expression)):
+        kind = c_types.value_type(value.dtype, lanes)
+        lines.append(f"const {kind} {name} = {source.render(value, lanes)};")
+    return "\n        ".join(lines)

@@ -1,0 +1,252 @@
+"""Remembering the nodes that an operation makes, for the layouts and options that it was given.
+
+Checking and planning a product or a convolution takes many times as long as launching it. So the
+operation is traced once on stand-ins, and this call and later ones submit the nodes of that trace.
+No launch can then come before an error, either.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from operator import add
+from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
+
+import numpy as np
+
+from clarray._graph import modes
+from clarray._graph.modes import modes as threads_in_modes
+from clarray._graph.operation import Operation
+from clarray._graph.trace import Deferred, Trace, current_trace, deferred_places, filled_in
+from clarray._graph.window import Window, window_of
+from clarray._kernels.codegen.planning import cached_widely
+from clarray._ops.core.base import Array
+from clarray._runtime.device import Device
+from clarray._types.layout import Layout
+from clarray._types.quantized import QuantizedDType
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+# Equal values of these types mean the same. Others are left out, or told apart by `_describe`.
+_PLAIN = frozenset({type(None), int, str, type})
+_ITEMS = frozenset({type(None), int, float, bool, str, tuple, list})
+
+
+class Varying(NamedTuple):
+    """A number that only becomes a kernel's scalar. The operation gets it `Deferred`."""
+
+    value: Any
+
+
+class _UnrepeatableError(Exception):
+    """The call depends on more than layouts and plain values."""
+
+
+class _Trace(Trace):
+    def __init__(self, window: Window) -> None:
+        super().__init__(window)
+        self.refuser = ""
+        # Their own caches bound the memory of tables, so only the way to find each is kept.
+        self.tables: list[Callable[[], Array]] = []
+
+    def refuse_read(self) -> None:
+        raise _UnrepeatableError
+
+    def uploaded(self, values: Any) -> None:
+        raise _UnrepeatableError
+
+
+class _Step(NamedTuple):
+    """A node whose memories are numbers: the arguments', the tables', the result's, then others."""
+
+    operation: Operation
+    memories: tuple[int, ...]
+    # From the offsets of those memories' arrays; None if all are 0.
+    distances: tuple[int, ...] | None
+    scalars: Sequence[Any]
+    deferred: tuple[tuple[int, int], ...]
+    # The memories to borrow before it, with their bytes, and those to give back after it.
+    borrowed: tuple[tuple[int, int], ...]
+    returned: tuple[int, ...]
+
+
+class _Memo:
+    """The nodes of one call."""
+
+    def __init__(self, trace: _Trace, result: Array) -> None:
+        home = result._memory.loan
+        is_new = home in trace.made and not result._offset and result._span == home.block.size
+        if trace.captured or not is_new:
+            raise _UnrepeatableError
+        assert trace.window is not None
+        self.window, self.tables, self.formulas = trace.window, trace.tables, trace.formulas
+        self.layout = result._layout
+        numbers = {**trace.given, home: len(trace.given)}
+        last_use = {loan: at for at, node in enumerate(trace.nodes) for loan in node[1]}
+        self.steps = []
+        for at, (operation, loans, offsets, scalars) in enumerate(trace.nodes):
+            new = [loan for loan in dict.fromkeys(loans) if loan not in numbers]
+            numbers.update((loan, len(numbers)) for loan in new)
+            ended = (x for x in {*loans} if last_use[x] == at and numbers[x] > numbers[home])
+            step = _Step(
+                operation,
+                tuple(numbers[loan] for loan in loans),
+                tuple(offsets) if any(offsets) else None,
+                scalars,
+                deferred_places(scalars),
+                tuple((numbers[loan], loan.block.size) for loan in new),
+                tuple(numbers[loan] for loan in ended),
+            )
+            self.steps.append(step)
+        self.spare = [None] * (len(numbers) - len(trace.given) - 1)
+
+    def submit(self, arrays: list[Any], numbers: list[Any]) -> Array:
+        """Submit the nodes for the arrays and the varying numbers of a call; return its result."""
+        window, first = self.window, arrays[0]
+        values = self.formulas.evaluate(numbers) if numbers else numbers
+        for find in self.tables:
+            arrays.append(find())
+        result = first._allocate(first._device, self.layout)
+        arrays.append(result)
+        memories = [array._memory for array in arrays] + self.spare
+        starts = [array._offset for array in arrays] + [0] * len(self.spare)
+        for operation, places, distances, scalars, deferred, borrowed, returned in self.steps:
+            for place, nbytes in borrowed:
+                memories[place] = (window if threads_in_modes else window.pool).allocate(nbytes)
+            offsets = [*map(starts.__getitem__, places)]
+            window.submit(
+                (
+                    operation,
+                    [memories[place].loan for place in places],
+                    [*map(add, offsets, distances)] if distances else offsets,
+                    filled_in(scalars, deferred, values) if deferred else scalars,
+                )
+            )
+            for place in returned:
+                memories[place] = None
+        return result
+
+
+def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Speed up an operation that returns one new array, or else one of its arguments.
+
+    It must write to no other argument, see none as a dtype of another size, and get any array that
+    outlives it from `table`.
+    """
+    run: Callable[..., Any] = operation
+
+    @functools.wraps(operation)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        arrays: list[Any] = []
+        numbers: list[Any] = []
+        key: list[Any] = []
+        for argument in (*arguments, *keywords.values()) if keywords else arguments:
+            kind = type(argument)
+            if kind in _PLAIN:
+                key.append(argument)
+            elif kind is bool:
+                key.append((argument,))
+            elif issubclass(kind, Array) and (not arrays or argument._device is arrays[0]._device):
+                arrays.append(argument)
+                key.append(argument._layout)
+            elif kind is Varying:
+                numbers.append(argument.value)
+                key.append((Varying(type(argument.value)(1)), type(argument.value)))
+            else:
+                key.append(_describe(argument))
+        if arrays and (memo := _trace(run, type(arrays[0]), arrays[0]._device, (*keywords,), *key)):
+            return memo.submit(arrays, numbers)
+        if numbers:
+            arguments = tuple(x.value if type(x) is Varying else x for x in arguments)
+        return run(*arguments, **keywords)
+
+    return cast(Callable[_Arguments, _Result], call)
+
+
+def table(find: Callable[..., Array], device: Device, *arguments: Any) -> Array:
+    """Return the cached table `find(device, *arguments)`, to be an operand of a plan."""
+    found = _find_table(find, device, *arguments)
+    trace = current_trace()
+    if not isinstance(trace, _Trace):
+        return found
+    trace.tables.append(functools.partial(_find_table, find, device, *arguments))
+    return Array._on(device, found._layout, trace.stand_in())
+
+
+def _find_table(find: Callable[..., Array], device: Device, *arguments: Any) -> Array:
+    if not threads_in_modes:
+        return find(device, *arguments)
+    # The table outlives a traced or fused function that happens to be the first to ask for it.
+    with modes.using(modes.AUTOMATIC):
+        return find(device, *arguments)
+
+
+class _Listed(tuple[Any, ...]):
+    """A list in a cache key."""
+
+    __slots__ = ()
+
+
+def _describe(value: Any) -> Any:
+    """Return `value` with what `==` would overlook, its type and a zero's sign, as a cache key.
+
+    Return `NotImplemented` for what can be no key.
+    """
+    kind = type(value)
+    if kind is float or kind is complex:
+        return (value, kind, value == 0 and repr(value))
+    if kind is tuple or kind is list:
+        frozen = _frozen(value)
+        return frozen if frozen is NotImplemented else (frozen, repr(value))
+    if issubclass(kind, np.integer | np.bool_):
+        return (value, kind)
+    return (value,) if issubclass(kind, np.dtype | QuantizedDType) else NotImplemented
+
+
+def _frozen(items: Any) -> Any:
+    kinds = {*map(type, items)}
+    if not kinds <= _ITEMS:
+        return NotImplemented
+    if tuple in kinds or list in kinds:
+        items = type(items)(_frozen(x) if type(x) in (tuple, list) else x for x in items)
+        if any(item is NotImplemented for item in items):
+            return NotImplemented
+    return _Listed(items) if type(items) is list else items
+
+
+def _thawed(value: Any) -> Any:
+    if type(value) is _Listed:
+        return [*map(_thawed, value)]
+    return tuple(map(_thawed, value)) if type(value) is tuple else value
+
+
+@cached_widely
+def _trace(
+    operation: Callable[..., Any],
+    cls: type[Array],
+    device: Device,
+    keywords: tuple[str, ...],
+    *key: Any,
+) -> _Memo | None:
+    """Return None if the operation has to be run each time."""
+    if any(entry is NotImplemented for entry in key):
+        return None
+    trace = _Trace(window_of(device))
+    arguments: list[Any] = []
+    for entry in key:
+        if type(entry) is Layout:
+            arguments.append(cls._on(device, entry, trace.stand_in()))
+        elif type(entry) is tuple and type(entry[0]) is Varying:
+            arguments.append(trace.variable(entry[0].value, Deferred))
+        else:
+            arguments.append(_thawed(entry[0]) if type(entry) is tuple else entry)
+    positional = len(arguments) - len(keywords)
+    named = dict(zip(keywords, arguments[positional:], strict=True))
+    try:
+        with modes.using(trace):
+            result = operation(*arguments[:positional], **named)
+        return _Memo(trace, result)
+    except _UnrepeatableError:
+        return None
+    finally:
+        trace.thread = None
+        modes.current()
