@@ -149,8 +149,9 @@ class Pool:
         if block is None:
             block = self._grow(nbytes, size)
         memory = Memory()
-        memory.loan = block.loan = loan = Loan(memory, shelf.append)
-        loan.block = block
+        # In one statement, so that Ctrl-C cannot shelve a loan that has no block.
+        (loan := Loan(memory, shelf.append)).block = block
+        memory.loan = block.loan = loan
         block.shared = False
         return memory
 

@@ -56,6 +56,8 @@ class Queue:
         self.window: Any = None
         # Each leaves as it starts, so whatever Ctrl-C interrupts is finished by the next `drain`.
         self.commands: deque[Command] = deque()
+        # What looks for errors that kernels have noted; each is called once, after the next wait.
+        self.late_checks: dict[Callable[[], None], None] = {}
         # Whether another library has this queue, and whether one has been shown any memory.
         self.is_shared = False
         self.shares_memory = False
@@ -150,6 +152,15 @@ class Queue:
             with self.lock:
                 self._wait()
             into[...] = np.ndarray(into.shape, into.dtype, block.host, start)
+        if self.late_checks:
+            self.raise_late_errors()
+
+    def raise_late_errors(self) -> None:
+        """Make the late checks."""
+        with self.lock:
+            checks, self.late_checks = self.late_checks, {}
+            for check in checks:
+                check()
 
     def show(self, memory: Memory) -> None:
         """Note that another library can use `memory`, so that work on it is waited for."""

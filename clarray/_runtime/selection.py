@@ -110,6 +110,8 @@ def synchronize(device: DeviceLike = None) -> None:
     queues = _open_queues() if device is None else [to_device("synchronize", device)._queue]
     for queue in queues:
         queue.finish()
+        if queue.late_checks:
+            queue.raise_late_errors()
 
 
 def flush_all() -> None:
