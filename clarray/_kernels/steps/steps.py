@@ -215,10 +215,10 @@ def _declare_step(source: Source, name: str, kind: Kind) -> None:
         hooks = f"{dtype.name}x{lanes}"
         source.array(hooks, dtype, lanes, "strided" if traits.is_cpu else "loose")
         source.add(templates.fill_in(templates.read("step_access.h"), {"NAME": hooks}))
-        operands.append(f"ARRAY({array}, {hooks}, {place});")
+        operands.append(f"ARRAY({_own(array)}, {hooks}, {place});")
     for scalar, dtype in spec.scalars:
         types = c_types.value_type(dtype), c_types.value_type(dtype, lanes)
-        operands.append(f"SCALAR({scalar}, {', '.join(types)}, {scalar_bytes});")
+        operands.append(f"SCALAR({_own(scalar)}, {', '.join(types)}, {scalar_bytes});")
         scalar_bytes += value_dtype(dtype).itemsize
     operands.append(f"SKIP({len(arrays)}, {scalar_bytes});")
     words = {
@@ -252,9 +252,23 @@ def _declare_step(source: Source, name: str, kind: Kind) -> None:
 
 def _statements(source: Source, expression: Expression, arrays: _Dtypes, lanes: int) -> str:
     """Return C that reads `arrays` at the position `here`, and sets `value` to `expression`."""
-    lines = [f"READ({name}, {dtype.name}x{lanes});" for name, dtype in arrays]
+    lines = [f"READ({_own(name)}, {dtype.name}x{lanes});" for name, dtype in arrays]
+    expression = _renamed(expression)
     steps = [step for node in expression.nodes() for step in node.steps]
     for name, value in (*steps, ("value", expression)):
         kind = c_types.value_type(value.dtype, lanes)
         lines.append(f"const {kind} {name} = {source.render(value, lanes)};")
     return "\n        ".join(lines)
+
+
+def _own(name: str) -> str:
+    """Return a variable's name in C, which is none of those that the loops use for themselves."""
+    return name if name in ("", "out", "total") else f"its_{name}"
+
+
+def _renamed(expression: Expression) -> Expression:
+    return expression._replace(
+        name=_own(expression.name),
+        operands=tuple(map(_renamed, expression.operands)),
+        steps=tuple((_own(name), _renamed(value)) for name, value in expression.steps),
+    )
