@@ -3,8 +3,12 @@
 So a program is fused at the same point in every run.
 """
 
-from clarray._graph.operation import Operation
+from typing import TYPE_CHECKING
+
 from clarray._runtime.traits import Traits
+
+if TYPE_CHECKING:
+    from clarray._graph.operation import Operation
 
 # What the host spends on a launch, and on a step that shares one.
 LAUNCH_SECONDS = 1e-5
@@ -15,6 +19,9 @@ LOOK_SECONDS = 2e-4
 _CPU_BYTES_PER_CORE_SECOND = 4e9
 _MOST_CPU_BYTES_PER_SECOND = 5e10
 _GPU_BYTES_PER_UNIT_SECOND = 1.5e10
+# For steps, which one core or one work-group takes.
+_CACHED_BYTES_PER_SECOND = 5e10
+_GPU_ELEMENT_SECONDS = 6e-10
 # Work is counted as in `Launch.work`.
 _SECONDS_PER_WORK = 2e-11
 _BUILD_SECONDS = 0.1
@@ -28,18 +35,20 @@ def bytes_per_second(traits: Traits) -> float:
     return traits.compute_units * _GPU_BYTES_PER_UNIT_SECOND
 
 
-def seconds(operation: Operation) -> float:
-    """Return how long an operation takes. Only a product's arithmetic is counted."""
-    if operation.is_small:
-        return STEP_SECONDS
-    if operation.recipe is not None and operation.recipe.load is None:
-        work = sum(launch.work for launch in operation.plan.launches)
-        return LAUNCH_SECONDS + work * _SECONDS_PER_WORK + _moving(operation)
-    return LAUNCH_SECONDS + _moving(operation)
+def seconds(operation: "Operation") -> float:
+    """Return how long an operation takes."""
+    return operation.seconds
 
 
-def _moving(operation: Operation) -> float:
-    return operation.nbytes / bytes_per_second(operation.traits)
+def launch_seconds(traits: Traits, nbytes: int, work: int) -> float:
+    """Return how long a launch takes that moves `nbytes`, and does a product's `work`."""
+    return LAUNCH_SECONDS + nbytes / bytes_per_second(traits) + work * _SECONDS_PER_WORK
+
+
+def step_seconds(traits: Traits, elements: int, nbytes: int) -> float:
+    """Return how long a step takes; STEP_SECONDS if the device is quicker than the host."""
+    taken = nbytes / _CACHED_BYTES_PER_SECOND if traits.is_cpu else elements * _GPU_ELEMENT_SECONDS
+    return STEP_SECONDS if taken < 2 * STEP_SECONDS else taken
 
 
 def launches_worth(traits: Traits, nbytes: int) -> int:

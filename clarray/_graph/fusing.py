@@ -7,7 +7,7 @@ from operator import attrgetter, call
 from typing import TYPE_CHECKING, Any
 
 from clarray._graph import costs
-from clarray._graph.operation import Node
+from clarray._graph.operation import Node, result_of
 from clarray._graph.sequence import Steps
 from clarray._runtime.queue import Queue
 
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from clarray._graph.schedule import Schedule
 
 block_of = attrgetter("block")
+_is_small = attrgetter("is_small")
 
+_MOST_LEADING_NODES = 16
 _MOST_SEQUENCES = 4096
 # For one sequence, with its operands at other distances from each other.
 _MOST_SCHEDULES = 4
@@ -42,6 +44,30 @@ class Fuser:
         self._sequences: dict[Any, _Sequence] = {}
         # What each set of programs would have saved so far, over all the shapes that share it.
         self._savings: dict[frozenset[str], float] = defaultdict(float)
+
+    def fuse_statements(self, nodes: Sequence[Node], ends: list[int]) -> Sequence[Node]:
+        """Return nodes that do the same, with each hot statement fused on its own.
+
+        Statements end at the places `ends`. Those that write one array count as one.
+        """
+        operations, loans, _, _ = zip(*nodes, strict=True)
+        are_small = [*map(_is_small, operations)]
+        needed = {*filter(call, chain.from_iterable(loans))}
+        parts = []
+        end = len(nodes)
+        for start in (*reversed(ends), 0):
+            if start >= end or (start and result_of(nodes[start]) is result_of(nodes[start - 1])):
+                continue
+            part = nodes[start:end]
+            if end - start > 1 and not all(are_small[start:end]):
+                # A few small operations stay with a large one that follows, in case they feed it.
+                first = are_small.index(False, start) - start
+                first = first if first > _MOST_LEADING_NODES else 0
+                part = [*part[:first], *self.fuse(part[first:], False, needed.__contains__)]
+            parts.append(part)
+            needed.update(*loans[start:end])
+            end = start
+        return [*chain.from_iterable(reversed(parts))]
 
     def fuse(self, nodes: Sequence[Node], is_forced: bool, is_live: Any = call) -> Sequence[Node]:
         """Return nodes that do the same, fused if they are hot or `is_forced`.

@@ -1,10 +1,12 @@
 """What is recorded of each call: an operation, and the memory and scalars that it is run on."""
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
+from clarray._graph import costs
 from clarray._kernels.codegen.expression import Expression, cast
 from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.reduce.reduce import Fold, plan_reduce
@@ -20,9 +22,6 @@ Node: TypeAlias = tuple["Operation", Sequence[Loan], Sequence[int], Sequence[Any
 
 # What a `store` calls the result of its engine.
 TOTALS = frozenset({"total", "product"})
-
-# Up to this many elements, an operation costs the host more than it costs the device.
-_MOST_SMALL_ELEMENTS = 2048
 
 
 class Recipe(NamedTuple):
@@ -106,7 +105,16 @@ class Operation:
         # If it can share a launch with its neighbours, its kind of step and its row of their table.
         self.kind: steps.Kind | None = None
         self.row = b""
+        # The bytes of the distinct elements of each array, added up.
+        self.nbytes = sum([layout.span for layout in self.layouts])
+        is_product = recipe is not None and recipe.load is None
+        work = sum(launch.work for launch in plan.launches) if plan and is_product else 0
+        self.seconds = costs.launch_seconds(traits, self.nbytes, work)
+        # Whether it costs the host more than it costs the device, so that fusing saves nothing.
         self.is_small = False
+        # Its seconds, if it may join a window with no further look.
+        is_usual = recipe is not None and not (is_product or self.is_empty)
+        self.unchecked_seconds = self.seconds if is_usual else math.inf
         # Whether it does only a part of what was asked for, and so must run with its neighbours.
         self.is_piece = False
 
@@ -120,11 +128,6 @@ class Operation:
     def label(self) -> str:
         """Its name in a profile."""
         return self.recipe.label if self.recipe else self.plan.launches[0].label
-
-    @functools.cached_property
-    def nbytes(self) -> int:
-        """The bytes of the distinct elements of each array, added up."""
-        return sum(layout.span for layout in self.layouts)
 
     @functools.cached_property
     def starts(self) -> tuple[Start, ...]:
@@ -143,6 +146,11 @@ class Operation:
         )
 
 
+def result_of(node: Node) -> Loan:
+    """Return the loan that a node with a recipe writes."""
+    return node[1][len(node[0].arrays) - 1]
+
+
 def _places(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[int, ...] | None:
     return None if wanted == names else tuple(map(names.index, wanted))
 
@@ -156,7 +164,9 @@ def operation_of(recipe: Recipe, like: Hashable = None) -> Operation:
     step = None if operation.is_empty else _step(recipe, scalars, plan)
     if step is not None:
         operation.kind, operation.row, elements = step
-        operation.is_small = elements <= _MOST_SMALL_ELEMENTS
+        seconds = costs.step_seconds(recipe.traits, elements, operation.nbytes)
+        operation.seconds = operation.unchecked_seconds = seconds
+        operation.is_small = seconds == costs.STEP_SECONDS
     if step is None or not step.kind.was_planned:
         # Whatever a planner refuses is refused at the call.
         operation.plan  # noqa: B018

@@ -15,19 +15,19 @@ from clarray._graph import costs, modes
 from clarray._graph.fusing import Fuser, block_of
 from clarray._graph.launching import BlockOf, Launcher, commands_of, find_homes
 from clarray._graph.modes import modes as threads_in_modes
-from clarray._graph.operation import Node
+from clarray._graph.operation import Node, result_of
 from clarray._graph.trace import Trace
 from clarray._runtime.device import Device
-from clarray._runtime.forking import owns_drivers, refuse_if_forked
+from clarray._runtime.forking import Drivers, owns_drivers, refuse_if_forked
 from clarray._runtime.pool import Block, Loan, Memory, no_block
 from clarray._runtime.queue import Queue, at_once
 
-# A window of small operations is only joined into launches, so it can be long.
-_MOST_SMALL_NODES = 256
-# So many small operations stay with a large one that follows them, in case they feed it.
-_MOST_LEADING_NODES = 16
-# A loop should be cut at the same place in each turn, so that its sequences repeat. So a window is
-# cut where its first call comes again; or if it is longer, its first operation; or else anywhere.
+# Until the work in a window takes this long, by `costs`, an operation is only appended. The work is
+# started sooner at the end of a statement.
+_UNCHECKED_SECONDS = 6e-4
+_ENOUGH_SECONDS = 2.5e-4
+# A loop should be cut at the same place in each turn, so that its sequences repeat. So a long
+# statement is cut where its first call comes again; later, its first operation; or else anywhere.
 _LEAST_REPEATED_NODES = 16
 _LEAST_LOOPING_NODES = 64
 _MOST_NODES = 128
@@ -59,13 +59,12 @@ class Window:
         self.fuser = Fuser(queue, allowance)
         self.launcher = Launcher(queue, allowance)
         self._nodes: list[Node] = []
-        # Up to this many nodes, a small one needs nothing but to be appended.
-        self._room = 0
+        # The lengths of `_nodes` at which statements ended. Any lengths would give right results.
+        self._ends: list[int] = []
+        # How long the nodes take, and up to what time they need nothing but to be appended.
         self._seconds = 0.0
-        self._has_large = False
+        self._limit = 0.0
         self._is_forced = False
-        # The loan that the latest node assigned to, if that ended a statement.
-        self._assigned: Loan | None = None
         # Memory that a fused function has asked for, which gets a block only if it is stored.
         self._promised: list[Loan] = []
         self._promised_bytes = 0
@@ -97,15 +96,21 @@ class Window:
 
     def submit(self, node: Node, assigns: bool = False) -> None:
         """Record a call. If it `assigns` to an array of the user's, it ends a statement."""
-        nodes = self._nodes
-        if node[0].is_small and len(nodes) < self._room and not threads_in_modes:
-            nodes.append(node)
+        seconds = self._seconds + node[0].unchecked_seconds
+        if seconds < self._limit and not threads_in_modes:
+            self._seconds = seconds
+            self._nodes.append(node)
+            if assigns:
+                self._ends.append(len(self._nodes))
+                if seconds > _ENOUGH_SECONDS:
+                    self._limit = 0.0
         elif not node[0].is_empty:
             self._admit(node, assigns)
 
     def _admit(self, node: Node, assigns: bool) -> None:
-        refuse_if_forked()
-        mode = modes.current()
+        if Drivers.inherited:
+            refuse_if_forked()
+        mode = modes.current() if threads_in_modes else modes.DEFAULT
         if isinstance(mode, Trace):
             mode.record(self, node, assigns)
             return
@@ -123,35 +128,34 @@ class Window:
             if nodes and self._is_cut_before(node, mode):
                 self.flush()
             self._is_forced |= mode.is_forced
-            self._has_large |= not operation.is_small
-            is_plain = not (self._has_large or self._is_forced or queue.shares_memory)
-            self._room = _MOST_SMALL_NODES if is_plain else 0
-            self._assigned = loans[len(operation.arrays) - 1] if assigns else None
+            is_plain = not (self._is_forced or queue.shares_memory)
+            self._limit = _UNCHECKED_SECONDS if is_plain and not nodes else 0.0
+            self._seconds += operation.seconds
             nodes.append(node)
-            if self._has_large:
-                self._seconds += costs.seconds(operation)
-                if self._seconds >= _LEAST_WATCHED_SECONDS and not self._is_watched:
-                    self._start_watching()
+            if assigns:
+                self._ends.append(len(nodes))
+            if self._seconds >= _LEAST_WATCHED_SECONDS and not self._is_watched:
+                self._start_watching()
 
     def _is_cut_before(self, node: Node, mode: modes.Mode) -> bool:
         operation, loans, _, _ = node
-        length = len(self._nodes)
+        nodes = self._nodes
         if mode is modes.FUSED:
-            return length >= _MOST_FUSED_NODES
-        if not self._has_large:
-            return length >= (_MOST_SMALL_NODES if operation.is_small else _MOST_LEADING_NODES)
-        if self._assigned not in (None, loans[len(operation.arrays) - 1]):
-            return True
+            return len(nodes) >= _MOST_FUSED_NODES
         assert operation.recipe is not None
-        if operation.recipe.load is None:
-            # A product reads only what is stored, so nothing before it can join it.
+        # A product reads only what is stored, so nothing before it can join it.
+        if operation.recipe.load is None or self._seconds >= _MOST_SECONDS:
             return True
+        start = self._ends[-1] if self._ends else 0
+        if start >= len(nodes):
+            is_due = self._seconds > _ENOUGH_SECONDS or self._is_forced
+            goes_on = len(nodes) < _MOST_NODES and result_of(node) is result_of(nodes[-1])
+            return is_due and not goes_on
+        length, first = len(nodes) - start, nodes[start]
         if length < _LEAST_REPEATED_NODES:
             return False
-        first = self._nodes[0]
         is_repeated = length >= _LEAST_LOOPING_NODES or loans[0] is first[1][0]
-        is_full = length >= _MOST_NODES or self._seconds >= _MOST_SECONDS
-        return is_full or (operation is first[0] and is_repeated)
+        return length >= _MOST_NODES or (operation is first[0] and is_repeated)
 
     def blocks(self) -> Iterator[Block]:
         """Yield the blocks that the nodes use."""
@@ -162,7 +166,7 @@ class Window:
         """Start all the work. If that is interrupted, the next flush takes it up."""
         queue = self.queue
         with queue.lock:
-            self._room = 0
+            self._limit = 0.0
             # Finding memory for promises may release the pool, which flushes.
             if self._flushing.locked():
                 return
@@ -181,11 +185,13 @@ class Window:
         waiting = self._nodes
         nodes: Sequence[Node] = waiting[:]
         count, is_forced = len(nodes), self._is_forced
-        if is_forced or (self._has_large and count > 1):
-            nodes = self.fuser.fuse(nodes, is_forced) if nodes else nodes
-            # Its operands may have looked dead.
-            if len(waiting) > count:
-                return False
+        if is_forced and nodes:
+            nodes = self.fuser.fuse(nodes, is_forced)
+        elif count > 1 and self._seconds > (count + 0.5) * costs.STEP_SECONDS:
+            nodes = self.fuser.fuse_statements(nodes, self._ends[:])
+        # Its operands may have looked dead.
+        if len(waiting) > count:
+            return False
         held: list[Memory] = []
         finder = self._keep_promises(nodes, held) if self._promised else block_of
         commands = self.launcher.commands(nodes, finder, is_forced)
@@ -193,8 +199,7 @@ class Window:
             functools.partial(self.queue.commands.extend, commands),
             functools.partial(waiting.__delitem__, slice(count)),
         )
-        self._has_large = self._is_forced = False
-        self._assigned, self._seconds = None, 0.0
+        self._ends, self._seconds, self._is_forced = [], 0.0, False
         if self._promised and not waiting:
             self._promised, self._promised_bytes = [], 0
         return not waiting
