@@ -72,7 +72,8 @@ def _run(check: _Check) -> bool:
     seconds = []
     for _ in range(_REPEATS):
         start = time.perf_counter()
-        check.ours(*operands)
+        with xp.fusion(False):  # Fusion may skip work whose result is dropped.
+            check.ours(*operands)
         xp.synchronize()
         seconds.append(time.perf_counter() - start)
     print(f"ok {statistics.median(seconds) * 1e3:9.3f} ms")

@@ -32,7 +32,10 @@ class Constructing(Array):
                 "frombuffer copies host memory to the device"
             )
         device = default_device() if buffer is None else buffer._device
-        sizes = to_shape("ndarray", shape)
+        try:
+            sizes = to_shape("ndarray", shape)
+        except TypeError as error:
+            raise TypeError(f"{error}; asarray makes an array from values") from None
         is_fortran = orders.to_order("ndarray", order, "CF") == "F"
         layout = dense(
             sizes,

@@ -161,7 +161,8 @@ class Contest:
             xp.synchronize(self._device)
             return (time.perf_counter() - start) / calls
 
-        return batch(max(1, round(_BATCH_SECONDS / batch(1))))
+        with xp.fusion(False):  # Fusion may skip work whose result is dropped.
+            return batch(max(1, round(_BATCH_SECONDS / batch(1))))
 
 
 def kinds_of(device: Device) -> list[str]:
