@@ -145,6 +145,8 @@ class CLArray(
         return unary(CLArray, scalar_ops.BITWISE_INVERT, self)
 
     def __matmul__(self, other: Any, /) -> "CLArray":
+        if type(other) is CLArray:
+            return products.matmul("matmul", self, other)
         if not isinstance(other, _OPERAND_TYPES):
             return NotImplemented
         return products.matmul("matmul", *host.as_arrays("matmul", CLArray, self, other))

@@ -57,9 +57,11 @@ class Recipe(NamedTuple):
 
     def scalars(self) -> dict[str, Any]:
         """Return the dtypes of the scalars of `load` and `store`, by name."""
-        arrays = {*self.inputs, *self.extras, *TOTALS}
-        found = (each.variables() for each in (self.load, self.store) if each is not None)
-        return {name: kind for each in found for name, kind in each.items() if name not in arrays}
+        found = self.load.variables() if self.load else {}
+        found.update(self.store.variables() if self.store else ())
+        for name in (*self.inputs, *self.extras, *TOTALS):
+            found.pop(name, None)
+        return found
 
     def plan(self, like: Hashable = None) -> Plan:
         """Plan the launches."""

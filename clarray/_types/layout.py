@@ -1,6 +1,7 @@
 """Shapes, strides and axes: the arithmetic of views, with no device behind it."""
 
 import functools
+import itertools
 import math
 import numbers
 import operator
@@ -17,10 +18,13 @@ Axes: TypeAlias = int | Sequence[int] | None
 MAX_RANK = 64
 MAX_ALIGNMENT = 16
 _MAX_SIZE = 2**63 - 1
+_INT = frozenset({int})
 LEAST_PARTLY_ALIGNED_SIZE = 1 << 14
 
 # For the pure functions that every call of an operation repeats.
 _remembered = functools.lru_cache(maxsize=1024)
+# Makes a Layout in a third of the time that its constructor takes.
+_new = tuple.__new__
 
 
 class Layout(NamedTuple):
@@ -52,8 +56,7 @@ class Layout(NamedTuple):
     @property
     def span(self) -> int:
         """The bytes of the distinct elements."""
-        axes = zip(self.shape, self.strides, strict=True)
-        return self.dtype.itemsize * math.prod([size for size, stride in axes if stride])
+        return self.dtype.itemsize * math.prod(itertools.compress(self.shape, self.strides))
 
     @property
     def reach(self) -> int:
@@ -64,7 +67,9 @@ class Layout(NamedTuple):
     @property
     def is_contiguous(self) -> bool:
         """Whether the elements lie in C order with no gaps."""
-        expected = dense_strides(self.shape)
+        expected = _c_strides(self.shape)
+        if self.strides == expected:
+            return True
         return self.size == 0 or all(
             size == 1 or stride == wanted
             for size, stride, wanted in zip(self.shape, self.strides, expected, strict=True)
@@ -86,24 +91,28 @@ class Layout(NamedTuple):
         storage = storage_dtype(self.dtype)
         return self if storage is self.dtype else self._replace(dtype=storage)
 
-    def moved(self, distance: int, shape: Shape, strides: Shape) -> "Layout":
+    def moved(
+        self, distance: int, shape: Shape, strides: Shape, dtype: DType | None = None
+    ) -> "Layout":
         """Return the layout of other elements, of which the first lies `distance` further on."""
         alignment = self.alignment
         if distance % MAX_ALIGNMENT:
             # Small views go by two alignments, so that a loop over them repeats its operations.
             is_small = math.prod(shape) < LEAST_PARTLY_ALIGNED_SIZE
             alignment = 1 if is_small else math.gcd(alignment, distance)
-        return Layout(shape, strides, self.dtype, alignment)
+        return _new(Layout, (shape, strides, self.dtype if dtype is None else dtype, alignment))
 
     def select(self, axes: Iterable[int]) -> "Layout":
         """Return the layout of the given axes alone, in the given order."""
         order = tuple(axes)
-        shape = tuple([self.shape[axis] for axis in order])
-        strides = tuple([self.strides[axis] for axis in order])
-        return Layout(shape, strides, self.dtype, self.alignment)
+        shape, strides, dtype, alignment = self
+        shape, strides = (*map(shape.__getitem__, order),), (*map(strides.__getitem__, order),)
+        return _new(Layout, (shape, strides, dtype, alignment))
 
     def broadcast(self, shape: Shape) -> "Layout":
         """Return the layout stretched to `shape`, which it must broadcast to."""
+        if shape == self.shape and 1 not in shape:
+            return self
         added = len(shape) - len(self.shape)
         own = zip(self.shape, self.strides, strict=True)
         strides = (0,) * added + tuple(0 if size == 1 else stride for size, stride in own)
@@ -122,7 +131,8 @@ def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:
 
 def dense(shape: Shape, dtype: DType, order: Sequence[int] | None = None) -> Layout:
     """Return the layout of a new array."""
-    return Layout(shape, _c_strides(shape) if order is None else dense_strides(shape, order), dtype)
+    strides = _c_strides(shape) if order is None else dense_strides(shape, order)
+    return _new(Layout, (shape, strides, dtype, MAX_ALIGNMENT))
 
 
 _c_strides = _remembered(dense_strides)
@@ -131,6 +141,8 @@ _c_strides = _remembered(dense_strides)
 def memory_order(layout: Layout) -> list[int]:
     """Return the axes from the largest stride to the smallest; repeating axes keep their place."""
     order = list(range(len(layout.shape)))
+    if len(order) < 2:
+        return order
     moving = [axis for axis in order if layout.shape[axis] > 1 and layout.strides[axis]]
     by_stride = sorted(moving, key=lambda axis: -abs(layout.strides[axis]))
     for place, axis in zip(moving, by_stride, strict=True):
@@ -164,13 +176,13 @@ def merge_axes(layouts: Sequence[Layout]) -> list[Layout]:
         else:
             shape.append(size)
             steps.append(step)
+    columns = zip(*steps, strict=True) if steps else [()] * len(layouts)
     return [
-        layout._replace(shape=tuple(shape), strides=tuple(step[index] for step in steps))
-        for index, layout in enumerate(layouts)
+        _new(Layout, (tuple(shape), strides, layout.dtype, layout.alignment))
+        for layout, strides in zip(layouts, columns, strict=True)
     ]
 
 
-@_remembered
 def reshaped_strides(layout: Layout, shape: Shape) -> Shape | None:
     """Return strides that show the same elements as `shape`, or None if that takes a copy."""
     if layout.size <= 1:
@@ -233,6 +245,8 @@ def to_integers(function: str, what: str, values: Any) -> Shape:
     """Return an integer, or a sequence of them, as a tuple of Python ints."""
     if type(values) is int:
         return (values,)
+    if type(values) is tuple and _INT.issuperset(map(type, values)):
+        return values
     several = isinstance(values, tuple | Sequence) or getattr(values, "ndim", 0) > 0
     try:
         return tuple(map(operator.index, values if several else (values,)))
@@ -247,9 +261,9 @@ def to_shape(function: str, shape: Any) -> Shape:
     sizes = to_integers(function, "shape", shape)
     if len(sizes) > MAX_RANK:
         raise ValueError(f"{function}: {len(sizes)} dimensions are more than the limit, {MAX_RANK}")
-    if any(size < 0 for size in sizes):
+    if sizes and min(sizes) < 0:
         raise ValueError(f"{function}: shape {sizes} has a negative size")
-    if math.prod(size for size in sizes if size) > _MAX_SIZE:
+    if math.prod(filter(None, sizes)) > _MAX_SIZE:
         raise ValueError(f"{function}: shape {sizes} has too many elements")
     return sizes
 
@@ -266,9 +280,14 @@ def to_axes(function: str, axis: Axes, rank: int) -> Shape:
     """Return the distinct axes that `axis` names, in its order; None names all."""
     if axis is None:
         return tuple(range(rank))
-    axes = tuple(to_axis(function, each, rank) for each in to_integers(function, "axis", axis))
+    return _to_axes(function, to_integers(function, "axis", axis), rank)
+
+
+@_remembered
+def _to_axes(function: str, given: Shape, rank: int) -> Shape:
+    axes = tuple(to_axis(function, each, rank) for each in given)
     if len(set(axes)) < len(axes):
-        raise ValueError(f"{function}: axis {axis} names an axis twice")
+        raise ValueError(f"{function}: axis {given} names an axis twice")
     return axes
 
 

@@ -11,7 +11,7 @@ from clarray._array import CLArray
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import delivery, host
 from clarray._ops.elementwise import ufunc_at, ufunc_calls, ufunc_folds
-from clarray._ops.elementwise.applying import binary, unary
+from clarray._ops.elementwise.applying import binary, elementwise, unary
 from clarray._ops.elementwise.ufunc_calls import Casting, Loop, Options
 from clarray._ops.shape import views
 from clarray._types import dtypes
@@ -22,6 +22,8 @@ __all__ = ["ufunc"]
 
 Operand: TypeAlias = CLArray | complex
 Out: TypeAlias = CLArray | tuple[CLArray | None, ...] | None
+
+_USUAL = (CLArray, float, int)
 
 _KEYWORDS = """
 A call takes these after its operands, which broadcast:
@@ -178,6 +180,9 @@ class ufunc:  # noqa: N801
         name = self._method("outer", self.nin == 2, "two operands")
         a, b = host.as_arrays(name, CLArray, a, b)
         a = views.insert_axes(a, tuple(range(a.ndim, a.ndim + b.ndim)))
+        asks_nothing = where is True and subok is True and (casting, order) == ("same_kind", "K")
+        if asks_nothing and out is dtype is out_dtype is signature is None and self.nout == 1:
+            return binary(CLArray, self._op, a, b)
         options = ufunc_calls.without_defaults(
             where=where,
             dtype=dtype,
@@ -230,6 +235,8 @@ class Unary(ufunc):
     def __call__(self, x: Operand, /, out: Out = None, **options: Unpack[Options]) -> CLArray:
         if out is None and not options:
             return unary(CLArray, self._op, x)
+        if type(out) is type(x) is CLArray and not options:
+            return elementwise(CLArray, self._op, x, out=out)
         return self._call((x,), out, options)[0]
 
 
@@ -246,6 +253,8 @@ class Binary(ufunc):
     ) -> CLArray:
         if out is None and not options:
             return binary(CLArray, self._op, x1, x2)
+        if type(out) is type(x1) is CLArray and not options and type(x2) in _USUAL:
+            return elementwise(CLArray, self._op, x1, x2, out=out)
         return self._call((x1, x2), out, options)[0]
 
 

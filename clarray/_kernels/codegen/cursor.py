@@ -102,6 +102,8 @@ class Nest:
         """Make the fewest loops that visit the axes `order`, which lists them outermost first."""
         if not order:
             return cls({name: Layout((), (), x.dtype, x.alignment) for name, x in layouts.items()})
+        if len(order) == 1 and next(iter(layouts.values())).shape[order[0]] != 1:
+            return cls({name: layout.select(order) for name, layout in layouts.items()})
         merged = merge_axes([layout.select(order) for layout in layouts.values()])
         return cls(
             {
@@ -161,10 +163,10 @@ class Nest:
         """Unroll a CPU's gathers of large, strided inputs, along `axes[name]` or else axis 0."""
 
         def access(name: str) -> Access:
+            if self.stride(name, axes.get(name, 0)) in (0, 1) or operands.lanes == 1:
+                return "any"
             low, high = self.layouts[name].extent
-            is_large = high - low >= _LEAST_STRIDED_SPAN
-            is_apart = self.stride(name, axes.get(name, 0)) not in (0, 1)
-            return "strided" if is_large and is_apart and operands.lanes > 1 else "any"
+            return "strided" if high - low >= _LEAST_STRIDED_SPAN else "any"
 
         inputs = tuple((name, dtype, access(name)) for name, dtype, _ in operands.inputs)
         return operands._replace(inputs=inputs)

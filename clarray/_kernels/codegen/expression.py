@@ -1,5 +1,6 @@
 """Trees of scalar operations: what a kernel computes from its loads, or before its stores."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType
 
 _MOST_BRIEF_OPERATIONS = 8
+_MOST_SURVEYS = 4096
 
 
 class Expression(NamedTuple):
@@ -29,17 +31,33 @@ class Expression(NamedTuple):
 
     def variables(self) -> dict[str, DType]:
         """Return the dtype of each variable, by name; steps are not among them."""
-        bound = {"", *(name for node in self.nodes() for name, _ in node.steps)}
-        return {node.name: node.dtype for node in self.nodes() if node.name not in bound}
+        return _survey(self).variables.copy()
 
-    def dtypes(self) -> set[DType]:
+    def dtypes(self) -> frozenset[DType]:
         """Return every dtype that occurs."""
-        return {node.dtype for node in self.nodes()}
+        return _survey(self).dtypes
 
     def is_brief(self) -> bool:
         """Tell whether it takes only a few instructions, so that a second copy builds quickly."""
-        operations = [node.op for node in self.nodes() if node.op is not None]
-        return len(operations) <= _MOST_BRIEF_OPERATIONS and BRIEF.issuperset(operations)
+        return _survey(self).is_brief
+
+
+class _Survey(NamedTuple):
+    variables: dict[str, DType]
+    dtypes: frozenset[DType]
+    is_brief: bool
+
+
+@functools.lru_cache(maxsize=_MOST_SURVEYS)
+def _survey(expression: Expression) -> _Survey:
+    nodes = list(expression.nodes())
+    bound = {"", *(name for node in nodes for name, _ in node.steps)}
+    operations = [node.op for node in nodes if node.op is not None]
+    return _Survey(
+        {node.name: node.dtype for node in nodes if node.name not in bound},
+        frozenset(node.dtype for node in nodes),
+        len(operations) <= _MOST_BRIEF_OPERATIONS and BRIEF.issuperset(operations),
+    )
 
 
 def variable(name: str, dtype: DType) -> Expression:

@@ -12,7 +12,7 @@ from clarray._types.dtypes import DType
 from clarray._types.layout import ceil_div
 from clarray._types.records import record_of
 
-Params = Mapping[str, int | Sequence[int]]
+Params = Mapping[str, int | tuple[int, ...] | list[int]]
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 _CACHE_ENTRIES = 4096
@@ -44,7 +44,14 @@ def vector_lanes(
 
     A CPU fills `registers` vector registers with the widest value; a GPU makes one widest load.
     """
-    used = [*stored, *computed]
+    return _vector_lanes(traits, frozenset(stored), frozenset(computed), registers)
+
+
+@cached
+def _vector_lanes(
+    traits: Traits, stored: frozenset[DType], computed: frozenset[DType], registers: int
+) -> int:
+    used = stored | computed
     if any(record_of(dtype).is_complex for dtype in used):
         return 1
     if traits.is_cpu:
@@ -85,19 +92,19 @@ def launch(
     `positions` counts the turns of the innermost loop, if they are more than `reach`.
     """
     work = max(reach, positions) // (1 if traits.is_cpu else _GPU_OVER_CPU_SPEED)
-    wide = reach >= traits.wide_index_from
     values: list[int] = []
     fields = []
     for name, value in params.items():
-        if isinstance(value, Sequence):
+        if isinstance(value, tuple | list):
             values.extend(value)
             fields.append(f"{name}[{len(value)}]")
         else:
             values.append(value)
             fields.append(name)
     # A value past the reach, such as the stride of a window that never moves, needs the width too.
-    wide = wide or any(abs(value) >= traits.wide_index_from for value in values)
-    if max(map(abs, (reach, *values))) > _LARGEST_INDEX:
+    largest = max(map(abs, (reach, *values)))
+    wide = largest >= traits.wide_index_from
+    if largest > _LARGEST_INDEX:
         raise ValueError(f"{label or kernel}: the operands or the result have too many elements")
     launched = Launch(
         source=_with_params(source, tuple(arrays), tuple(fields), wide),
@@ -106,7 +113,7 @@ def launch(
         label=label or kernel,
         global_size=(groups * group_size,),
         group_size=(group_size,),
-        arrays=tuple((bind or {}).get(name, name) for name in arrays),
+        arrays=tuple(map(bind.get, arrays, arrays) if bind else arrays),
         offsets=_offsets_struct(len(arrays)),
         # The last item pads the struct to the alignment of its offsets.
         params=struct.pack(f"{len(values)}{'q' if wide else 'i'}0q", *values),

@@ -59,6 +59,16 @@ def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> 
     """Return even tiles, no larger than the tiling's, that keep every core equally busy."""
     columns, rows, depth = problem.nest.shape[:3]
     cores = min(traits.compute_units, max(1, problem.nest.size // _LEAST_WORK_PER_CORE))
+    # The blocks of the depth decide the sums' bits, so the epilogue has no say in them.
+    step = vector_lanes(traits, [problem.accumulator])
+    even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), step) if depth else step
+    return (*_tile_sides(columns, rows, problem.batches, cores, tiling, lanes), even_depth)
+
+
+@cached
+def _tile_sides(
+    columns: int, rows: int, batches: int, cores: int, tiling: Tiling, lanes: int
+) -> tuple[int, int]:
     panel = tiling.item_columns * lanes
     stretch = max(1, min(tiling.columns // round_up(columns, panel), _MOST_STRETCH))
     least_across = ceil_div(columns, tiling.columns)
@@ -66,7 +76,7 @@ def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> 
 
     def time(size: tuple[int, int]) -> int:
         width, height = size
-        rounds = ceil_div(problem.count_tiles(width, height), cores)
+        rounds = ceil_div(ceil_div(columns, width) * ceil_div(rows, height) * batches, cores)
         return rounds * (width * height + _MULTIPLY_ADDS_PER_MOVE * (width + height) // 2)
 
     more = [count for count in (0, 1, 2, 3, 5, 7, 11, 15, 31, 63) if count < cores]
@@ -78,10 +88,7 @@ def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> 
         for across in more
         for down in (*more, -least_down % cores)
     )
-    # The blocks of the depth decide the sums' bits, so the epilogue has no say in them.
-    step = vector_lanes(traits, [problem.accumulator])
-    even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), step) if depth else step
-    return (*min(sizes, key=time), even_depth)
+    return min(sizes, key=time)
 
 
 @cached

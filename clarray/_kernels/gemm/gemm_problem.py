@@ -156,7 +156,7 @@ class Problem(NamedTuple):
             group_size=grid[1],
             params={
                 "tiles": tiles,
-                "tile_size": tile_size,
+                "tile_size": tuple(tile_size),
                 "count": count,
                 **params,
                 **self.params,

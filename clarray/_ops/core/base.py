@@ -95,21 +95,28 @@ class Array:
         writeable: bool = True,
     ) -> Self:
         """Return another view of the same memory. Nothing checks that it stays inside."""
+        own, distance = self._layout, 0 if offset is None else offset - self._offset
+        if dtype is None or dtype.itemsize == own.dtype.itemsize:
+            layout = own.moved(distance, shape, strides, dtype)
+        else:
+            nbytes = (self._offset + distance) * dtype.itemsize - self._offset * own.dtype.itemsize
+            aligned = math.gcd(nbytes, own.alignment * own.dtype.itemsize) // dtype.itemsize
+            layout = Layout(shape, strides, dtype, min(max(aligned, 1), MAX_ALIGNMENT))
+        view = self._rearranged(layout, distance)
+        if not writeable:
+            view._writeable = False
+        return view
+
+    def _rearranged(self, layout: Layout, distance: int = 0) -> Self:
+        """Return a view with a layout that is known, whose first element is `distance` further."""
         view = object.__new__(type(self))
         view._base = self if self._base is None else self._base
         view._device = self._device
+        view._layout = layout
         view._marks = 0
         view._memory = self._memory
-        view._offset = self._offset if offset is None else offset
-        own = self._layout
-        if dtype is None or dtype.itemsize == own.dtype.itemsize:
-            layout = own.moved(view._offset - self._offset, shape, strides)
-            view._layout = layout if dtype is None else layout._replace(dtype=dtype)
-        else:
-            nbytes = view._offset * dtype.itemsize - self._offset * own.dtype.itemsize
-            aligned = math.gcd(nbytes, own.alignment * own.dtype.itemsize) // dtype.itemsize
-            view._layout = Layout(shape, strides, dtype, min(max(aligned, 1), MAX_ALIGNMENT))
-        view._writeable = writeable and self._writeable
+        view._offset = self._offset + distance
+        view._writeable = self._writeable
         return view
 
     def _as(self, dtype: DType) -> Self:

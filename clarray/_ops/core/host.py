@@ -132,7 +132,7 @@ def as_array(function: str, cls: type[A], x: Any, device: Device | None = None) 
 
 def as_arrays(function: str, cls: type[A], *operands: Any) -> list[A]:
     """Return the operands as arrays on one device, uploading those that are on the host."""
-    if operands and all(type(operand) is cls for operand in operands):
+    if operands and {*map(type, operands)} == {cls}:
         same_device(function, *operands)
         return list(operands)
     if function == "matmul":

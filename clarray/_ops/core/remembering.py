@@ -18,16 +18,21 @@ from clarray._graph.operation import Operation
 from clarray._graph.trace import Deferred, Trace, current_trace, deferred_places, filled_in
 from clarray._graph.window import Window, window_of
 from clarray._kernels.codegen.planning import cached_widely
+from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core.base import Array
+from clarray._ops.core.running import Shortcut
 from clarray._runtime.device import Device
 from clarray._types.layout import Layout
 from clarray._types.quantized import QuantizedDType
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+# Makes a call's result from its arrays and its varying numbers.
+_Replayer = Callable[[list[Any], list[Any]], Array]
 
 # Equal values of these types mean the same. Others are left out, or told apart by `_describe`.
-_PLAIN = frozenset({type(None), int, str, type})
+_PLAIN = frozenset({type(None), int, str, type, ScalarOp})
+_WHOLE = frozenset({int})
 _ITEMS = frozenset({type(None), int, float, bool, str, tuple, list})
 
 
@@ -75,7 +80,7 @@ class _Memo:
     def __init__(self, trace: _Trace, result: Array) -> None:
         home = result._memory.loan
         is_new = home in trace.made and not result._offset and result._span == home.block.size
-        if trace.captured or not is_new:
+        if trace.captured or not is_new or result._marks or not result._writeable:
             raise _UnrepeatableError
         assert trace.window is not None
         self.window, self.tables, self.formulas = trace.window, trace.tables, trace.formulas
@@ -126,6 +131,37 @@ class _Memo:
         return result
 
 
+class _OneNode(Shortcut):
+    """A memo of one node, which reads arguments from where they start and needs no scratch."""
+
+    __slots__ = ("_places", "_scalars")
+
+    def __init__(self, device: Device, memo: _Memo) -> None:
+        (step,) = memo.steps
+        super().__init__(device, step.operation, memo.layout)
+        self._places, self._scalars = step.memories, step.scalars
+
+    def __call__(self, arrays: list[Any], _: list[Any]) -> Array:
+        result: Array = self.result(type(arrays[0]))
+        arrays.append(result)
+        loans, offsets = [], []
+        for place in self._places:
+            array = arrays[place]
+            loans.append(array._memory.loan)
+            offsets.append(array._offset)
+        self.submit((self.operation, loans, offsets, self._scalars))
+        return result
+
+
+def _replayer(trace: _Trace, device: Device, result: Array) -> _Replayer:
+    memo = _Memo(trace, result)
+    if len(memo.steps) == 1 and not memo.tables:
+        (step,) = memo.steps
+        if not (step.distances or step.deferred or step.borrowed):
+            return _OneNode(device, memo).__call__
+    return memo.submit
+
+
 def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Speed up an operation that returns one new array, or else one of its arguments.
 
@@ -133,28 +169,31 @@ def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments,
     outlives it from `table`.
     """
     run: Callable[..., Any] = operation
+    traced = cached_widely(functools.partial(_trace, operation))
 
     @functools.wraps(operation)
     def call(*arguments: Any, **keywords: Any) -> Any:
         arrays: list[Any] = []
         numbers: list[Any] = []
         key: list[Any] = []
+        device: Any = None
         for argument in (*arguments, *keywords.values()) if keywords else arguments:
             kind = type(argument)
             if kind in _PLAIN:
                 key.append(argument)
-            elif kind is bool:
-                key.append((argument,))
-            elif issubclass(kind, Array) and (not arrays or argument._device is arrays[0]._device):
+            elif issubclass(kind, Array) and (device is None or argument._device is device):
+                device, cls = argument._device, kind
                 arrays.append(argument)
                 key.append(argument._layout)
+            elif kind is bool or (kind is tuple and _WHOLE.issuperset(map(type, argument))):
+                key.append((argument,))
             elif kind is Varying:
                 numbers.append(argument.value)
                 key.append((Varying(type(argument.value)(1)), type(argument.value)))
             else:
                 key.append(_describe(argument))
-        if arrays and (memo := _trace(run, type(arrays[0]), arrays[0]._device, (*keywords,), *key)):
-            return memo.submit(arrays, numbers)
+        if arrays and (replay := traced(cls, device, (*keywords,), *key)):
+            return replay(arrays, numbers)
         if numbers:
             arguments = tuple(x.value if type(x) is Varying else x for x in arguments)
         return run(*arguments, **keywords)
@@ -219,14 +258,13 @@ def _thawed(value: Any) -> Any:
     return tuple(map(_thawed, value)) if type(value) is tuple else value
 
 
-@cached_widely
 def _trace(
     operation: Callable[..., Any],
     cls: type[Array],
     device: Device,
     keywords: tuple[str, ...],
     *key: Any,
-) -> _Memo | None:
+) -> _Replayer | None:
     """Return None if the operation has to be run each time."""
     if any(entry is NotImplemented for entry in key):
         return None
@@ -244,7 +282,7 @@ def _trace(
     try:
         with modes.using(trace):
             result = operation(*arguments[:positional], **named)
-        return _Memo(trace, result)
+        return _replayer(trace, device, result)
     except _UnrepeatableError:
         return None
     finally:

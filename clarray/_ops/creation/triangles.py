@@ -6,6 +6,7 @@ from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, variable
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
+from clarray._ops.core.remembering import remembered
 from clarray._ops.elementwise.applying import evaluate
 from clarray._ops.shape import views
 from clarray._runtime.device import Device
@@ -20,6 +21,7 @@ def eye(cls: type[A], rows: int, columns: int, k: int, dtype: DType, device: Dev
     return out
 
 
+@remembered
 def triangle(x: A, k: int, lower: bool) -> A:
     """Return a copy of the matrices `x` with zeros above diagonal `k` if `lower`, else below it."""
     function = "tril" if lower else "triu"

@@ -61,6 +61,13 @@ class _Call(Shortcut):
             if record_of(dtype).is_narrow_float:
                 self.scalar_type = functools.partial(kernel_scalar, operation.label, dtype=dtype)
 
+    def scalar(self, value: Any) -> Any:
+        """Return the kernel's argument for the one scalar, or None if the call needs more care."""
+        try:
+            return self.scalar_type(value) if self.is_direct else None
+        except (OverflowError, TypeError, ValueError):
+            return None
+
 
 class _Scalar(NamedTuple):
     """A host scalar as a cache key. Its text tells 0.0 from -0.0, and 1 from 1.0."""
@@ -157,11 +164,7 @@ def binary(cls: type[A], op: ScalarOp, x1: Any, x2: Any) -> A:
         array, value, call = x2, x1, _prepare(op, x2._device, None, first, x2._layout)
     else:
         return elementwise(cls, op, x1, x2)
-    try:
-        scalar = call.scalar_type(value) if call and call.is_direct else None
-    except (OverflowError, TypeError, ValueError):
-        scalar = None
-    if not call or scalar is None:
+    if not call or (scalar := call.scalar(value)) is None:
         return elementwise(cls, op, x1, x2)
     out = call.result(cls)
     pair = array._memory.loan, out._memory.loan
@@ -171,13 +174,22 @@ def binary(cls: type[A], op: ScalarOp, x1: Any, x2: Any) -> A:
 
 def in_place(cls: type[A], op: ScalarOp, out: A, x: Any) -> A:
     """Do `out = op(out, x)`, by a short cut if `x` lies elsewhere and needs no preparing."""
-    if type(x) is cls and out._writeable and (device := out._device) is x._device:
-        loan, other, layout, offset = out._memory.loan, x._memory.loan, out._layout, out._offset
-        call = _prepare(op, device, layout, layout, x._layout)
+    kind, device, loan, layout, at = (
+        type(x),
+        out._device,
+        out._memory.loan,
+        out._layout,
+        out._offset,
+    )
+    if kind is cls and out._writeable and device is x._device:
+        call, other = _prepare(op, device, layout, layout, x._layout), x._memory.loan
         if call and call.is_direct and loan is not other and not loan.block.shared:
-            call.submit(
-                (call.operation, (loan, other, loan), (offset, x._offset, offset), ()), True
-            )
+            call.submit((call.operation, (loan, other, loan), (at, x._offset, at), ()), True)
+            return out
+    elif kind in _SCALAR_TYPES and out._writeable:
+        call = _prepare(op, device, layout, layout, kind)
+        if call and (scalar := call.scalar(x)) is not None:
+            call.submit((call.operation, (loan, loan), (at, at), (scalar,)), True)
             return out
     return elementwise(cls, op, out, x, out=out)
 
@@ -262,30 +274,48 @@ def _beyond_every_integer(operand: Any) -> Any:
 @cached_widely
 def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) -> _Call | None:
     """Return None if a dtype is quantized, since the values of scalars then matter."""
-    layouts = [kind for kind in kinds if isinstance(kind, Layout)]
+    layouts = [kind for kind in kinds if type(kind) is Layout]
     if any(isinstance(x.dtype, QuantizedDType) for x in (*layouts, out) if x is not None):
         return None
-    loop = loop_dtypes(op, device, [x.dtype if isinstance(x, Layout) else x for x in kinds])
-    inputs, scalars, conversions, arguments = {}, [], [], []
+    given = [(x.dtype, x.size < LEAST_MIXED_SIZE) if isinstance(x, Layout) else x for x in kinds]
+    loop = _loop(op, device, *given)
+    inputs = {name: x for name, x in zip(_NAMES, kinds, strict=False) if isinstance(x, Layout)}
+    for name, dtype in loop.conversions:
+        inputs[name] = dense_like([inputs[name]], inputs[name].shape, dtype)
+    out = _result_layout(op, layouts, loop.expression.dtype, out)
+    operation = elementwise_operation(device._traits, loop.expression, inputs, out, op.name)
+    call = _Call(device, operation, out, loop.scalars, loop.conversions)
+    # A negative power of an integer is refused by its value.
+    if op is scalar_ops.POW and loop.scalars and record_of(loop.expression.dtype).is_whole:
+        call.is_direct = False
+    return call
+
+
+class _Loop(NamedTuple):
+    """The part of a call that no shape changes."""
+
+    expression: Expression
+    scalars: Sequence[tuple[str, DType]]
+    conversions: Sequence[tuple[str, DType]]
+
+
+@cached
+def _loop(op: ScalarOp, device: Device, *kinds: tuple[DType, bool] | type) -> _Loop:
+    """Each kind is an array's dtype and whether it is small, or a host scalar's type."""
+    loop = loop_dtypes(op, device, [x[0] if isinstance(x, tuple) else x for x in kinds])
+    scalars, conversions, arguments = [], [], []
     for name, kind, dtype in zip(_NAMES, kinds, loop, strict=False):
         held = dtype
-        if not isinstance(kind, Layout):
+        if not isinstance(kind, tuple):
             scalars.append((name, dtype))
-        elif kind.dtype != dtype and kind.size < LEAST_MIXED_SIZE:
+        elif kind[0] != dtype and kind[1]:
             conversions.append((name, dtype))
-            inputs[name] = dense_like([kind], kind.shape, dtype)
         else:
-            inputs[name] = kind
-            held = kind.dtype
+            held = kind[0]
         arguments.append(cast(variable(name, held), dtype))
     mixes_signs = len(set(loop[op.conditions :])) > 1
     expression = _compare_mixed_signs(op, *arguments) if mixes_signs else apply(op, *arguments)
-    out = _result_layout(op, layouts, expression.dtype, out)
-    operation = elementwise_operation(device._traits, expression, inputs, out, op.name)
-    call = _Call(device, operation, out, scalars, conversions)
-    # A negative power of an integer is refused by its value.
-    call.is_direct &= not (op is scalar_ops.POW and scalars and record_of(loop[1]).is_whole)
-    return call
+    return _Loop(expression, scalars, conversions)
 
 
 @cached

@@ -14,6 +14,7 @@ from clarray._ops.core import copying, host
 from clarray._ops.core.base import A
 from clarray._ops.core.delivery import deliver
 from clarray._ops.core.promotion import promote
+from clarray._ops.core.remembering import remembered
 from clarray._ops.elementwise.applying import elementwise, evaluate
 from clarray._ops.linalg import products
 from clarray._ops.linalg.matrices import check_matrices
@@ -27,6 +28,9 @@ from clarray._types.records import record_of
 
 def dot(cls: type[A], a: Any, b: Any, out: A | None) -> A:
     """Sum the products over the last axis of `a` and the last but one, or only one, of `b`."""
+    are_arrays = type(a) is cls is type(b)
+    if are_arrays and out is None and a._layout.shape and 0 < len(b._layout.shape) <= 2:
+        return products.matmul("dot", a, b)
     x, y = host.as_arrays("dot", cls, a, b)
     if x.ndim == 0 or y.ndim == 0:
         result = elementwise(cls, MULTIPLY, x, y)
@@ -46,6 +50,7 @@ def over_last(function: str, x: A, y: A, axis: int) -> A:
     return tensordot(x, y, (-1, axis))
 
 
+@remembered
 def vecdot(a: A, b: A, axis: Any) -> A:
     """Return the sum of `conj(a) * b` along `axis` of each; the other axes broadcast."""
     x, y = _vectors("vecdot", a, b, axis)
@@ -55,6 +60,7 @@ def vecdot(a: A, b: A, axis: Any) -> A:
     return reductions.reduce("vecdot", fold, load, (x.ndim - 1,), False, x.dtype, x0=x, x1=y)
 
 
+@remembered
 def cross(a: A, b: A, axis: Any) -> A:
     """Return the cross products of the vectors along `axis` of each; the other axes broadcast."""
     x, y = _vectors("cross", a, b, axis)
@@ -87,6 +93,7 @@ def _vectors(function: str, a: A, b: A, axis: Any) -> list[A]:
     return [views.broadcast_to(function, copying.cast(x, dtype), shape) for x in moved]
 
 
+@remembered
 def outer(a: A, b: A) -> A:
     """Return the matrix of the products of the elements of two vectors."""
     if a.ndim != 1 or b.ndim != 1:

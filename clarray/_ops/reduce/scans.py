@@ -5,6 +5,7 @@ from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.scan.scan import plan_scan
 from clarray._ops.core import copying, orders
 from clarray._ops.core.base import A
+from clarray._ops.core.remembering import remembered
 from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import LEAST_MIXED_SIZE
 from clarray._ops.reduce.reductions import accumulated_dtype
@@ -27,6 +28,7 @@ def cumprod(x: A, axis: int | None, dtype: DTypeLike, include_initial: bool) -> 
     return _scan("cumulative_prod", scalar_ops.MULTIPLY, 1, x, axis, dtype, include_initial)
 
 
+@remembered
 def _scan(
     function: str,
     op: ScalarOp,

@@ -9,6 +9,7 @@ from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import floating, kernel_scalar
+from clarray._ops.core.remembering import remembered
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import joining, views
@@ -21,6 +22,7 @@ _SQUARED_MAGNITUDE = scalar_ops.ScalarOp(
 )
 
 
+@remembered
 def variance(x: A, axis: Axes, correction: Any, keepdims: bool, root: bool) -> A:
     """Return the variance or its `root`, from the deviations that a first pass's mean leaves."""
     function = "std" if root else "var"

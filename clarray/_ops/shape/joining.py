@@ -7,14 +7,22 @@ from typing import Any
 from clarray._ops.core import copying, delivery, orders
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import on_device, requested_dtype
+from clarray._ops.core.remembering import remembered
 from clarray._ops.shape import views
 from clarray._types.dtypes import DType, DTypeLike, common_dtype
 from clarray._types.layout import Axes, dense, dense_strides, to_axis, to_integers, to_shape
+
+_MOST_REMEMBERED = 16
 
 
 def concat(function: str, arrays: Sequence[A], axis: int | None, dtype: DType | None = None) -> A:
     """Join arrays of one device along `axis`, in the memory order they share, or end to end."""
     _check_some(function, arrays)
+    join = _remembered_concat if len(arrays) <= _MOST_REMEMBERED else _concat
+    return join(function, axis, dtype, *arrays)
+
+
+def _concat(function: str, axis: int | None, dtype: DType | None, *arrays: A) -> A:
     if axis is None:
         out = _common(function, arrays, [sum(x.size for x in arrays)], dtype, None)
         starts = itertools.accumulate((x.size for x in arrays), initial=0)
@@ -36,6 +44,9 @@ def concat(function: str, arrays: Sequence[A], axis: int | None, dtype: DType | 
     for x, start in zip(arrays, itertools.accumulate(lengths, initial=0), strict=False):
         copying.transfer(views.narrow(out, axis, start, x.shape[axis]), x)
     return out
+
+
+_remembered_concat = remembered(_concat)
 
 
 def stack(function: str, arrays: Sequence[A], axis: int, dtype: DType | None = None) -> A:
@@ -74,6 +85,7 @@ def join(
     return delivery.deliver(function, result, out)
 
 
+@remembered
 def roll(x: A, shift: Any, axis: Axes) -> A:
     """Shift elements along `axis`, or in the flattened array; those that fall off come round."""
     if axis is None:

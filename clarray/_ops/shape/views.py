@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from clarray._kernels.codegen.planning import cached
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
 from clarray._types.dtypes import DType
 from clarray._types.layout import (
     MAX_RANK,
     Axes,
+    Layout,
     Shape,
     broadcast_shapes,
     broadcasts_to,
@@ -24,16 +26,19 @@ from clarray._types.layout import (
 
 def permute(x: A, axes: Shape) -> A:
     """Return a view with the given, valid axes in the given order."""
-    layout = x._layout.select(axes)
-    return x._view(layout.shape, layout.strides)
+    return x._rearranged(_selected(x._layout, axes))
+
+
+_selected = cached(Layout.select)
 
 
 def transpose(function: str, x: A, axes: Any = None) -> A:
     """Return a view with the axes in the order `axes`, or reversed."""
     if axes is None:
-        return permute(x, tuple(reversed(range(x.ndim))))
-    order = to_axes(function, axes, x.ndim)
-    if len(order) != x.ndim:
+        layout = x._layout
+        return x._rearranged(layout.moved(0, layout.shape[::-1], layout.strides[::-1]))
+    order = to_axes(function, axes, rank := len(x._layout.shape))
+    if len(order) != rank:
         raise ValueError(f"{function}: axes {axes} are not an order of the axes of shape {x.shape}")
     return permute(x, order)
 
@@ -62,10 +67,13 @@ def moveaxis(function: str, x: A, source: Any, destination: Any) -> A:
 
 def flip(function: str, x: A, axis: Axes) -> A:
     """Return a view that runs backwards along `axis`."""
-    view = x._view(x.shape, x._layout.strides)
-    for each in to_axes(function, axis, x.ndim):
-        view = narrow(view, each, x.shape[each] - 1, x.shape[each], -1)
-    return view
+    layout = x._layout
+    shape, strides, distance = layout.shape, list(layout.strides), 0
+    for each in to_axes(function, axis, len(shape)):
+        if shape[each] > 1:
+            distance += (shape[each] - 1) * strides[each]
+            strides[each] = -strides[each]
+    return x._rearranged(layout.moved(distance, shape, tuple(strides)), distance)
 
 
 def diagonal(x: A, k: int = 0) -> A:
@@ -79,25 +87,32 @@ def diagonal(x: A, k: int = 0) -> A:
 
 def reshape(function: str, x: A, shape: Any, copy: bool | None = None) -> A:
     """Give `x` a new shape, in which one size may be -1. It is a view where that is possible."""
-    asked = to_integers(function, "shape", shape)
-    known = math.prod(size for size in asked if size != -1)
-    unknown = asked.count(-1)
-    sizes = tuple(x.size // known if size == -1 and known else size for size in asked)
-    if unknown > 1 or any(size < 0 for size in sizes) or math.prod(sizes) != x.size:
-        raise ValueError(f"{function}: an array of shape {x.shape} cannot take shape {asked}")
-    sizes = to_shape(function, sizes)
-    strides = None if copy else reshaped_strides(x._layout, sizes)
-    if strides is not None:
-        return x._view(sizes, strides)
+    sizes, layout = _reshaped(function, x._layout, to_integers(function, "shape", shape))
+    if layout is not None and not copy:
+        return x._rearranged(layout)
     if copy is not None and not copy:
         raise ValueError(f"{function}: this view of shape {x.shape} needs a copy to be {sizes}")
     return copying.copy(x)._view(sizes, dense_strides(sizes))
 
 
+@cached
+def _reshaped(function: str, x: Layout, asked: Shape) -> tuple[Shape, Layout | None]:
+    """Return the shape that was asked for, and the layout of a view that has it, if one can."""
+    known = math.prod(size for size in asked if size != -1)
+    unknown = asked.count(-1)
+    sizes = tuple(x.size // known if size == -1 and known else size for size in asked)
+    if unknown > 1 or any(size < 0 for size in sizes) or math.prod(sizes) != x.size:
+        raise ValueError(f"{function}: an array of shape {x.shape} cannot take shape {asked}")
+    strides = reshaped_strides(x, to_shape(function, sizes))
+    return sizes, None if strides is None else x.moved(0, sizes, strides)
+
+
 def swap_axes(function: str, x: A, first: Any, second: Any) -> A:
     """Return a view with two axes exchanged."""
-    one, other = to_axis(function, first, x.ndim), to_axis(function, second, x.ndim)
-    return permute(x, tuple({one: other, other: one}.get(axis, axis) for axis in range(x.ndim)))
+    order = list(range(rank := len(x._layout.shape)))
+    one, other = to_axis(function, first, rank), to_axis(function, second, rank)
+    order[one], order[other] = other, one
+    return permute(x, tuple(order))
 
 
 def crossed(lines: Sequence[A]) -> tuple[A, ...]:
