@@ -99,6 +99,13 @@ def _quick_builds(request):
             yield
 
 
+@pytest.fixture
+def unfused():
+    """Launch each operation as it is called, even one whose result is dropped."""
+    with xp.fusion(False):
+        yield
+
+
 @functools.cache
 def _device_with(shapes):
     """Return the default device, or another one, that runs the given loop shapes."""

@@ -154,7 +154,7 @@ def test_meshgrid(device, data, shape, indexing):
         assert_equal(grid, wanted)
 
 
-def test_new_bounds_and_diagonals_build_nothing(device):
+def test_new_bounds_and_diagonals_build_nothing(unfused, device):
     def make(number):
         x = xp.asarray(random((number, number + 2)))
         return xp.arange(number), xp.linspace(0, number, number), xp.tril(x, k=number - 6)

@@ -112,7 +112,7 @@ def test_lists_and_sizes_without_axes():
     assert_equal(xp.fft.fftn([1.0, 2.0], axes=()), [1 + 0j, 2])
 
 
-def test_a_new_length_costs_no_build(device):
+def test_a_new_length_costs_no_build(unfused, device):
     xp.fft.fft(random(7 * 15, "complex64"))
     before = xp.cache_info().builds
     xp.fft.ifft(random((3, 7 * 7 * 15, 2), "complex64"), axis=1, norm="ortho")

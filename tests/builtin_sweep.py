@@ -17,6 +17,7 @@ import pyopencl as cl
 
 import clarray as xp
 from clarray._kernels.codegen.planning import launch
+from clarray._ops.core import running
 from clarray._runtime import prototypes
 
 COUNT = 4096
@@ -220,7 +221,7 @@ def run(case, source, number):
     params = {"which": number, "count": COUNT // int(case.width or 1)}
     device = out.device
     options = {"groups": 1, "group_size": 1, "arrays": list(named), "params": params, "reach": 1}
-    device._queue.run(launch(device._traits, source, "sweep", **options), named)
+    running.run(device, launch(device._traits, source, "sweep", **options), named)
     return np.asarray(out)
 
 

@@ -14,6 +14,7 @@ from clarray._kernels.codegen import extra_ops, scalar_ops, special_ops
 from clarray._kernels.codegen.expression import apply, cast, variable
 from clarray._kernels.codegen.planning import launch
 from clarray._kernels.codegen.source import Source
+from clarray._ops.core import running
 from clarray._types import dtypes
 from tests.builtin_sweep import mixed
 
@@ -74,7 +75,7 @@ def bits_of(source, number, columns):
     named = {"out": xp.asarray(np.zeros_like(columns[0])), "x": x}
     params = {"which": number, "count": columns.shape[1]}
     plan = launch(x.device._traits, source, "sweep", groups=1, arrays=named, params=params, reach=1)
-    x.device._queue.run(plan, named)
+    running.run(x.device, plan, named)
     found = np.asarray(named["out"])
     return np.where(np.isnan(found), np.nan, found).view(f"u{found.itemsize}")
 

@@ -145,7 +145,7 @@ def test_transposed_copy(device, dtype):
     assert_equal(xp.asarray(x).mT.copy(), x.mT)
 
 
-def test_new_scalars_and_sizes_build_nothing(device):
+def test_new_scalars_and_sizes_build_nothing(unfused, device):
     xp.ones(8, xp.float32) * 2.0
     builds = xp.cache_info().builds
     for size in range(16, 800, 16):

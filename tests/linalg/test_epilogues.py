@@ -8,6 +8,7 @@ from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, cast, variable
 from clarray._kernels.conv.windows import Windows
 from clarray._kernels.gemm.gemm import plan_conv3d, plan_matmul, product_of
+from clarray._ops.core import running
 from clarray._types.dtypes import COMPLEX64, FLOAT16, FLOAT32, FLOAT64
 from clarray._types.layout import dense
 from tests.support import assert_equal
@@ -23,7 +24,7 @@ def run(epilogue, **arrays):
     device = arrays["out"].device
     layouts = {name: each._layout for name, each in arrays.items()}
     plan = plan_matmul(device._traits, epilogue, layouts, "matmul")
-    device._queue.run(plan, arrays)
+    running.run(device, plan, arrays)
     return plan.order
 
 
@@ -51,7 +52,7 @@ def test_a_convolution_adds_into_its_own_result(device):
         named = arrays | others
         layouts = {name: each._layout for name, each in named.items()}
         plan = plan_conv3d(device._traits, epilogue, layouts, windows, 1, "conv")
-        device._queue.run(plan, named)
+        running.run(device, plan, named)
         return plan.order
 
     order = convolve(PRODUCT)

@@ -313,7 +313,7 @@ def test_col2im_as_a_change_of_layout(device):
         (lambda x, w: xp.im2col(x, (1, 2, 3)), ValueError, r"im2col: .*\(1, 2, 3\)"),
     ],
 )
-def test_errors_launch_nothing(call, error, message):
+def test_errors_launch_nothing(unfused, call, error, message):
     x, w = xp.ones((1, 4, 4, 2)), xp.ones((3, 3, 2, 6))
     with xp.profile() as profile, pytest.raises(error, match=message):
         call(x, w)

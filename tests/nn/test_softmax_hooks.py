@@ -7,6 +7,7 @@ import clarray as xp
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, cast, constant, variable
 from clarray._kernels.softmax.softmax import plan_softmax, split_beta
+from clarray._ops.core import running
 from clarray._types.dtypes import BOOL, FLOAT16, FLOAT32
 from tests.support import assert_equal, random
 
@@ -28,7 +29,7 @@ def run(load, inputs, axis, out, log=False, store=None, store_inputs=None, like=
     options = {"store": store, "store_inputs": extra, "like": like}
     plan = plan_softmax(out.device._traits, load, loaded, (axis,), out._layout, log, **options)
     scalars = {"s0": np.float32(0.3), **split_beta(1, load.dtype)}
-    out.device._queue.run(plan, {**inputs, **store_inputs, "out": out, **scalars})
+    running.run(out.device, plan, {**inputs, **store_inputs, "out": out, **scalars})
     return plan.order
 
 

@@ -225,7 +225,7 @@ def test_choices_keep_the_dtype():
     assert_codes(xp.clip(x, -1e9), a, dtype)
 
 
-def test_parameters_and_scalars_never_cause_a_build():
+def test_parameters_and_scalars_never_cause_a_build(unfused):
     def work(scale, zero, bits):
         x = xp.asarray(np.ones(64, "float32")).astype(xp.qasymm8(scale, zero))
         y = x.astype(xp.qs16(bits))

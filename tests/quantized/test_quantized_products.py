@@ -190,7 +190,7 @@ def test_channel_scales_of_floats(data, shapes):
     assert_close(actual, expected, "float32", scale=20)
 
 
-def test_one_kernel_and_no_builds_for_new_parameters():
+def test_one_kernel_and_no_builds_for_new_parameters(unfused):
     a, b = xp.asarray(random((9, 21), "int8")), xp.asarray(random((21, 9), "int8"))
 
     def run(index):

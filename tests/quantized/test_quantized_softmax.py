@@ -103,7 +103,7 @@ def test_on_a_small_gpu(small_gpu):
     check_long_lines(xp.qasymm8_signed(0.1, 3), (3000, 8), 0, 1.0)
 
 
-def test_new_parameters_build_nothing_and_tables_are_bounded():
+def test_new_parameters_build_nothing_and_tables_are_bounded(unfused):
     x = xp.asarray(random((8, 40), "uint8"))
     xp.softmax(x.view(xp.qasymm8(0.1, 0)))
     builds = xp.cache_info().builds

@@ -122,7 +122,7 @@ def test_convolution_into_float32(groups, float_image):
     assert (abs(np.asarray(actual) - np.maximum(sums * scales + bias, 0)) < 1e-4).all()
 
 
-def test_new_parameters_build_nothing():
+def test_new_parameters_build_nothing(unfused):
     x, w = (xp.asarray(random(shape, "uint8")) for shape in ((1, 6, 6, 8), (3, 3, 8, 8)))
 
     def run(index):

@@ -9,6 +9,7 @@ from clarray._kernels.codegen.scalar_ops import ADD, MULTIPLY, SUBTRACT
 from clarray._kernels.reduce.order import longest_row
 from clarray._kernels.reduce.reduce import plain_fold, plan_reduce
 from clarray._kernels.rows.rows import Statement, plan_rows
+from clarray._ops.core import running
 from clarray._types.dtypes import COMPLEX64, FLOAT16, FLOAT32, FLOAT64
 from clarray._types.layout import dense
 from tests.support import assert_close, assert_equal, random, wide
@@ -26,7 +27,7 @@ def plan_sum(traits, layout, axes, fold=SUM, **options):
 def run_sum(x, axes, like=None):
     plan = plan_sum(x.device._traits, x._layout, axes, like=like)
     out = xp.empty([1 if axis in axes else size for axis, size in enumerate(x.shape)], xp.float32)
-    x.device._queue.run(plan, {"x0": x, "out": out})
+    running.run(x.device, plan, {"x0": x, "out": out})
     return plan, np.asarray(out)
 
 
@@ -99,7 +100,7 @@ def test_finish_reads_arrays_and_may_overwrite_one(device, shape, axis):
         finish_inputs={"x0": out._layout},
         bind={"x0": "bias"},
     )
-    device._queue.run(plan, {"y": x, "bias": out, "out": out, "z": np.float32(3)})
+    running.run(device, plan, {"y": x, "bias": out, "out": out, "z": np.float32(3)})
     assert_equal(out, sums * 3 + bias)
 
 
@@ -110,7 +111,7 @@ def test_rows_are_folded_as_by_a_reduction(device, shape):
     for x in (xp.asarray(host), misaligned(host)):
         out = xp.empty(expected.shape, xp.float32)
         plan = plan_sum_of_rows(device._traits, x._layout, *reference.order)
-        device._queue.run(plan, {"x0": x, "out": out})
+        running.run(device, plan, {"x0": x, "out": out})
         assert_equal(out, expected)
 
 
@@ -153,7 +154,7 @@ def test_rows_in_place(device, shape):
     }
     (order,) = plan_sum(device._traits, x._layout, (1,)).order
     plan = plan_rows(device._traits, statements, inputs, outputs, 1, "rows", order, in_place=True)
-    device._queue.run(plan, {"x0": x, "y": y, "z": z, "new_x": x, "new_y": y, "new_z": z})
+    running.run(device, plan, {"x0": x, "y": y, "z": z, "new_x": x, "new_y": y, "new_z": z})
     assert_equal(x, hosts[1] - (hosts[0] + hosts[2]).sum(1, keepdims=True))
     assert_equal(y, hosts[0] ** 2)
     assert_equal(z, hosts[2] * 2)

@@ -9,6 +9,7 @@ import clarray as xp
 from clarray._kernels.codegen.planning import launch
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import declare_join
+from clarray._ops.core import running
 from tests.support import assert_equal, random
 
 GROUP = 256
@@ -71,5 +72,5 @@ def test_every_member_gets_the_balanced_tree(shuffles, across):
             reach=host.size,
         )
         values = xp.asarray(host, copy=True)
-        device._queue.run(plan, {"values": values, "words": xp.empty(GROUP, xp.uint32)})
+        running.run(device, plan, {"values": values, "words": xp.empty(GROUP, xp.uint32)})
         assert_equal(values, np.broadcast_to(tree, members.shape).reshape(host.shape))
