@@ -38,6 +38,7 @@ class Replay:
         self.window = window = trace.window
         self.formulas = trace.formulas
         self.captured = trace.captured
+        self._late_checks = trace.late_checks
         with window.queue.lock:
             window.flush()
             nodes = _fused(trace, {*results, *trace.given, *trace.captured})
@@ -103,6 +104,7 @@ class Replay:
         memories = [*given, *map(window.pool.allocate, self._sizes)]
         with queue.lock:
             window.flush()
+            queue.late_checks |= self._late_checks
             block_at = [*[memory.loan.block for memory in memories], *self._fixed].__getitem__
             for batch in self._batches:
                 queue.commands += [

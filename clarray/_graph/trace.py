@@ -93,6 +93,8 @@ class Trace(modes.Mode):
         # Real memory that the function reached by other ways.
         self.captured: dict[Loan, Memory] = {}
         self.formulas = Formulas()
+        # What each replay adds to its queue's `late_checks`.
+        self.late_checks: dict[Callable[[], None], None] = {}
 
     def stand_in(self) -> Memory:
         """Return memory that stands for the next of those that a replay is given."""

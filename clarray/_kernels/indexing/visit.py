@@ -18,7 +18,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, Shape, ceil_div, dense, memory_order
 
-# The index with which a scatter writes nothing.
+# The index that picks nothing.
 NOWHERE = -(2**63)
 
 # The order of a sorted array, in which NaN comes last.
@@ -45,11 +45,13 @@ def plan_move(
     pitch: int,
     reach: int,
     in_order: bool = False,
+    lowest: int | None = None,
 ) -> Plan:
     """Plan `out = x`, with `out` (if `scatters`) or else `x` displaced by `picks * pitch`.
 
     `picks` are int64, and `wrap` is added to negative ones. `reach` bounds the displacement.
     With `in_order`, which is for a CPU, one work-item goes through all the picks in C order.
+    Given `lowest`, it checks the picks as `plan_check` does, with `wrap` for their bound.
     """
     bits = dtypes.bits_dtype(out.dtype)
     layouts = {
@@ -58,9 +60,25 @@ def plan_move(
         "out": out._replace(dtype=bits),
     }
     params = {"wrap": wrap, "pitch": pitch, "reach": reach}
+    if lowest is not None:
+        layouts["faults"], params["lowest"] = _stationary(out.shape, dtypes.UINT32), lowest
     return plan_visit(
         traits, "scatter" if scatters else "gather", layouts, params, in_order=in_order
     )
+
+
+@cached
+def plan_check(traits: Traits, picks: Layout, lowest: int, size: int) -> Plan:
+    """Plan `out`, a dense copy of `picks` with NOWHERE for those not from `lowest` to `size - 1`.
+
+    The first such is noted in `faults`, with the scalar `site`; see faults.h.
+    """
+    layouts = {
+        "picks": picks,
+        "faults": _stationary(picks.shape, dtypes.UINT32),
+        "out": dense(picks.shape, dtypes.INT64),
+    }
+    return plan_visit(traits, "check", layouts, {"lowest": lowest, "wrap": size})
 
 
 @cached
@@ -161,7 +179,9 @@ def plan_visit(
     if out.size == 0:
         return Plan()
     nest = Nest.merged(layouts, range(len(out.shape)) if in_order else memory_order(out))
-    operands = nest.operands(traits, 1, outputs=("out", "ends", "claims"))
+    scalars = {"site": dtypes.UINT32} if "faults" in layouts else None
+    outputs = "out", "ends", "claims", "faults"
+    operands = nest.operands(traits, 1, outputs=outputs, scalars=scalars)
     if traits.is_cpu:
         group_size, (groups, share) = 1, cpu_shares(traits, nest.size, 0 if in_order else cost)
     else:
@@ -192,11 +212,13 @@ def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None
         a, b = variable("a", step.dtype), variable("b", operands.inputs[0][1])
         source.function("combine", step, 1, a, b)
     if name in ("gather", "scatter"):
-        source.define(SCATTERS=name == "scatter")
+        source.define(SCATTERS=name == "scatter", CHECKS=bool(operands.scalars))
         name = "move"
     if name in ("compress", "spread"):
         source.define(SPREADS=name == "spread")
         name = "masked"
+    if operands.scalars:
+        source.include("faults.h")
     source.include(f"visit_{name}.h")
     source.include("visit.cl")
     return source.text()

@@ -4,6 +4,10 @@
 INLINE void visit(Cursor at, const Params *p, index_t number)
 {
     const long pick = *at.picks;
+    if (pick == LONG_MIN) {
+        *at.out = pick;
+        return;
+    }
     global uint *claim = at.claims + (index_t)(pick < 0 ? pick + p->span : pick);
     if (p->judging)
         *at.out = *claim == number ? pick : LONG_MIN;

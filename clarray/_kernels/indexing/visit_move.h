@@ -1,9 +1,13 @@
 // Reads the element that an index picks or, if SCATTERS, writes it. A negative index counts back
-// from p->wrap, and in a scatter the most negative one of all picks nothing.
+// from p->wrap. One that is cancelled picks nothing: it writes nowhere, and reads 0.
 
-INLINE bool is_cancelled(long pick)
+INLINE bool is_cancelled(Cursor at, const Params *p, long pick)
 {
-    return SCATTERS && pick == LONG_MIN;
+#if CHECKS
+    return !passes_check(at, p, pick);
+#else
+    return pick == LONG_MIN;
+#endif
 }
 
 INLINE index_t displacement(const Params *p, index_t pick)
@@ -23,8 +27,11 @@ INLINE Cursor displaced(Cursor at, index_t by)
 INLINE void visit(Cursor at, const Params *p, index_t number)
 {
     const long pick = *at.picks;
-    if (is_cancelled(pick))
+    if (is_cancelled(at, p, pick)) {
+        if (!SCATTERS)
+            *at.out = 0;
         return;
+    }
     at = displaced(at, displacement(p, pick));
     *at.out = *at.x0;
 }
@@ -36,8 +43,6 @@ INLINE void visit(Cursor at, const Params *p, index_t number)
 // Copies a row that has one pick. The first loop is the one that a compiler turns into vectors.
 INLINE void move_slice(Cursor at, const Params *p, index_t length)
 {
-    if (is_cancelled(*at.picks))
-        return;
     at = displaced(at, displacement(p, *at.picks));
     if (p->x0_strides[0] == 1 && p->out_strides[0] == 1) {
         for (index_t place = 0; place < length; place++)
@@ -58,7 +63,7 @@ INLINE void move_elements(Cursor at, const Params *p, index_t length)
     for (; length > LOOK_AHEAD; length--) {
         const Cursor later = advance(at, p, 0, LOOK_AHEAD);
         const long pick = *later.picks;
-        if (!is_cancelled(pick)) {
+        if (!is_cancelled(at, p, pick)) {
             const Cursor wanted = displaced(later, displacement(p, pick));
             PREFETCH(SCATTERS ? wanted.out : wanted.x0);
         }
@@ -74,7 +79,7 @@ INLINE void move_elements(Cursor at, const Params *p, index_t length)
 
 INLINE void visit_row(Cursor at, const Params *p, index_t length)
 {
-    if (p->picks_strides[0] == 0) {
+    if (p->picks_strides[0] == 0 && !is_cancelled(at, p, *at.picks)) {
         move_slice(at, p, length);
         return;
     }
@@ -85,8 +90,11 @@ INLINE void visit_row(Cursor at, const Params *p, index_t length)
         return;
     }
     // With steps that the compiler knows, the loop has fewer instructions.
-    Params known;
+    Params known = {0};
     known.wrap = p->wrap;
+#if CHECKS
+    known.lowest = p->lowest;
+#endif
     known.pitch = 1;
     known.picks_strides[0] = 1;
     known.x0_strides[0] = SCATTERS;

@@ -3,7 +3,7 @@
 
 INLINE void visit(Cursor at, const Params *p, index_t number)
 {
-    if (!*at.starts)
+    if (!*at.starts || *at.picks == LONG_MIN)
         return;
     global out_t *target = at.out + (index_t)*at.picks * p->pitch;
     out_value total = out_load(target);

@@ -6,14 +6,14 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from clarray._kernels.codegen import scalar_ops
-from clarray._kernels.codegen.expression import apply, constant, variable
 from clarray._kernels.indexing.visit import NOWHERE, plan_claim
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, may_overlap
 from clarray._ops.core.running import run
-from clarray._ops.elementwise.applying import elementwise, evaluate
-from clarray._ops.indexing import gathering, searching
+from clarray._ops.elementwise.applying import elementwise
+from clarray._ops.indexing import gathering, late_errors, searching
 from clarray._ops.indexing.gathering import Selection
+from clarray._ops.indexing.late_errors import Check
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
@@ -22,7 +22,6 @@ from clarray._types.layout import (
     Shape,
     broadcast_shapes,
     broadcasts_to,
-    ceil_div,
     merge_axes,
 )
 
@@ -31,17 +30,6 @@ _MOST_CLAIMS_PER_PICK = 16
 _FREE_CLAIMS = 1 << 16
 # Up to this, one CPU core writes every pick sooner than all of them find the repeated ones.
 _MOST_SERIAL_ELEMENTS_PER_PICK = 16
-
-_PICK, _WRAP, _PITCH, _EARLIER = (
-    variable(name, dtypes.INT64) for name in ("x0", "wrap", "pitch", "x1")
-)
-_FROM_FRONT = apply(
-    scalar_ops.WHERE,
-    apply(scalar_ops.LESS, _PICK, constant(0, dtypes.INT64)),
-    apply(scalar_ops.ADD, _PICK, _WRAP),
-    _PICK,
-)
-_ADD_OFFSET = apply(scalar_ops.MULTIPLY_ADD, _FROM_FRONT, _PITCH, _EARLIER)
 
 
 class ArrayIndex(NamedTuple, Generic[A]):
@@ -54,15 +42,23 @@ class ArrayIndex(NamedTuple, Generic[A]):
 
 
 class _Picks(NamedTuple, Generic[A]):
-    """Valid int64 indices along one evenly strided run of axes."""
+    """int64 indices along one evenly strided run of axes, valid unless they have a check."""
 
     array: A
     size: int
     stride: int
+    check: Check | None = None
 
 
 def select(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> Selection[A]:
     """Select from `view`. The axes that the indices broadcast to go at `place` among the rest."""
+    selection, check = _select(view, indices, place)
+    return selection.checked(check)
+
+
+def _select(
+    view: A, indices: Sequence[ArrayIndex[A]], place: int
+) -> tuple[Selection[A], Check | None]:
     listed = [
         index._replace(array=searching.flat_nonzero(index.array)) if _is_mask(index) else index
         for index in indices
@@ -84,30 +80,30 @@ def select(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> Selection[A
     else:
         for index, positions in zip(indices, listed, strict=True):
             picks += _picks(view, index, positions.array)
-    array, wrap, pitch = picks[0] if len(picks) == 1 else (_offsets(picks, block), 0, 1)
+    array, wrap, pitch, check = picks[0] if len(picks) == 1 else _offsets(picks, block)
     array = views.insert_axes(array, tuple(range(array.ndim, len(shape) - place)))
-    return Selection(base, array, wrap, pitch, view._layout.select(indexed).reach)
+    return Selection(base, array, wrap, pitch, view._layout.select(indexed).reach), check
 
 
 def read(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> A:
     """Return a copy of a selection."""
     if _is_dense_mask_on_cpu(view, indices):
         return searching.compress(view, indices[0].array)
-    return select(view, indices, place).read()
+    selection, check = _select(view, indices, place)
+    return selection.read(check)
 
 
 def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> None:
     """Set a selection to `values` of its dtype, as if in order and after reading everything."""
     if may_overlap(values, view):
         values = copying.copy(values)
-    if len(indices) == 1 and _is_mask(indices[0]) and values.size == 1:
-        _fill_where(view, indices[0], views.reshape("assignment", values, ()))
+    if len(indices) == 1 and _is_mask(indices[0]) and _fill_where(view, indices[0], place, values):
         return
     is_listed = values.ndim == 1 and _is_dense_mask_on_cpu(view, indices)
     if is_listed and not may_overlap(indices[0].array, view):
         searching.spread(view, indices[0].array, values)
         return
-    selection = select(view, indices, place)
+    selection, check = _select(view, indices, place)
     shape = selection.base.shape
     extra = values.ndim - len(shape)
     if extra > 0 and all(size == 1 for size in values.shape[:extra]):
@@ -116,16 +112,16 @@ def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> 
         raise ValueError(
             f"assignment: cannot put values of shape {values.shape} into shape {shape}"
         )
-    if selection.base.size == 0:
-        return
-    contested = not all(map(_is_mask, indices)) and _values_differ(selection, values)
+    contested = (
+        0 not in shape and not all(map(_is_mask, indices)) and _values_differ(selection, values)
+    )
     is_narrow = selection.base.size <= _MOST_SERIAL_ELEMENTS_PER_PICK * selection.picks.size
     in_order = contested and is_narrow and view._device._traits.is_cpu
     if contested and not in_order:
-        selection = _without_repeats(selection)
+        selection, check = _without_repeats(selection.checked(check)), None
     elif may_overlap(selection.picks, view):
         selection = selection._replace(picks=copying.copy(selection.picks))
-    selection.write(values, in_order)
+    selection.write(values, in_order, check)
 
 
 def _is_mask(index: ArrayIndex[A]) -> bool:
@@ -150,33 +146,42 @@ def _picks(view: A, index: ArrayIndex[A], positions: A) -> list[_Picks[A]]:
     layout = view._layout.select(index.axes)
     if not _is_mask(index):
         (size,), (stride,) = layout[:2]
-        return [_Picks(gathering.checked_picks(positions, index.named_axis, size), size, stride)]
+        picks, check = gathering.picks_and_check(positions, index.named_axis, size)
+        return [_Picks(picks, size, stride, check)]
     (runs,) = merge_axes([layout])
     sizes, strides = runs.shape or (1,), runs.strides or (0,)
     return list(map(_Picks, searching.unravel(positions, sizes), sizes, strides))
 
 
-def _offsets(picks: Sequence[_Picks[A]], shape: Shape) -> A:
+def _offsets(picks: Sequence[_Picks[A]], shape: Shape) -> _Picks[A]:
     """Return the offset of the element that all of `picks` choose together."""
     like = picks[0].array
     offsets = copying.empty(type(like), shape, dtypes.INT64, like._device)
     earlier: A | np.int64 = np.int64(0)
-    for array, size, stride in picks:
-        scalars = {"wrap": np.int64(size), "pitch": np.int64(stride)}
-        evaluate("offsets", _ADD_OFFSET, offsets, x0=array, x1=earlier, **scalars)
+    for array, size, stride, check in picks:
+        valid = late_errors.checked(array, size, check)
+        gathering.add_offsets(offsets, valid, size, stride, earlier)
         earlier = offsets
-    return offsets
+    return _Picks(offsets, 0, 1)
 
 
-def _fill_where(view: A, mask: ArrayIndex[A], value: A) -> None:
-    """Set the masked elements to one value, with no wait for their number."""
-    if mask.array.size == 0:
-        return
-    bits = dtypes.bits_dtype(view.dtype)
-    target, value = (views.reinterpret("assignment", x, bits) for x in (view, value))
+def _fill_where(view: A, mask: ArrayIndex[A], place: int, values: A) -> bool:
+    """Assign with no wait for the number of true elements, unless `values` depend on that."""
     others = tuple(axis for axis in range(view.ndim) if axis not in mask.axes)
-    condition = views.insert_axes(mask.array, others)
-    elementwise(type(view), scalar_ops.WHERE, condition, value, target, out=target)
+    rest = [view.shape[axis] for axis in others]
+    shape = (*rest[:place], 1, *rest[place:])
+    extra = max(values.ndim - len(shape), 0)
+    if not broadcasts_to(values.shape, (1,) * extra + shape):
+        return False
+    if mask.array.size:
+        values = views.remove_axes(values, tuple(range(extra)))
+        values = views.remove_axes(views.broadcast_to("assignment", values, shape), (place,))
+        bits = dtypes.bits_dtype(view.dtype)
+        target, values = (views.reinterpret("assignment", x, bits) for x in (view, values))
+        condition = views.insert_axes(mask.array, others)
+        values = views.insert_axes(values, mask.axes)
+        elementwise(type(view), scalar_ops.WHERE, condition, values, target, out=target)
+    return True
 
 
 def _values_differ(selection: Selection[A], values: A) -> bool:
@@ -203,12 +208,9 @@ def _without_repeats(selection: Selection[A]) -> Selection[A]:
 
 def _without_repeats_by_sorting(selection: Selection[A]) -> Selection[A]:
     """Do the same with no table of the elements: a stable sort brings equal picks together."""
-    picks = selection.picks
-    offsets = _offsets([_Picks(picks, selection.wrap, selection.pitch)], picks.shape)
-    flat = views.reshape("assignment", offsets, offsets.size)
-    key_bytes = ceil_div(selection.reach.bit_length(), 8)
-    ordered, order = sorting.sort_with_order(flat, key_bytes=key_bytes)
-    is_last = views.narrow(sorting.starts_of_runs(ordered), 0, 1, flat.size)
-    kept = elementwise(type(flat), scalar_ops.WHERE, is_last, ordered, NOWHERE)
-    gathering.select(flat, order).write(kept)
-    return selection._replace(picks=offsets, wrap=0, pitch=1)
+    keys, key_bytes = selection.sort_keys()
+    ordered, order = sorting.sort_with_order(keys, key_bytes=key_bytes)
+    is_last = views.narrow(sorting.starts_of_runs(ordered), 0, 1, keys.size)
+    kept = elementwise(type(keys), scalar_ops.WHERE, is_last, ordered, NOWHERE)
+    gathering.select(keys, order).write(kept)
+    return selection._replace(picks=views.reshape("assignment", keys, selection.picks.shape))

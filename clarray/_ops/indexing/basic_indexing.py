@@ -10,7 +10,7 @@ from clarray._graph.trace import Deferred
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array, check_writeable, same_device
 from clarray._ops.core.delivery import warn_of_lost_parts
-from clarray._ops.indexing import array_indexing
+from clarray._ops.indexing import array_indexing, late_errors
 from clarray._ops.indexing.array_indexing import ArrayIndex
 from clarray._ops.indexing.gathering import Selection, out_of_range
 from clarray._ops.shape import views
@@ -194,7 +194,8 @@ def _read_item(x: Array, item: Any) -> Any:
             "an index is an integer, a slice, None, an ellipsis or an array of integers or bools, "
             f"not {what}"
         )
-    if array.ndim == 0 and array.dtype != dtypes.BOOL:
+    stays_on_device = isinstance(array, Array) and late_errors.are_wanted()
+    if array.ndim == 0 and array.dtype != dtypes.BOOL and not stays_on_device:
         return operator.index(array)
     return host.as_array("indexing", type(x), array, x._device)
 
@@ -217,8 +218,9 @@ def _split_key(x: A, items: tuple[Any, ...]) -> tuple[A, list[ArrayIndex[A]], in
         if isinstance(item, Array | int):
             places[number] = view_axis
         if isinstance(item, Array):
-            array: Any = item if item.ndim else views.insert_axes(item, (0,))
+            array: Any = item
             if item.dtype == dtypes.BOOL:
+                array = item if item.ndim else views.insert_axes(item, (0,))
                 _check_mask(x, item, axis)
             indices.append(ArrayIndex(array, tuple(range(view_axis, view_axis + width)), axis))
         axis += 0 if group[0] is None else width

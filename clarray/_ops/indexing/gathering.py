@@ -6,16 +6,18 @@ import numpy as np
 
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, constant, variable
-from clarray._kernels.indexing.visit import plan_move
+from clarray._kernels.indexing.visit import NOWHERE, plan_move
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array, same_device
 from clarray._ops.core.running import run
-from clarray._ops.elementwise.applying import elementwise
+from clarray._ops.elementwise.applying import elementwise, evaluate
+from clarray._ops.indexing import late_errors
+from clarray._ops.indexing.late_errors import Check, Complaint
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
 from clarray._types import dtypes
-from clarray._types.layout import broadcast_shapes, to_axis, to_shape
+from clarray._types.layout import broadcast_shapes, ceil_div, to_axis, to_shape
 from clarray._types.records import record_of
 
 _INDEX = variable("x0", dtypes.INT64)
@@ -26,6 +28,20 @@ _DEPTH = apply(
     apply(scalar_ops.BITWISE_INVERT, _INDEX),
     _INDEX,
 )
+_WRAP, _PITCH, _EARLIER = (variable(name, dtypes.INT64) for name in ("wrap", "pitch", "x1"))
+_NOWHERE = constant(NOWHERE, dtypes.INT64)
+_FROM_FRONT = apply(
+    scalar_ops.WHERE,
+    apply(scalar_ops.LESS, _INDEX, constant(0, dtypes.INT64)),
+    apply(scalar_ops.ADD, _INDEX, _WRAP),
+    _INDEX,
+)
+_ADD_OFFSET = apply(
+    scalar_ops.WHERE,
+    apply(scalar_ops.EQUAL, apply(scalar_ops.MINIMUM, _INDEX, _EARLIER), _NOWHERE),
+    _NOWHERE,
+    apply(scalar_ops.MULTIPLY_ADD, _FROM_FRONT, _PITCH, _EARLIER),
+)
 
 
 class NotIntegersError(TypeError, IndexError):
@@ -33,7 +49,7 @@ class NotIntegersError(TypeError, IndexError):
 
 
 class Selection(NamedTuple, Generic[A]):
-    """The elements that lie `picks * pitch` past those of `base`. Nothing checks the picks."""
+    """The elements that lie `picks * pitch` past those of `base`. A pick may be NOWHERE."""
 
     # A view with the shape of the selection, which stays put along the axes that are indexed.
     base: A
@@ -45,27 +61,50 @@ class Selection(NamedTuple, Generic[A]):
     # A bound on `picks * pitch`.
     reach: int
 
-    def read(self) -> A:
-        """Return a copy of the elements, in C order."""
+    def read(self, check: Check | None = None) -> A:
+        """Return a copy of the elements, in C order. The kernel makes any `check` of the picks."""
         base = self.base
         out = copying.empty(type(base), base.shape, base.dtype, base._device)
-        self._move(False, base, out)
+        self._move(False, base, out, False, check)
         return out
 
-    def write(self, values: Array, in_order: bool = False) -> None:
+    def write(self, values: Array, in_order: bool = False, check: Check | None = None) -> None:
         """Set the elements to `values`, which have their dtype and broadcast to them.
 
         An element that is picked twice must get the same value both times, unless the device is
         a CPU and one core writes `in_order`.
         """
-        self._move(True, values, self.base, in_order)
+        self._move(True, values, self.base, in_order, check)
 
-    def _move(self, scatters: bool, x: Array, out: Array, in_order: bool = False) -> None:
+    def checked(self, check: Check | None) -> "Selection[A]":
+        """Return the selection with NOWHERE for the picks that fail `check`."""
+        return self._replace(picks=late_errors.checked(self.picks, self.wrap, check))
+
+    def sort_keys(self) -> tuple[A, int]:
+        """Return a new vector of the picks, from the front, and how many bytes tell them apart."""
+        keys = copying.empty(type(self.picks), self.picks.shape, dtypes.INT64, self.picks._device)
+        add_offsets(keys, self.picks, self.wrap, 1, np.int64(0))
+        # Only the highest byte tells NOWHERE from 0.
+        bits = 64 if late_errors.are_wanted() else (self.wrap or self.reach).bit_length()
+        return views.reshape("indexing", keys, keys.size), ceil_div(bits, 8)
+
+    def _move(
+        self, scatters: bool, x: Array, out: Array, in_order: bool, check: Check | None
+    ) -> None:
+        if not out.size:
+            self.checked(check)
+            return
+        lowest, more = check or (None, {})
         layouts = x._layout, self.picks._layout, out._layout
-        plan = plan_move(
-            x._device._traits, scatters, *layouts, self.wrap, self.pitch, self.reach, in_order
-        )
-        run(x._device, plan, {"x0": x, "picks": self.picks, "out": out})
+        steps = self.wrap, self.pitch, self.reach
+        plan = plan_move(x._device._traits, scatters, *layouts, *steps, in_order, lowest)
+        run(x._device, plan, {"x0": x, "picks": self.picks, "out": out, **more})
+
+
+def add_offsets(out: A, picks: A, wrap: int, pitch: int, earlier: A | np.int64) -> None:
+    """Set `out` to `earlier` plus the offsets of `picks`, or to NOWHERE where either is that."""
+    scalars = {"wrap": np.int64(wrap), "pitch": np.int64(pitch)}
+    evaluate("offsets", _ADD_OFFSET, out, x0=picks, x1=earlier, **scalars)
 
 
 def select(x: A, picks: A, axis: int = 0) -> Selection[A]:
@@ -89,7 +128,10 @@ def take(x: A, indices: Any, axis: int | None, mode: str = "raise") -> A:
     picks = as_integers("take", "indices", x, indices, or_bools=True)
     x, axis = along_axis("take", x, axis)
     to_shape("take", (*x.shape[:axis], *picks.shape, *x.shape[axis + 1 :]))
-    return select(x, picks_by_mode("take", picks, axis, x.shape[axis], mode), axis).read()
+    if mode != "raise":
+        return select(x, picks_by_mode("take", picks, axis, x.shape[axis], mode), axis).read()
+    picks, check = picks_and_check(picks, axis, x.shape[axis], "take: ")
+    return select(x, picks, axis).read(check)
 
 
 def take_along_axis(x: A, indices: Any, axis: int | None) -> A:
@@ -107,8 +149,8 @@ def take_along_axis(x: A, indices: Any, axis: int | None) -> A:
         shape = broadcast_shapes(function, (*x.shape[:axis], 1, *x.shape[axis + 1 :]), picks.shape)
     except ValueError:
         raise mismatch from None
-    picks = checked_picks(picks, axis, x.shape[axis], f"{function}: ")
-    return select_along(x, views.broadcast_to(function, picks, shape), axis).read()
+    picks, check = picks_and_check(picks, axis, x.shape[axis], f"{function}: ")
+    return select_along(x, views.broadcast_to(function, picks, shape), axis).read(check)
 
 
 def along_axis(function: str, x: A, axis: int | None) -> tuple[A, int]:
@@ -131,22 +173,31 @@ def as_integers(function: str, what: str, x: A, values: Any, or_bools: bool = Fa
 
 
 def checked_picks(indices: A, axis: int, size: int, prefix: str = "") -> A:
-    """Return integer `indices` as int64, having waited to see that they suit an axis of `size`."""
-    if indices.dtype == dtypes.UINT64:
-        picks = views.reinterpret("indexing", indices, dtypes.INT64)
-        checked, depth = indices, variable("x0", dtypes.UINT64)
-    else:
-        picks = copying.cast(indices, dtypes.INT64)
-        checked, depth = picks, _DEPTH
+    """Return integer `indices` as int64 that suit an axis of `size`, or are NOWHERE."""
+    picks, check = picks_and_check(indices, axis, size, prefix)
+    return late_errors.checked(picks, size, check)
+
+
+def picks_and_check(indices: A, axis: int, size: int, prefix: str = "") -> tuple[A, Check | None]:
+    """Return integer `indices` as int64, having seen that they suit an axis of `size`.
+
+    A compiled function cannot wait for that, so it gets the check that a kernel has to make.
+    """
+    is_unsigned = indices.dtype == dtypes.UINT64
+    picks = indices._as(dtypes.INT64) if is_unsigned else copying.cast(indices, dtypes.INT64)
     if picks.size == 0:
-        return picks
+        return picks, None
+    if late_errors.are_wanted():
+        complaint = Complaint(IndexError, str(out_of_range("{}", axis, size, prefix)), is_unsigned)
+        return picks, late_errors.check_for(picks._device, complaint, 0 if is_unsigned else -size)
+    checked, depth = (indices, variable("x0", dtypes.UINT64)) if is_unsigned else (picks, _DEPTH)
     fold = plain_fold(scalar_ops.MAXIMUM, depth.dtype, 0)
     axes = tuple(range(picks.ndim))
     deepest = reductions.reduce("check indices", fold, depth, axes, False, depth.dtype, x0=checked)
     if host.download(deepest).item() >= size:
         given = np.ravel(host.download(checked))
         raise out_of_range(given[(given < -size) | (given >= size)][0], axis, size, prefix)
-    return picks
+    return picks, None
 
 
 def picks_by_mode(function: str, indices: A, axis: int, size: int, mode: str) -> A:
@@ -167,17 +218,18 @@ def natural_picks(function: str, indices: A, size: int, mode: str) -> A:
     if mode != "raise" and size:
         return picks_by_mode(function, indices, 0, size, mode)
     picks = copying.cast(indices, dtypes.INT64)
+    complaint = Complaint(ValueError, f"{function}: index {{}} is out of range for size {size}")
+    if late_errors.are_wanted():
+        return late_errors.checked(picks, size, late_errors.check_for(picks._device, complaint, 0))
     if picks.size:
         # As uint64, a negative index is larger than any other.
         worst = host.download(reductions.max_or_min(picks._as(dtypes.UINT64), None, False, True))
         if worst.item() >= size:
-            raise ValueError(
-                f"{function}: index {worst.view(dtypes.INT64)} is out of range for size {size}"
-            )
+            raise complaint.about(worst.view(dtypes.INT64))
     return picks
 
 
-def out_of_range(index: int, axis: int, size: int, prefix: str = "") -> IndexError:
+def out_of_range(index: int | str, axis: int, size: int, prefix: str = "") -> IndexError:
     """Return the error for an index that an axis does not have."""
     return IndexError(
         f"{prefix}index {index} is out of range for axis {axis}, which has size {size}"

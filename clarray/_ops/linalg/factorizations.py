@@ -11,11 +11,12 @@ from clarray._kernels.linalg.factor import (
     plan_factor,
     plan_substitute,
 )
-from clarray._ops.core import copying, host
+from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import promote
 from clarray._ops.core.running import run
 from clarray._ops.creation import triangles
+from clarray._ops.indexing import late_errors
 from clarray._ops.linalg import lapack, products
 from clarray._ops.linalg.matrices import check_square, result_dtype, working_dtype
 from clarray._ops.shape import views
@@ -92,10 +93,8 @@ def cholesky(a: A, upper: bool) -> A:
     factors, failed = copying.copy(a, working_dtype(a)), _cleared_flag(a)
     plan = plan_factor(device._traits, factors.dtype, math.prod(a.shape[:-2]), n, cholesky=True)
     run(device, plan, {"a": factors, "status": failed})
-    if host.download(failed):
-        raise np.linalg.LinAlgError(
-            f"cholesky: Matrix is not positive definite, in shape {a.shape}"
-        )
+    message = f"cholesky: Matrix is not positive definite, in shape {a.shape}"
+    late_errors.raise_if(failed, np.linalg.LinAlgError, message)
     return copying.cast(factors, result_dtype(a))
 
 
@@ -109,8 +108,8 @@ def _solve(function: str, a: A, b: A) -> A:
     failed = _cleared_flag(a)
     plan = plan_substitute(device._traits, factors._layout, out._layout)
     run(device, plan, {"factors": factors, "pivots": pivots, "out": out, "failed": failed})
-    if host.download(failed):
-        raise np.linalg.LinAlgError(f"{function}: Singular matrix, in shape {a.shape}")
+    message = f"{function}: Singular matrix, in shape {a.shape}"
+    late_errors.raise_if(failed, np.linalg.LinAlgError, message)
     return copying.cast(out, result_dtype(a))
 
 
