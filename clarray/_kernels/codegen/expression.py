@@ -39,13 +39,19 @@ class Expression(NamedTuple):
 
     def is_brief(self) -> bool:
         """Tell whether it takes only a few instructions, so that a second copy builds quickly."""
-        return _survey(self).is_brief
+        survey = _survey(self)
+        return survey.is_plain and survey.operations <= _MOST_BRIEF_OPERATIONS
+
+    def is_plain(self) -> bool:
+        """Tell whether each of its operations takes only an instruction or two."""
+        return _survey(self).is_plain
 
 
 class _Survey(NamedTuple):
     variables: dict[str, DType]
     dtypes: frozenset[DType]
-    is_brief: bool
+    operations: int
+    is_plain: bool
 
 
 @functools.lru_cache(maxsize=_MOST_SURVEYS)
@@ -56,7 +62,8 @@ def _survey(expression: Expression) -> _Survey:
     return _Survey(
         {node.name: node.dtype for node in nodes if node.name not in bound},
         frozenset(node.dtype for node in nodes),
-        len(operations) <= _MOST_BRIEF_OPERATIONS and BRIEF.issuperset(operations),
+        len(operations),
+        BRIEF.issuperset(operations),
     )
 
 

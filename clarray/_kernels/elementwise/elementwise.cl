@@ -2,10 +2,13 @@
 
 #if CPU
 
+#define IS_APART(name) && (size_t)at.name != (size_t)at.out
+// STEPS lists the stride of each input along a row, if the program is made for those alone.
+#define SET_STEP(name, step) known.name##_strides[0] = step;
+
 // A result too large for the cache goes straight to memory, so that its old bytes are never read.
 // That takes whole, aligned vectors, and gains nothing if an input has just fetched the same bytes.
 #if defined(__clang__) && defined(__x86_64__) && LANES > 1
-#define IS_APART(name) && (size_t)at.name != (size_t)at.out
 #define BYPASSES_CACHE(at) \
     (p.bypasses_cache && (size_t)at.out % sizeof(out_block) == 0 INPUTS(IS_APART))
 #define STORE_PAST_CACHE(bits, to) __builtin_nontemporal_store(bits, (global out_bits *)(to))
@@ -25,14 +28,26 @@ CPU_KERNEL(elementwise)
         const bool bypasses = BYPASSES_CACHE(at);
         index_t left = ROW_LENGTH(next);
 #if BRIEF
-        if (!bypasses && p.out_strides[0] == 1 && has_no_gaps(&p, 0)) {
+        if (left >= LANES && p.out_strides[0] == 1 && has_no_gaps(&p, 0)) {
             Params known;
             without_gaps(&known, &p, 0);
+            known.out_strides[0] = 1;
+            STEPS(SET_STEP)
+            // Unless it would read its own results, a last vector overlaps the one before it.
+            const index_t last = left - LANES;
+            const index_t stop = !bypasses INPUTS(IS_APART) ? left : last + 1;
+            index_t done = 0;
             ROLLED
-            for (; left >= LANES; left -= LANES) {
-                out_store_lanes(at.out, evaluate(at, &known, 0, LANES));
-                at = advance(at, &known, 0, LANES);
+            for (; done < stop; done += LANES) {
+                const Cursor here = advance(at, &known, 0, LESSER(done, last));
+                const out_lanes results = evaluate(here, &known, 0, LANES);
+                if (bypasses)
+                    STORE_PAST_CACHE(out_narrow(results), here.out);
+                else
+                    out_store_lanes(here.out, results);
             }
+            at = advance(at, &known, 0, done);
+            left -= done;
         }
 #endif
         ROLLED

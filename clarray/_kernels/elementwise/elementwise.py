@@ -53,8 +53,10 @@ def plan_elementwise(
     params = {"count": nest.size}
     if operands.lanes == 1 and lanes > 4 and nest.size >= _LEAST_HALVED_SIZE:
         operands = nest.operands(traits, lanes // 2, scalars=scalars)
+    steps = ""
     if traits.is_cpu:
         operands = nest.with_gathers(operands)
+        steps = _known_steps(nest, expression)
         params["bypasses_cache"] = _bypasses_cache(nest, lanes)
         turns, group_size = 0, 1
         share = round_up(cpu_shares(traits, nest.size)[1], lanes)
@@ -66,7 +68,7 @@ def plan_elementwise(
     return nest.launch(
         traits,
         operands,
-        _source("elementwise.cl", expression, operands, CPU=traits.is_cpu, TURNS=turns),
+        _source("elementwise.cl", expression, operands, steps, CPU=traits.is_cpu, TURNS=turns),
         "elementwise",
         groups=ceil_div(nest.size, share),
         group_size=group_size,
@@ -74,6 +76,17 @@ def plan_elementwise(
         bind=bind,
         label=label,
     )
+
+
+def _known_steps(nest: Nest, expression: Expression) -> str:
+    """List the inputs' strides along a row, if a chain of plain arithmetic should be made for them.
+
+    With many inputs, a compiler leaves the choice between their strides inside the loop.
+    """
+    strides = {name: nest.stride(name, 0) for name in nest.layouts if name != "out"}
+    if not (expression.steps and expression.is_plain() and {*strides.values()} <= {0, 1}):
+        return ""
+    return " ".join(f"EACH({name}, {stride})" for name, stride in strides.items())
 
 
 def _bypasses_cache(nest: Nest, lanes: int) -> bool:
@@ -133,9 +146,12 @@ def _plan_transpose(
 
 
 @cached
-def _source(file: str, expression: Expression, operands: Operands, **macros: int) -> str:
+def _source(
+    file: str, expression: Expression, operands: Operands, steps: str = "", **macros: int
+) -> str:
     source = Source()
-    source.define(BRIEF=expression.is_brief(), **macros)
+    source.define(BRIEF=bool(steps) or expression.is_brief(), **macros)
+    source.add(f"#define STEPS(EACH) {steps}")
     operands.declare(source)
     operands.declare_reader(source, "evaluate", expression)
     source.include(file)
