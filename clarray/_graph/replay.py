@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from clarray._graph import costs
+from clarray._graph import bounds, costs
 from clarray._graph.launching import find_homes
 from clarray._graph.operation import Node
 from clarray._graph.trace import Trace, deferred_places, filled_in
@@ -60,10 +60,14 @@ class Replay:
         self._fixed = list(numbers)[len(given) + len(self._sizes) :]
         # The sizes of the elements that each given memory is seen as.
         self.itemsizes: list[set[int]] = [set() for _ in given]
+        written: set[Loan] = set()
         for operation, loans in {(node[0], tuple(node[1])) for node in nodes}:
+            written.update(bounds.written_by((operation, loans, (), ())))
             for loan, layout in zip(loans, operation.layouts, strict=False):
                 if loan in trace.given:
                     self.itemsizes[trace.given[loan]].add(layout.dtype.itemsize)
+        self._written_given = [place for loan, place in trace.given.items() if loan in written]
+        self._written_captured = written & trace.captured.keys()
 
     def _add(
         self, runs: Iterator[tuple[Sequence[Node], list[Command]]], numbers: dict[Block, int]
@@ -104,6 +108,9 @@ class Replay:
         memories = [*given, *map(window.pool.allocate, self._sizes)]
         with queue.lock:
             window.flush()
+            if bounds.known:
+                bounds.forget(self._written_captured)
+                bounds.forget([given[place].loan for place in self._written_given])
             queue.late_checks |= self._late_checks
             block_at = [*[memory.loan.block for memory in memories], *self._fixed].__getitem__
             for batch in self._batches:
