@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.indexing.ufunc_at import plan_update, plan_update_runs
@@ -16,7 +15,6 @@ from clarray._ops.indexing import basic_indexing, gathering
 from clarray._ops.indexing.gathering import Selection
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
-from clarray._types.layout import ceil_div
 from clarray._types.quantized import QuantizedDType, unsupported
 
 
@@ -55,16 +53,13 @@ def _update_in_order(step: Expression, selection: Selection[A], values: A) -> No
 
 def _update_runs(step: Expression, selection: Selection[A], values: A) -> None:
     """Bring equal picks together with a stable sort, so that one work-item can take them all."""
-    base, picks, wrap, pitch, reach = selection
+    base, picks, _, pitch, reach = selection
     indexed = [axis + base.ndim - picks.ndim for axis, size in enumerate(picks.shape) if size > 1]
     rest = [axis for axis in range(base.ndim) if axis not in indexed]
     sizes, strides = base._layout.select(rest)[:2]
     base = base._view((picks.size, *sizes), (0, *strides))
     values = views.reshape("at", views.permute(values, (*indexed, *rest)), base.shape)
-    picks = views.reshape("at", picks, picks.size)
-    if wrap:
-        picks = elementwise(type(picks), scalar_ops.REMAINDER, picks, wrap)
-    key_bytes = ceil_div((wrap or reach).bit_length(), 8)
+    picks, key_bytes = selection.sort_keys()
     picks, order = sorting.sort_with_order(picks, key_bytes=key_bytes)
     if values._layout.strides[0]:
         values = gathering.select(values, order).read()
