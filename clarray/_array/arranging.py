@@ -119,6 +119,9 @@ class Arranging(Array):
     ) -> Self:
         """Convert to `dtype`. Unless `copy`, an array that needs no change is returned itself."""
         wanted = requested_dtype("astype", dtype, self._device)
+        is_plain = copy and order == "K" and casting == "unsafe" and self._layout.shape
+        if is_plain and not record_of(self._layout.dtype).is_complex:
+            return byte_order.as_asked(copying.converted(self, wanted), dtype)
         if casting != "unsafe":
             check_cast("astype", self.dtype, wanted, casting)
         warn_of_lost_parts("astype", self.dtype, wanted, 1)
@@ -212,4 +215,4 @@ class Arranging(Array):
 
     def _in_kind(self, copy: Self) -> Self:
         """Return a copy of this array, which stands for a scalar only if this one does."""
-        return copy if self._is_scalar else copy._as_container()
+        return copy if self._layout.shape or self._is_scalar else copy._as_container()

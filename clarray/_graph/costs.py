@@ -3,6 +3,8 @@
 So a program is fused at the same point in every run.
 """
 
+from collections.abc import Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from clarray._runtime.traits import Traits
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 # What the host spends on a launch, and on a step that shares one.
 LAUNCH_SECONDS = 1e-5
 STEP_SECONDS = 1e-6
+# With fewer steps, sending their table costs more than their launches would.
+LEAST_JOINED = 3
 # What it takes to look at one node for fusion, or to write out one kind of step.
 LOOK_SECONDS = 2e-4
 
@@ -38,6 +42,16 @@ def bytes_per_second(traits: Traits) -> float:
 def seconds(operation: "Operation") -> float:
     """Return how long an operation takes."""
     return operation.seconds
+
+
+def total_seconds(operations: Sequence["Operation"]) -> float:
+    """Return how long operations take in turn. Steps between others need launches of their own."""
+    runs = [
+        (are_steps, len([*run]))
+        for are_steps, run in groupby(x.kind is not None for x in operations)
+    ]
+    launches = sum(min(length, LEAST_JOINED - 1) for are_steps, length in runs if are_steps)
+    return sum(map(seconds, operations)) + (launches * LAUNCH_SECONDS if len(runs) > 1 else 0)
 
 
 def launch_seconds(traits: Traits, nbytes: int, work: int) -> float:

@@ -91,7 +91,7 @@ class Fuser:
         if sequence is None:
             if len(self._sequences) >= _MOST_SEQUENCES:
                 del self._sequences[next(iter(self._sequences))]
-            sequence = self._sequences[key] = _Sequence(sum(map(costs.seconds, operations)))
+            sequence = self._sequences[key] = _Sequence(costs.total_seconds(operations))
         for schedule in sequence.schedules:
             if schedule.guards.hold(offsets):
                 break
@@ -102,6 +102,8 @@ class Fuser:
             from clarray._graph.schedule import Schedule  # Short programs never load it.
 
             schedule = Schedule(Steps(operations, key[1], key[2], offsets, live), is_forced)
+            calls = [each.operation for each in schedule.calls]
+            schedule.saving = sequence.seconds - costs.total_seconds(calls)
             sequence.schedules = [*sequence.schedules[1 - _MOST_SCHEDULES :], schedule]
         if schedule.is_ready or self._is_paid_for(schedule):
             return schedule.nodes(loans, offsets, [*chain.from_iterable(scalars)])

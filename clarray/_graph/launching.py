@@ -17,8 +17,6 @@ from clarray._runtime.queue import Queue
 
 BlockOf = Callable[[Loan], Block]
 
-# With fewer, sending their table costs more than their launches would.
-_LEAST_JOINED = 3
 _MOST_JOINED = 512
 _MOST_KINDS = 40
 _MOST_PROGRAMS = 64
@@ -69,14 +67,16 @@ class Launcher:
 
     def commands(self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool) -> list[Command]:
         """Return the commands that run `nodes`."""
-        if len(nodes) < _LEAST_JOINED:
+        if len(nodes) < costs.LEAST_JOINED:
             return [command for node in nodes for command in commands_of(node, block_of)]
         return [each for _, made in self.runs(nodes, block_of, is_forced) for each in made]
 
     def expect(self, nodes: Sequence[Node]) -> None:
         """Build one program for all the runs among `nodes`, if one can hold their kinds."""
         runs = ([*group] for _, group in groupby((node[0].kind for node in nodes), bool))
-        kinds = frozenset(kind for run in runs if len(run) >= _LEAST_JOINED for kind in run if kind)
+        kinds = frozenset(
+            kind for run in runs if len(run) >= costs.LEAST_JOINED for kind in run if kind
+        )
         if 0 < len(kinds) <= _MOST_KINDS:
             self._find(kinds, 0, is_forced=True)
 
@@ -98,7 +98,7 @@ class Launcher:
     def _joined(
         self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool
     ) -> Iterator[tuple[Sequence[Node], list[Command]]]:
-        if len(nodes) >= _LEAST_JOINED:
+        if len(nodes) >= costs.LEAST_JOINED:
             operations, loans, offsets, scalars = zip(*nodes, strict=True)
             blocks = [*map(block_of, chain.from_iterable(loans))]
             slots = dict(zip(dict.fromkeys(blocks), count()))

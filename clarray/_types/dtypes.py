@@ -1,5 +1,6 @@
 """The dtypes that arrays can hold, and the rules that need no device."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -33,6 +34,8 @@ REAL = tuple(dtype for dtype in ALL if record_of(dtype).is_float)
 COMPLEX = tuple(dtype for dtype in ALL if record_of(dtype).is_complex)
 
 _CANONICAL = {dtype: dtype for dtype in ALL}
+_BY_SCALAR_TYPE = {dtype.type: dtype for dtype in ALL}
+_PLAIN_CLASSES = frozenset(map(type, ALL))
 # The records of the narrow floats, by the classes of their dtypes and of their scalars.
 _NARROW = {
     cls: record
@@ -45,6 +48,8 @@ _UNSIGNED_OF_SIZE = {dtype.itemsize: dtype for dtype in UNSIGNED}
 
 def to_dtype(function: str, dtype: DTypeLike) -> DType:
     """Return the supported NumPy dtype, in native byte order, that `dtype` names."""
+    if type(dtype) is type and dtype in _BY_SCALAR_TYPE:
+        return _BY_SCALAR_TYPE[dtype]
     try:
         return _CANONICAL[np.dtype(dtype).newbyteorder("=")]
     except (KeyError, TypeError):
@@ -79,6 +84,8 @@ def dequantized_dtype(dtype: DType) -> DType:
 
 def common_dtype(function: str, *kinds: Any) -> DType:
     """Return the dtype that some dtypes and scalars promote to on a device with float64."""
+    if _PLAIN_CLASSES.issuperset(map(type, kinds)):
+        return _common_of_plain(function, *kinds)
     quantized = [kind for kind in kinds if isinstance(kind, QuantizedDType)]
     if not quantized:
         return to_dtype(function, result_type(*kinds))
@@ -87,6 +94,11 @@ def common_dtype(function: str, *kinds: Any) -> DType:
         if not record_of(other).is_inexact:
             raise unsupported(function, f"{quantized[0]} with {other}")
     return result_type(FLOAT32, *others) if others or len(set(quantized)) > 1 else quantized[0]
+
+
+@functools.lru_cache(maxsize=1024)
+def _common_of_plain(function: str, *kinds: DType) -> DType:
+    return to_dtype(function, result_type(*kinds))
 
 
 def result_type(*kinds: Any) -> DType:

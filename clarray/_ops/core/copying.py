@@ -43,17 +43,25 @@ def fill(function: str, out: Array, value: Any, assigns: bool = False) -> None:
 
 def copy(x: A, dtype: DType | None = None) -> A:
     """Return a copy in C order."""
-    out = empty(type(x), x.shape, x.dtype if dtype is None else dtype, x._device)
-    transfer(out, x)
-    return out._as_reordered() if dtype is None and x._is_reordered else out
+    out = _copy_anew(x, x._layout.dtype if dtype is None else dtype, in_c_order=True)
+    is_marked = (x if x._base is None else x._base)._marks
+    return out._as_reordered() if is_marked and dtype is None and x._is_reordered else out
 
 
 def cast(x: A, dtype: DType) -> A:
     """Return `x` if it has `dtype`, and otherwise a converted copy in the same memory order."""
-    if x.dtype == dtype:
-        return x
-    out = x._allocate(x._device, dense_like([x._layout], x.shape, dtype))
-    transfer(out, x)
+    return x if x._layout.dtype == dtype else converted(x, dtype)
+
+
+def converted(x: A, dtype: DType) -> A:
+    """Return a copy with `dtype`, in the same memory order."""
+    return _copy_anew(x, dtype, in_c_order=False)
+
+
+def _copy_anew(x: A, dtype: DType, in_c_order: bool) -> A:
+    call, scalars = _prepare_new_copy(x._device, x._layout, dtype, in_c_order)
+    out = call.result(type(x))
+    call.submit((call.operation, (x._memory.loan, out._memory.loan), (x._offset, 0), scalars))
     return out
 
 
@@ -140,6 +148,14 @@ def _prepare_copy(device: Device, x: Layout, out: Layout) -> tuple[Shortcut, tup
     inputs = {"x0": origin.stored}
     operation = elementwise_operation(device._traits, value, inputs, target.stored, label)
     return Shortcut(device, operation, out), tuple(scalars[name] for name in operation.scalars)
+
+
+@cached_widely
+def _prepare_new_copy(
+    device: Device, x: Layout, dtype: DType, in_c_order: bool
+) -> tuple[Shortcut, tuple[Any, ...]]:
+    out = dense(x.shape, dtype) if in_c_order else dense_like([x], x.shape, dtype)
+    return _prepare_copy(device, x, out)
 
 
 @cached

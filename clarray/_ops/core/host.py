@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from clarray._graph.trace import current_trace
 from clarray._graph.window import window_of
+from clarray._kernels.codegen.planning import cached
 from clarray._ops.core import copying, masks_and_labels
 from clarray._ops.core.base import A, Array, same_device
 from clarray._ops.core.promotion import on_device
@@ -16,7 +17,7 @@ from clarray._runtime.device import Device
 from clarray._runtime.selection import default_device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.layout import dense, dense_strides, memory_order
+from clarray._types.layout import Layout, dense, dense_strides, memory_order
 from clarray._types.quantized import QuantizedDType, decode, encode
 
 _READ_BY_NUMPY = (np.ndarray, np.generic, int, float, complex, str, list, tuple, range)
@@ -99,18 +100,26 @@ def read_dlpack(x: Any) -> npt.NDArray[Any]:
 
 def download(x: Array) -> npt.NDArray[Any]:
     """Wait for `x` and return a NumPy copy of it; if it is quantized, of its float32 values."""
-    if isinstance(x.dtype, QuantizedDType):
-        return decode(download(x._codes), x.dtype)
+    if isinstance(quantized := x._layout.dtype, QuantizedDType):
+        return decode(download(x._codes), quantized)
     if trace := current_trace():
         trace.refuse_read()
-    order = memory_order(x._layout)
-    if not x._layout.select(order).is_contiguous:
-        x, order = copying.copy(x), list(range(x.ndim))
-    flat = np.empty(x.size, x.dtype)
-    if flat.size:
-        x._device._queue.read(x._memory, x._offset * x.dtype.itemsize, flat)
-    strides = [stride * x.dtype.itemsize for stride in dense_strides(x.shape, order)]
-    return np.ndarray(x.shape, x.dtype, flat, strides=strides if flat.size else None)
+    shape, _, dtype, _ = x._layout
+    size, is_dense, strides = _on_host(x._layout)
+    x = x if is_dense else copying.copy(x)
+    flat = np.empty(size, dtype)
+    if size:
+        x._device._queue.read(x._memory, x._offset * dtype.itemsize, flat)
+    return np.ndarray(shape, dtype, flat, 0, strides)
+
+
+@cached
+def _on_host(layout: Layout) -> tuple[int, bool, list[int] | None]:
+    """Return the size, whether there are no gaps, and the NumPy copy's strides unless C's do."""
+    order = memory_order(layout)
+    is_dense = layout.select(order).is_contiguous
+    strides = [stride * layout.dtype.itemsize for stride in dense_strides(layout.shape, order)]
+    return layout.size, is_dense, strides if is_dense and layout.size else None
 
 
 def to_device(x: A, device: Device) -> A:

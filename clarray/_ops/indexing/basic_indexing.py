@@ -44,13 +44,13 @@ def get_item(x: A, key: Any, /) -> A:
 def set_item(x: Array, key: Any, value: Any, /) -> None:
     """Do `x[key] = value`."""
     function = "assignment"
-    found = _quick_view(x, key) if x._writeable else None
+    found: Any = _quick_view(x, key) if x._writeable else None
     is_alike = type(value) is type(x) and value._layout.dtype is x._layout.dtype
     if type(found) is int:
         if is_alike and not value._layout.shape and value._device is x._device:
             return copying.set_element(x, found, value)
         found = x._view((), (), found)
-    if isinstance(found, Array):
+    if found is not None:
         if is_alike:
             return copying.assign(function, found, value)
         if type(value) in _PYTHON_NUMBERS:
@@ -73,41 +73,52 @@ def set_item(x: Array, key: Any, value: Any, /) -> None:
 
 
 def _quick_view(x: A, key: Any) -> A | int | None:
-    """Return the view that valid integers and slices pick, or the offset of one element.
+    """Return the view that a valid key without arrays picks, or the offset of one element.
 
     Return None for any other key. This is `basic_view` and `_view` written out for speed.
     """
     sizes, steps, dtype, alignment = x._layout
-    if type(key) is not tuple:
-        key = (key,)
-    if len(key) > len(sizes):
-        return None
     shape: Shape = ()
     strides: Shape = ()
     distance = axis = 0
-    for item in key:
-        size, step = sizes[axis], steps[axis]
-        axis += 1
-        if type(item) is slice:
-            start, stop, skip = item.indices(size)
-            length = stop - start
-            if skip != 1:
-                length = len(range(start, stop, skip))
-                skip = skip if length > 1 else 1
-            if length > 0:
-                distance += start * step
-                shape += (length,)
+    has_ellipsis = False
+    try:
+        for item in key if type(key) is tuple else (key,):
+            if type(item) is int:
+                size = sizes[axis]
+                if not -size <= item < size:
+                    return None
+                distance += item % size * steps[axis]
+                axis += 1
+            elif type(item) is slice:
+                step = steps[axis]
+                start, stop, skip = item.indices(sizes[axis])
+                length = stop - start if skip == 1 else len(range(start, stop, skip))
+                if length > 0:
+                    distance += start * step
+                    shape += (length,)
+                else:
+                    shape += (0,)
+                strides += (step * skip if skip != 1 and length > 1 else step,)
+                axis += 1
+            elif item is None and len(shape) + len(sizes) < MAX_RANK:
+                shape += (1,)
+                strides += (0,)
+            elif item is Ellipsis and not has_ellipsis:
+                has_ellipsis = True
+                used = len([each for each in key if each is not None]) if key is not item else 1
+                end = axis + max(len(sizes) + 1 - used, 0)
+                shape += sizes[axis:end]
+                strides += steps[axis:end]
+                axis = end
             else:
-                shape += (0,)
-            strides += (step * skip,)
-        elif type(item) is int and -size <= item < size:
-            distance += item % size * step
-        else:
-            return None
+                return None
+    except IndexError:
+        return None
     if axis < len(sizes):
         shape += sizes[axis:]
         strides += steps[axis:]
-    elif not shape:
+    elif not shape and not has_ellipsis:
         return x._offset + distance
     if distance & (MAX_ALIGNMENT - 1):
         alignment = 1 if prod(shape) < LEAST_PARTLY_ALIGNED_SIZE else gcd(alignment, distance)
