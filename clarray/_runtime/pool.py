@@ -40,7 +40,7 @@ class MemoryInfo(NamedTuple):
 class Block:
     """A buffer, and on a CPU the host memory that it lives in."""
 
-    __slots__ = ("buffer", "host", "loan", "shared", "size")
+    __slots__ = ("address", "buffer", "host", "loan", "shared", "size")
 
     # The latest one. A weak reference has its callback called only if something else holds it.
     loan: "Loan"
@@ -48,6 +48,7 @@ class Block:
     def __init__(self, buffer: cl.Buffer, host: npt.NDArray[np.uint8] | None, size: int) -> None:
         self.buffer = buffer
         self.host = host
+        self.address = 0 if host is None else host.ctypes.data
         self.size = size
         # Whether another library has been shown it, and so may use or free it between our calls.
         self.shared = False
@@ -104,8 +105,11 @@ class Work(Protocol):
 
     lock: "threading.RLock"
 
-    def finish(self) -> None:
-        """Start all work that can be started, and wait for it."""
+    def flush(self) -> None:
+        """Start all work that can be started."""
+
+    def wait(self) -> None:
+        """Wait for the work that has been started."""
 
     def blocks_awaited(self) -> set[Block]:
         """Return the blocks of work that has not been started."""
@@ -157,10 +161,10 @@ class Pool:
 
     def allocate_apart(self, nbytes: int) -> Memory:
         """Borrow a block that no waiting work uses, so that it can be written before that work."""
-        passed_over = []
+        passed_over, awaited = [], self._work.blocks_awaited()
         while True:
             memory = self.allocate(nbytes)
-            if memory.block not in self._work.blocks_awaited():
+            if memory.block not in awaited:
                 return memory
             passed_over.append(memory)
 
@@ -173,13 +177,23 @@ class Pool:
         self._check_size("share", host.size)
         return Memory.of(_block_in(self._context, host))
 
+    def permanent_block(self, size: int) -> Block:
+        """Return a small block that is never counted or shelved."""
+        return self._new_block(size)
+
     def release(self) -> None:
-        """Give every idle block back to the driver."""
+        """Start the waiting work, and give every idle block back to the driver."""
+        with self._lock:
+            self._work.flush()
+            self.release_unawaited()
+
+    def release_unawaited(self) -> None:
+        """Give back the idle blocks that no waiting work uses."""
         with self._lock:
             idle = [(shelf, _drain(shelf)) for shelf in list(self._shelves.values())]
             try:
                 # Kernels in flight may still use these blocks' host memory.
-                self._work.finish()
+                self._work.wait()
                 awaited = self._work.blocks_awaited()
             except BaseException:
                 for shelf, loans in idle:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from clarray._runtime.bypass import Route
 from clarray._runtime.launch import Launch
 from clarray._runtime.pool import Block
 from clarray._runtime.pyopencl_private import bytes_setter, find_enqueue
@@ -26,6 +27,7 @@ class PreparedLaunch:
         "cost",
         "is_awaited",
         "kernel",
+        "route",
         "start_without_event",
     )
 
@@ -35,6 +37,8 @@ class PreparedLaunch:
         self.cost = Cost(launch.work) if launch.work else None
         # Whether the next start must wait for its kernel, whatever memory it is given.
         self.is_awaited = False
+        # None if it always needs the driver.
+        self.route: Route | None = None
         self.start_without_event = _starter(queue, kernel, launch)
         self._set_buffer = kernel.set_arg
         self._set_bytes = bytes_setter(kernel)

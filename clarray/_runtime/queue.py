@@ -13,9 +13,10 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
-from clarray._runtime.drivers.batching import Batcher
+from clarray._runtime.bypass import Bypass
 from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.drivers.host_process import children_reported, ignores_children
+from clarray._runtime.drivers.pocl_direct import is_callable
 from clarray._runtime.exiting import at_the_very_end, driver_lock
 from clarray._runtime.forking import before_each_fork, never_free, owns_drivers
 from clarray._runtime.launch import TABLE_BYTES, Command, Launch
@@ -64,9 +65,11 @@ class Queue:
         self._logs: list[list[Launched]] = []
         self._left_in_stretch = LAUNCHES_PER_STRETCH
         self._backlog = Backlog()
-        self._batcher = Batcher(self._context)
+        # Whether the driver is known to have no work.
+        self._is_idle = False
         self._runs_linker = is_pocl(device)
-        self._batches = on_host and is_pocl(device)
+        can_bypass = on_host and is_callable(device)
+        self._bypass = Bypass(device, self.commands, self.wait) if can_bypass else None
         self._staging = Staging()
         # A write's event holds its bytes, and waits for the write when it is dropped.
         self._tables_sent: deque[cl.Event] = deque(maxlen=_MOST_TABLES_IN_FLIGHT)
@@ -79,7 +82,7 @@ class Queue:
     @functools.cached_property
     def table(self) -> Block:
         """The block that a command's table is copied to before it starts."""
-        return Block(cl.Buffer(self._context, cl.mem_flags.READ_ONLY, TABLE_BYTES), None, 0)
+        return self.pool.permanent_block(TABLE_BYTES)
 
     @property
     def is_profiled(self) -> bool:
@@ -97,7 +100,17 @@ class Queue:
             # PoCL waits until the queue is empty, which it may never be while other threads launch.
             with self.lock:
                 self.flush()
-                self._wait()
+                self.wait()
+
+    def wait(self) -> None:
+        """Wait for the work that has been started. Hold the lock."""
+        if self._is_idle:
+            return
+        if self._backlog.stretches:
+            self._backlog.wait()
+        # At once, since a signal's handler could start more work.
+        note_rest = functools.partial(setattr, self, "_is_idle", not self.is_shared)
+        at_once(self._queue.finish, note_rest)
 
     def blocks_awaited(self) -> set[Block]:
         """Return the blocks of work that has not been started."""
@@ -106,6 +119,7 @@ class Queue:
 
     def touch(self, buffer: cl.Buffer) -> None:
         """Make the driver claim the memory of a new buffer now, and not at its first launch."""
+        self._is_idle = False
         cl.enqueue_fill_buffer(self._queue, buffer, b"\0", 0, 1)
 
     def drain(self) -> None:
@@ -129,6 +143,8 @@ class Queue:
         prepared = PreparedLaunch(launch, kernel, self._handle)
         # PoCL may link at a launch's first start.
         prepared.is_awaited = self._runs_linker and ignores_children()
+        if self._bypass is not None:
+            prepared.route = self._bypass.route(launch, kernel)
         launch.prepared[self] = prepared
         return prepared
 
@@ -139,18 +155,20 @@ class Queue:
             self._copy(self._staging.write, block.buffer, values.ravel().view(np.uint8))
         else:
             with self.lock:
-                self._wait()
+                self.wait()
             np.ndarray(values.shape, values.dtype, block.host)[...] = values
 
     def read(self, memory: Memory, start: int, into: npt.NDArray[Any]) -> None:
         """Fill the contiguous vector `into` with the bytes of `memory` from `start` on."""
         self.flush()
-        block = memory.block
+        block = memory.loan.block
         if block.host is None:
             self._copy(self._staging.read, block.buffer, start, into.view(np.uint8))
         else:
+            # Another thread may be running a launch that bypasses the driver.
             with self.lock:
-                self._wait()
+                if not self._is_idle:
+                    self.wait()
             into[...] = np.ndarray(into.shape, into.dtype, block.host, start)
         if self.late_checks:
             self.raise_late_errors()
@@ -173,9 +191,10 @@ class Queue:
         """Return the queue for the user's own work. It is the same queue from then on."""
         with self.lock:
             if not self.is_shared:
-                # The user's waits would not open a batch's gate, and a profile needs the times.
-                self._batches = False
+                # A profile needs the times.
                 self._replace_queue(timed=True)
+                # The user's work may be in it at any time.
+                self._bypass, self._is_idle = None, False
                 self.is_shared = True
             return self._queue
 
@@ -197,14 +216,7 @@ class Queue:
         is_interrupted = type(getattr(sys, "last_value", None)) is KeyboardInterrupt
         if not is_interrupted or hasattr(sys, "ps1") or sys.platform == "win32":
             # No one is left to see the work that has not been started.
-            self._wait()
-
-    def _wait(self) -> None:
-        """Wait for the work that has been started. Hold the lock."""
-        self._batcher.release()
-        if self._backlog.stretches:
-            self._backlog.wait()
-        self._queue.finish()
+            self.wait()
 
     def _copy(self, move: Callable[..., None], *arguments: Any) -> None:
         """Copy to or from the host, which waits for the queue and may be a block's first use."""
@@ -212,7 +224,7 @@ class Queue:
         def attempt() -> None:
             with self.lock:
                 if self._backlog.stretches:
-                    self._wait()
+                    self.wait()
                 move(self._queue, *arguments)
 
         try:
@@ -245,37 +257,39 @@ class Queue:
         remove = self.commands.popleft
         try:
             prepared = self.prepare(launch)
-        except RuntimeError:
+        except (RuntimeError, cl.Error):
             remove()
             raise
+        bypass, route = self._bypass, prepared.route
+        if bypass and route and not self._logs and bypass.run(route, command, self._is_idle):
+            return
+        may_take_long = bypass is not None and bypass.may_take_long(route)
+        self._is_idle = False
         try:
             waits = prepared.bind(blocks, offsets, () if table else scalars)
-            gate = None
-            if self._batches:
-                gate = self._batcher.admit(launch.global_size[0] == 1 and not (waits or table))
             if table:
                 self._send(b"".join((table, *scalars)))
             self._left_in_stretch = left = self._left_in_stretch - 1
-            if not (gate or waits or left <= 0 or launch.work or self._logs):
-                if not at_once(remove, prepared.start_without_event):
+            if not (may_take_long or waits or left <= 0 or launch.work or self._logs):
+                # As `at_once` does.
+                if not [*map(call, (remove, prepared.start_without_event))][1]:
                     return
                 # pyopencl tries again, and raises the error.
                 self.commands.appendleft(command)
-            event = self._start_with_event(launch, prepared, gate, waits)
+            event = self._start_with_event(launch, prepared, waits)
         except cl.Error:
             event = self._start_after_release(command, prepared)
+        if bypass and may_take_long:
+            bypass.last_long = event
         self._keep_books(launch, prepared, event, nbytes)
 
     def _send(self, table: bytes) -> None:
         event = cl.enqueue_copy(self._queue, self.table.buffer, table, is_blocking=False)
         self._tables_sent.append(event)
 
-    def _start_with_event(
-        self, launch: Launch, prepared: PreparedLaunch, gate: list[cl.Event] | None, waits: bool
-    ) -> cl.Event:
-        """Start the first command, which is bound, behind `gate`; perhaps wait for it."""
-        grid = launch.global_size, launch.group_size
-        arguments = self._queue, prepared.kernel, *grid, None, gate
+    def _start_with_event(self, launch: Launch, prepared: PreparedLaunch, waits: bool) -> cl.Event:
+        """Start the first command, which is bound, and perhaps wait for it."""
+        arguments = self._queue, prepared.kernel, launch.global_size, launch.group_size
         start = functools.partial(cl.enqueue_nd_range_kernel, *arguments)
         if not waits:
             return at_once(self.commands.popleft, start)
@@ -297,7 +311,6 @@ class Queue:
         for log in self._logs:
             log.append(Launched(launch.label, event, nbytes))
         if (prepared.cost and self._backlog.add(prepared.cost)) or self._left_in_stretch <= 0:
-            self._batcher.release()
             self._left_in_stretch = LAUNCHES_PER_STRETCH
             self._backlog.end_stretch(event)
 
@@ -307,11 +320,13 @@ class Queue:
         if not self.commands or self.commands[0] is not command:
             self.commands.appendleft(command)
         try:
-            self.pool.release()
+            # A flush would come back to this command.
+            self.pool.release_unawaited()
+            self._is_idle = False
             waits = prepared.bind(blocks, offsets, () if table else scalars)
             if table:
                 self._send(b"".join((table, *scalars)))
-            return self._start_with_event(launch, prepared, None, waits)
+            return self._start_with_event(launch, prepared, waits)
         except cl.Error as error:
             if self.commands and self.commands[0] is command:
                 self.commands.popleft()

@@ -14,6 +14,7 @@ import pytest
 
 import clarray as xp
 from clarray._ops.core.copying import _plan_fill
+from clarray._ops.core.running import run
 from clarray._runtime import pool, queue, waiting
 from clarray._runtime.launch import Plan
 from tests.processes import output_of, run_python
@@ -267,7 +268,7 @@ def test_a_work_group_that_the_kernel_cannot_take_is_a_clear_error():
     too_large = dataclasses.replace(launch, global_size=size, group_size=size)
     message = r"fill: .* work-groups of 1048576, .* Set CLARRAY_MAX_GROUP_SIZE=\d+"
     with pytest.raises(RuntimeError, match=message):
-        out.device._queue.run(Plan((too_large,)), {"x0": np.int64(0), "out": out})
+        run(out.device, Plan((too_large,)), {"x0": np.int64(0), "out": out})
     assert_equal(xp.asarray([1, 2]) + 40, [41, 42])
 
 
@@ -282,7 +283,9 @@ def test_the_environment_limits_work_groups(monkeypatch):
 
 def test_a_cpu_driver_that_keeps_copies_of_host_memory_gets_copies(monkeypatch):
     def copying_block(context, host):
-        return pool.Block(cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host), host)
+        return pool.Block(
+            cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host), host, host.size
+        )
 
     monkeypatch.setattr(pool, "_block_in", copying_block)
     real = xp.default_device()

@@ -10,6 +10,7 @@ import pytest
 import clarray as xp
 from clarray._kernels.codegen import templates
 from clarray._kernels.codegen.planning import launch
+from clarray._ops.core.running import run
 from clarray._runtime.programs import Programs
 from tests import oclgrind
 from tests.kernel_tour import FAMILIES
@@ -49,6 +50,7 @@ def test_no_kernel_is_left_out(small_gpu, monkeypatch):
     monkeypatch.setattr(Programs, "kernel", kernel)
     for family in FAMILIES:
         family("float32")
+    xp.synchronize()
 
     marks = {path.name: marks_of(path) for path in KERNEL_FILES}
     owners = collections.Counter(mark for each in marks.values() for mark in each)
@@ -89,7 +91,8 @@ kernel void planted(global int *x, const Params p)
         params={"unused": [0] * parameters},
         reach=1,
     )
-    x.device._queue.run(plan, {"x": x})
+    run(x.device, plan, {"x": x})
+    x.device._queue.flush()
     return x
 
 

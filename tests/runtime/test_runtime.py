@@ -165,7 +165,8 @@ queue, (launch,) = x.device._queue, _plan_fill(x.device._traits, x[:2]._layout).
 queue.prepare(launch)
 queue.programs.kernel = None
 for array, offset, value in [(x, 0, 5), (y, 32, 6), (x, 32, 7)]:
-    queue.start(launch, [array._memory], [offset], [np.int64(value)])
+    queue.commands.append((launch, [array._memory.block], [offset], [np.int64(value)], 0, None))
+    queue.drain()
 print([{at: value for at, value in enumerate(each.tolist()) if value} for each in (x, y)])
 """
     assert output_of(code) == [str([{0: 5, 1: 5, 32: 7, 33: 7}, {32: 6, 33: 6}])]

@@ -56,6 +56,17 @@ def roomy_thread_stacks() -> Iterator[None]:
         _libc.pthread_attr_destroy(attributes)
 
 
+def stack_bytes() -> int:
+    """Return the size of this thread's stack, or 0 if the system does not tell it."""
+    if _libc is None or not hasattr(_libc, "pthread_getattr_np"):
+        return 0
+    attributes, size = ctypes.create_string_buffer(_STRUCT_BYTES), ctypes.c_size_t()
+    if _libc.pthread_getattr_np(ctypes.c_ulong(threading.get_ident()), attributes) == 0:
+        _libc.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+        _libc.pthread_attr_destroy(attributes)
+    return size.value
+
+
 @contextlib.contextmanager
 def threads_deaf_to_signals() -> Iterator[None]:
     """Block signals from outside in the threads that a driver starts, and so in their children.

@@ -7,6 +7,7 @@ which loads ten times as fast as PoCL finds the folder from the source.
 
 import contextlib
 import ctypes
+import functools
 import hashlib
 import os
 import re
@@ -71,17 +72,25 @@ class Record(NamedTuple):
 
 def describe(program: Any, device: cl.Device, salt: bytes) -> Record | None:
     """Return the record of a program just built, or None if this PoCL keeps no such folder."""
+    path = bitcode_path(program, device)
+    if path is None or not (folder := _FOLDER_NAME.search(bytes(path))):
+        return None
+    try:
+        digest = _digest(path)
+    except OSError:
+        return None
+    binary = _export_bitcode(program, device, _library(device)) if is_bundled_pocl(device) else b""
+    return Record(folder[0], digest, salt, binary)
+
+
+def bitcode_path(program: Any, device: cl.Device) -> Path | None:
+    """Return the place of a built program's bitcode, if this PoCL tells it."""
     path = ctypes.create_string_buffer(_LONGEST_PATH)
     try:
-        pocl = _library(device)
-        pocl.pocl_cache_program_bc_path(path, ctypes.c_void_p(program.int_ptr), 0)
-        digest = _digest(Path(os.fsdecode(path.value)))
+        _library(device).pocl_cache_program_bc_path(path, ctypes.c_void_p(program.int_ptr), 0)
     except (AttributeError, OSError, TypeError):
         return None
-    if not (folder := _FOLDER_NAME.search(path.value)):
-        return None
-    binary = _export_bitcode(program, device, pocl) if is_bundled_pocl(device) else b""
-    return Record(folder[0], digest, salt, binary)
+    return Path(os.fsdecode(path.value))
 
 
 def remove(saved: bytes) -> None:
@@ -112,6 +121,7 @@ def _is_whole_library(path: Path) -> bool:
     return end <= len(contents) and any(contents[end - entry_size : end])
 
 
+@functools.cache
 def _library(device: cl.Device) -> ctypes.CDLL:
     """Return the driver's library, in which lies the table that each handle starts with."""
     found = (ctypes.c_char_p * 4)()  # A Dl_info, which starts with the file's name.

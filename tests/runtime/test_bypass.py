@@ -1,0 +1,142 @@
+"""Brief launches on PoCL run in the calling thread, in order and with the driver's own results."""
+
+import platform
+import threading
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import clarray as xp
+from clarray._runtime import bypass
+from clarray._runtime.drivers.pocl_direct import WorkGroup
+from clarray._runtime.prepared import PreparedLaunch
+from clarray._runtime.queue import Queue
+from tests.processes import output_of
+from tests.support import assert_equal, random
+
+
+@pytest.fixture
+def given(monkeypatch):
+    """Use a new queue that can be bypassed, and return the kernels that its driver is given."""
+    real = xp.default_device()
+    twin = real._posing_as(real._traits)
+    twin._opened = Queue(real._cl_device, real.kind == "cpu")
+    if twin._opened._bypass is None:
+        pytest.skip("only PoCL's CPU device is bypassed")
+    names, bind = [], PreparedLaunch.bind
+
+    def noting(self, *arguments):
+        names.append(self.kernel.function_name)
+        return bind(self, *arguments)
+
+    monkeypatch.setattr(PreparedLaunch, "bind", noting)
+    with xp.use_device(twin):
+        yield names
+
+
+CALLS = {
+    "scalars": lambda x: xp.clip(x[3:], -0.5, 0.25),
+    "complex scalar": lambda x: x * (2 - 0.5j),
+    "sum": lambda x: x.sum(),
+    "product": lambda x: x.reshape(8, 8) @ x.reshape(8, 8),
+    "steps": xp.compile(lambda x: (x[::-1] + 2).copy()[1:].copy()[::2].copy()),
+}
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_only_the_first_start_needs_the_driver(given, call):
+    host = random(64, "float64")
+    x = xp.asarray(host)
+    with xp.profile():
+        first = np.asarray(call(x))
+    assert given
+    given.clear()
+    assert np.asarray(call(x)).tobytes() == first.tobytes()
+    assert not given
+    np.testing.assert_allclose(first, getattr(call, "__wrapped__", call)(host), atol=1e-13)
+
+
+def test_a_brief_launch_keeps_its_place_behind_a_long_one(given):
+    x, queue = xp.asarray(np.zeros(1 << 21, int)), xp.default_device()._queue
+    with xp.fusion(False):
+        for _ in range(2):
+            x[:2] += 1
+            xp.synchronize()
+        gate = cl.UserEvent(queue._context)
+        cl.enqueue_barrier(queue._queue, [gate])
+        given.clear()
+        try:
+            x *= 10
+            x[:2] += 1
+            assert len(given) == 2
+        finally:
+            gate.set_status(cl.command_execution_status.COMPLETE)
+        # With no wait of the user's, it finds that the long one has ended.
+        queue._bypass.last_long.wait()
+        x[:2] += 1
+    assert len(given) == 2
+    assert_equal(x[:3], [22, 22, 0])
+
+
+@pytest.mark.parametrize(("seconds", "last_given"), [(1e9, 0), (0, 5)])
+def test_several_groups_stay_if_they_prove_brief(given, monkeypatch, seconds, last_given):
+    monkeypatch.setattr(bypass, "_MOST_SECONDS", seconds)
+    host = np.arange(100_003)
+    x = xp.asarray(host)
+    for count in (10, 5):
+        given.clear()
+        for _ in range(count):
+            x += 1
+            xp.synchronize()
+    assert len(given) == last_given
+    assert_equal(x, host + 15)
+
+
+def test_a_shared_queue_is_given_everything(given):
+    x = xp.asarray([1, 2])
+    assert [(x + 40).tolist() for _ in range(3)] == [[41, 42]] * 3
+    xp.opencl_queue()
+    assert_equal(x + 40, [41, 42])
+    assert len(given) == 2
+
+
+def test_the_driver_serves_where_no_function_is_found(given, monkeypatch):
+    looks = []
+    monkeypatch.setattr(WorkGroup, "find", lambda *_: looks.append(None))
+    x = xp.asarray([1, 2])
+    assert [(x + 40).tolist() for _ in range(9)] == [[41, 42]] * 9
+    assert (len(given), len(looks)) == (9, bypass._LOOKS)
+
+
+def test_a_thread_with_a_small_stack_uses_the_driver(given):
+    x, results = xp.asarray([1, 2]), []
+    (x + 40).tolist()
+    # Far less than any stack that the C library may have kept for reuse.
+    earlier = threading.stack_size(256 << 10)
+    try:
+        thread = threading.Thread(target=lambda: results.append((x + 40).tolist()))
+        thread.start()
+    finally:
+        threading.stack_size(earlier)
+    thread.join()
+    assert (results, len(given)) == ([[41, 42]], 2)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets x86's control register")
+@pytest.mark.usefixtures("given")
+def test_the_threads_floating_point_settings_change_no_result():
+    code = """
+import ctypes, numpy as np
+x, y = xp.asarray([5e-324, 1, 1]), xp.asarray([5e-324, 2**-54, -(2**-55)])
+expected = np.array([1e-323, 1, 1]).tobytes()
+libm, settings = ctypes.CDLL("libm.so.6"), (ctypes.c_uint * 8)()
+libm.fegetenv(settings)
+usual = settings[7]
+# None twice; then rounding down, up and to zero, and the two ways to flush subnormals.
+for bits in (0, 0, 0x2000, 0x4000, 0x6000, 0x8000, 0x40):
+    settings[7] = usual | bits
+    libm.fesetenv(settings)
+    print(np.asarray(x + y).tobytes() == expected)
+"""
+    assert output_of(code) == ["True"] * 7
