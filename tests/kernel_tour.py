@@ -197,6 +197,45 @@ def fusion(real):
 
 
 @family
+def fused_statements(real):
+    def smooth(a, b):
+        b[1:-1, 1:] = 0.5 * (a[2:, :-1] + a[:-2, 1:]) - a[0, 1:]
+        return (a * a + 1).sum(axis=0)
+
+    def layer(a, b):
+        return abs(a[:20, :12] @ b[:12, :24] + b[0, :24])
+
+    hosts = whole((35, 67), real, 1), whole((35, 67), real, 2)
+    arrays = [xp.asarray(host) for host in hosts]
+    for function, launches in ((smooth, 3), (layer, 2)):
+        with xp.profile() as ran:
+            actual = xp.fuse(function)(*arrays)
+        assert len(ran.kernels) <= launches
+        assert_equal(actual, function(*hosts))
+        assert_equal(arrays[1], hosts[1])
+
+
+@family
+def joined_steps(real):
+    def relax(x, y):
+        # Each step reads what other work-items wrote in the one before.
+        for _ in range(2):
+            y[1:] = x[:-1, ::-1] + 2
+            x[...] = y[::-1] - y.max(axis=0)
+            y[:, 0] = x.sum(axis=1)
+        return x.sum()
+
+    hosts = whole((7, 37), real, 1), whole((7, 37), real, 2)
+    arrays = [xp.asarray(host) for host in hosts]
+    with xp.profile() as ran:
+        actual = xp.compile(relax)(*arrays)
+    assert len(ran.kernels) <= 2
+    assert_equal(actual, relax(*hosts))
+    for array, host in zip(arrays, hosts, strict=True):
+        assert_equal(array, host)
+
+
+@family
 def random_numbers(real):
     generator, count = xp.random.default_rng(0), 301
     samples = {

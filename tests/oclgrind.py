@@ -12,6 +12,7 @@ import pytest
 import clarray as xp
 from clarray._runtime.pool import Memory, Pool
 from clarray._runtime.programs import Programs
+from clarray._runtime.selection import flush_all
 
 DEBIAN_LIBRARY = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 # Version 21.10 cannot run the LLVM intrinsics that come of optimising and of inlining.
@@ -53,9 +54,10 @@ def watched():
     try:
         with pytest.MonkeyPatch.context() as patch:
             # A pooled block has room to spare, in which an overrun would go unseen.
-            patch.setattr(Pool, "allocate", lambda self, n: Memory.of(self._new_block(max(n, 1))))
+            patch.setattr(Pool, "_lend", lambda self, n, *_: Memory.of(self._new_block(max(n, 1))))
             patch.setattr(Programs, "kernel", kernel)
             yield
+            flush_all()
     finally:
         xp.synchronize()
         if reports := log.read_bytes()[start:]:

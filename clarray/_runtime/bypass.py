@@ -21,7 +21,7 @@ from clarray._runtime.launch import Command, Launch
 _MOST_WORK = 1 << 22
 # A launch of several groups is timed here once it has come a few times. It stays if it ever takes
 # no longer than this, which is about what the driver's threads would add to it.
-_MOST_SECONDS = 1e-4
+_MOST_SECONDS = 6e-5
 _MOST_GROUPS = 16
 _MOST_BYTES = 1 << 22
 _STARTS_BEFORE_TRIALS = 4

@@ -1,9 +1,11 @@
 """Device memory, recycled through a pool because fresh memory is slow on first touch."""
 
 import contextlib
+import functools
 import threading
 import weakref
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
@@ -145,7 +147,14 @@ class Pool:
     def allocate(self, nbytes: int) -> Memory:
         """Borrow at least `nbytes` of uninitialised memory, for work given after all so far."""
         size = _SMALLEST_BLOCK if nbytes <= _SMALLEST_BLOCK else block_size(nbytes)
-        shelf = self._shelves[size]
+        return self._lend(nbytes, size, self._shelves[size])
+
+    def lender(self, nbytes: int) -> Callable[[], Memory]:
+        """Return a quicker way to call `allocate(nbytes)` again and again."""
+        size = block_size(nbytes)
+        return functools.partial(self._lend, nbytes, size, self._shelves[size])
+
+    def _lend(self, nbytes: int, size: int, shelf: list[Loan]) -> Memory:
         try:
             block = shelf.pop().block
         except IndexError:

@@ -35,6 +35,15 @@ def bytes_setter(kernel: cl.Kernel) -> Callable[[int, Any], None]:
     return getattr(kernel, "_set_arg_buf", kernel.set_arg)
 
 
+def read_buffer(queue: cl.CommandQueue, buffer: cl.Buffer, into: Any, start: int) -> None:
+    """Fill `into` from byte `start` of `buffer` on, and wait for that."""
+    # The public one first works out what kind of copy it is.
+    if read := getattr(_extension, "_enqueue_read_buffer", None):
+        read(queue, buffer, into, start)
+    else:
+        cl.enqueue_copy(queue, into, buffer, src_offset=start)
+
+
 def find_enqueue() -> Callable[..., int] | None:
     """Return clEnqueueNDRangeKernel of the OpenCL loader that pyopencl uses, if it can be found."""
     # A symbol is also looked for in the libraries that pyopencl's own was linked with. Like

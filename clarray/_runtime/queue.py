@@ -18,7 +18,7 @@ from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.drivers.host_process import children_reported, ignores_children
 from clarray._runtime.drivers.pocl_direct import is_callable
 from clarray._runtime.exiting import at_the_very_end, driver_lock
-from clarray._runtime.forking import before_each_fork, never_free, owns_drivers
+from clarray._runtime.forking import Drivers, before_each_fork, never_free, owns_drivers
 from clarray._runtime.launch import TABLE_BYTES, Command, Launch
 from clarray._runtime.pool import Block, Memory, Pool, works_in_place
 from clarray._runtime.prepared import PreparedLaunch
@@ -91,7 +91,7 @@ class Queue:
 
     def flush(self) -> None:
         """Start all work given so far. A fork has none."""
-        if self.window is not None and owns_drivers():
+        if self.window is not None and not Drivers.inherited:
             self.window.flush()
 
     def finish(self) -> None:
@@ -165,13 +165,22 @@ class Queue:
         if block.host is None:
             self._copy(self._staging.read, block.buffer, start, into.view(np.uint8))
         else:
-            # Another thread may be running a launch that bypasses the driver.
-            with self.lock:
-                if not self._is_idle:
+            if not self._is_idle:
+                with self.lock:
                     self.wait()
             into[...] = np.ndarray(into.shape, into.dtype, block.host, start)
         if self.late_checks:
             self.raise_late_errors()
+
+    def read_element(self, memory: Memory, offset: int, dtype: np.dtype[Any]) -> Any:
+        """Return as a NumPy scalar what lies `offset` elements into `memory`."""
+        self.flush()
+        host = memory.loan.block.host
+        if host is not None and self._is_idle and not self.late_checks:
+            return np.ndarray((), dtype, host, offset * dtype.itemsize)[()]
+        into = np.empty(1, dtype)
+        self.read(memory, offset * dtype.itemsize, into)
+        return into[0]
 
     def raise_late_errors(self) -> None:
         """Make the late checks."""
@@ -196,6 +205,8 @@ class Queue:
                 # The user's work may be in it at any time.
                 self._bypass, self._is_idle = None, False
                 self.is_shared = True
+                # Other threads may have added work meanwhile, and from now on none waits.
+                self.flush()
             return self._queue
 
     def start_log(self, log: list[Launched]) -> None:

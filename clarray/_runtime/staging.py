@@ -13,6 +13,8 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
+from clarray._runtime.pyopencl_private import read_buffer
+
 Bytes: TypeAlias = npt.NDArray[np.uint8]
 
 _CHUNK_BYTES = 4 << 20
@@ -41,15 +43,15 @@ class Staging:
 
     def read(self, queue: cl.CommandQueue, buffer: cl.Buffer, start: int, into: Bytes) -> None:
         """Fill `into` from byte `start` of `buffer` on."""
+        if into.size < _LEAST_BYTES:
+            read_buffer(queue, buffer, into, start)
+            return
 
         def fetch(pinned: Bytes, first: int) -> None:
             cl.enqueue_copy(queue, pinned, buffer, src_offset=start + first)
             into[first : first + pinned.size] = pinned
 
-        if into.size < _LEAST_BYTES:
-            cl.enqueue_copy(queue, into, buffer, src_offset=start)
-        else:
-            self._in_chunks(queue, into.size, fetch)
+        self._in_chunks(queue, into.size, fetch)
 
     def _in_chunks(
         self, queue: cl.CommandQueue, nbytes: int, move: Callable[[Bytes, int], None]

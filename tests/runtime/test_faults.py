@@ -13,10 +13,11 @@ import pyopencl as cl
 import pytest
 
 import clarray as xp
-from clarray._ops.core.copying import _plan_fill
+from clarray._ops.core.copying import _prepare_fill
 from clarray._ops.core.running import run
 from clarray._runtime import pool, queue, waiting
 from clarray._runtime.launch import Plan
+from clarray._runtime.prepared import PreparedLaunch
 from tests.processes import output_of, run_python
 from tests.support import assert_equal
 
@@ -77,9 +78,24 @@ def test_a_driver_that_claims_memory_at_first_use_is_asked_twice(separate_memory
         original = getattr(cl, name)
         monkeypatch.setattr(cl, name, failing(original, 2))
         with pytest.raises(MemoryError, match=f"ran out of memory .*{doing}: arrays hold"):
-            xp.asarray([1, 2]) + 40
+            (xp.asarray([1, 2]) + 40).tolist()
         monkeypatch.setattr(cl, name, failing(original, 1))
         assert_equal(xp.asarray([1, 2]) + 40, [41, 42])
+
+
+def test_a_launch_that_is_tried_again_runs_once_and_before_the_next(separate_memory, monkeypatch):
+    x, bind, refusals = xp.asarray([1, 2]), PreparedLaunch.bind, [cl.MemoryError("full")]
+
+    def refusing(self, *arguments):
+        if refusals:
+            raise refusals.pop()
+        return bind(self, *arguments)
+
+    monkeypatch.setattr(PreparedLaunch, "bind", refusing)
+    x += 40
+    x *= 2
+    assert_equal(x, [82, 84])
+    assert not refusals
 
 
 def test_a_kernel_that_fails_is_reported_once():
@@ -263,7 +279,7 @@ def test_a_product_runs_under_a_small_stack_limit():
 
 def test_a_work_group_that_the_kernel_cannot_take_is_a_clear_error():
     out = xp.empty(4, xp.int64)
-    (launch,) = _plan_fill(out.device._traits, out._layout).launches
+    (launch,) = _prepare_fill(out.device, out._layout).operation.plan.launches
     size = (1 << 20,)
     too_large = dataclasses.replace(launch, global_size=size, group_size=size)
     message = r"fill: .* work-groups of 1048576, .* Set CLARRAY_MAX_GROUP_SIZE=\d+"

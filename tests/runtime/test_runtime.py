@@ -159,9 +159,9 @@ print(tuple(xp.cache_info()))
 def test_a_launch_is_prepared_once_and_started_on_any_memory():
     code = """
 import numpy as np
-from clarray._ops.core.copying import _plan_fill
+from clarray._ops.core.copying import _prepare_fill
 x, y = xp.asarray(np.zeros(40, "int64")), xp.asarray(np.zeros(40, "int64"))
-queue, (launch,) = x.device._queue, _plan_fill(x.device._traits, x[:2]._layout).launches
+queue, (launch,) = x.device._queue, _prepare_fill(x.device, x[:2]._layout).operation.plan.launches
 queue.prepare(launch)
 queue.programs.kernel = None
 for array, offset, value in [(x, 0, 5), (y, 32, 6), (x, 32, 7)]:
