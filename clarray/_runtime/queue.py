@@ -19,17 +19,16 @@ from clarray._runtime.drivers.host_process import children_reported, ignores_chi
 from clarray._runtime.drivers.pocl_direct import is_callable
 from clarray._runtime.exiting import at_the_very_end, driver_lock
 from clarray._runtime.forking import Drivers, before_each_fork, never_free, owns_drivers
-from clarray._runtime.launch import TABLE_BYTES, Command, Launch
+from clarray._runtime.launch import Command, Launch
 from clarray._runtime.pool import Block, Memory, Pool, works_in_place
 from clarray._runtime.prepared import PreparedLaunch
 from clarray._runtime.programs import Programs
 from clarray._runtime.refusals import refusal
 from clarray._runtime.staging import Staging
+from clarray._runtime.tables import Tables
 from clarray._runtime.waiting import LAUNCHES_PER_STRETCH, Backlog, wait_for
 
 _Result = TypeVar("_Result")
-
-_MOST_TABLES_IN_FLIGHT = 64
 
 
 class Launched(NamedTuple):
@@ -71,18 +70,17 @@ class Queue:
         can_bypass = on_host and is_callable(device)
         self._bypass = Bypass(device, self.commands, self.wait) if can_bypass else None
         self._staging = Staging()
-        # A write's event holds its bytes, and waits for the write when it is dropped.
-        self._tables_sent: deque[cl.Event] = deque(maxlen=_MOST_TABLES_IN_FLIGHT)
+        self._tables = Tables(self.pool)
         never_free(self)
         at_the_very_end(self._finish_at_exit)
         if shares_host_memory:
             # As a fork exits, Intel's CPU runtime would wait for ever for the work in flight.
             before_each_fork(self.finish)
 
-    @functools.cached_property
+    @property
     def table(self) -> Block:
         """The block that a command's table is copied to before it starts."""
-        return self.pool.permanent_block(TABLE_BYTES)
+        return self._tables.block
 
     @property
     def is_profiled(self) -> bool:
@@ -277,9 +275,10 @@ class Queue:
         may_take_long = bypass is not None and bypass.may_take_long(route)
         self._is_idle = False
         try:
-            waits = prepared.bind(blocks, offsets, () if table else scalars)
             if table:
-                self._send(b"".join((table, *scalars)))
+                waits = self._bind_with_table(prepared, command)
+            else:
+                waits = prepared.bind(blocks, offsets, scalars)
             self._left_in_stretch = left = self._left_in_stretch - 1
             if not (may_take_long or waits or left <= 0 or launch.work or self._logs):
                 # As `at_once` does.
@@ -294,9 +293,11 @@ class Queue:
             bypass.last_long = event
         self._keep_books(launch, prepared, event, nbytes)
 
-    def _send(self, table: bytes) -> None:
-        event = cl.enqueue_copy(self._queue, self.table.buffer, table, is_blocking=False)
-        self._tables_sent.append(event)
+    def _bind_with_table(self, prepared: PreparedLaunch, command: Command) -> bool:
+        """Do as `bind`, with the scalars in the table and its place as the first offset."""
+        _, blocks, offsets, scalars, _, table = command
+        place = self._tables.place(self._queue, b"".join((table or b"", *scalars)))
+        return prepared.bind(blocks, (place, *offsets[1:]), ())
 
     def _start_with_event(self, launch: Launch, prepared: PreparedLaunch, waits: bool) -> cl.Event:
         """Start the first command, which is bound, and perhaps wait for it."""
@@ -334,9 +335,10 @@ class Queue:
             # A flush would come back to this command.
             self.pool.release_unawaited()
             self._is_idle = False
-            waits = prepared.bind(blocks, offsets, () if table else scalars)
             if table:
-                self._send(b"".join((table, *scalars)))
+                waits = self._bind_with_table(prepared, command)
+            else:
+                waits = prepared.bind(blocks, offsets, scalars)
             return self._start_with_event(launch, prepared, waits)
         except cl.Error as error:
             if self.commands and self.commands[0] is command:

@@ -33,6 +33,7 @@ def given(monkeypatch):
     monkeypatch.setattr(PreparedLaunch, "bind", noting)
     with xp.use_device(twin):
         yield names
+        xp.synchronize(twin)
 
 
 CALLS = {
@@ -62,7 +63,7 @@ def test_a_brief_launch_keeps_its_place_behind_a_long_one(given):
     with xp.fusion(False):
         for _ in range(2):
             x[:2] += 1
-            xp.synchronize()
+            xp.synchronize(x.device)
         gate = cl.UserEvent(queue._context)
         cl.enqueue_barrier(queue._queue, [gate])
         given.clear()
@@ -88,7 +89,7 @@ def test_several_groups_stay_if_they_prove_brief(given, monkeypatch, seconds, la
         given.clear()
         for _ in range(count):
             x += 1
-            xp.synchronize()
+            xp.synchronize(x.device)
     assert len(given) == last_given
     assert_equal(x, host + 15)
 
@@ -96,9 +97,10 @@ def test_several_groups_stay_if_they_prove_brief(given, monkeypatch, seconds, la
 def test_a_shared_queue_is_given_everything(given):
     x = xp.asarray([1, 2])
     assert [(x + 40).tolist() for _ in range(3)] == [[41, 42]] * 3
+    given.clear()
     xp.opencl_queue()
     assert_equal(x + 40, [41, 42])
-    assert len(given) == 2
+    assert len(given) == 1
 
 
 def test_the_driver_serves_where_no_function_is_found(given, monkeypatch):
@@ -112,6 +114,7 @@ def test_the_driver_serves_where_no_function_is_found(given, monkeypatch):
 def test_a_thread_with_a_small_stack_uses_the_driver(given):
     x, results = xp.asarray([1, 2]), []
     (x + 40).tolist()
+    given.clear()
     # Far less than any stack that the C library may have kept for reuse.
     earlier = threading.stack_size(256 << 10)
     try:
@@ -120,7 +123,7 @@ def test_a_thread_with_a_small_stack_uses_the_driver(given):
     finally:
         threading.stack_size(earlier)
     thread.join()
-    assert (results, len(given)) == ([[41, 42]], 2)
+    assert (results, len(given)) == ([[41, 42]], 1)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="sets x86's control register")

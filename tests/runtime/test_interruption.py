@@ -97,8 +97,11 @@ def test_a_loop_waits_for_its_earlier_launches(monkeypatch, size, most_queued):
     twin._opened = Queue(real._cl_device, shares_host_memory=True)
     x, waits = xp.asarray(np.zeros(size, "uint8"), device=twin), []
     monkeypatch.setattr(waiting, "wait_for", waits.append)
-    for _ in range(most_queued):
-        x += 1
+    # So that each operation is a launch, which the driver is given at once.
+    twin._opened._bypass = None
+    with xp.fusion(False):
+        for _ in range(most_queued):
+            x += 1
     assert len(waits) == 1
     assert np.asarray(x)[-1] == most_queued % 256
 

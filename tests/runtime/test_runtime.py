@@ -12,7 +12,7 @@ import pyopencl as cl
 import pytest
 
 import clarray as xp
-from clarray._runtime import programs
+from clarray._runtime import programs, tables
 from clarray._runtime.pool import Pool
 from tests.processes import output_of, run_python
 from tests.support import assert_equal
@@ -170,6 +170,24 @@ for array, offset, value in [(x, 0, 5), (y, 32, 6), (x, 32, 7)]:
 print([{at: value for at, value in enumerate(each.tolist()) if value} for each in (x, y)])
 """
     assert output_of(code) == [str([{0: 5, 1: 5, 32: 7, 33: 7}, {32: 6, 33: 6}])]
+
+
+def test_a_table_of_steps_is_sent_once_while_there_is_room(separate_memory, monkeypatch):
+    def shift(x, by):
+        for _ in range(3):
+            x[1:] = x[:-1] + by
+
+    host = np.arange(9.0, dtype="float32")
+    x, compiled, queue = xp.asarray(host), xp.compile(shift), separate_memory._queue
+    monkeypatch.setattr(queue, "_tables", tables.Tables(queue.pool))
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", tables.TABLE_BYTES + 4096)
+    for values, sent in (([1.0, 2.0] * 3, 2), ([*range(3, 33), 1], 33)):
+        for by in map(float, values):
+            compiled(x, by)
+            shift(host, by)
+            host[0], x[0] = host[-1], float(x[-1])
+        assert_equal(x, host)
+        assert len(queue._tables._sent) == sent
 
 
 def test_pyopencls_public_ways_serve_where_the_private_are_missing(tmp_path):

@@ -48,7 +48,7 @@ kernel void steps(global const uchar *table, EACH_SLOT(SLOT_PARAMETER) const Par
 #if CPU
     global char *buffers[SLOTS];
     EACH_SLOT(FIND_BUFFER)
-    walk(table, buffers, 0);
+    walk(table + p.table_offset, buffers, 0);
 #else
     global char *local buffers[SLOTS];
     // For a value of any dtype from each work-item.
@@ -56,6 +56,6 @@ kernel void steps(global const uchar *table, EACH_SLOT(SLOT_PARAMETER) const Par
     if (get_local_id(0) == 0) {
         EACH_SLOT(FIND_BUFFER)
     }
-    walk(table, buffers, room);
+    walk(table + p.table_offset, buffers, room);
 #endif
 }
