@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from clarray._ops.core import bounds
 from clarray._ops.core.base import Array
 from clarray._ops.core.delivery import deliver
 from clarray._ops.reduce import reduction_keywords as keywords
@@ -115,15 +116,17 @@ class Reducing(Array):
         self, axis: int | None = None, out: Self | None = None, *, keepdims: bool = False
     ) -> Self:
         """Return the index of the first maximum along `axis`, or in the flattened array."""
-        found = reductions.argmax_or_argmin(self, lenient_axis(self, axis), keepdims, largest=True)
-        return deliver("argmax", found, out)
+        return deliver("argmax", self._place_of_extreme(axis, keepdims, True), out)
 
     def argmin(
         self, axis: int | None = None, out: Self | None = None, *, keepdims: bool = False
     ) -> Self:
         """Return the index of the first minimum along `axis`, or in the flattened array."""
-        found = reductions.argmax_or_argmin(self, lenient_axis(self, axis), keepdims, largest=False)
-        return deliver("argmin", found, out)
+        return deliver("argmin", self._place_of_extreme(axis, keepdims, False), out)
+
+    def _place_of_extreme(self, axis: int | None, keepdims: bool, largest: bool) -> Self:
+        found = reductions.argmax_or_argmin(self, lenient_axis(self, axis), keepdims, largest)
+        return bounds.learn(found, 0, self.size // (found.size or 1) - 1)
 
     def all(
         self,

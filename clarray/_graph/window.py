@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from operator import call
 
-from clarray._graph import costs, modes
+from clarray._graph import bounds, costs, modes
 from clarray._graph.fusing import Fuser, block_of
 from clarray._graph.launching import BlockOf, Launcher, commands_of, find_homes
 from clarray._graph.modes import modes as threads_in_modes
@@ -122,6 +122,8 @@ class Window:
             )
             if is_seen or not mode.defers or (operation.recipe is None and mode is not modes.FUSED):
                 self.flush()
+                if bounds.known:
+                    bounds.forget_written([node])
                 queue.commands.extend(commands_of(node, block_of))
                 queue.drain()
                 return
@@ -156,6 +158,10 @@ class Window:
             return False
         is_repeated = length >= _LEAST_LOOPING_NODES or loans[0] is first[1][0]
         return length >= _MOST_NODES or (operation is first[0] and is_repeated)
+
+    def latest(self) -> list[Node]:
+        """Return the last node that waits, if any does."""
+        return self._nodes[-1:]
 
     def blocks(self) -> Iterator[Block]:
         """Yield the blocks that the nodes use."""
@@ -192,6 +198,8 @@ class Window:
         # Its operands may have looked dead.
         if len(waiting) > count:
             return False
+        if bounds.known:
+            bounds.forget_written(waiting[:count])
         held: list[Memory] = []
         finder = self._keep_promises(nodes, held) if self._promised else block_of
         commands = self.launcher.commands(nodes, finder, is_forced)

@@ -6,6 +6,7 @@ import numpy as np
 
 from clarray._kernels.random.random import PARAMETERS, Form, plan_draw, plan_sample
 from clarray._ops.core.base import Array
+from clarray._ops.core.bounds import learn
 from clarray._ops.core.promotion import default_float
 from clarray._ops.core.running import run
 from clarray._types import dtypes
@@ -34,6 +35,7 @@ def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
     bits = out._as(dtypes.bits_dtype(out.dtype))
     plan = plan_draw(out._device._traits, "integers", out.size, bits.dtype)
     run(out._device, plan, {"out": bits, **ticket._asdict(), **scalars})
+    learn(out, low, last)
 
 
 def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None:

@@ -9,7 +9,7 @@ import numpy.typing as npt
 from clarray._graph.trace import current_trace
 from clarray._graph.window import window_of
 from clarray._kernels.codegen.planning import cached
-from clarray._ops.core import copying, masks_and_labels
+from clarray._ops.core import bounds, copying, masks_and_labels
 from clarray._ops.core.base import A, Array, same_device
 from clarray._ops.core.promotion import on_device
 from clarray._ops.shape import joining
@@ -54,7 +54,7 @@ def upload(function: str, cls: type[A], values: Any, dtype: DType | None, device
         _warned_of_float64.add(device)
         message = f"{device.name} has no float64, so {given} data becomes {held} there"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
-    out = _written(cls, host.astype(held, copy=False), device)
+    out = bounds.learn_from(_written(cls, host.astype(held, copy=False), device), host)
     if trace := current_trace():
         trace.uploaded(values)
         # Each replay starts from the same values, whatever the last one did to its array.

@@ -8,7 +8,7 @@ import numpy as np
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
 from clarray._kernels.elementwise.ramp import POSITION, plan_ramp
-from clarray._ops.core import copying
+from clarray._ops.core import bounds, copying
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import default_float, kernel_scalar, promote, requested_dtype
 from clarray._ops.core.running import run
@@ -38,9 +38,11 @@ def iota(
     bits = dtypes.bits_dtype(dtype)
     modulus = 1 << 8 * bits.itemsize
     scalars = {"start": bits.type(start % modulus), "stride": bits.type(step % modulus)}
-    return _ramp(
-        "arange", copying.empty(cls, (count,), dtype, device), _line(cast(POSITION, bits)), scalars
-    )
+    out = copying.empty(cls, (count,), dtype, device)
+    _ramp("arange", out, _line(cast(POSITION, bits)), scalars)
+    low, high = sorted((start, start + step * (count - 1)))
+    record = record_of(dtype)
+    return bounds.learn(out, low, high) if record.lowest <= low and high <= record.highest else out
 
 
 def arange(cls: type[A], start: Any, stop: Any, step: Any, dtype: DTypeLike, device: Device) -> A:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from clarray._graph.trace import Deferred
-from clarray._ops.core import copying, host
+from clarray._ops.core import bounds, copying, host
 from clarray._ops.core.base import A, Array, check_writeable, same_device
 from clarray._ops.core.delivery import warn_of_lost_parts
-from clarray._ops.indexing import array_indexing, late_errors
+from clarray._ops.indexing import array_indexing, gathering, late_errors
 from clarray._ops.indexing.array_indexing import ArrayIndex
 from clarray._ops.indexing.gathering import Selection, out_of_range
 from clarray._ops.shape import views
@@ -31,6 +31,8 @@ def get_item(x: A, key: Any, /) -> A:
         return copying.element(x, found)
     if found is not None:
         return found  # type: ignore[return-value]
+    if type(key) is type(x) and _picks_rows(x, key):
+        return gathering.take_rows(x, key)
     given = key if isinstance(key, tuple) else (key,)
     items, has_arrays = _read_key(x, given)
     if has_arrays:
@@ -70,6 +72,13 @@ def set_item(x: Array, key: Any, value: Any, /) -> None:
     if isinstance(value, Array):
         return copying.assign(function, basic_view(x, items), value)
     return copying.fill(function, basic_view(x, items), value, assigns=True)
+
+
+def _picks_rows(x: Array, key: Array) -> bool:
+    """Tell whether `key` is integers, with an axis, that can index the first axis of `x`."""
+    rank, more = len(x._layout.shape), len(key._layout.shape)
+    is_valid = rank > 0 and 0 < more <= MAX_RANK + 1 - rank and key._device is x._device
+    return is_valid and record_of(key._layout.dtype).is_integer
 
 
 def _quick_view(x: A, key: Any) -> A | int | None:
@@ -205,10 +214,13 @@ def _read_item(x: Array, item: Any) -> Any:
             "an index is an integer, a slice, None, an ellipsis or an array of integers or bools, "
             f"not {what}"
         )
-    stays_on_device = isinstance(array, Array) and late_errors.are_wanted()
-    if array.ndim == 0 and array.dtype != dtypes.BOOL and not stays_on_device:
-        return operator.index(array)
-    return host.as_array("indexing", type(x), array, x._device)
+    if array.ndim == 0 and array.dtype != dtypes.BOOL:
+        known = bounds.of(array) if isinstance(array, Array) else None
+        if known and known[0] == known[1]:
+            return known[0]
+        if not (known or (isinstance(array, Array) and late_errors.are_wanted())):
+            return operator.index(array)
+    return gathering.as_index("indexing", x, array)
 
 
 def _split_key(x: A, items: tuple[Any, ...]) -> tuple[A, list[ArrayIndex[A]], int]:

@@ -4,20 +4,23 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from clarray._graph.operation import Operation
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, constant, variable
+from clarray._kernels.codegen.planning import cached_widely
 from clarray._kernels.indexing.visit import NOWHERE, plan_move
 from clarray._kernels.reduce.reduce import plain_fold
-from clarray._ops.core import copying, host
+from clarray._ops.core import bounds, copying, host
 from clarray._ops.core.base import A, Array, same_device
-from clarray._ops.core.running import run
+from clarray._ops.core.running import Shortcut, run
 from clarray._ops.elementwise.applying import elementwise, evaluate
 from clarray._ops.indexing import late_errors
 from clarray._ops.indexing.late_errors import Check, Complaint
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
+from clarray._runtime.device import Device
 from clarray._types import dtypes
-from clarray._types.layout import broadcast_shapes, ceil_div, to_axis, to_shape
+from clarray._types.layout import Layout, broadcast_shapes, ceil_div, dense, to_axis, to_shape
 from clarray._types.records import record_of
 
 _INDEX = variable("x0", dtypes.INT64)
@@ -123,6 +126,32 @@ def select_along(x: A, picks: A, axis: int) -> Selection[A]:
     return Selection(base, picks, x.shape[axis], x._layout.strides[axis], x._layout.reach)
 
 
+def take_rows(x: A, indices: A) -> A:
+    """Return `x[indices]`, for integers on its device. It is written out for speed."""
+    picks, check = picks_and_check(indices, 0, x._layout.shape[0])
+    if check is not None:
+        return select(x, picks).read(check)
+    call = _prepare_rows(x._device, x._layout, picks._layout)
+    out = call.result(type(x))
+    loans = x._memory.loan, picks._memory.loan, out._memory.loan
+    call.submit((call.operation, loans, (x._offset, picks._offset, 0), ()))
+    return out
+
+
+@cached_widely
+def _prepare_rows(device: Device, x: Layout, picks: Layout) -> Shortcut:
+    shape, rest = (*picks.shape, *x.shape[1:]), len(x.shape) - 1
+    layouts = {
+        "x0": x._replace(shape=shape, strides=(0,) * len(picks.shape) + x.strides[1:]),
+        "picks": picks._replace(shape=shape, strides=picks.strides + (0,) * rest),
+        "out": dense(shape, x.dtype),
+    }
+    base, spread, out = layouts.values()
+    plan = plan_move(device._traits, False, base, spread, out, x.shape[0], x.strides[0], x.reach)
+    stored = {name: layout.stored for name, layout in layouts.items()}
+    return Shortcut(device, Operation(device._traits, stored, (), plan), out)
+
+
 def take(x: A, indices: Any, axis: int | None, mode: str = "raise") -> A:
     """Return the slices at `indices` along `axis`, or those elements of the flattened array."""
     picks = as_integers("take", "indices", x, indices, or_bools=True)
@@ -160,9 +189,18 @@ def along_axis(function: str, x: A, axis: int | None) -> tuple[A, int]:
     return x, to_axis(function, 0 if axis is None else axis, x.ndim)
 
 
+def as_index(function: str, x: A, values: Any) -> A:
+    """Return an array as it is, and upload anything else to the device of `x`."""
+    array = host.as_array(function, type(x), values, x._device)
+    is_listed = type(values) is list and not host.arrays_in(values)
+    if (is_listed or type(values) is np.ndarray) and bounds.of(array) is None:
+        bounds.learn_from(array, np.asarray(values), is_index=True)
+    return array
+
+
 def as_integers(function: str, what: str, x: A, values: Any, or_bools: bool = False) -> A:
     """Return `values` as an array on the device of `x`, which must hold integers, `or_bools`."""
-    array = host.as_array(function, type(x), values, x._device)
+    array = as_index(function, x, values)
     same_device(function, x, array)
     if array.size == 0 and not hasattr(values, "dtype"):
         return copying.empty(type(x), array.shape, dtypes.INT64, x._device)
@@ -183,6 +221,9 @@ def picks_and_check(indices: A, axis: int, size: int, prefix: str = "") -> tuple
 
     A compiled function cannot wait for that, so it gets the check that a kernel has to make.
     """
+    known = bounds.of(indices)
+    if known and -size <= known[0] and known[1] < size:
+        return copying.cast(indices, dtypes.INT64), None
     is_unsigned = indices.dtype == dtypes.UINT64
     picks = indices._as(dtypes.INT64) if is_unsigned else copying.cast(indices, dtypes.INT64)
     if picks.size == 0:
@@ -194,9 +235,10 @@ def picks_and_check(indices: A, axis: int, size: int, prefix: str = "") -> tuple
     fold = plain_fold(scalar_ops.MAXIMUM, depth.dtype, 0)
     axes = tuple(range(picks.ndim))
     deepest = reductions.reduce("check indices", fold, depth, axes, False, depth.dtype, x0=checked)
-    if host.download(deepest).item() >= size:
+    if (most := host.download(deepest).item()) >= size:
         given = np.ravel(host.download(checked))
         raise out_of_range(given[(given < -size) | (given >= size)][0], axis, size, prefix)
+    bounds.learn(indices, ~most, most)
     return picks, None
 
 

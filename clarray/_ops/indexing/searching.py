@@ -7,7 +7,7 @@ from clarray._kernels.codegen.expression import cast, variable
 from clarray._kernels.indexing.visit import plan_compact, plan_masked, plan_search
 from clarray._kernels.reduce.histograms import plan_count_before
 from clarray._kernels.reduce.reduce import plain_fold
-from clarray._ops.core import copying, host
+from clarray._ops.core import bounds, copying, host
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import promote
 from clarray._ops.core.running import run
@@ -36,7 +36,8 @@ def nonzero(x: A) -> tuple[A, ...]:
     """Return the indices, along each axis, of the elements that are not zero."""
     if x.ndim == 0:
         raise ValueError("nonzero: a 0-d array has no indices; reshape it to (1,) first")
-    return unravel(flat_nonzero(x), x.shape)
+    indices = zip(unravel(flat_nonzero(x), x.shape), x.shape, strict=True)
+    return tuple(bounds.learn(each, 0, size - 1) for each, size in indices)
 
 
 def flat_nonzero(x: A) -> A:
@@ -50,7 +51,7 @@ def flat_nonzero(x: A) -> A:
     if out.size:
         listing = plan_compact(device._traits, x.size)[2]
         run(device, listing, {"mask": mask, "ends": ends, "out": out})
-    return out
+    return bounds.learn(out, 0, x.size - 1)
 
 
 def compress(x: A, mask: A) -> A:
@@ -126,7 +127,8 @@ def searchsorted(cls: type[A], table: Any, values: Any, side: str, sorter: Any) 
     if is_scalar and not _holds(dtype, values):
         return copying.full(function, cls, (), table.size * (values > 0), dtypes.INT64, device)
     x = copying.full(function, cls, (), values, dtype, device) if is_scalar else arrays[0]
-    return search(copying.cast(table, dtype), copying.cast(x, dtype), side == "right")
+    places = search(copying.cast(table, dtype), copying.cast(x, dtype), side == "right")
+    return bounds.learn(places, 0, table.size)
 
 
 def search(table: A, x: A, right: bool = False) -> A:

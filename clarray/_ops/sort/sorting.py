@@ -5,7 +5,7 @@ from typing import Any
 
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.sort.sort import plan_sort
-from clarray._ops.core import copying, orders
+from clarray._ops.core import bounds, copying, orders
 from clarray._ops.core.base import A
 from clarray._ops.core.running import run
 from clarray._ops.elementwise import parts
@@ -46,7 +46,9 @@ def sort(
     else:
         result = sort_rows(rows, bool(descending), wanted)
     result = views.permute(result, (*range(axis), last, *range(axis, last)))
-    return copying.contiguous(result) if ranks else orders.arranged_like(result, x)
+    if ranks:
+        return bounds.learn(copying.contiguous(result), 0, x.shape[axis] - 1)
+    return orders.arranged_like(result, x)
 
 
 def partition(function: str, x: A, kth: Any, axis: int | None, ranks: bool) -> A:
