@@ -41,5 +41,6 @@ nav:
       - conformance.md
   - Developing:
       - architecture.md
+      - internals.md
       - testing.md
 not_in_nav: /api/
