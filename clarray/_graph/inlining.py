@@ -15,7 +15,9 @@ from clarray._graph.operation import Recipe
 from clarray._graph.sequence import Steps
 from clarray._graph.statements import can_reinterpret
 from clarray._graph.views import View, cuts, through
+from clarray._kernels.steps.steps import is_tied_to_lanes
 from clarray._types.layout import Layout
+from clarray._types.records import record_of
 
 # A value that is read at several places is computed at each, if that takes no more extra terms.
 _MOST_REPEATED_TERMS = 32
@@ -67,7 +69,7 @@ class _Placing:
         opaque = []
         for node in reversed(range(len(steps.operations))):
             recipe = steps.operations[node].recipe
-            if recipe is None or recipe.out.may_repeat:
+            if recipe is None or _stays_alone(recipe):
                 opaque.append(node)
                 self._pinned.update(steps.loans[each] for each in steps.operands(node))
                 for each in steps.operands(node):
@@ -236,6 +238,9 @@ class _Placing:
         recipe, layout = self._steps.recipe(node), leaf.view.layout
         if recipe.store is None or kernel.engine is not None or kernel.is_piece:
             return False
+        if recipe.load is None and record_of(recipe.out.dtype).is_complex:
+            # An epilogue slows a complex product by more than a pass over its result takes.
+            return False
         if layout.size != out.layout.size or not through(out, leaf.view, out):
             return False
         if recipe.fold is not None and layout.size >= _LEAST_LARGE_SIZE:
@@ -314,6 +319,10 @@ class _Placing:
         out = steps.views(node)["out"]
         is_elsewhere = steps.loans[out.operand] != steps.loans[leaf.view.operand]
         return leaf.path[-1] == node or is_elsewhere or steps.are_apart(out, leaf.view)
+
+
+def _stays_alone(recipe: Recipe) -> bool:
+    return recipe.out.may_repeat or is_tied_to_lanes(recipe.traits, recipe.load, recipe.store)
 
 
 def _as(view: View, like: Layout) -> View:

@@ -32,7 +32,8 @@ def merge_rows(
 ) -> Iterator[Kernel | int | Call]:
     """Yield the kernels, with a call in the place of each run that one kernel can do.
 
-    Each member reads the result of an earlier one; or if `shares_inputs`, an array that one reads.
+    Each member reads the result of an earlier one. A reduction, or with `shares_inputs` any member,
+    may instead read an array that one reads.
     """
     last_reads: dict[int, int] = {}
     for place, kernel in enumerate(kernels):
@@ -81,7 +82,7 @@ def _candidates(steps: Steps, kernels: Sequence[Kernel | int], shares_inputs: bo
         if recipe.engine is not None and (recipe.fold is None or recipe.store is None):
             break
         reads = _loans_read(steps, kernel)
-        is_linked = reads & written or (shares_inputs and reads & read)
+        is_linked = reads & written or ((shares_inputs or recipe.fold) and reads & read)
         if members and not (is_linked and recipe.traits is steps.recipe(members[0].time).traits):
             break
         shapes.update(

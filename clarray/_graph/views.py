@@ -81,13 +81,29 @@ def cuts(written: View, read: View) -> list[Box] | None:
 
     Return None if no such box is found.
     """
-    shape, strides = read.layout.shape, read.layout.strides
-    extents = dict(zip(written.layout.strides, written.layout.shape, strict=True))
-    moving = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
-    steps = sorted({abs(strides[axis]) for axis in moving} | _steps(written.layout), reverse=True)
-    if any(strides[axis] < 0 for axis in moving) or min(written.layout.strides, default=0) < 0:
+    boxes = _forward_cuts(_forward(written), _forward(read))
+    if boxes is None:
         return None
-    extents.update((step, size) for size, step in _long_axes(written.layout))
+    axes = list(zip(read.layout.shape, read.layout.strides, strict=True))
+
+    def turned_back(box: Box) -> Box:
+        sides = zip(*box, axes, strict=True)
+        return tuple(n - at - size if step < 0 else at for at, size, (n, step) in sides), box[1]
+
+    return [*map(turned_back, boxes)]
+
+
+def _forward(view: View) -> View:
+    """Return the same elements, with each axis that runs backwards reversed."""
+    layout = view.layout
+    return view.moved(layout.extent[0], layout.shape, tuple(map(abs, layout.strides)))
+
+
+def _forward_cuts(written: View, read: View) -> list[Box] | None:
+    shape, strides = read.layout.shape, read.layout.strides
+    extents = {step: size for size, step in _long_axes(written.layout)}
+    moving = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
+    steps = sorted({strides[axis] for axis in moving} | extents.keys(), reverse=True)
     # The distance is so many of each step, but a longer step may lend to a shorter one.
     for rounding in itertools.product((0, 1), repeat=len(steps)):
         counts, left = {}, written.offset - read.offset
@@ -107,10 +123,6 @@ def cuts(written: View, read: View) -> list[Box] | None:
 
 def _long_axes(layout: Layout) -> list[tuple[int, int]]:
     return [axis for axis in zip(layout.shape, layout.strides, strict=True) if axis[0] > 1]
-
-
-def _steps(layout: Layout) -> set[int]:
-    return {abs(stride) for _, stride in _long_axes(layout)}
 
 
 def _around(inner: Box, whole: Shape) -> list[Box]:

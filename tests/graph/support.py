@@ -1,8 +1,14 @@
 """Comparing what a function gives with what it gives when fusion is off."""
 
+import math
+
 import numpy as np
 
 import clarray as xp
+from clarray._graph import costs
+from clarray._graph.fusing import Fuser
+from clarray._graph.launching import Launcher
+from clarray._graph.window import window_of
 from clarray._types.quantized import QuantizedDType
 
 
@@ -36,3 +42,13 @@ def unfused(function, *args):
     """Return the result of a call with fusion off."""
     with xp.fusion(False):
         return function(*args)
+
+
+def start_afresh(patch, *, is_hot):
+    """Have the device forget its sequences, and then fuse them either at once or never."""
+    window = window_of(xp.default_device())
+    window.flush()
+    patch.setattr(costs, "build_seconds", lambda arrays: 0 if is_hot else math.inf)
+    patch.setattr(costs, "LOOK_SECONDS", 0 if is_hot else math.inf)
+    patch.setattr(window, "fuser", Fuser(window.queue, costs.Allowance()))
+    patch.setattr(window, "launcher", Launcher(window.queue, costs.Allowance()))

@@ -75,7 +75,7 @@ def test_layer_norm_is_one_kernel(device, shape):
 
 @pytest.mark.parametrize(("length", "is_held"), [(2048, True), (2052, False)])
 def test_layer_norm_on_a_small_gpu(small_gpu, length, is_held):
-    hosts = [random((3, length)), random(length, seed=1), random(length, seed=2)]
+    hosts = [random((5, length)), random(length, seed=1), random(length, seed=2)]
     result, kernels = run(layer_norm, *map(xp.asarray, hosts))
     assert (kernels == 1) == is_held
     assert_close(result, layer_norm(*map(wide, hosts), module=np), "float32", ulps=8, scale=2)
@@ -123,7 +123,7 @@ def test_integer_and_bool_chains_are_exact(device):
         (lambda x, y: (x * y).argmax(1), 1),
         (lambda x, y: (x * y).sum(1) * 2, 1),
         (lambda x, y: (x - x.max(1)[:, None], x.min(1) + 1), 1),
-        (lambda x, y: x - (x * y).sum(0), 2),
+        (lambda x, y: x - (x * y).sum(0), 1),
         (lambda x, y: (x + y, x * y), 1),
     ],
 )
@@ -185,16 +185,16 @@ def _update_after_a_wait(x):
     [
         (lambda x: x * 2 + (x + 1) @ x - 1, None),
         (lambda x: xp.sort(x * 2) + 1, 3),
-        (lambda x: (y := x * 2)[1:] - y[:-1], 2),
-        (lambda x: (y := x * 2) + y.T, 2),
+        (lambda x: (y := x * 2)[1:] - y[:-1], 1),
+        (lambda x: (y := x * 2) + y.T, 1),
         (lambda x: (x * 2).T + 1, 1),
-        (lambda x: (x * 2).reshape(-1) + 1, 2),
+        (lambda x: (x * 2).reshape(-1) + 1, 1),
         (lambda x: (x * 2).view("int32") + 1, 1),
         (lambda x: x + xp.ones_like(x).copy(), 1),
         (lambda x: x - x.sum(1), 2),
         (lambda x: xp.concat([x * 2, x + 1]) + 1, None),
         (lambda x: xp.cumulative_sum(x * 2, axis=0) + 1, None),
-        (lambda x: xp.softmax(x * 2) + 1, 3),
+        (lambda x: xp.softmax(x * 2) + 1, 1),
         (lambda x: xp.unique_values(x * 2) + 1, None),
         (lambda x: xp.linalg.svdvals(x * 2) + 1, None),
         (lambda x: (x * 2).astype(xp.qs8(3)).astype("float32") + 1, None),
@@ -283,7 +283,8 @@ def test_a_long_chain_of_shared_values_stays_small(launches):
             x = x * x + x
         return x
 
-    host = random(10, "int64")
+    # Too large for its kernels to be joined as steps.
+    host = random(40_000, "int64")
     assert_equal(xp.fuse(chain)(xp.asarray(host)), chain(host))
     assert len(launches) < 40
     assert len({launch.source for launch, _ in launches}) <= 4
@@ -342,14 +343,15 @@ def test_printing_shows_the_values():
         lambda x: x.__setitem__(x > 0, 5),
         lambda x: x.__setitem__([0, 1], 5),
         lambda x: x.__imatmul__(x),
-        lambda x: xp.fuse(lambda y: y.__iadd__(1))(x * 2),
+        lambda x: xp.fuse(lambda y: y.__iadd__(1))(x[1]),
     ],
 )
-def test_writing_to_an_input_is_refused(write):
-    x = xp.ones((2, 2), dtype="float32")
-    with pytest.raises(RuntimeError, match="cannot write to its inputs"):
-        xp.fuse(write)(x)
-    assert x.tolist() == [[1, 1], [1, 1]]
+def test_writing_to_an_input(write):
+    host = np.array([[1, -2], [3, 4]], dtype="float32")
+    x = xp.asarray(host)
+    xp.fuse(write)(x)
+    write(host)
+    assert_equal(x, host)
 
 
 def test_an_error_ends_the_trace_and_leaves_sound_arrays():
@@ -422,13 +424,12 @@ def test_threads_have_their_own_traces():
             assert results == [[n * scale + 1] * 5 for n in range(20)]
 
 
-def test_an_unfinished_array_is_refused_in_another_thread():
+def test_another_thread_may_read_an_unfinished_array():
     def function(x):
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(np.asarray, x + 1).result()
 
-    with pytest.raises(RuntimeError, match="still running in another thread"):
-        xp.fuse(function)(xp.ones(2, dtype="float32"))
+    assert xp.fuse(function)(xp.ones(2, dtype="float32")).tolist() == [2, 2]
 
 
 def test_the_examples_in_the_docs_run():

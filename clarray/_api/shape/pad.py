@@ -103,17 +103,27 @@ def _by_function(x: CLArray, widths: list[list[int]], fill: Any, options: Any) -
     return out
 
 
+def _set(border: CLArray, value: Any) -> None:
+    """Do `border[...] = value`, but if possible so that what reads the result can fuse with it."""
+    if isinstance(value, CLArray) and value.dtype == border.dtype:
+        copying.transfer(border, value)
+    elif type(value) in (bool, int, float):
+        copying.fill("pad", border, value)
+    else:
+        border[...] = value
+
+
 def _constant(line: CLArray, size: int, value: Any) -> None:
-    line[size:] = value
+    _set(line[size:], value)
 
 
 def _edge(line: CLArray, size: int, _: None = None) -> None:
-    line[size:] = line[size - 1 : size]
+    _set(line[size:], line[size - 1 : size])
 
 
 def _wrap(line: CLArray, size: int, _: None) -> None:
     while size < len(line):
-        line[size : 2 * size] = line[: min(size, len(line) - size)]
+        _set(line[size : 2 * size], line[: min(size, len(line) - size)])
         size *= 2
 
 
@@ -128,7 +138,7 @@ def _mirror(skipped: int, line: CLArray, size: int, kind: str) -> None:
         image = line[: size - skipped][::-1][: len(line) - size]
         if kind == "odd":
             image = 2 * copying.dequantized(line[size - 1 : size]) - copying.dequantized(image)
-        line[size : size + len(image)] = image
+        _set(line[size : size + len(image)], image)
         size += len(image)
 
 

@@ -65,6 +65,7 @@ class _Hooks(NamedTuple):
     inputs: tuple[tuple[str, Layout], ...]
     store: Expression
     store_inputs: tuple[tuple[str, Layout], ...]
+    label: str
 
     @property
     def layouts(self) -> dict[str, Layout]:
@@ -105,6 +106,7 @@ def plan_softmax(
     store: Expression | None = None,
     store_inputs: Mapping[str, Layout] = {},
     like: Hashable = None,
+    label: str = "",
 ) -> Plan:
     """Plan `out = store` of the softmax of `load` over `axes`, with the scalars of `split_beta`.
 
@@ -118,7 +120,8 @@ def plan_softmax(
         tuple((name, layout.broadcast(out.shape)) for name, layout in each.items())
         for each in (inputs, store_inputs)
     )
-    hooks = _Hooks(load, loaded, cast(store or total, out.dtype), extra)
+    label = label or ("log_softmax" if log else "softmax")
+    hooks = _Hooks(load, loaded, cast(store or total, out.dtype), extra, label)
     return _plan(traits, hooks, axes, out, log, like)
 
 
@@ -251,7 +254,7 @@ def _plan_whole_lines(traits: Traits, hooks: _Hooks, nest: Nest, log: bool, orde
         groups=split.groups,
         group_size=split.group_size,
         params=split.params,
-        label="log_softmax" if log else "softmax",
+        label=hooks.label,
     )
     return replace(plan, order=order)
 
@@ -273,13 +276,13 @@ def _plan_two_readings(traits: Traits, hooks: _Hooks, out: Layout, axes: Shape, 
     inputs, outputs = dict(hooks.inputs), {"out": stats, "partner": stats}
     bind = {"out": "peak", "partner": "norm"}
     measure = plan_reduce(
-        traits, fold, hooks.load, inputs, axes, outputs, f"{op.name} sums", bind=bind
+        traits, fold, hooks.load, inputs, axes, outputs, f"{hooks.label} sums", bind=bind
     )
     total = apply(op, cast(hooks.load, held), *(variable(name, held) for name in _TERMS[1:]))
     steps = (*_steps(total), ("total", _without_steps(total)), *_steps(hooks.store))
     result = _without_steps(hooks.store)._replace(steps=steps)
     read = hooks.layouts | {"peak": stats, "norm": stats}
-    normalise = plan_elementwise(traits, result, read, out, op.name)
+    normalise = plan_elementwise(traits, result, read, out, hooks.label)
     scratch = dict.fromkeys(("peak", "norm"), stats.size * held.itemsize)
     # All that the reduction's choices rest on.
     order = (tuple(inputs.values()), frozenset(hooks.load.dtypes()), stats)

@@ -14,6 +14,7 @@ from clarray._kernels.codegen import c_types, templates
 from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached, launch, vector_lanes
+from clarray._kernels.codegen.scalar_ops import depends_on_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.reduce.reduce import Fold
@@ -34,6 +35,8 @@ _MOST_CPU_ELEMENTS = 1 << 15
 _MOST_GPU_ELEMENTS = 1 << 13
 _MOST_GPU_ROUNDS = 4
 _BRIEF_GPU_TURNS = 4
+# `tests/lane_sweep.py` finds that this driver's built-ins give the same bits in any vector.
+_STEADY_DRIVER = "Portable Computing Language 3.0"
 
 _Dtypes = tuple[tuple[str, DType], ...]
 
@@ -86,6 +89,14 @@ def _kind(*spec: Any) -> Kind:
     return Kind(_Spec(*spec))
 
 
+def is_tied_to_lanes(traits: Traits, *expressions: Expression | None) -> bool:
+    """Tell whether the bits of any of `expressions` might change in a kernel with other vectors."""
+    if not traits.is_cpu or traits.driver.startswith(_STEADY_DRIVER):
+        return False
+    nodes = (node for each in expressions if each is not None for node in each.nodes())
+    return any(node.op and depends_on_lanes(node.op, node.operands[-1].dtype) for node in nodes)
+
+
 def describe_map(
     traits: Traits,
     expression: Expression,
@@ -95,7 +106,7 @@ def describe_map(
 ) -> Step | None:
     """Describe `out = expression`, if it can be a step. The inputs have the shape of `out`."""
     size = out.size
-    if size > _most_elements(traits):
+    if size > _most_elements(traits) or is_tied_to_lanes(traits, expression):
         return None
     kind = _kind(traits, expression, _dtypes(inputs), out.dtype, tuple(scalars.items()))
     layouts = [*inputs.values(), out]
@@ -121,6 +132,8 @@ def describe_fold(
     """Describe a plain reduction, if a step can add in the order of its plan, which is `orders`."""
     leader = next(iter(inputs.values()))
     if len(orders) != 1 or max(leader.size, out.size) > _most_elements(traits):
+        return None
+    if is_tied_to_lanes(traits, load, finish):
         return None
     (order,) = orders
     if not traits.is_cpu:

@@ -68,4 +68,5 @@ def _engine(axes: Shape, log: bool, recipe: Recipe, like: Hashable) -> Plan:
         store=store,
         store_inputs=recipe.extras,
         like=like,
+        label=recipe.label,
     )
