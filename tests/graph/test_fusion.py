@@ -1,6 +1,8 @@
 """Unchanged code that gets hot: how many kernels it becomes, and that nothing else shows it."""
 
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -229,3 +231,21 @@ xp.fuse(chain)().tolist()
 """
     counts = [output_of(code, XDG_CACHE_HOME=str(tmp_path)) for _ in range(2)]
     assert counts == [["2"], ["1"]]
+
+
+def test_threads_share_a_window(hot):
+    def work(seed, module=xp):
+        a = module.asarray(random(5000, "int32", seed))
+        for _ in range(200):
+            a[1:] += a[:-1] * 3
+        return a
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(3) as pool:
+            results = list(pool.map(work, range(3)))
+    finally:
+        sys.setswitchinterval(interval)
+    for seed, result in enumerate(results):
+        assert_equal(result, work(seed, np))

@@ -113,7 +113,7 @@ def test_views_that_come_to_overlap(device):
 
 
 @pytest.mark.parametrize("dtypes", [["int32", "uint8"], ["float32"], ["float16", "complex64"]])
-@settings(max_examples=_EXAMPLES // 12)
+@settings(max_examples=_EXAMPLES // 8)
 @given(data=st.data())
 def test_every_way_to_run_gives_the_same_bits(dtypes, data):
     check_on_the_device(data.draw(programs([48, 9, 192], dtypes, 5)), data.draw(st.booleans()))

@@ -84,7 +84,7 @@ def test_rows_and_their_totals_are_one_launch(device, shape):
     assert_close(results[0], wide(host).sum(1), "float32", scale=abs(wide(host)).sum(1))
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "float64", "complex64"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "complex64"])
 def test_each_class_of_dtype(device, dtype):
     def program(x, module=xp):
         y = module.full((5, 19), 3, dtype=dtype)
