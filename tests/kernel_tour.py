@@ -101,6 +101,22 @@ def indexing(real):
 
 
 @family
+def indexing_without_waits(real):
+    def move(x, picks):
+        x[picks + 20] = x[picks]
+
+    x, picks = whole(70, real), whole(300, "int64")
+    array, compiled = xp.asarray(x), xp.compile(move)
+    compiled(array, xp.asarray(picks))
+    move(x, picks)
+    assert_equal(array, x)
+    picks[::7] = 500
+    compiled(array, xp.asarray(picks))
+    with pytest.raises(IndexError, match="500 is out of range"):
+        array.tolist()
+
+
+@family
 def statistics(real):
     x, places = random(301, real), abs(whole(301, "int64"))
     edges = np.linspace(-2, 2, 5, dtype=real)

@@ -148,6 +148,7 @@ functools.lru_cache = lambda maxsize=128, typed=False: lru_cache(
 for name in [name for name in sys.modules if name.startswith("clarray")]:
     del sys.modules[name]
 xp = importlib.import_module("clarray")
+sys.modules["clarray._graph.fusing"]._MOST_SEQUENCES = 32
 """
 
 
