@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from clarray._graph import bounds, costs
@@ -16,6 +17,8 @@ _MOST_NODES_FUSED_WHOLE = 4096
 _MOST_NODES_IN_STATEMENT = 256
 # Ctrl-C ends a replay after the batch in which it strikes.
 _SECONDS_PER_BATCH = 0.1
+
+_block_of = attrgetter("loan.block")
 
 
 class _Start(NamedTuple):
@@ -36,7 +39,7 @@ class Replay:
     def __init__(self, trace: Trace, results: Collection[Loan]) -> None:
         assert trace.window is not None
         self.window = window = trace.window
-        self.formulas = trace.formulas
+        self._formulas = trace.formulas
         self.captured = trace.captured
         self._late_checks = trace.late_checks
         with window.queue.lock:
@@ -98,21 +101,24 @@ class Replay:
 
     def run(
         self, given: list[Memory], shifts: Sequence[tuple[int, int]], values: list[Any]
-    ) -> list[Memory]:
-        """Start the commands, and return the given memory and then all that they borrowed.
+    ) -> tuple[list[Memory], list[Any]]:
+        """Start the commands. Return the given memory with all that they borrowed, and all values.
 
         `shifts` is empty, or has how many elements further each given array starts than in the
-        trace, and their size. `values` are the deferred ones.
+        trace, and their size. `values` are the deferred ones that a replay is given.
         """
         window, queue = self.window, self.window.queue
         memories = [*given, *map(window.pool.allocate, self._sizes)]
         with queue.lock:
+            if self._formulas.steps:
+                values = self._formulas.evaluate(values)
             window.flush()
             if bounds.known:
                 bounds.forget(self._written_captured)
                 bounds.forget([given[place].loan for place in self._written_given])
-            queue.late_checks |= self._late_checks
-            block_at = [*[memory.loan.block for memory in memories], *self._fixed].__getitem__
+            if self._late_checks:
+                queue.late_checks |= self._late_checks
+            block_at = [*map(_block_of, memories), *self._fixed].__getitem__
             for batch in self._batches:
                 queue.commands += [
                     (
@@ -126,7 +132,7 @@ class Replay:
                     for launch, blocks, offsets, scalars, nbytes, table, deferred in batch
                 ]
                 queue.drain()
-        return memories
+        return memories, values
 
     def explain(self) -> str:
         """Return a line for each launch, and one for the memory."""

@@ -39,16 +39,17 @@ class Formulas:
 
     def __init__(self) -> None:
         self.given = 0
-        self.steps: list[tuple[Callable[..., Any], tuple[Any, ...], tuple[int | None, ...]]] = []
+        # A function, its arguments, and the place and the number of each that is deferred.
+        self.steps: list[tuple[Callable[..., Any], list[Any], list[tuple[int, int]]]] = []
 
     def evaluate(self, given: Sequence[Any]) -> list[Any]:
         """Return all the values, by number."""
         values = list(given)
-        for function, constants, numbers in self.steps:
-            pairs = zip(constants, numbers, strict=True)
-            values.append(
-                function(*[x if number is None else values[number] for x, number in pairs])
-            )
+        for function, constants, places in self.steps:
+            arguments = constants.copy()
+            for at, number in places:
+                arguments[at] = values[number]
+            values.append(function(*arguments))
         return values
 
 
@@ -93,6 +94,8 @@ class Trace(modes.Mode):
         # Real memory that the function reached by other ways.
         self.captured: dict[Loan, Memory] = {}
         self.formulas = Formulas()
+        # Weak references to objects that each replay makes anew, and so must not be kept.
+        self.objects: list[Callable[[], object]] = []
         # What each replay adds to its queue's `late_checks`.
         self.late_checks: dict[Callable[[], None], None] = {}
 
@@ -135,12 +138,14 @@ class Trace(modes.Mode):
         self, sample: Any, function: Callable[..., Any], *arguments: Any, kind: Any = Deferred
     ) -> Any:
         """Return `function(*arguments)` as each replay will call it, in this same order."""
-        own = [issubclass(type(each), Deferred) for each in arguments]
-        pairs = list(zip(arguments, own, strict=True))
-        constants = tuple(None if is_deferred else each for each, is_deferred in pairs)
-        numbers = tuple(each.number if is_deferred else None for each, is_deferred in pairs)
+        constants, places = list(arguments), []
+        for at, each in enumerate(arguments):
+            if issubclass(type(each), Deferred):
+                is_own = each.trace is self
+                constants[at] = None if is_own else each.sample
+                places += [(at, each.number)] * is_own
         formulas = self.formulas
-        formulas.steps.append((function, constants, numbers))
+        formulas.steps.append((function, constants, places))
         return kind(self, formulas.given + len(formulas.steps) - 1, sample)
 
     def refuse_read(self) -> None:

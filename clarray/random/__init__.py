@@ -3,6 +3,7 @@
 from numpy.random import SeedSequence
 
 from clarray import _lazy
+from clarray._graph import modes as _modes
 from clarray.random._generators import Generator, RandomState, default_rng
 from clarray.random._philox import Philox
 
@@ -69,8 +70,11 @@ __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 # There is one kind of stream, so it is also the class that annotations and `isinstance` ask for.
 BitGenerator = Philox
 
-# The legacy functions share one stream, which `seed` starts again.
-_shared = RandomState()
+# The legacy functions share one stream, which `seed` starts again. A compiled function may be the
+# first to import this module, and must not take the stream for its own.
+with _modes.using(_modes.DEFAULT):
+    _shared = RandomState()
+_modes.current()
 
 beta = _shared.beta
 binomial = _shared.binomial

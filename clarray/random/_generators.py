@@ -2,11 +2,12 @@
 
 import builtins
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from clarray._array import CLArray
+from clarray._graph.trace import Deferred
 from clarray._kernels.random.random import Form
 from clarray._types.dtypes import UINT64, DTypeLike
 from clarray._types.layout import ceil_div, to_shape
@@ -25,6 +26,16 @@ class _Shared(Univariate):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._stream,)
+
+    @property
+    def _place(self) -> Any:
+        return self._stream._place
+
+    def _twin(self, given: Deferred) -> Self:
+        """Return what a trace uses in the place of this argument."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _stream=self._stream._twin(given))
+        return twin
 
     def random(
         self, size: Size = None, dtype: DTypeLike = float, out: CLArray | None = None

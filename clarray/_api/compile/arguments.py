@@ -8,7 +8,6 @@ import numpy as np
 from clarray._api.compile.floats import FLOAT_TYPES
 from clarray._array.array import CLArray
 from clarray._ops.core import host
-from clarray._runtime.pool import Memory
 
 _PLAIN = frozenset({type(None), int, str})
 
@@ -20,6 +19,10 @@ def is_container(kind: type) -> bool:
         or issubclass(kind, list | dict)
         or (issubclass(kind, tuple) and hasattr(kind, "_make"))
     )
+
+
+def _is_generator(kind: type) -> bool:
+    return kind.__module__ == "clarray.random"
 
 
 def items_of(container: Any) -> Any:
@@ -61,25 +64,35 @@ class _Identity:
 class Arguments:
     """The arguments of one call. Calls with equal `key`s can share a trace."""
 
-    __slots__ = ("_parts", "arrays", "containers", "floats", "given", "key", "leaders")
+    __slots__ = (
+        "_parts",
+        "arrays",
+        "containers",
+        "floats",
+        "generators",
+        "given",
+        "key",
+        "leaders",
+    )
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.given = args, kwargs
         self.arrays: list[CLArray] = []
         self.floats: list[Any] = []
+        self.generators: list[Any] = []
         # The lists and dicts among them, which the function may change.
         self.containers: list[Any] = []
-        self._parts: list[Any] = [len(args), *kwargs]
-        self._add((*args, *kwargs.values()))
         # The first array in each memory, by its loan. How the others lie beside it is in the key.
         self.leaders: dict[Any, CLArray] = {}
-        for array in self.arrays:
-            self.leaders.setdefault(array._memory.loan, array)
+        self._parts: list[Any] = [len(args), *kwargs]
+        self._add((*args, *kwargs.values()) if kwargs else args)
         if len(self.leaders) < len(self.arrays):
             places = {loan: place for place, loan in enumerate(self.leaders)}
-            for array in self.arrays:
+            firsts: dict[int, int] = {}
+            for number, array in enumerate(self.arrays):
                 leader = self.leaders[loan := array._memory.loan]
-                self._parts.append((places[loan], _start(array) - _start(leader)))
+                first = firsts.setdefault(id(array), number)
+                self._parts.append((places[loan], _start(array) - _start(leader), first))
         self.key = tuple(self._parts)
 
     def _add(self, values: Any) -> None:
@@ -90,8 +103,10 @@ class Arguments:
                 value, kind = _uploaded(value), CLArray  # noqa: PLW2901
             if kind is CLArray:
                 self.arrays.append(value)
-                is_scalar = not value._layout.shape and value._is_scalar
-                parts.append((value._layout, value._device, value._writeable, is_scalar))
+                self.leaders.setdefault(value._memory.loan, value)
+                layout = value._layout
+                is_scalar = not layout.shape and value._is_scalar
+                parts += layout, value._device, value._writeable, is_scalar
             elif kind in _PLAIN:
                 parts.append(value)
             elif kind in FLOAT_TYPES:
@@ -104,18 +119,18 @@ class Arguments:
                 if not isinstance(value, tuple):
                     self.containers.append(value)
                 self._add(items_of(value))
+            elif _is_generator(kind):
+                self.generators.append(value)
+                parts.append(kind)
             else:
                 parts.append(_as_key(value))
 
-    def memories(self) -> list[Memory]:
-        """Return the distinct memories of the arrays."""
-        return [array._memory for array in self.leaders.values()]
-
     def replaced(
-        self, arrays: list[CLArray], floats: list[Any], containers: list[Any]
+        self, arrays: list[CLArray], floats: list[Any], generators: list[Any], containers: list[Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Return the arguments with other arrays and floats; the new `containers` are appended."""
+        """Return the arguments with these in their places; `containers` gets the new ones."""
         next_array, next_float = iter(arrays).__next__, iter(floats).__next__
+        next_generator = iter(generators).__next__
 
         def replace(value: Any) -> Any:
             kind = type(value)
@@ -124,7 +139,7 @@ class Arguments:
             if kind in FLOAT_TYPES:
                 return next_float()
             if not is_container(kind):
-                return value
+                return next_generator() if _is_generator(kind) else value
             place = len(containers)
             if not isinstance(value, tuple):
                 containers.append(None)
@@ -175,4 +190,10 @@ def _as_key(value: Any) -> Any:
         return kind, repr(value)
     if kind is set:
         return kind, frozenset(value)
-    return (kind, value) if kind.__hash__ is not None else _Identity(value)
+    if kind is tuple:
+        return kind, *map(_as_key, value)
+    try:
+        hash(value)
+    except TypeError:
+        return _Identity(value)
+    return kind, value

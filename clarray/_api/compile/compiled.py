@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from types import MethodType
@@ -38,11 +39,16 @@ class Compiled(Generic[_Arguments, _Result]):
     def __get__(self, owner: object, _: type | None = None) -> Any:
         return self if owner is None else MethodType(self, owner)
 
-    def __reduce__(self) -> str:
-        return self.__qualname__  # type: ignore[attr-defined]
+    def __reduce__(self) -> Any:
+        """Go by name if a decorator has put it in its function's place. Traces are left behind."""
+        name = getattr(self._function, "__qualname__", "")
+        found: Any = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else (Compiled, (self._function,))
 
     def __call__(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        mode = modes.current()
+        mode = modes.current() if modes.modes else modes.DEFAULT
         if mode.defers and not mode.refuser:
             arguments = Arguments(args, kwargs)
             traced = self._find(arguments)
@@ -54,10 +60,15 @@ class Compiled(Generic[_Arguments, _Result]):
     def explain(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> str:
         """Return the launches that a call with these arguments makes, and what each holds.
 
-        The function is traced if it has to be, but nothing is run.
+        The function is traced if it has to be, but it is not run, unless it keeps a new array
+        somewhere such as in an attribute: that array must have values.
         """
-        traced = self._find(Arguments(args, kwargs))
-        return "too long to trace; it runs as it is" if traced is None else traced.replay.explain()
+        arguments = Arguments(args, kwargs)
+        if (traced := self._find(arguments)) is None:
+            return "too long to trace; it runs as it is"
+        if not traced.is_reusable:
+            traced.run(arguments)
+        return traced.replay.explain()
 
     def _find(self, arguments: Arguments) -> Traced | None:
         """Return the trace for a call, having made it if there is none."""
@@ -67,12 +78,12 @@ class Compiled(Generic[_Arguments, _Result]):
             return None
         for traced in known:
             if traced.serves(arguments):
-                if name := traced.names.rebound():
-                    self._reason = f"the name {name} was rebound"
-                elif traced.host_values.have_changed():
-                    self._reason = "a NumPy array that it reads was changed"
-                else:
+                change = traced.names.change()
+                if not change and traced.host_values.copies and traced.host_values.have_changed():
+                    change = "a NumPy array that it reads was changed"
+                if not change:
                     return traced
+                self._reason = change
                 known = [each for each in known if each is not traced]
                 break
         return self._trace(key, known, arguments)
@@ -96,7 +107,7 @@ class Compiled(Generic[_Arguments, _Result]):
     def _warn_of_repeats(self, arguments: Arguments, traced: Traced) -> None:
         reason, self._reason = self._reason, ""
         if not traced.is_reusable:
-            reason = "it keeps an array somewhere other than in its result or its arguments"
+            reason = "it keeps an array or a generator other than in its result or its arguments"
         if not 0 <= _TRACES_BEFORE_WARNING - self.traces <= 1:
             return
         earlier, self._described = self._described, arguments.described(self._parameter)
@@ -133,8 +144,9 @@ def compile(function: Callable[_Arguments, _Result], /) -> Compiled[_Arguments, 
     Arguments may be arrays, in tuples, lists and dicts too, and `function` may write to them and to
     arrays that it closes over. It is traced again if an array's dtype, shape or strides differ, if
     arrays overlap otherwise, if another argument has another value, or if one of its global or
-    closure names is rebound. A float may differ freely while only arithmetic touches it. Attributes
-    of objects are not watched, and Python's side effects happen only in a trace.
+    closure names is rebound, or a list or a dict that one leads to is changed. A float may differ
+    freely while only arithmetic touches it. `random` draws anew at each call. Attributes of objects
+    are not watched, and Python's side effects, NumPy's `random` among them, happen only in a trace.
 
     Reading an array's values inside it, or making an array whose shape depends on them, raises
     RuntimeError. A bad index in an array raises IndexError at the next wait for the device.

@@ -29,6 +29,8 @@ class FloatTrace(Trace):
         # The given floats, by number, whose values are needed, and whose types clarray asked for.
         self.needed: set[int] = set()
         self.inspected: set[int] = set()
+        # Those whose values the function has been told, with no need to trace it again.
+        self.seen: set[int] = set()
 
 
 class TracedFloat(Deferred):
@@ -42,18 +44,22 @@ class TracedFloat(Deferred):
     # The given floats that it follows from.
     sources: frozenset[int]
 
-    def _value(self) -> Any:
-        """Return the value, once the trace has ended; until then, end the trace."""
+    def _value(self, is_exact: bool = False) -> Any:
+        """Return the value, which becomes part of the key.
+
+        A trace goes on only if the use `is_exact`, which means that a real float gives the same.
+        """
         if self.trace.thread is not None:
-            self.trace.needed |= self.sources
-            raise ValueNeededError
+            (self.trace.seen if is_exact else self.trace.needed).update(self.sources)
+            if not is_exact:
+                raise ValueNeededError
         return self.sample
 
     def _compute(self, function: Callable[..., Any], *operands: Any) -> Any:
         traced = [each for each in operands if type(each) is TracedFloat]
         result = function(*(x.sample if type(x) is TracedFloat else x for x in operands))
         if any(each.trace.thread is None for each in traced) or type(result) not in FLOAT_TYPES:
-            return function(*(x._value() if type(x) is TracedFloat else x for x in operands))
+            return function(*(x._value(True) if type(x) is TracedFloat else x for x in operands))
         new = self.trace.defer(result, function, *operands, kind=TracedFloat)
         new.sources = frozenset().union(*(each.sources for each in traced))
         return new
@@ -76,10 +82,15 @@ class TracedFloat(Deferred):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """What `isinstance` falls back on. clarray's own checks let the value pass unseen."""
-        if sys._getframe(1).f_globals.get("__name__", "").startswith("clarray."):
+        if _is_asked_by_clarray():
             self.trace.inspected |= self.sources
             return TracedFloat
-        return type(self._value())
+        return type(self._value(True))
+
+
+def _is_asked_by_clarray() -> bool:
+    """Tell whether the caller's caller is ours, which would treat a real float otherwise."""
+    return sys._getframe(2).f_globals.get("__name__", "").startswith("clarray.")
 
 
 def _arithmetic(function: Callable[[Any, Any], Any], is_reflected: bool) -> Callable[..., Any]:
@@ -97,7 +108,9 @@ def _other_use(name: str) -> Callable[..., Any]:
     def method(self: TracedFloat, *arguments: Any) -> Any:
         if arguments and hasattr(arguments[0], "_layout"):
             return NotImplemented
-        return getattr(self._value(), name)(*arguments)
+        is_exact = not _is_asked_by_clarray()
+        others = (x._value(is_exact) if type(x) is TracedFloat else x for x in arguments)
+        return getattr(self._value(is_exact), name)(*others)
 
     return method
 

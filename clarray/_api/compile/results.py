@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from operator import is_
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,15 +12,27 @@ from clarray._graph.trace import Deferred, Trace
 from clarray._runtime.pool import Loan, Memory
 
 
-class Call(NamedTuple):
+class Call:
     """What one call has, from which its results are made."""
 
-    arguments: Arguments
-    # The memory of each stand-in, and how many bytes further on its arrays lie than in the trace.
-    memory_of: Callable[[Loan], tuple[Memory, int]]
-    values: list[Any]
-    # The arrays made so far, so that one that is returned twice is one object.
-    arrays: dict[int, CLArray]
+    __slots__ = ("arguments", "arrays", "memories", "places", "shifts", "values")
+
+    def __init__(
+        self,
+        arguments: Arguments,
+        memories: list[Memory],
+        places: dict[Loan, int],
+        shifts: list[tuple[int, int]],
+        values: list[Any],
+    ) -> None:
+        self.arguments = arguments
+        # As `Replay.run` has them, and the place among them of each stand-in.
+        self.memories = memories
+        self.places = places
+        self.shifts = shifts
+        self.values = values
+        # The arrays made so far, so that one that is returned twice is one object.
+        self.arrays: dict[int, CLArray] = {}
 
 
 _Maker: TypeAlias = Callable[[Call], Any]
@@ -34,12 +46,14 @@ class Results:
         trace: Trace,
         result: Any,
         arrays: list[CLArray],
+        generators: list[Any],
         containers: list[Any],
         earlier: list[tuple[list[Any], list[Any]]],
     ) -> None:
-        """`arrays` and `containers` stood for the arguments'. The latter began as `earlier`."""
+        """The three lists stood for the arguments'. The `containers` began as `earlier`."""
         self._trace: Any = trace
         self._arrays = {id(array): place for place, array in enumerate(arrays)}
+        self._generators = {id(each): place for place, each in enumerate(generators)}
         self._containers = {id(each): place for place, each in enumerate(containers)}
         # The stand-ins that must have memory after a call.
         self.loans: set[Loan] = set()
@@ -63,17 +77,22 @@ class Results:
         if id(value) in self._arrays:
             place = self._arrays[id(value)]
             return lambda call: call.arguments.arrays[place]
+        if id(value) in self._generators:
+            place = self._generators[id(value)]
+            return lambda call: call.arguments.generators[place]
         if id(value) in self._containers:
             place = self._containers[id(value)]
             return lambda call: call.arguments.containers[place]
         if kind is CLArray and type(value._memory) is not Memory:
             self.loans.add(value._memory.loan)
-            return _array_maker(value)
+            return _array_maker(value, value._memory.loan in self._trace.given)
         if issubclass(kind, Deferred) and value.trace is self._trace:
             number = value.number
             return lambda call: call.values[number]
         if is_container(kind):
             makers = [*map(self._maker, items_of(value))]
+            if kind is tuple:
+                return lambda call: tuple([make(call) for make in makers])
             empty = refilled(value, [None] * len(makers))
             return lambda call: refilled(empty, [make(call) for make in makers])
         if kind is np.ndarray:
@@ -91,21 +110,23 @@ def _constant(value: Any) -> _Maker:
     return lambda _: value
 
 
-def _array_maker(traced: CLArray) -> _Maker:
+def _array_maker(traced: CLArray, is_view_of_argument: bool) -> _Maker:
     identity, loan, device, layout = id(traced), traced._memory.loan, traced._device, traced._layout
     offset, writeable, marks = traced._offset, traced._writeable, traced._owner._marks
     holds_one = not layout.shape and not traced._is_scalar
 
     def make(call: Call) -> CLArray:
-        if identity not in call.arrays:
-            memory, shift = call.memory_of(loan)
-            array = call.arrays[identity] = CLArray._on(device, layout, memory)
-            array._offset = offset + shift // layout.dtype.itemsize
-            array._writeable, array._marks = writeable, marks
-            if memory.loan in call.arguments.leaders:
-                array._base = call.arguments.leaders[memory.loan]._owner
+        array = call.arrays.get(identity)
+        if array is None:
+            place = call.places[loan]
+            array = call.arrays[identity] = CLArray._on(device, layout, call.memories[place])
+            array._offset, array._writeable, array._marks = offset, writeable, marks
+            if is_view_of_argument:
+                array._base = call.arguments.leaders[array._memory.loan]._owner
+                elements, itemsize = call.shifts[place] if call.shifts else (0, 0)
+                array._offset += elements * itemsize // layout.dtype.itemsize
             if holds_one:
                 array._as_container()
-        return call.arrays[identity]
+        return array
 
     return make

@@ -3,6 +3,7 @@
 import gc
 import itertools
 from collections.abc import Callable, Collection
+from operator import attrgetter, call
 from typing import Any
 
 from clarray._api.compile.arguments import Arguments
@@ -16,6 +17,8 @@ from clarray._graph.trace import make_real
 from clarray._graph.window import window_of
 from clarray._runtime.pool import Loan, Memory
 from clarray._runtime.selection import default_device, flush_all
+
+_offset_of, _memory_of, _place_of = map(attrgetter, ("_offset", "_memory", "_place"))
 
 
 class _Trace(FloatTrace):
@@ -35,7 +38,7 @@ class Traced:
     ) -> None:
         """Trace `function`. The values of the floats numbered `fixed` are part of the trace."""
         flush_all()
-        self.names = Names(function)
+        self.names = Names(function, [*arguments.given[0], *arguments.given[1].values()])
         self.fixed = set(fixed)
         # The arguments' memories that the function also reaches by other ways, by their places.
         self._aliased: dict[int, Loan] = {}
@@ -43,14 +46,15 @@ class Traced:
         while trace is None:
             trace = self._attempt(function, arguments)
         self.host_values = trace.host_values
+        self.names.watch_contents(self.host_values)
         self._fixed_values = self._describe_fixed(arguments)
         self._offsets = [array._offset for array in arguments.leaders.values()]
         # Arrays that the function has put where no later call can put its own, as in an attribute.
         stand_ins = (*trace.given, *trace.made)
-        if any(loan() for loan in stand_ins):
+        if any(map(call, stand_ins)) or any(map(call, trace.objects)):
             gc.collect()
         self._kept = [memory for loan in stand_ins if (memory := loan())]
-        self.is_reusable = not self._kept
+        self.is_reusable = not self._kept and not any(map(call, trace.objects))
         kept = {memory.backing[1] for memory in self._kept}  # type: ignore[index]
         trace.window = trace.window or window_of(default_device())
         self.replay = Replay(trace, self._results.loans | kept)
@@ -66,34 +70,41 @@ class Traced:
         memories = {loan: trace.stand_in() for loan in arguments.leaders}
         for loan in self._aliased.values():
             memories[loan] = arguments.leaders[loan]._memory
-        arrays = [_twin(array, memories[array._memory.loan]) for array in arguments.arrays]
+        twins = {id(x): _twin(x, memories[x._memory.loan]) for x in arguments.arrays}
+        arrays = [twins[id(array)] for array in arguments.arrays]
         floats: list[Any] = [trace.variable(value, TracedFloat) for value in arguments.floats]
         for number, value in enumerate(arguments.floats):
             floats[number].sources = frozenset({number})
             floats[number] = value if number in self.fixed else floats[number]
+        generators = [each._twin(trace.variable(None)) for each in arguments.generators]
         containers: list[Any] = []
-        args, kwargs = arguments.replaced(arrays, floats, containers)
+        args, kwargs = arguments.replaced(arrays, floats, generators, containers)
         earlier = [*map(contents, containers)]
+        snapshot, is_done = self.names.snapshot(), False
         try:
             with modes.using(trace):
                 result = function(*args, **kwargs)
-            self._results = Results(trace, result, arrays, containers, earlier)
+            _check_layouts(arrays, arguments.arrays)
+            self._results = Results(trace, result, arrays, generators, containers, earlier)
+            is_done = True
         except ValueNeededError:
             pass
         except Exception:
-            # One of clarray's own functions may have refused a stand-in for a float.
-            trace.needed |= trace.inspected
+            # A function of clarray's, or one in C, may have refused a stand-in for a float.
+            trace.needed |= trace.inspected | (trace.seen - self.fixed)
             if not trace.needed:
                 raise
         finally:
             trace.thread = None
             modes.current()
-        reached = {n: loan for n, loan in enumerate(arguments.leaders) if loan in trace.captured}
-        if not trace.needed and reached.keys() <= self._aliased.keys():
-            return trace
-        self.fixed |= trace.needed
+            leaders = enumerate(arguments.leaders)
+            reached = {place: loan for place, loan in leaders if loan in trace.captured}
+            is_done = is_done and not trace.needed and reached.keys() <= self._aliased.keys()
+            if not is_done:
+                snapshot.restore(trace)
+        self.fixed |= trace.needed | trace.seen
         self._aliased |= reached
-        return None
+        return trace if is_done else None
 
     def _describe_fixed(self, arguments: Arguments) -> list[str]:
         return [repr(arguments.floats[number]) for number in self.fixed]
@@ -103,11 +114,11 @@ class Traced:
         if self.fixed and self._describe_fixed(arguments) != self._fixed_values:
             return False
         leaders, captured = arguments.leaders, self.replay.captured
-        if self._aliased or not captured.keys().isdisjoint(leaders):
+        if captured and (self._aliased or not captured.keys().isdisjoint(leaders)):
             reached = {place: loan for place, loan in enumerate(leaders) if loan in captured}
             if reached != self._aliased:
                 return False
-        return self._can_move or [x._offset for x in leaders.values()] == self._offsets
+        return self._can_move or [*map(_offset_of, leaders.values())] == self._offsets
 
     def has_hidden_overlap(self, arguments: Arguments) -> bool:
         """Tell whether two of a call's memories are imports of the same host memory."""
@@ -119,22 +130,26 @@ class Traced:
     def run(self, arguments: Arguments) -> Any:
         """Replay the trace, and return the call's result."""
         replay, leaders = self.replay, arguments.leaders.values()
-        values = replay.formulas.evaluate(arguments.floats)
+        values = arguments.floats
+        if arguments.generators:
+            values = [*values, *map(_place_of, arguments.generators)]
         shifts: list[tuple[int, int]] = []
-        if [x._offset for x in leaders] != self._offsets:
+        if [*map(_offset_of, leaders)] != self._offsets:
             moved = zip(leaders, self._offsets, strict=True)
             shifts = [(x._offset - traced, x.dtype.itemsize) for x, traced in moved]
-        memories = replay.run(arguments.memories(), shifts, values)
+        memories, values = replay.run([*map(_memory_of, leaders)], shifts, values)
+        for stand_in in self._kept:
+            make_real(stand_in, memories[replay.places[stand_in.backing[1]]])  # type: ignore[index]
+        return self._results.make(Call(arguments, memories, replay.places, shifts, values))
 
-        def memory_of(loan: Loan) -> tuple[Memory, int]:
-            place = replay.places[loan]
-            elements, itemsize = shifts[place] if place < len(shifts) else (0, 0)
-            return memories[place], elements * itemsize
 
-        while self._kept:
-            stand_in = self._kept.pop()
-            make_real(stand_in, memory_of(stand_in.backing[1])[0])  # type: ignore[index]
-        return self._results.make(Call(arguments, memory_of, values, {}))
+def _check_layouts(twins: list[CLArray], arrays: list[CLArray]) -> None:
+    for twin, array in zip(twins, arrays, strict=True):
+        if twin._layout != array._layout:
+            raise RuntimeError(
+                "compile: a compiled function cannot change the shape or dtype of an argument in "
+                f"place, as from {array.dtype} {array.shape} to {twin.dtype} {twin.shape}"
+            )
 
 
 def _twin(array: CLArray, memory: Memory) -> CLArray:

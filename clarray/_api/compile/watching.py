@@ -1,6 +1,7 @@
 """Noticing that what a traced function read from outside itself has changed."""
 
 import functools
+import itertools
 import weakref
 from collections.abc import Callable, Iterator
 from operator import attrgetter, is_
@@ -9,21 +10,28 @@ from typing import Any
 
 import numpy as np
 
+from clarray._api.compile.restoring import Snapshot, held
+
 # Rebinding a name to an equal value of one of these types changes nothing.
 _VALUES = (bool, int, float, complex, str, bytes, type(None))
+# Looking through more at each call would cost too much.
+_MOST_WATCHED_ITEMS = 4096
+_MOST_WATCHED_BYTES = 1 << 16
 _contents = attrgetter("cell_contents")
 
 
 class Names:
     """The global and closure names of a function, and of those of its module that it refers to."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], given: list[Any]) -> None:
+        """Functions among the arguments that are `given` count as ones that it refers to."""
+        self._roots = [getattr(function, "__self__", function), *given]
         self._globals: dict[str, Any] = {}
         self._names: list[str] = []
         self._cells: list[CellType] = []
         self._cell_names: list[str] = []
         seen: list[FunctionType] = []
-        waiting = list(_functions_in(function))
+        waiting = [x for each in (*given, function) for x in _functions_in(each)]
         while waiting:
             each = waiting.pop()
             self._globals = self._globals or each.__globals__
@@ -31,6 +39,34 @@ class Names:
                 seen.append(each)
                 waiting += (x for value in self._add(each) for x in _functions_in(value))
         self._values = self._read()
+        # The lists that those names lead to, and the values and the keys of the dicts.
+        self._containers: list[Any] = []
+        self._items: list[Any] = []
+
+    def snapshot(self) -> Snapshot:
+        """Return what can undo the assignments of a trace that fails."""
+        return Snapshot(self._globals, self._cells, [*self._roots, *self._values])
+
+    def watch_contents(self, host_values: "HostValues") -> None:
+        """Watch what the lists, dicts and small NumPy arrays that they lead to hold from now on."""
+        self._roots = []
+        waiting, seen, room = self._values.copy(), set(), _MOST_WATCHED_ITEMS
+        for value in waiting:
+            kind = type(value)
+            if kind is np.ndarray and _owner(value).nbytes <= _MOST_WATCHED_BYTES:
+                host_values.add(value)
+            is_new = issubclass(kind, list | tuple | dict) and id(value) not in seen
+            if is_new and len(value) <= room:
+                seen.add(id(value))
+                room -= len(value)
+                items = value.values() if isinstance(value, dict) else value
+                waiting += items
+                if not isinstance(value, tuple):
+                    self._containers += [items, value] if isinstance(value, dict) else [items]
+        self._items = self._read_contents()
+
+    def _read_contents(self) -> list[Any]:
+        return [*map(len, self._containers), *itertools.chain.from_iterable(self._containers)]
 
     def _add(self, function: FunctionType) -> list[Any]:
         """Watch the names of a function, and return their values."""
@@ -39,42 +75,47 @@ class Names:
             names = {*_names_in(function.__code__)} - {*self._names}
             self._names += sorted(names)
             values += map(self._globals.get, names)
-        elif function.__module__.partition(".")[0] == "clarray":
+        elif str(function.__module__).partition(".")[0] == "clarray":
             return values
         for name, cell in zip(
             function.__code__.co_freevars, function.__closure__ or (), strict=True
         ):
             self._cells.append(cell)
             self._cell_names.append(name)
-            values.append(_held(cell))
+            values.append(held(cell))
         return values
 
     def _read(self) -> list[Any]:
         try:
             return [*map(self._globals.get, self._names), *map(_contents, self._cells)]
         except ValueError:
-            return [*map(self._globals.get, self._names), *map(_held, self._cells)]
+            return [*map(self._globals.get, self._names), *map(held, self._cells)]
 
-    def rebound(self) -> str | None:
-        """Return a name that has been given another value, if there is one."""
+    def change(self) -> str:
+        """Return words for what has been given another value, or none if nothing has."""
         values = self._read()
-        if all(map(is_, values, self._values)):
-            return None
-        for name, new, old in zip(
-            (*self._names, *self._cell_names), values, self._values, strict=True
-        ):
-            is_value = type(new) is type(old) and type(new) in _VALUES
-            if new is not old and not (is_value and repr(new) == repr(old)):
-                return name
-        self._values = values
-        return None
+        if not all(map(is_, values, self._values)):
+            names = *self._names, *self._cell_names
+            for name, new, old in zip(names, values, self._values, strict=True):
+                if not _are_alike(new, old):
+                    return f"the name {name} was rebound"
+            self._values = values
+        if self._containers and not all(map(is_, items := self._read_contents(), self._items)):
+            if not all(map(_are_alike, items, self._items)):
+                return "a list or a dict that it refers to was changed"
+            self._items = items
+        return ""
 
 
-def _held(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return None
+def _are_alike(new: Any, old: Any) -> bool:
+    is_value = type(new) is type(old) and type(new) in _VALUES
+    return new is old or (is_value and repr(new) == repr(old))
+
+
+def _owner(values: Any) -> Any:
+    while isinstance(values, np.ndarray) and isinstance(values.base, np.ndarray):
+        values = values.base
+    return values
 
 
 def _functions_in(value: Any) -> Iterator[FunctionType]:
@@ -101,21 +142,20 @@ class HostValues:
     """The NumPy arrays that a trace uploaded, and that are still there to be changed."""
 
     def __init__(self) -> None:
-        self._copies: dict[int, tuple[weakref.ref[Any], bytes]] = {}
+        self.copies: dict[int, tuple[weakref.ref[Any], bytes]] = {}
 
     def add(self, values: Any) -> None:
         """Watch `values`, if they are a NumPy array."""
-        while isinstance(values, np.ndarray) and isinstance(values.base, np.ndarray):
-            values = values.base
-        known = self._copies.get(id(values))
+        values = _owner(values)
+        known = self.copies.get(id(values))
         if isinstance(values, np.ndarray) and not (known and known[0]() is values):
-            self._copies[id(values)] = weakref.ref(values), values.tobytes()
+            self.copies[id(values)] = weakref.ref(values), values.tobytes()
 
     def have_changed(self) -> bool:
         """Tell whether any has."""
-        for key, (reference, copy) in list(self._copies.items()):
+        for key, (reference, copy) in list(self.copies.items()):
             if (values := reference()) is None:
-                self._copies.pop(key, None)
+                self.copies.pop(key, None)
             elif values.tobytes() != copy:
                 return True
         return False
