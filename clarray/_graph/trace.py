@@ -96,6 +96,10 @@ class Trace(modes.Mode):
         self.formulas = Formulas()
         # Weak references to objects that each replay makes anew, and so must not be kept.
         self.objects: list[Callable[[], object]] = []
+        # Weak references to objects that no replay can make. Each has `_refuse` to say so.
+        self.unfit: list[Callable[[], Any]] = []
+        # How many elements are true in each mask that was uploaded to be an index.
+        self.counts: dict[Loan, int] = {}
         # What each replay adds to its queue's `late_checks`.
         self.late_checks: dict[Callable[[], None], None] = {}
 

@@ -96,7 +96,7 @@ def choice(
     if not count:
         indices = call.empty(INT64)
     elif weights is not None:
-        indices = _weighted(call, weights.parameters[0], replace)
+        indices = _weighted(call, weights, replace)
     elif replace:
         indices = call.integers(0, total - 1, INT64)
     else:
@@ -207,10 +207,14 @@ def _check_weights(call: Request, given: Any, total: int, distinct: int) -> None
         raise ValueError(f"choice: cannot take {distinct} items when p allows only {possible}")
 
 
-def _weighted(call: Request, p: CLArray, replace: bool) -> CLArray:
+def _weighted(call: Request, weights: Request, replace: bool) -> CLArray:
+    (given,), (p,) = weights.values, weights.parameters
     if replace:
         # Rounding in a parallel sum could give an impossible item a sliver, so those are left out.
-        (possible,) = nonzero(p)
+        if isinstance(given, CLArray):
+            (possible,) = nonzero(p)
+        else:
+            possible = weights.array(np.flatnonzero(given.astype(p.dtype)), INT64)
         steps = cumulative_sum(take(p, possible))
         return take(
             possible, searchsorted(steps[:-1], call.draw("uniform") * steps[-1], side="right")

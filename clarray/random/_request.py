@@ -5,14 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clarray._api.indexing.searching import where
 from clarray._array import CLArray
 from clarray._graph import modes
 from clarray._graph.modes import check_may_read
+from clarray._graph.trace import current_trace
 from clarray._kernels.random.random import Form
 from clarray._ops import random as sampling
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import check_writeable
 from clarray._ops.core.promotion import requested_dtype
+from clarray._ops.indexing import late_errors
 from clarray._types.dtypes import FLOAT32, FLOAT64, INT64, DType, DTypeLike
 from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_shape
 from clarray._types.records import record_of
@@ -135,6 +138,13 @@ class Request:
             wanted = "integers" if rule.is_count else "real numbers"
             raise TypeError(f"{self.function}: {name} must be {wanted}, not {x.dtype}")
         x = x.astype(INT64 if rule.is_count else self.real if is_array else FLOAT64, copy=False)
+        if trace := current_trace():
+            trace.uploaded(value)
+            if is_array and rule.is_broken is not None and not rule.is_broken(np.float64(1)):
+                broken, message = rule.is_broken(x), f"{self.function}: {name} must be {rule.words}"
+                late_errors.raise_if(broken.any(), ValueError, message)
+                # A sampler might never finish with a bad value.
+                return where(broken, 1, x)
         if rule.is_broken is not None:
             if is_array:
                 check_may_read(f"{self.function}, to check {name}")

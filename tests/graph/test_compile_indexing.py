@@ -125,6 +125,59 @@ def test_a_mask_takes_broadcast_values_without_being_counted(compiled, key, shap
     assert_array_equal(x.get(), expected)
 
 
+def test_arithmetic_through_one_mask_needs_no_count():
+    def update(x, y, rate):
+        x[x > 15] *= rate
+        mask = y < 5
+        earlier = x[mask]
+        x += 1
+        y[mask] = 1 - earlier**2 + x[mask] * y[0, 1]
+
+    f = xp.compile(update)
+    for rate in (2.0, 0.5):
+        expected = [_grid(), _grid() % 7]
+        arrays = [xp.asarray(each) for each in expected]
+        f(*arrays, rate)
+        update(*expected, rate)
+        assert_array_equal(xp.stack(arrays).get(), expected)
+    assert f.traces == 1
+
+
+def test_a_numpy_mask_is_counted_on_the_host(device):
+    mask = _grid() > 6
+
+    def use(x):
+        x[mask] = x[mask][::-1]
+        return x[:, [True, False, True, True]]
+
+    f = xp.compile(use)
+    for _ in range(2):
+        assert_array_equal(f(xp.asarray(_grid())).get(), use(_grid()))
+        mask[0] = True
+
+
+def _through_a_changed_mask(x, mask):
+    picked = x[mask]
+    mask[0] = True
+    x[mask] = picked
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, mask: x[mask] + 1,
+        lambda x, mask: len(x[mask]),
+        lambda x, mask: xp.sum(x[mask]),
+        lambda x, mask: x[0] + x[mask],
+        lambda x, mask: x.__setitem__(~mask, x[mask]),
+        _through_a_changed_mask,
+    ],
+)
+def test_any_other_use_of_what_a_mask_picks_is_refused(use):
+    with pytest.raises(RuntimeError, match=r"(?s)cannot count.*line \d+: .*x\[mask\]"):
+        xp.compile(use)(xp.asarray(_grid()), xp.asarray(_grid() > 6))
+
+
 @pytest.mark.parametrize("name", ["inv", "cholesky"])
 def test_a_factorization_fails_at_the_next_wait(name):
     f, good = xp.compile(getattr(xp.linalg, name)), np.diag([4.0, 16.0]).astype(np.float32)

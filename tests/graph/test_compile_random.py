@@ -77,6 +77,18 @@ def test_tracing_twice_or_explaining_draws_nothing():
     assert rng.bit_generator.state == twin.bit_generator.state
 
 
+def test_parameters_on_the_device_are_checked_by_the_next_wait():
+    def draw(rng, scale):
+        return rng.normal(0, scale) + rng.choice(3, 2, p=[0.5, 0, 0.5])
+
+    f, scale = xp.compile(draw), xp.asarray([0.0, 2.0])
+    results = [each(xp.random.default_rng(0), scale).get() for each in (f, draw)]
+    assert_array_equal(*results)
+    result = f(xp.random.default_rng(0), -scale)
+    with pytest.raises(ValueError, match="normal: scale must be 0 or more"):
+        result.get()
+
+
 def test_a_generator_with_no_seed_has_fresh_entropy_at_each_call():
     f = xp.compile(lambda: xp.random.default_rng().random(3))
     assert not np.isin(f().get(), f().get()).any()

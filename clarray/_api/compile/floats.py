@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from clarray._graph.trace import Deferred, Trace
+from clarray._ops.core.base import Array
+from clarray._ops.indexing.uncounted import Uncounted
 
 FLOAT_TYPES = frozenset({float, np.float16, np.float32, np.float64})
 
+_ARRAYS = (Array, Uncounted)
 _NUMBERS = (bool, int, float, np.integer, np.floating)
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 _CONVERSIONS = ("bool", "float", "int", "round", "trunc", "floor", "ceil", "hash", "repr", "str")
@@ -97,7 +100,7 @@ def _arithmetic(function: Callable[[Any, Any], Any], is_reflected: bool) -> Call
     def method(self: TracedFloat, other: Any) -> Any:
         if type(other) is TracedFloat or isinstance(other, _NUMBERS):
             return self._compute(function, *((other, self) if is_reflected else (self, other)))
-        if hasattr(other, "_layout"):
+        if isinstance(other, _ARRAYS):
             return NotImplemented
         return function(other, self._value()) if is_reflected else function(self._value(), other)
 
@@ -106,7 +109,7 @@ def _arithmetic(function: Callable[[Any, Any], Any], is_reflected: bool) -> Call
 
 def _other_use(name: str) -> Callable[..., Any]:
     def method(self: TracedFloat, *arguments: Any) -> Any:
-        if arguments and hasattr(arguments[0], "_layout"):
+        if arguments and issubclass(type(arguments[0]), _ARRAYS):
             return NotImplemented
         is_exact = not _is_asked_by_clarray()
         others = (x._value(is_exact) if type(x) is TracedFloat else x for x in arguments)

@@ -85,6 +85,7 @@ class Traced:
             with modes.using(trace):
                 result = function(*args, **kwargs)
             _check_layouts(arrays, arguments.arrays)
+            _check_none_is_kept(trace.unfit)
             self._results = Results(trace, result, arrays, generators, containers, earlier)
             is_done = True
         except ValueNeededError:
@@ -141,6 +142,14 @@ class Traced:
         for stand_in in self._kept:
             make_real(stand_in, memories[replay.places[stand_in.backing[1]]])  # type: ignore[index]
         return self._results.make(Call(arguments, memories, replay.places, shifts, values))
+
+
+def _check_none_is_kept(references: list[Callable[[], Any]]) -> None:
+    if any(reference() is not None for reference in references):
+        gc.collect()
+        for reference in references:
+            if (kept := reference()) is not None:
+                kept._refuse()
 
 
 def _check_layouts(twins: list[CLArray], arrays: list[CLArray]) -> None:

@@ -14,6 +14,7 @@ from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.indexing import gathering, late_errors, searching
 from clarray._ops.indexing.gathering import Selection
 from clarray._ops.indexing.late_errors import Check
+from clarray._ops.indexing.uncounted import Uncounted
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
@@ -87,6 +88,10 @@ def _select(
 
 def read(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> A:
     """Return a copy of a selection."""
+    mask = indices[0].array
+    is_whole_mask = len(indices) == 1 and _is_mask(indices[0]) and mask.shape == view.shape
+    if is_whole_mask and late_errors.are_wanted() and searching.known_count(mask) is None:
+        return Uncounted.of(view, mask)
     if _is_dense_mask_on_cpu(view, indices):
         return searching.compress(view, indices[0].array)
     selection, check = _select(view, indices, place)

@@ -5,6 +5,7 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from clarray._graph.operation import Operation
+from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, constant, variable
 from clarray._kernels.codegen.planning import cached_widely
@@ -195,6 +196,8 @@ def as_index(function: str, x: A, values: Any) -> A:
     is_listed = type(values) is list and not host.arrays_in(values)
     if (is_listed or type(values) is np.ndarray) and bounds.of(array) is None:
         bounds.learn_from(array, np.asarray(values), is_index=True)
+        if array.dtype == dtypes.BOOL and (trace := current_trace()):
+            trace.counts[array._memory.loan] = int(np.count_nonzero(values))
     return array
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import cast, variable
 from clarray._kernels.indexing.visit import plan_compact, plan_masked, plan_search
@@ -47,7 +48,7 @@ def flat_nonzero(x: A) -> A:
         return copying.empty(cls, (0,), dtypes.INT64, device)
     mask = copying.contiguous(x) if x.dtype == dtypes.BOOL else copying.copy(x, dtypes.BOOL)
     ends = _count_in_chunks(mask)
-    out = copying.empty(cls, (last_value(ends),), dtypes.INT64, device)
+    out = copying.empty(cls, (_count(mask, ends),), dtypes.INT64, device)
     if out.size:
         listing = plan_compact(device._traits, x.size)[2]
         run(device, listing, {"mask": mask, "ends": ends, "out": out})
@@ -57,7 +58,7 @@ def flat_nonzero(x: A) -> A:
 def compress(x: A, mask: A) -> A:
     """Return `x[mask]` with no list of positions, for dense arrays of one shape on a CPU."""
     ends = _count_in_chunks(mask)
-    out = copying.empty(type(x), (last_value(ends),), x.dtype, x._device)
+    out = copying.empty(type(x), (_count(mask, ends),), x.dtype, x._device)
     if out.size:
         plan = plan_masked(x._device._traits, x.size, x.dtype, False)
         run(x._device, plan, {"x0": x, "mask": mask, "ends": ends, "out": out})
@@ -67,7 +68,7 @@ def compress(x: A, mask: A) -> A:
 def spread(x: A, mask: A, values: A) -> None:
     """Do `x[mask] = values` in the same way, for a vector of values. Nothing may overlap `x`."""
     ends = _count_in_chunks(mask)
-    if values.shape != (shape := (last_value(ends),)):
+    if values.shape != (shape := (_count(mask, ends),)):
         raise ValueError(
             f"assignment: cannot put values of shape {values.shape} into shape {shape}"
         )
@@ -83,6 +84,17 @@ def _count_in_chunks(mask: A) -> A:
     ends = mask._allocate(mask._device, layout)
     run(mask._device, counting, {"mask": mask, "ends": ends})
     return ends
+
+
+def known_count(mask: A) -> int | None:
+    """Return how many elements of a mask are true, if a trace has it from the host."""
+    trace = current_trace()
+    return None if trace is None else trace.counts.get(mask._memory.loan)
+
+
+def _count(mask: A, ends: A) -> int:
+    known = known_count(mask)
+    return last_value(ends) if known is None else known
 
 
 def last_value(x: A) -> Any:
