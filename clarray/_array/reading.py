@@ -11,6 +11,7 @@ import numpy.typing as npt
 from clarray._array import callers
 from clarray._array.flat import FlatIterator
 from clarray._graph.modes import check_may_read
+from clarray._graph.modes import modes as threads_in_modes
 from clarray._ops.core import byte_order, host, orders
 from clarray._ops.core.base import Array
 from clarray._ops.elementwise import rounding
@@ -141,15 +142,14 @@ class Reading(Array):
         return complex(self._element("complex", TypeError))
 
     def __index__(self) -> int:
-        if self.ndim or not record_of(self.dtype).is_integer:
-            callers.note_index_refused(callers.caller(), self)
+        if not self._layout.shape and record_of(self._layout.dtype).is_integer:
+            return self._element("int", TypeError)
+        callers.note_index_refused(callers.caller(), self)
         if isinstance(self.dtype, QuantizedDType):
             raise unsupported("use as an index", self.dtype)
-        if self.ndim or not record_of(self.dtype).is_integer:
-            raise TypeError(
-                f"only a 0-d integer array is an index, not {self.dtype} of shape {self.shape}"
-            )
-        return int(self)
+        raise TypeError(
+            f"only a 0-d integer array is an index, not {self.dtype} of shape {self.shape}"
+        )
 
     def __round__(self, ndigits: int | None = None) -> Any:
         if ndigits is None or self.ndim:
@@ -183,7 +183,10 @@ class Reading(Array):
         return self._element(function, TypeError)
 
     def _element(self, function: str, error: type[Exception]) -> Any:
-        if self.size != 1:
+        shape, _, dtype, _ = self._layout
+        if shape and self.size != 1:
             raise error(f"{function}: needs an array of one element, not of shape {self.shape}")
-        check_may_read(function)
-        return host.download(self).item()
+        if threads_in_modes or isinstance(dtype, QuantizedDType):
+            check_may_read(function)
+            return host.download(self).item()
+        return self._device._queue.read_element(self._memory, self._offset, dtype).item()

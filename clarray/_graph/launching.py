@@ -37,7 +37,11 @@ class _Program(NamedTuple):
 def commands_of(node: Node, block_of: BlockOf) -> list[Command]:
     """Return the launches of a node."""
     operation, loans, offsets, scalars = node
-    blocks = [*map(block_of, loans)]
+    blocks, starts = [*map(block_of, loans)], operation.starts
+    if len(starts) == 1:
+        launch, arrays, values, nbytes = starts[0]
+        if arrays is None and values is None:
+            return [(launch, blocks, offsets, scalars, nbytes, None)]
     return [
         (
             launch,
@@ -68,7 +72,10 @@ class Launcher:
     def commands(self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool) -> list[Command]:
         """Return the commands that run `nodes`."""
         if len(nodes) < costs.LEAST_JOINED:
-            return [command for node in nodes for command in commands_of(node, block_of)]
+            commands: list[Command] = []
+            for node in nodes:
+                commands += commands_of(node, block_of)
+            return commands
         return [each for _, made in self.runs(nodes, block_of, is_forced) for each in made]
 
     def expect(self, nodes: Sequence[Node]) -> None:

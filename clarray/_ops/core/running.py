@@ -60,13 +60,13 @@ class Shortcut:
         self.layout = layout
         self.nbytes = layout.size * layout.dtype.itemsize
         self.window = window_of(device)
-        self.allocate = self.window.pool.allocate
+        self.allocate = self.window.pool.lender(self.nbytes)
         self.submit = self.window.submit
 
     def result(self, cls: type[A]) -> A:
         """Return a new array for the result."""
         array = _new(cls)
-        array._memory = self.window.allocate(self.nbytes) if modes else self.allocate(self.nbytes)
+        array._memory = self.window.allocate(self.nbytes) if modes else self.allocate()
         array._base = None
         array._device = self.device
         array._layout = self.layout
