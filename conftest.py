@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 
 import clarray as xp
 from clarray._runtime.queue import Queue
-from clarray._runtime.selection import _process_default
+from clarray._runtime.selection import _open_queues, _process_default
 from tests import oclgrind
 from tests.device_limits import limits_enforced
 from tests.kernel_lookups import kernels_looked_up
@@ -97,6 +97,17 @@ def _quick_builds(request):
     else:
         with quick_builds():
             yield
+
+
+@pytest.fixture(autouse=True)
+def _queues_taken_back():
+    """Undo a test's sharing of a queue, after which no operation of the process would wait."""
+    bypasses = {queue: queue._bypass for queue in _open_queues()}
+    yield
+    for queue in _open_queues():
+        if queue.is_shared:
+            queue.is_shared, queue._bypass = False, bypasses.get(queue)
+            queue._replace_queue(timed=False)
 
 
 @pytest.fixture
