@@ -95,7 +95,7 @@ class Trace(modes.Mode):
         self.captured: dict[Loan, Memory] = {}
         self.formulas = Formulas()
         # Weak references to objects that each replay makes anew, and so must not be kept.
-        self.objects: list[Callable[[], object]] = []
+        self.objects: list[Callable[[], Any]] = []
         # Weak references to objects that no replay can make. Each has `_refuse` to say so.
         self.unfit: list[Callable[[], Any]] = []
         # How many elements are true in each mask that was uploaded to be an index.

@@ -252,6 +252,74 @@ def test_a_refusal_has_the_line_and_changes_nothing(use):
         _check(each, _host())
 
 
+def _swapping(wrap):
+    held = types.SimpleNamespace(a=_ramp(), b=_ramp())
+
+    @wrap
+    def f(by):
+        held.b[:] = held.a + 1
+        held.a, held.b = held.b, held.a
+        return held.a * xp.asarray([by])
+
+    return [f(2.0) for _ in range(3)]
+
+
+def _popping(wrap):
+    stack = [_ramp() + number for number in range(3)]
+    f = wrap(lambda: stack.pop() + 0)
+    return [f(), f()]
+
+
+def _rebinding_names(wrap):
+    u, t = _ramp(), 0.0
+
+    @wrap
+    def f(dt):
+        nonlocal u, t
+        u, t = u + dt, t + dt
+        return u * t
+
+    return [f(1.0), f(2.0), u]
+
+
+def _returning_an_object(wrap):
+    f = wrap(lambda a: types.SimpleNamespace(a=a * 2))
+    return [_ramp() * f(a).a for a in (1.0, 2.0)]
+
+
+def _reaching_a_dict_twice(wrap):
+    state = {"x": _ramp()}
+
+    def bump(a, b):
+        a["x"] = a["x"] + 1
+        return b["x"] + 0
+
+    return [wrap(bump)(state, state), wrap(lambda a: bump(a, state))(state)]
+
+
+def _reshaping_in_place(wrap):
+    weights = _ramp()
+    f = wrap(lambda: weights + 0)
+    first, weights.shape = f(), (2, 4)
+    return [first, f()]
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        _swapping,
+        _popping,
+        _rebinding_names,
+        _returning_an_object,
+        _reaching_a_dict_twice,
+        _reshaping_in_place,
+    ],
+)
+def test_what_no_replay_could_do_is_still_done(program):
+    for result, expected in zip(program(xp.compile), program(lambda f: f), strict=True):
+        _check(result, expected.get())
+
+
 def test_a_shape_cannot_be_set_in_place():
     with pytest.raises(RuntimeError, match="shape or dtype of an argument"):
         xp.compile(lambda x: setattr(x, "shape", (2, 4)))(_ramp())

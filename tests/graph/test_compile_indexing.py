@@ -128,6 +128,7 @@ def test_a_mask_takes_broadcast_values_without_being_counted(compiled, key, shap
 def test_arithmetic_through_one_mask_needs_no_count():
     def update(x, y, rate):
         x[x > 15] *= rate
+        y[(y > rate) & (x < 9)] = y[(y > rate) & (x < 9)] * 2
         mask = y < 5
         earlier = x[mask]
         x += 1
@@ -156,6 +157,12 @@ def test_a_numpy_mask_is_counted_on_the_host(device):
         mask[0] = True
 
 
+def _through_a_mask_of_changed_values(x, _):
+    picked = x[x > 3]
+    x += 1
+    x[x > 3] = picked
+
+
 def _through_a_changed_mask(x, mask):
     picked = x[mask]
     mask[0] = True
@@ -171,10 +178,12 @@ def _through_a_changed_mask(x, mask):
         lambda x, mask: x[0] + x[mask],
         lambda x, mask: x.__setitem__(~mask, x[mask]),
         _through_a_changed_mask,
+        _through_a_mask_of_changed_values,
+        lambda x, _: x.__setitem__(x > 1, x[x > 2]),
     ],
 )
 def test_any_other_use_of_what_a_mask_picks_is_refused(use):
-    with pytest.raises(RuntimeError, match=r"(?s)cannot count.*line \d+: .*x\[mask\]"):
+    with pytest.raises(RuntimeError, match=r"(?s)cannot count.*line \d+: .*x\["):
         xp.compile(use)(xp.asarray(_grid()), xp.asarray(_grid() > 6))
 
 

@@ -52,16 +52,18 @@ class Compiled(Generic[_Arguments, _Result]):
         if mode.defers and not mode.refuser:
             arguments = Arguments(args, kwargs)
             traced = self._find(arguments)
-            is_shared = traced is not None and traced.replay.window.queue.shares_memory
-            if traced is not None and not (is_shared and traced.has_hidden_overlap(arguments)):
+            if traced is not None and not (
+                (traced.replay.window.queue.shares_memory and traced.has_hidden_overlap(arguments))
+                or (traced.changes_containers and traced.has_hidden_container(arguments))
+            ):
                 return traced.run(arguments)
         return self._function(*args, **kwargs)
 
     def explain(self, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> str:
         """Return the launches that a call with these arguments makes, and what each holds.
 
-        The function is traced if it has to be, but it is not run, unless it keeps a new array
-        somewhere such as in an attribute: that array must have values.
+        The function is traced if it has to be, but it is not run, unless it puts arrays
+        somewhere such as in attributes, which must then have values.
         """
         arguments = Arguments(args, kwargs)
         if (traced := self._find(arguments)) is None:
@@ -107,7 +109,7 @@ class Compiled(Generic[_Arguments, _Result]):
     def _warn_of_repeats(self, arguments: Arguments, traced: Traced) -> None:
         reason, self._reason = self._reason, ""
         if not traced.is_reusable:
-            reason = "it keeps an array or a generator other than in its result or its arguments"
+            reason = "it puts an array, a float or a generator in an attribute or outside itself"
         if not 0 <= _TRACES_BEFORE_WARNING - self.traces <= 1:
             return
         earlier, self._described = self._described, arguments.described(self._parameter)

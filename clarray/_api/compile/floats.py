@@ -2,6 +2,7 @@
 
 import operator
 import sys
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -39,13 +40,17 @@ class FloatTrace(Trace):
 class TracedFloat(Deferred):
     """Stands for a float, or for arithmetic on floats."""
 
-    __slots__ = ("sources",)
+    __slots__ = ("__weakref__", "sources")
     # NumPy's scalars then leave arithmetic to this class.
     __array_priority__ = 1000
 
     trace: FloatTrace
     # The given floats that it follows from.
     sources: frozenset[int]
+
+    def __init__(self, trace: Trace, number: int, sample: Any) -> None:
+        super().__init__(trace, number, sample)
+        trace.objects.append(weakref.ref(self))
 
     def _value(self, is_exact: bool = False) -> Any:
         """Return the value, which becomes part of the key.

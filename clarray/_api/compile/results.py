@@ -64,6 +64,7 @@ class Results:
             if len(now[1]) != len(items) or now[0] != keys or not all(map(is_, now[1], items)):
                 named = now[0] if isinstance(container, dict) else None
                 self._changes.append((place, named, [*map(self._maker, now[1])]))
+        self.changes_containers = bool(self._changes)
         self._trace = None
 
     def make(self, call: Call) -> Any:

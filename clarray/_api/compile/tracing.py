@@ -51,10 +51,11 @@ class Traced:
         self._offsets = [array._offset for array in arguments.leaders.values()]
         # Arrays that the function has put where no later call can put its own, as in an attribute.
         stand_ins = (*trace.given, *trace.made)
-        if any(map(call, stand_ins)) or any(map(call, trace.objects)):
+        if any(map(call, stand_ins)) or _has_any(trace.objects):
             gc.collect()
         self._kept = [memory for loan in stand_ins if (memory := loan())]
-        self.is_reusable = not self._kept and not any(map(call, trace.objects))
+        self.is_reusable = not (self._kept or self._moves_arrays or _has_any(trace.objects))
+        self.changes_containers = self.is_reusable and self._results.changes_containers
         kept = {memory.backing[1] for memory in self._kept}  # type: ignore[index]
         trace.window = trace.window or window_of(default_device())
         self.replay = Replay(trace, self._results.loans | kept)
@@ -102,9 +103,10 @@ class Traced:
             reached = {place: loan for place, loan in leaders if loan in trace.captured}
             is_done = is_done and not trace.needed and reached.keys() <= self._aliased.keys()
             if not is_done:
-                snapshot.restore(trace)
+                snapshot.restore()
         self.fixed |= trace.needed | trace.seen
         self._aliased |= reached
+        self._moves_arrays = snapshot.has_changed()
         return trace if is_done else None
 
     def _describe_fixed(self, arguments: Arguments) -> list[str]:
@@ -128,6 +130,11 @@ class Traced:
         spans = sorted((host.ctypes.data, host.ctypes.data + host.size) for host in hosts)
         return any(start < end for (_, end), (start, _) in itertools.pairwise(spans))
 
+    def has_hidden_container(self, arguments: Arguments) -> bool:
+        """Tell whether a call reaches one list or dict in two ways, where the trace had two."""
+        given = {*map(id, arguments.containers)}
+        return len(given) < len(arguments.containers) or not given.isdisjoint(self.names.reached)
+
     def run(self, arguments: Arguments) -> Any:
         """Replay the trace, and return the call's result."""
         replay, leaders = self.replay, arguments.leaders.values()
@@ -144,8 +151,12 @@ class Traced:
         return self._results.make(Call(arguments, memories, replay.places, shifts, values))
 
 
+def _has_any(references: list[Callable[[], Any]]) -> bool:
+    return any(reference() is not None for reference in references)
+
+
 def _check_none_is_kept(references: list[Callable[[], Any]]) -> None:
-    if any(reference() is not None for reference in references):
+    if _has_any(references):
         gc.collect()
         for reference in references:
             if (kept := reference()) is not None:

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from clarray._api.compile.restoring import Snapshot, held
+from clarray._ops.core.base import Array
 
 # Rebinding a name to an equal value of one of these types changes nothing.
 _VALUES = (bool, int, float, complex, str, bytes, type(None))
 # Looking through more at each call would cost too much.
 _MOST_WATCHED_ITEMS = 4096
 _MOST_WATCHED_BYTES = 1 << 16
+_layout_of = attrgetter("_layout")
 _contents = attrgetter("cell_contents")
 
 
@@ -42,15 +44,20 @@ class Names:
         # The lists that those names lead to, and the values and the keys of the dicts.
         self._containers: list[Any] = []
         self._items: list[Any] = []
+        # The ids of those containers.
+        self.reached: set[int] = set()
+        # The arrays among the values, whose shapes can be set in place.
+        self._arrays: list[Array] = []
+        self._layouts: list[Any] = []
 
     def snapshot(self) -> Snapshot:
         """Return what can undo the assignments of a trace that fails."""
-        return Snapshot(self._globals, self._cells, [*self._roots, *self._values])
+        return Snapshot(self._globals, self._names, self._cells, [*self._roots, *self._values])
 
     def watch_contents(self, host_values: "HostValues") -> None:
         """Watch what the lists, dicts and small NumPy arrays that they lead to hold from now on."""
         self._roots = []
-        waiting, seen, room = self._values.copy(), set(), _MOST_WATCHED_ITEMS
+        waiting, seen, room = self._values.copy(), self.reached, _MOST_WATCHED_ITEMS
         for value in waiting:
             kind = type(value)
             if kind is np.ndarray and _owner(value).nbytes <= _MOST_WATCHED_BYTES:
@@ -64,6 +71,8 @@ class Names:
                 if not isinstance(value, tuple):
                     self._containers += [items, value] if isinstance(value, dict) else [items]
         self._items = self._read_contents()
+        self._arrays = [value for value in waiting if issubclass(type(value), Array)]
+        self._layouts = [*map(_layout_of, self._arrays)]
 
     def _read_contents(self) -> list[Any]:
         return [*map(len, self._containers), *itertools.chain.from_iterable(self._containers)]
@@ -104,6 +113,8 @@ class Names:
             if not all(map(_are_alike, items, self._items)):
                 return "a list or a dict that it refers to was changed"
             self._items = items
+        if self._arrays and [*map(_layout_of, self._arrays)] != self._layouts:
+            return "an array that it refers to was given another shape or dtype"
         return ""
 
 

@@ -1,6 +1,6 @@
 """`x[mask]` in a compiled function, which cannot know how many elements that has.
 
-Arithmetic on them is done at every position, and assigning through the same mask keeps what is
+Arithmetic on them is done at every position, and assigning through an equal mask keeps what is
 wanted. So `x[mask] += 1` and `z[mask] = z[mask] ** 2 + c[mask]` work; any other use is refused.
 """
 
@@ -18,9 +18,13 @@ from clarray._kernels.codegen import scalar_ops
 from clarray._ops.core import copying
 from clarray._ops.core.base import Array, check_writeable
 from clarray._ops.core.delivery import warn_of_lost_parts
+from clarray._ops.core.promotion import kernel_scalar
 from clarray._ops.elementwise.applying import elementwise
+from clarray._runtime.pool import Loan
 from clarray._types import dtypes
 
+# How many nodes back the making of a mask is looked for.
+_LOOK_BACK = 64
 _NUMBERS = (Deferred, int, float, complex, np.generic)
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 _BITWISE = ("and", "or", "xor", "lshift", "rshift")
@@ -51,7 +55,8 @@ class Uncounted:
 
     def assign_to(self, x: Array, key: Any) -> None:
         """Do `x[key] = self`."""
-        if not (isinstance(key, Array) and self._has_mask(key) and x.shape == key.shape):
+        is_mask = isinstance(key, Array) and self._has_mask(key, len(self._trace.nodes))
+        if not is_mask or x.shape != key.shape:
             self._refuse()
         check_writeable("assignment", x)
         warn_of_lost_parts("assignment", self._values.dtype, x.dtype, 3)
@@ -59,13 +64,15 @@ class Uncounted:
         values, target = copying.cast(self._values, x.dtype)._as(bits), x._as(bits)
         elementwise(type(x), scalar_ops.WHERE, key, values, target, out=target)
 
-    def _has_mask(self, mask: Array) -> bool:
-        loan, later = mask._memory.loan, self._trace.nodes[self._since :]
-        is_same = mask.dtype == dtypes.BOOL and copying.is_same_view(mask, self._mask)
-        return is_same and not any(loan in written_by(node) for node in later)
+    def _has_mask(self, mask: Array, since: int) -> bool:
+        """Tell whether `mask`, after the first `since` nodes, is sure to equal this one's."""
+        own = self._mask
+        if (mask._layout, mask._offset) != (own._layout, own._offset):
+            return False
+        return _are_equal(self._trace, own._memory.loan, self._since, mask._memory.loan, since)
 
     def _operand(self, other: Any) -> Any:
-        if type(other) is Uncounted and self._has_mask(other._mask) and other._has_mask(self._mask):
+        if type(other) is Uncounted and self._has_mask(other._mask, other._since):
             return other._values
         if not (issubclass(type(other), _NUMBERS) or (isinstance(other, Array) and not other.ndim)):
             self._refuse()
@@ -81,6 +88,47 @@ class Uncounted:
         if name.startswith("__"):
             raise AttributeError(name)
         self._refuse()
+
+
+def _are_equal(trace: Trace, a: Loan, a_since: int, b: Loan, b_since: int) -> bool:
+    """Tell whether two memories, each after so many nodes, were computed alike from the same."""
+    if a is b:
+        between = trace.nodes[min(a_since, b_since) : max(a_since, b_since)]
+        return not any(a in written_by(node) for node in between)
+    a_at, b_at = _maker(trace, a, a_since), _maker(trace, b, b_since)
+    if a_at is None or b_at is None:
+        return False
+    first, second = trace.nodes[a_at], trace.nodes[b_at]
+    inputs = zip(first[1][: len(first[0].arrays) - 1], second[1], strict=False)
+    return (
+        first[0] is second[0]
+        and [*first[2]] == [*second[2]]
+        and [*map(_meaning, first[3])] == [*map(_meaning, second[3])]
+        and all(_are_equal(trace, x, a_at, y, b_at) for x, y in inputs)
+    )
+
+
+def _maker(trace: Trace, loan: Loan, since: int) -> int | None:
+    """Return the place of the last node that wrote a memory, if it is recent and wrote it all."""
+    for at in reversed(range(max(since - _LOOK_BACK, 0), since)):
+        if loan in written_by(node := trace.nodes[at]):
+            recipe = node[0].recipe
+            return (
+                at if recipe and loan in trace.made and recipe.out.span == loan.block.size else None
+            )
+    return None
+
+
+def _meaning(scalar: Any) -> Any:
+    """Return what is equal for two scalars only if they are equal in every replay."""
+    if not issubclass(type(scalar), Deferred):
+        return bytes(memoryview(scalar))
+    formulas = scalar.trace.formulas
+    if scalar.number >= formulas.given:
+        function, constants, places = formulas.steps[scalar.number - formulas.given]
+        if function is kernel_scalar:
+            return constants, places
+    return scalar.number
 
 
 def _operator(name: str, is_reflected: bool = False) -> Callable[..., Any]:
