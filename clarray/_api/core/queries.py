@@ -11,7 +11,7 @@ import numpy.typing as npt
 from clarray._array import CLArray
 from clarray._array.flat import FlatIterator
 from clarray._ops.core import host
-from clarray._ops.core.base import byte_range, may_overlap
+from clarray._ops.core.base import byte_range
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
@@ -124,9 +124,17 @@ def shares_memory(a: Any, b: Any, /, max_work: int | None = None) -> bool:
     work: Any = -1 if max_work is None else max_work
     if not isinstance(a, CLArray) and not isinstance(b, CLArray):
         return np.may_share_memory(a, b) if work == 0 else np.shares_memory(a, b, work)
-    if not (isinstance(a, CLArray) and isinstance(b, CLArray) and may_overlap(a, b)):
+    if not (isinstance(a, CLArray) and isinstance(b, CLArray) and _stretches_meet(a, b)):
         return False
     return work == 0 or np.shares_memory(_outline(a), _outline(b), work)
+
+
+def _stretches_meet(a: CLArray, b: CLArray) -> bool:
+    first, second = a._memory.loan, b._memory.loan
+    if first is not second and not (first.block.shared and second.block.shared):
+        return False
+    (low, high), (other_low, other_high) = byte_range(a), byte_range(b)
+    return bool(a.size and b.size) and low < other_high and other_low < high
 
 
 class broadcast:  # noqa: N801
