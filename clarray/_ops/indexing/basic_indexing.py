@@ -13,6 +13,7 @@ from clarray._ops.core.delivery import warn_of_lost_parts
 from clarray._ops.indexing import array_indexing, gathering, late_errors
 from clarray._ops.indexing.array_indexing import ArrayIndex
 from clarray._ops.indexing.gathering import Selection, out_of_range
+from clarray._ops.indexing.uncounted import Uncounted
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import LEAST_PARTLY_ALIGNED_SIZE, MAX_ALIGNMENT, MAX_RANK, Layout, Shape
@@ -60,6 +61,8 @@ def set_item(x: Array, key: Any, value: Any, /) -> None:
     items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
     if isinstance(value, Array):
         warn_of_lost_parts(function, value.dtype, x.dtype, 2)
+    elif type(value) is Uncounted:
+        return value.assign_to(x, key)
     elif not isinstance(value, _SCALARS):
         value = host.upload(function, type(x), value, x.dtype, x._device)
     if has_arrays:
