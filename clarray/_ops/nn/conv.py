@@ -205,7 +205,11 @@ def _operation(
     inputs, out = {name: others.pop(name) for name in "ab"}, others.pop("out")
     extras = {name: layout.broadcast(out.shape) for name, layout in others.items()}
     engine = functools.partial(_engine, arithmetic, windows, groups)
-    return operation_of(Recipe(traits, label, None, inputs, out, engine, arithmetic[1], extras))
+    # The depthwise kernel reads the scalars of the factors, such as their zero points.
+    read = (name for factor in arithmetic.factors for name in factor.variables())
+    settings = tuple(dict.fromkeys(name for name in read if name not in inputs))
+    recipe = Recipe(traits, label, None, inputs, out, engine, arithmetic.epilogue, extras, settings)
+    return operation_of(recipe)
 
 
 def _engine(
