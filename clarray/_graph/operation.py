@@ -171,7 +171,7 @@ def operation_of(recipe: Recipe, like: Hashable = None) -> Operation:
         operation.is_small = seconds == costs.STEP_SECONDS
     if step is None or not step.kind.was_planned:
         # Whatever a planner refuses is refused at the call.
-        operation.plan  # noqa: B018
+        operation.starts  # noqa: B018
         if step is not None:
             step.kind.was_planned = True
     return operation

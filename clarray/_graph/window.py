@@ -117,7 +117,7 @@ class Window:
         operation, loans, _, _ = node
         queue, nodes = self.queue, self._nodes
         with queue.lock:
-            is_seen = queue.is_shared or (
+            is_seen = (queue.is_shared and mode is not modes.FUSED) or (
                 queue.shares_memory and any(x.block.shared for x in loans)
             )
             if is_seen or not mode.defers or (operation.recipe is None and mode is not modes.FUSED):
@@ -191,10 +191,15 @@ class Window:
         waiting = self._nodes
         nodes: Sequence[Node] = waiting[:]
         count, is_forced = len(nodes), self._is_forced
-        if is_forced and nodes:
-            nodes = self.fuser.fuse(nodes, is_forced)
-        elif count > 1 and self._seconds > (count + 0.5) * costs.STEP_SECONDS:
-            nodes = self.fuser.fuse_statements(nodes, self._ends[:])
+        try:
+            if is_forced and nodes:
+                nodes = self.fuser.fuse(nodes, is_forced)
+            elif count > 1 and self._seconds > (count + 0.5) * costs.STEP_SECONDS:
+                nodes = self.fuser.fuse_statements(nodes, self._ends[:])
+        except Exception:
+            # The next flush runs them as they are.
+            self._seconds, self._is_forced = 0.0, False
+            raise
         # Its operands may have looked dead.
         if len(waiting) > count:
             return False
