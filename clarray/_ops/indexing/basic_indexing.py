@@ -60,7 +60,7 @@ def set_item(x: Array, key: Any, value: Any, /) -> None:
             return copying.fill(function, found, value, assigns=True)
     items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
     if isinstance(value, Array):
-        warn_of_lost_parts(function, value.dtype, x.dtype, 2)
+        warn_of_lost_parts(function, value.dtype, x.dtype, 1)
     elif type(value) is Uncounted:
         return value.assign_to(x, key)
     elif not isinstance(value, _SCALARS):
