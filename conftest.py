@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import clarray as xp
+from clarray._graph import costs
 from clarray._runtime.queue import Queue
 from clarray._runtime.selection import _open_queues, _process_default
 from tests import oclgrind
@@ -34,6 +35,9 @@ settings.load_profile("clarray")
 _data_folder = tempfile.TemporaryDirectory(prefix="clarray-data-")
 atexit.register(_data_folder.cleanup)
 os.environ["CLARRAY_DATA_DIR"] = _data_folder.name
+
+# What is fused must not depend on how long the tests have taken.
+costs.BUILDING_SHARE = 0
 
 pytest.register_assert_rewrite("tests.like_numpy", "tests.support")
 

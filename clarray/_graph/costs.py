@@ -1,8 +1,6 @@
-"""Rough times, by which fusion decides what is worth a build. They are counted, never measured.
+"""Rough times, by which fusion decides what is worth a look and what is worth a build."""
 
-So a program is fused at the same point in every run.
-"""
-
+import time
 from collections.abc import Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -30,6 +28,15 @@ _GPU_ELEMENT_SECONDS = 6e-10
 _SECONDS_PER_WORK = 2e-11
 _BUILD_SECONDS = 0.1
 _BUILD_SECONDS_PER_ARRAY = 0.005
+
+# Together, these shares bound what fusion can cost a program in which nothing recurs for long.
+_LOOKING_SHARE = 0.04
+BUILDING_SHARE = 0.04
+_FIRST_LOOK_SECONDS = 0.03
+_MOST_ADVANCED_SECONDS = 2.0
+# Work gets a build in advance once it has come this often.
+LEAST_RUNS = 3
+_IMPORTED_AT = time.monotonic()
 
 
 def bytes_per_second(traits: Traits) -> float:
@@ -76,24 +83,35 @@ def build_seconds(arrays: int) -> float:
 
 
 class Allowance:
-    """Time that may be spent on looking at work that might never come again.
+    """Time that may be spent on work that might never come again.
 
-    It is a share of the time that unfused work has taken, with some to start with.
+    Looking at it may take a share of the time that unfused work has taken, with some to start with.
+    Building for it, before it has paid for that, may take a share of the process's time.
     """
 
-    _START_SECONDS = 0.03
-    _SHARE = 0.05
-
     def __init__(self) -> None:
-        self._seconds = self._START_SECONDS
+        self._for_looks = _FIRST_LOOK_SECONDS
+        self._for_builds = 0.0
+        self._counted_until = _IMPORTED_AT
 
     def earn(self, seconds: float) -> None:
         """Count unfused work."""
-        self._seconds += seconds * self._SHARE
+        self._for_looks += seconds * _LOOKING_SHARE
 
     def spend(self, seconds: float) -> bool:
-        """Take `seconds`, if there are that many."""
-        if self._seconds < seconds:
+        """Take `seconds` for a look, if there are that many."""
+        if self._for_looks < seconds:
             return False
-        self._seconds -= seconds
+        self._for_looks -= seconds
+        return True
+
+    def advance(self, seconds: float) -> bool:
+        """Take `seconds` for a build, if there are that many."""
+        now = time.monotonic()
+        earned = (now - self._counted_until) * BUILDING_SHARE
+        self._for_builds = min(self._for_builds + earned, _MOST_ADVANCED_SECONDS)
+        self._counted_until = now
+        if self._for_builds < seconds:
+            return False
+        self._for_builds -= seconds
         return True

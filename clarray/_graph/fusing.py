@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, count
-from operator import attrgetter, call
+from operator import attrgetter, call, is_
 from typing import TYPE_CHECKING, Any
 
 from clarray._graph import costs
-from clarray._graph.operation import Node, result_of
+from clarray._graph.operation import Node, Operation, result_of
 from clarray._graph.sequence import Steps
 from clarray._runtime.queue import Queue
 
@@ -18,7 +18,11 @@ block_of = attrgetter("block")
 _is_small = attrgetter("is_small")
 
 _MOST_LEADING_NODES = 16
+_LEAST_STEADY_NODES = 8
+# Fusion saves only a part of a sequence's time, so a look waits for this multiple of its price.
+_SPENT_OVER_LOOK = 3
 _MOST_SEQUENCES = 4096
+_MOST_NODES = 1 << 15
 # For one sequence, with its operands at other distances from each other.
 _MOST_SCHEDULES = 4
 
@@ -26,13 +30,16 @@ _MOST_SCHEDULES = 4
 class _Sequence:
     """What is known of the runs of one sequence of operations on one pattern of memory."""
 
-    __slots__ = ("schedules", "seconds", "spent")
+    __slots__ = ("runs", "schedules", "seconds", "spent", "steady")
 
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, operations: Sequence[Operation], steady: tuple[int, int]) -> None:
         self.schedules: list[Schedule] = []
         # The time of one unfused run, and of those since it was last looked at.
-        self.seconds = seconds
+        self.seconds = costs.total_seconds(operations)
         self.spent = 0.0
+        self.runs = 0
+        # How many nodes at its start, and at its end, recur in other sequences.
+        self.steady = steady
 
 
 class Fuser:
@@ -42,8 +49,11 @@ class Fuser:
         self._queue = queue
         self._allowance = allowance
         self._sequences: dict[Any, _Sequence] = {}
-        # What each set of programs would have saved so far, over all the shapes that share it.
-        self._savings: dict[frozenset[str], float] = defaultdict(float)
+        self._nodes = 0
+        # By their labels, the latest new operations and their steady ends.
+        self._latest: dict[Any, tuple[tuple[Operation, ...], tuple[int, int]]] = {}
+        # What each program would have saved so far, over all the shapes that share it.
+        self._savings: dict[str, float] = defaultdict(float)
 
     def fuse_statements(self, nodes: Sequence[Node], ends: list[int]) -> Sequence[Node]:
         """Return nodes that do the same, with each hot statement fused on its own.
@@ -89,15 +99,15 @@ class Fuser:
         )
         sequence = self._sequences.get(key)
         if sequence is None:
-            if len(self._sequences) >= _MOST_SEQUENCES:
-                del self._sequences[next(iter(self._sequences))]
-            sequence = self._sequences[key] = _Sequence(costs.total_seconds(operations))
+            self._make_room(len(nodes))
+            sequence = self._sequences[key] = _Sequence(operations, self._steady_ends(operations))
+        sequence.runs += 1
         for schedule in sequence.schedules:
             if schedule.guards.hold(offsets):
                 break
         else:
             if not (is_forced or self._is_worth_a_look(sequence, len(nodes))):
-                return nodes
+                return self._fuse_ends(nodes, *sequence.steady, is_live)
             live = {number for number, held in zip(numbers.values(), key[3], strict=True) if held}
             from clarray._graph.schedule import Schedule  # Short programs never load it.
 
@@ -105,22 +115,61 @@ class Fuser:
             calls = [each.operation for each in schedule.calls]
             schedule.saving = sequence.seconds - costs.total_seconds(calls)
             sequence.schedules = [*sequence.schedules[1 - _MOST_SCHEDULES :], schedule]
-        if schedule.is_ready or self._is_paid_for(schedule):
+        if schedule.is_ready or self._is_paid_for(schedule, sequence.runs):
             return schedule.nodes(loans, offsets, [*chain.from_iterable(scalars)])
         return nodes
+
+    def _steady_ends(self, operations: tuple[Operation, ...]) -> tuple[int, int]:
+        """Return how many operations at each end were the same in the last such sequence.
+
+        Where a shape grows, as a decoder's cache does, only the part that has it is always new.
+        """
+        if len(operations) <= _LEAST_STEADY_NODES:
+            return 0, 0
+        if len(self._latest) >= _MOST_SEQUENCES:
+            self._latest.clear()
+        outline = tuple(each.label for each in operations)
+        earlier, ends = self._latest.get(outline, (operations, (0, 0)))
+        if earlier != operations:
+            same = [*map(is_, earlier, operations)]
+            head, tail = same.index(False), same[::-1].index(False)
+            ends = head * (head >= _LEAST_STEADY_NODES), tail * (tail >= _LEAST_STEADY_NODES)
+        self._latest[outline] = operations, ends
+        return ends
+
+    def _fuse_ends(
+        self, nodes: Sequence[Node], head: int, tail: int, is_live: Any
+    ) -> Sequence[Node]:
+        """Fuse so many nodes at the start, and at the end, as sequences of their own."""
+        if tail:
+            nodes = [*nodes[:-tail], *self.fuse(nodes[-tail:], False, is_live)]
+        if head:
+            later = {loan for node in nodes[head:] for loan in node[1]}
+            fused = self.fuse(nodes[:head], False, lambda loan: loan in later or is_live(loan))
+            nodes = [*fused, *nodes[head:]]
+        return nodes
+
+    def _make_room(self, length: int) -> None:
+        """Forget the oldest sequences, if one of `length` nodes would be too much."""
+        sequences = self._sequences
+        self._nodes += length
+        while sequences and (len(sequences) >= _MOST_SEQUENCES or self._nodes > _MOST_NODES):
+            oldest = next(iter(sequences))
+            del sequences[oldest]
+            self._nodes -= len(oldest[0])
 
     def _is_worth_a_look(self, sequence: _Sequence, length: int) -> bool:
         self._allowance.earn(sequence.seconds)
         sequence.spent += sequence.seconds
         # Offsets that keep failing the guards get dearer and dearer.
         price = length * costs.LOOK_SECONDS * 8 ** len(sequence.schedules)
-        if sequence.spent < price and not self._allowance.spend(price):
+        if sequence.spent < _SPENT_OVER_LOOK * price and not self._allowance.spend(price):
             return False
         sequence.spent = 0.0
         return True
 
-    def _is_paid_for(self, schedule: "Schedule") -> bool:
-        """Count a run that is not fused; build the programs, if this one has paid for them."""
+    def _is_paid_for(self, schedule: "Schedule", runs: int) -> bool:
+        """Count a run that is not fused; build the programs that are paid for; tell if all are."""
         if not schedule.fused or schedule.saving <= 0:
             return False
         programs = self._queue.programs
@@ -128,18 +177,23 @@ class Fuser:
             launches = (each for operation in schedule.fused for each in operation.plan.launches)
             unbuilt = {x.source: x for x in launches if not programs.has(x.source, x.options)}
             schedule.unbuilt = list(unbuilt.values())
-        sources = frozenset(launch.source for launch in schedule.unbuilt)
-        self._savings[sources] += schedule.saving
-        if self._savings[sources] < sum(
-            costs.build_seconds(len(x.arrays)) for x in schedule.unbuilt
-        ):
-            return False
-        try:
-            for launch in schedule.unbuilt:
+        saving = schedule.saving
+        while schedule.unbuilt:
+            launch = schedule.unbuilt[-1]
+            price = costs.build_seconds(len(launch.arrays))
+            self._savings[launch.source] += saving
+            if self._savings[launch.source] < price:
+                if runs < costs.LEAST_RUNS or not self._allowance.advance(price):
+                    return False
+                # Other shapes that wait for this program have it too.
+                self._savings[launch.source] = price
+            try:
                 self._queue.prepare(launch)
-        except RuntimeError:
-            # The driver refuses a program that the user never asked for.
-            schedule.saving = 0
-            return False
+            except RuntimeError:
+                # The driver refuses a program that the user never asked for.
+                schedule.saving = 0
+                return False
+            schedule.unbuilt.pop()
+            saving = 0
         schedule.is_ready = True
         return True

@@ -20,6 +20,8 @@ BlockOf = Callable[[Loan], Block]
 _MOST_JOINED = 512
 _MOST_KINDS = 40
 _MOST_PROGRAMS = 64
+# The share of its build that a program must have saved to be built in advance.
+_LEAST_PAID = 0.01
 
 _NO_OFFSETS = (0,) * (1 + SLOTS)
 _UNUSED = [no_block()] * SLOTS
@@ -66,6 +68,8 @@ class Launcher:
         # The kinds that have lately had no program, what one would have saved, and its plan.
         self._wanted: frozenset[Kind] = frozenset()
         self._saving = 0.0
+        # How many runs have come since the last new kind.
+        self._runs = 0
         self._planned: _Program | None = None
         self._is_refused = False
 
@@ -171,10 +175,14 @@ class Launcher:
             wanted = self._wanted | kinds
             if len(wanted) > _MOST_KINDS or len({kind.spec.traits for kind in wanted}) > 1:
                 wanted, self._saving = kinds, 0.0
-            self._wanted, self._planned = wanted, None
+            self._wanted, self._planned, self._runs = wanted, None, 0
+        self._runs += 1
         self._saving += length * (costs.LAUNCH_SECONDS - costs.STEP_SECONDS)
         self._allowance.earn(length * costs.LAUNCH_SECONDS)
-        is_paid = self._saving >= costs.build_seconds(3 * len(self._wanted))
+        price = costs.build_seconds(3 * len(self._wanted))
+        is_paid = self._saving >= price
+        if not is_paid and self._runs >= costs.LEAST_RUNS and self._saving > price * _LEAST_PAID:
+            is_paid = self._allowance.advance(price)
         if self._planned is None:
             if not (is_paid or self._allowance.spend(len(self._wanted) * costs.LOOK_SECONDS)):
                 return None
