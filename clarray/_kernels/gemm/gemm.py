@@ -7,6 +7,7 @@ from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import Expression, variable
 from clarray._kernels.conv.windows import Windows
 from clarray._kernels.gemm.gemm_cpu import plan_on_cpu
+from clarray._kernels.gemm.gemm_double import plan_in_doubles, suits_doubles
 from clarray._kernels.gemm.gemm_gpu import plan_on_gpu
 from clarray._kernels.gemm.gemm_problem import Problem
 from clarray._kernels.gemm.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
@@ -124,4 +125,6 @@ def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
         return plan_on_cpu(traits, problem)
     if suits_tensor_cores(traits, problem):
         return plan_on_tensor_cores(traits, problem)
+    if suits_doubles(traits, problem):
+        return plan_in_doubles(traits, problem)
     return plan_on_gpu(traits, problem)

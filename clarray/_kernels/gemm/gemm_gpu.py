@@ -121,7 +121,7 @@ def _order(problem: Problem, tiling: Tiling, part_depth: int) -> Hashable:
     family = "warpgroups" if tiling.warpgroups else "warps" if tiling.stages else "gpu"
     # The zeros that fill up the last slab turn a sum of -0 into 0, as joining parts does.
     adds_zero = depth % tiling.depth > 0 or part_depth < depth
-    return problem.order(family, min(part_depth, depth), adds_zero)
+    return problem.order(family, tiling.item_depth, min(part_depth, depth), adds_zero)
 
 
 def _count_tiles(shape: Shape, tiling: Tiling) -> int:
@@ -156,7 +156,7 @@ def _time(traits: Traits, shape: Shape, tiling: Tiling, part_depth: int) -> floa
 
 
 def add_loaders(
-    source: Source, spec: Spec, deep: Sequence[bool], slab: str, matrix: str, convolution: str
+    source: Source, spec: Spec, deep: Sequence[bool], slab: str, matrix: str, convolution: str = ""
 ) -> None:
     """Append, for a and for b, the file `slab` and then the loader that fills it."""
     source.define(GROUP=spec.tiling.group_size)

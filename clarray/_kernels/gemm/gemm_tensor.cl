@@ -1,7 +1,6 @@
 // The product on tensor cores. A work-group computes one TILE_ROWS x TILE_COLUMNS tile, and each
 // warp ITEM_ROWS x ITEM_COLUMNS of it, in blocks of 16 x 8; if WARPGROUPS, four warps multiply as
 // one. Slabs 128 bytes deep circle through STAGES places in local memory, AHEAD of the one in use.
-// The finished sums cross that memory too, so that the epilogue reads and writes whole rows.
 //
 // Tensor cores multiply codes as they are stored. If CENTRES, the zero points are taken out
 // afterwards: sum (a - za)(b - zb) = sum ab - zb sum a - za sum b + depth za zb.
@@ -10,15 +9,8 @@
 #define BLOCKS_ACROSS (ITEM_COLUMNS / 8)
 #define STAGE_BYTES ((TILE_ROWS + TILE_COLUMNS) * 128)
 #define B_SLAB (TILE_ROWS * 128)
-#define SUMS_PITCH (TILE_COLUMNS + 8)
-#define ROW_VECTORS (TILE_COLUMNS / LANES)
-#define STORES_IN_FLIGHT 8
 // The warps share out the sums of b's columns, in pairs of blocks.
 #define SUMMED_COLUMNS GREATER(TILE_COLUMNS * 32 / GROUP, 16)
-
-#define FOR_EACH(index, count) \
-    UNROLLED \
-    for (int index = 0; index < (count); index++)
 
 typedef struct {
     acc_value blocks[BLOCKS_DOWN][BLOCKS_ACROSS][4];
@@ -92,37 +84,6 @@ INLINE void spread_sums(local acc_value *memory, const Sums *sums, Place place, 
             memory[TILE_ROWS * SUMS_PITCH + place.summed_column + block * 8 + lane / 4] = -term;
     }
 #endif
-}
-
-#define SPREAD_AT(row) (*(local const acc_lanes *)(sums + (row) * SUMS_PITCH + column))
-#define SUMS_AT(row) (CENTRES ? add(SPREAD_AT(row), SPREAD_AT(TILE_ROWS)) : SPREAD_AT(row))
-
-INLINE void store_tile(local const acc_value *sums, const Share *tile, const Params *p)
-{
-    const int column = get_local_id(0) % ROW_VECTORS * LANES;
-    const int last_row = LESSER(p->shape[ROWS] - tile->row, TILE_ROWS) - 1;
-    if (tile->column + column >= p->shape[COLUMNS])
-        return;
-    const Cursor top = advance(advance(tile->matrix, p, ROWS, tile->row), p, COLUMNS, tile->column + column);
-    const int step = GROUP / ROW_VECTORS;
-    if (p->parts > 1) {
-        for (int row = get_local_id(0) / ROW_VECTORS; row <= last_row; row += step)
-            store_part(tile, p, tile->row + row, tile->column + column, SUMS_AT(row));
-        return;
-    }
-    ROLLED
-    for (int first = get_local_id(0) / ROW_VECTORS; first <= last_row; first += STORES_IN_FLIGHT * step) {
-        out_lanes results[STORES_IN_FLIGHT];
-        FOR_EACH(turn, STORES_IN_FLIGHT) {
-            // A spare turn rereads this work-item's own row, which nobody else writes if out is c.
-            const int row = first + turn * step <= last_row ? first + turn * step : first;
-            results[turn] = epilogue(advance(top, p, ROWS, row), p, COLUMNS, LANES, SUMS_AT(row));
-        }
-        FOR_EACH(turn, STORES_IN_FLIGHT) {
-            if (first + turn * step <= last_row)
-                out_store_lanes(advance(top, p, ROWS, first + turn * step).out, results[turn]);
-        }
-    }
 }
 
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))

@@ -71,7 +71,7 @@ def plan_on_tensor_cores(traits: Traits, problem: Problem) -> Plan:
     copies, bind, reach = Plan(), {}, problem.reach
     for name, side, runs_deep in zip("ab", (ROWS, COLUMNS), deep, strict=True):
         along, other = (DEPTH, side) if runs_deep else (side, DEPTH)
-        if (name == "a" and problem.image) or _is_chunked(layouts[name], along):
+        if (name == "a" and problem.image) or is_chunked(layouts[name], along):
             continue
         bind[name] = f"aligned {name}"
         copy, layouts[name] = _plan_aligned_copy(traits, name, layouts[name], along, other)
@@ -92,7 +92,7 @@ def plan_on_tensor_cores(traits: Traits, problem: Problem) -> Plan:
     return replace(copies + plan, order=plan.order)
 
 
-def _is_chunked(layout: Layout, along: int) -> bool:
+def is_chunked(layout: Layout, along: int) -> bool:
     """Tell whether each line along the axis `along` is contiguous and starts a chunk."""
     chunk = _CHUNK_BYTES // layout.dtype.itemsize
     starts = [layout.alignment, *layout.strides[:along], *layout.strides[along + 1 :]]
@@ -178,5 +178,6 @@ def _source(spec: Spec, deep: tuple[bool, bool]) -> str:
         source.define(MMA_FORM=f'"m16n8k{depth}.row.col.{total}.{factors}.{total}"')
     source.include("ptx.h")
     add_loaders(source, spec, deep, "gemm_tensor_slab.cl", "gemm_tensor_matrix.cl", "conv_tensor.h")
+    source.include("gemm_tensor_tile.cl")
     source.include("gemm_tensor.cl")
     return source.text()

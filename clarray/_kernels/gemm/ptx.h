@@ -53,7 +53,7 @@ INLINE void load_matrices(uint *words, uint row, bool transposed)
                      : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(row));
 }
 
-#if !WARPGROUPS
+#if defined(MMA_FORM) && !WARPGROUPS
 // Adds the product of 16 rows and 8 columns, 32 bytes deep, to a warp's sums.
 INLINE void multiply_fragments(acc_value *sums, const uint *a, const uint *b)
 {

@@ -34,6 +34,8 @@ class Tiling(NamedTuple):
     capability: int = 0
     # Whether four warps multiply as one, each with 16 whole rows of the tile: capability 9.0 only.
     warpgroups: bool = False
+    # For float64 tensor cores: the depth of one instruction, which is 8 for complex numbers.
+    item_depth: int = 0
 
     @property
     def group_size(self) -> int:
