@@ -30,6 +30,8 @@ _JOIN_COST = 2_000_000
 _PART_COST = 2000
 _STORE_COST = 32
 _STEP_COST = 2000
+# The wait for one slab from memory, in the same units.
+_SLAB_COST = 110_000
 # The parts' sums, as a multiple of the operands' elements.
 _MOST_SCRATCH = 2
 _PARTS_PER_MEMBER = 8
@@ -149,10 +151,12 @@ def _time(traits: Traits, shape: Shape, tiling: Tiling, part_depth: int) -> floa
     steps = round_up(min(part_depth, depth), tiling.depth)
     rounds = max(1.25, ceil_div(_count_tiles(shape, tiling) * parts, traits.compute_units))
     per_tile = tiling.rows * tiling.columns * (steps / tiling.speed + _STORE_COST)
-    # Tensor cores keep several slabs in flight, and so wait little.
-    waits = 0 if tiling.stages else steps * _STEP_COST
     join = _JOIN_COST + parts * _PART_COST if parts > 1 else 0
-    return rounds * per_tile + waits + join
+    if not tiling.stages:
+        return rounds * per_tile + steps * _STEP_COST + join
+    # Tensor cores keep several slabs in flight, and wait only if they have little to do.
+    waits = steps / tiling.depth * _SLAB_COST / (tiling.stages - 1)
+    return max(rounds * per_tile, waits + per_tile / 2) + join
 
 
 def add_loaders(
