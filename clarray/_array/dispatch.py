@@ -13,10 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clarray._array import callers
+from clarray._kernels.codegen import scalar_ops
 from clarray._ops.core.base import Array
 from clarray._ops.elementwise import ufunc_protocol
+from clarray._ops.elementwise.applying import binary
 from clarray._runtime.selection import use_device
 from clarray._types.records import record_of
+
+_OPERATORS: dict[np.ufunc | None, scalar_ops.ScalarOp] = {
+    op.like: op
+    for op in (scalar_ops.ADD, scalar_ops.SUBTRACT, scalar_ops.MULTIPLY, scalar_ops.DIVIDE)
+}
+_REAL_SCALARS = frozenset({np.float64, np.float32, np.int64, np.int32})
 
 _Function = Callable[..., Any]
 
@@ -54,6 +62,10 @@ class Dispatching(Array):
         return sys.modules["clarray"]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+        # This is how a NumPy scalar's operators come here.
+        op = _OPERATORS.get(ufunc)
+        if op and method == "__call__" and not options and type(inputs[0]) in _REAL_SCALARS:
+            return binary(type(self), op, inputs[0], self)
         return ufunc_protocol.dispatch(self.__array_namespace__(), ufunc, method, inputs, options)
 
     def __array_function__(

@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, count
+from itertools import count
 from operator import attrgetter, call, is_
 from typing import TYPE_CHECKING, Any
 
 from clarray._graph import costs
-from clarray._graph.operation import Node, Operation, result_of
+from clarray._graph.operation import Node, Operation, block_of, flattened, result_of
 from clarray._graph.sequence import Steps
 from clarray._runtime.queue import Queue
 
 if TYPE_CHECKING:
     from clarray._graph.schedule import Schedule
 
-block_of = attrgetter("block")
 _is_small = attrgetter("is_small")
 
 _MOST_LEADING_NODES = 16
@@ -62,7 +61,7 @@ class Fuser:
         """
         operations, loans, _, _ = zip(*nodes, strict=True)
         are_small = [*map(_is_small, operations)]
-        needed = {*filter(call, chain.from_iterable(loans))}
+        needed = {*filter(call, flattened(loans))}
         parts = []
         end = len(nodes)
         for start in (*reversed(ends), 0):
@@ -77,7 +76,7 @@ class Fuser:
             parts.append(part)
             needed.update(*loans[start:end])
             end = start
-        return [*chain.from_iterable(reversed(parts))]
+        return flattened(parts[::-1])
 
     def fuse(self, nodes: Sequence[Node], is_forced: bool, is_live: Any = call) -> Sequence[Node]:
         """Return nodes that do the same, fused if they are hot or `is_forced`.
@@ -85,8 +84,8 @@ class Fuser:
         `is_live(loan)` tells whether anything can see a loan's memory after them.
         """
         operations, loans_of_each, offsets_of_each, scalars = zip(*nodes, strict=True)
-        loans = [*chain.from_iterable(loans_of_each)]
-        offsets = [*chain.from_iterable(offsets_of_each)]
+        loans = flattened(loans_of_each)
+        offsets = flattened(offsets_of_each)
         # Each loan and block goes by the number of the first operand that has it.
         numbers: dict[Any, int] = {}
         block_numbers: dict[Any, int] = {}
@@ -116,7 +115,7 @@ class Fuser:
             schedule.saving = sequence.seconds - costs.total_seconds(calls)
             sequence.schedules = [*sequence.schedules[1 - _MOST_SCHEDULES :], schedule]
         if schedule.is_ready or self._is_paid_for(schedule, sequence.runs):
-            return schedule.nodes(loans, offsets, [*chain.from_iterable(scalars)])
+            return schedule.nodes(loans, offsets, flattened(scalars))
         return nodes
 
     def _steady_ends(self, operations: tuple[Operation, ...]) -> tuple[int, int]:

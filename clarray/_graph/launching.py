@@ -1,14 +1,15 @@
 """Turning nodes into commands. A run of small ones is one launch, once its program is paid for."""
 
-from array import array
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, count, groupby
-from operator import attrgetter, itemgetter
+from itertools import count, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from clarray._graph import costs
-from clarray._graph.operation import Node, Operation
+from clarray._graph.operation import Node, Operation, flattened
+from clarray._graph.operation import block_of as own_block
 from clarray._kernels.steps import steps
 from clarray._kernels.steps.steps import SLOTS, Kind
 from clarray._runtime.launch import TABLE_BYTES, Command, Launch
@@ -25,9 +26,6 @@ _LEAST_PAID = 0.01
 
 _NO_OFFSETS = (0,) * (1 + SLOTS)
 _UNUSED = [no_block()] * SLOTS
-_operation_of = itemgetter(0)
-_kind_of = attrgetter("kind")
-_row_of = attrgetter("row")
 _nbytes_of = attrgetter("nbytes")
 
 
@@ -95,8 +93,9 @@ class Launcher:
         self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool
     ) -> Iterator[tuple[Sequence[Node], list[Command]]]:
         """Yield each node, or run of them, with its commands."""
-        first = 0
-        for are_steps, group in groupby(map(bool, map(_kind_of, map(_operation_of, nodes)))):
+        first, kinds = 0, [node[0].kind for node in nodes]
+        groups = [(True, kinds)] if all(kinds) else groupby(map(bool, kinds))
+        for are_steps, group in groups:
             end = first + len([*group])
             for start in range(first, end, _MOST_JOINED):
                 run = nodes[start : min(start + _MOST_JOINED, end)]
@@ -111,12 +110,17 @@ class Launcher:
     ) -> Iterator[tuple[Sequence[Node], list[Command]]]:
         if len(nodes) >= costs.LEAST_JOINED:
             operations, loans, offsets, scalars = zip(*nodes, strict=True)
-            blocks = [*map(block_of, chain.from_iterable(loans))]
-            slots = dict(zip(dict.fromkeys(blocks), count()))
-            kinds = [*map(_kind_of, operations)]
+            slots: dict[Block, int] = defaultdict(count().__next__)
+            every = flattened(loans)
+            if block_of is own_block:
+                places = [slots[loan.block] for loan in every]
+            else:
+                places = [slots[block_of(loan)] for loan in every]
+            kinds = [operation.kind for operation in operations]
+            values = flattened(scalars)
             needed = frozenset(kinds)
             # A scalar takes no more than the row of an array does.
-            size = len(blocks) * 25 + len(nodes) * 33 + sum(map(len, scalars)) * 16
+            size = len(places) * 25 + len(nodes) * 33 + len(values) * 16
             if len(slots) > SLOTS or len(needed) > _MOST_KINDS or size > TABLE_BYTES - 64:
                 half = len(nodes) // 2
                 yield from self._joined(nodes[:half], block_of, is_forced)
@@ -124,12 +128,12 @@ class Launcher:
                 return
             if program := self._serving.get(needed) or self._find(needed, len(nodes), is_forced):
                 sections = (
-                    b"".join(map(_row_of, operations)),
-                    array("q", [*chain.from_iterable(offsets)]).tobytes(),
-                    bytes(map(slots.__getitem__, blocks)),
+                    b"".join([operation.row for operation in operations]),
+                    struct.pack(f"{len(places)}q", *flattened(offsets)),
+                    bytes(places),
                     bytes(map(program.numbers.__getitem__, kinds)),
                 )
-                yield nodes, [self._command(program, operations, sections, [*slots], scalars)]
+                yield nodes, [self._command(program, operations, sections, [*slots], values)]
                 return
         yield from (([node], commands_of(node, block_of)) for node in nodes)
 
@@ -139,7 +143,7 @@ class Launcher:
         operations: Sequence[Operation],
         sections: tuple[bytes, ...],
         blocks: list[Block],
-        scalars: Sequence[Sequence[object]],
+        scalars: Sequence[object],
     ) -> Command:
         starts = [steps.HEADER.size]
         for section in sections:
@@ -149,7 +153,7 @@ class Launcher:
             program.launch,
             [self._queue.table, *blocks, *_UNUSED[len(blocks) :]],
             _NO_OFFSETS,
-            [*chain.from_iterable(scalars)],
+            scalars,
             sum(map(_nbytes_of, operations)) if self._queue.is_profiled else 0,
             b"".join((header, *sections)),
         )

@@ -3,8 +3,9 @@
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from operator import attrgetter, iconcat
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from clarray._graph import costs
 from clarray._kernels.codegen.expression import Expression, cast
@@ -19,6 +20,9 @@ from clarray._types.layout import Layout, Shape
 # An operation, then a loan and an offset for each of its arrays, and its NumPy scalars. Holding a
 # loan does not keep its arrays' memory borrowed, which is how a temporary is seen to be gone.
 Node: TypeAlias = tuple["Operation", Sequence[Loan], Sequence[int], Sequence[Any]]
+
+_Item = TypeVar("_Item")
+block_of = attrgetter("block")
 
 # What a `store` calls the result of its engine.
 TOTALS = frozenset({"total", "product"})
@@ -146,6 +150,11 @@ class Operation:
             )
             for launch in plan.launches
         )
+
+
+def flattened(parts: Sequence[Sequence[_Item]]) -> list[_Item]:
+    """Return the items of all `parts`, such as the loans of each node, in the quickest way."""
+    return functools.reduce(iconcat, parts, [])
 
 
 def result_of(node: Node) -> Loan:

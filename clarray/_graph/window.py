@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from operator import call
 
 from clarray._graph import bounds, costs, modes
-from clarray._graph.fusing import Fuser, block_of
+from clarray._graph.fusing import Fuser
 from clarray._graph.launching import BlockOf, Launcher, commands_of, find_homes
 from clarray._graph.modes import modes as threads_in_modes
-from clarray._graph.operation import Node, result_of
+from clarray._graph.operation import Node, block_of, result_of
 from clarray._graph.trace import Trace
 from clarray._runtime.device import Device
 from clarray._runtime.forking import Drivers, owns_drivers, refuse_if_forked

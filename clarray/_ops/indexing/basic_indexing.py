@@ -21,7 +21,8 @@ from clarray._types.records import record_of
 
 _BASIC_TYPES = frozenset({int, slice, type(None), type(Ellipsis)})
 _SCALARS = (Deferred, int, float, complex, np.generic)
-_PYTHON_NUMBERS = frozenset({int, float})
+_USUAL_NUMBERS = frozenset({int, float, np.float64, np.float32})
+_NUMPY_INTEGERS = frozenset({np.int64, np.int32})
 _new, _new_tuple = object.__new__, tuple.__new__
 
 
@@ -56,7 +57,7 @@ def set_item(x: Array, key: Any, value: Any, /) -> None:
     if found is not None:
         if is_alike:
             return copying.assign(function, found, value)
-        if type(value) in _PYTHON_NUMBERS:
+        if type(value) in _USUAL_NUMBERS:
             return copying.fill(function, found, value, assigns=True)
     items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
     if isinstance(value, Array):
@@ -90,12 +91,18 @@ def _quick_view(x: A, key: Any) -> A | int | None:
     Return None for any other key. This is `basic_view` and `_view` written out for speed.
     """
     sizes, steps, dtype, alignment = x._layout
+    if type(key) is not tuple:
+        key = (key,)
+    elif len(key) == 2 == len(sizes):
+        row, column = key
+        if type(row) is int is type(column) and 0 <= row < sizes[0] and 0 <= column < sizes[1]:
+            return x._offset + row * steps[0] + column * steps[1]
     shape: Shape = ()
     strides: Shape = ()
     distance = axis = 0
     has_ellipsis = False
     try:
-        for item in key if type(key) is tuple else (key,):
+        for item in key:
             if type(item) is int:
                 size = sizes[axis]
                 if not -size <= item < size:
@@ -118,11 +125,14 @@ def _quick_view(x: A, key: Any) -> A | int | None:
                 strides += (0,)
             elif item is Ellipsis and not has_ellipsis:
                 has_ellipsis = True
-                used = len([each for each in key if each is not None]) if key is not item else 1
+                used = len([each for each in key if each is not None])
                 end = axis + max(len(sizes) + 1 - used, 0)
                 shape += sizes[axis:end]
                 strides += steps[axis:end]
                 axis = end
+            elif type(item) in _NUMPY_INTEGERS:
+                plain = [int(each) if type(each) in _NUMPY_INTEGERS else each for each in key]
+                return _quick_view(x, tuple(plain))
             else:
                 return None
     except IndexError:

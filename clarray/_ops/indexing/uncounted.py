@@ -59,7 +59,7 @@ class Uncounted:
         if not is_mask or x.shape != key.shape:
             self._refuse()
         check_writeable("assignment", x)
-        warn_of_lost_parts("assignment", self._values.dtype, x.dtype, 3)
+        warn_of_lost_parts("assignment", self._values.dtype, x.dtype, 2)
         bits = dtypes.bits_dtype(x.dtype)
         values, target = copying.cast(self._values, x.dtype)._as(bits), x._as(bits)
         elementwise(type(x), scalar_ops.WHERE, key, values, target, out=target)
