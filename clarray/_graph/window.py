@@ -61,6 +61,8 @@ class Window:
         self._nodes: list[Node] = []
         # The lengths of `_nodes` at which statements ended. Any lengths would give right results.
         self._ends: list[int] = []
+        # How many of the nodes `bounds` has been told of.
+        self._noted = 0
         # How long the nodes take, and up to what time they need nothing but to be appended.
         self._seconds = 0.0
         self._limit = 0.0
@@ -159,9 +161,17 @@ class Window:
         is_repeated = length >= _LEAST_LOOPING_NODES or loans[0] is first[1][0]
         return length >= _MOST_NODES or (operation is first[0] and is_repeated)
 
-    def latest(self) -> list[Node]:
-        """Return the last node that waits, if any does."""
-        return self._nodes[-1:]
+    def latest(self, count: int = 1) -> list[Node]:
+        """Return the last nodes that wait."""
+        return self._nodes[-count:]
+
+    def note_writes(self) -> None:
+        """Have `bounds` forget now what the nodes will make untrue, with no flush."""
+        with self.queue.lock:
+            if nodes := self._nodes[self._noted :]:
+                if bounds.known:
+                    bounds.forget_written(nodes)
+                self._noted += len(nodes)
 
     def blocks(self) -> Iterator[Block]:
         """Yield the blocks that the nodes use."""
@@ -204,7 +214,8 @@ class Window:
         if len(waiting) > count:
             return False
         if bounds.known:
-            bounds.forget_written(waiting[:count])
+            bounds.forget_written(waiting[self._noted : count])
+        self._noted = 0
         held: list[Memory] = []
         finder = self._keep_promises(nodes, held) if self._promised else block_of
         commands = self.launcher.commands(nodes, finder, is_forced)
