@@ -110,20 +110,59 @@ kernel void find_bins(
 
 #elif defined(TALLY_PARTS)
 
-// Each of p.parts work-items adds its elements, in order, to a row of `out` that starts as zeros. A
-// CPU's takes p.share in a row; a GPU's takes every p.parts-th. Without p.weighted, each counts as 1.
+// For a CPU. Each work-item adds its elements, in order, to a row of `out`. Without p.weighted, each
+// counts as 1.
 kernel void tally_parts(
     global const long *places, global const Value *x0, global Value *out, const Params p)
 {
-    const index_t part = get_global_id(0);
-    if (part >= p.parts)
-        return;
-    global Value *totals = out + p.out_offset + part * p.row_pitch;
-    const index_t end = CPU ? LESSER((part + 1) * p.share, p.count) : p.count;
-    for (index_t number = CPU ? part * p.share : part; number < end; number += CPU ? 1 : p.parts) {
+    global Value *totals = out + p.out_offset + get_global_id(0) * p.row_pitch;
+    for (index_t bin = 0; bin < p.bins; bin++)
+        totals[bin] = 0;
+    FOR_EACH(number) {
         const long bin = places[p.places_offset + number];
         if (bin >= 0)
             totals[bin] += p.weighted ? x0[p.x0_offset + number] : 1;
+    }
+}
+
+#elif defined(TALLY_GROUPS)
+
+// The same for a GPU, where a group fills a row. It keeps p.tables tables of totals in local memory,
+// to each of which one work-item adds, so the order is fixed. The others only fetch the elements.
+kernel void tally_groups(
+    global const long *places, global const Value *x0, global Value *out, const Params p)
+{
+    local Value totals[ENTRIES];
+    local Value weights[TILE];
+    local int entries[TILE];
+    const int item = get_local_id(0);
+    const int tables = p.tables;
+    const int used = p.bins * tables;
+    for (int entry = item; entry < used + tables; entry += GROUP)
+        totals[entry] = 0;
+    const index_t first = (index_t)get_group_id(0) * p.share;
+    const index_t last = LESSER(first + p.share, p.count);
+    for (index_t tile = first; tile < last; tile += TILE) {
+        UNROLLED
+        for (int turn = 0; turn < TILE / GROUP; turn++) {
+            const int place = turn * GROUP + item;
+            const index_t number = LESSER(tile + place, last - 1);
+            const int bin = places[p.places_offset + number];
+            // What belongs in no bin goes to a spare one.
+            entries[place] = (bin >= 0) & (tile + place < last) ? bin * tables : used;
+            weights[place] = p.weighted ? x0[p.x0_offset + number] : 1;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        _Pragma("unroll 8")
+        for (int place = item < tables ? item : TILE; place < TILE; place += tables)
+            totals[entries[place] + item] += weights[place];
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    for (int bin = item; bin < p.bins; bin += GROUP) {
+        Value total = 0;
+        for (int table = 0; table < tables; table++)
+            total += totals[bin * tables + table];
+        out[p.out_offset + (index_t)get_group_id(0) * p.row_pitch + bin] = total;
     }
 }
 

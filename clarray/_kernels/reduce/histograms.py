@@ -19,8 +19,10 @@ from clarray._types.records import record_of
 # A GPU's table of partial totals has about this many entries.
 _GPU_TABLE_SIZE = 1 << 22
 _LEAST_GPU_SHARE = 16
-# With more bins than this, too few work-items of a GPU would get a row of that table.
-MOST_GPU_WEIGHTED_BINS = 1024
+# The most local memory that a group of a GPU takes for totals, and the elements that it fetches.
+_LOCAL_TABLE_BYTES = 1 << 15
+_GPU_TILE = 512
+_GPU_GROUPS_PER_UNIT = 5
 # Rows that start this many entries apart share no line of the cache.
 _ROW_ALIGNMENT = 32
 
@@ -54,35 +56,50 @@ def plan_stretches(traits: Traits, dtype: DType, bins: int) -> Plan:
     return _plan_each(traits, "sum_stretches", _wrapping(dtype), ("bounds", "x0", "out"), bins, {})
 
 
+def can_tally(traits: Traits, bins: int, dtype: DType) -> bool:
+    """Tell whether `plan_tally` has room for so many totals."""
+    return traits.is_cpu or bins < _local_entries(traits, dtype)
+
+
 @cached
-def plan_tally(traits: Traits, count: int, bins: int, weights: DType | None) -> tuple[Layout, Plan]:
+def plan_tally(
+    traits: Traits, count: int, bins: int, dtype: DType, weighted: bool
+) -> tuple[Layout, Plan]:
     """Return the layout of `out`, and a plan that adds the weights `x0`, or ones, at `places`.
 
-    `out` starts as zeros. The sums of its first `bins` columns are the totals.
+    The sums of the first `bins` columns of `out` are the totals.
     """
     pitch = round_up(bins, _ROW_ALIGNMENT)
+    params = {"count": count, "bins": bins, "row_pitch": pitch, "weighted": weighted}
     if traits.is_cpu:
         parts = min(cpu_shares(traits, count)[0], traits.compute_units, ceil_div(count, pitch))
+        kernel, share = "tally_parts", ceil_div(count, parts)
     else:
-        parts = min(ceil_div(count, _LEAST_GPU_SHARE), ceil_div(_GPU_TABLE_SIZE, pitch))
-    if weights is None and not traits.is_cpu:
-        parts = max(ceil_div(parts, traits.group_size), ceil_div(count, 2**31))
-        table, arrays = dense((parts, pitch), dtypes.UINT32), ("places", "out")
-        rows = {"parts": parts, "row_pitch": pitch}
-        plan = _plan_each(traits, "count_at_once", dtypes.UINT64, arrays, count, rows, table.size)
-        return table, plan
-    table = dense((parts, pitch), dtypes.INT64 if weights is None else weights)
-    group_size = 1 if traits.is_cpu else traits.group_size
-    params = {"parts": parts, "row_pitch": pitch, "weighted": weights is not None}
+        even = ceil_div(count, traits.compute_units * _GPU_GROUPS_PER_UNIT)
+        kernel, share = "tally_groups", round_up(max(even, bins), _GPU_TILE)
+        params["tables"] = min(_local_entries(traits, dtype) // (bins + 1), _ROW_ALIGNMENT)
+    table = dense((ceil_div(count, share), pitch), dtype)
+    arrays, params["share"] = ("places", "x0", "out"), share
     return table, _launch(
-        traits,
-        "tally_parts",
-        _wrapping(table.dtype),
-        ("places", "x0", "out"),
-        ceil_div(parts, group_size),
-        {"count": count, "share": ceil_div(count, parts), **params},
-        table.size,
+        traits, kernel, _wrapping(dtype), arrays, table.shape[0], params, table.size
     )
+
+
+@cached
+def plan_count(traits: Traits, count: int, bins: int) -> tuple[Layout, Plan]:
+    """Do as `plan_tally` with no weights, for more bins on a GPU. `out` starts as zeros."""
+    pitch = round_up(bins, _ROW_ALIGNMENT)
+    parts = min(ceil_div(count, _LEAST_GPU_SHARE), ceil_div(_GPU_TABLE_SIZE, pitch))
+    parts = max(ceil_div(parts, traits.group_size), ceil_div(count, 2**31))
+    table, arrays = dense((parts, pitch), dtypes.UINT32), ("places", "out")
+    rows = {"parts": parts, "row_pitch": pitch}
+    return table, _plan_each(
+        traits, "count_at_once", dtypes.UINT64, arrays, count, rows, table.size
+    )
+
+
+def _local_entries(traits: Traits, dtype: DType) -> int:
+    return min(_LOCAL_TABLE_BYTES, traits.local_memory - 16 * _GPU_TILE) // dtype.itemsize
 
 
 def _wrapping(dtype: DType) -> DType:
@@ -119,7 +136,7 @@ def _launch(
 ) -> Plan:
     return launch(
         traits,
-        _source(kernel, dtype, traits.is_cpu),
+        _source(kernel, dtype, traits),
         kernel,
         groups=groups,
         group_size=1 if traits.is_cpu else traits.group_size,
@@ -130,9 +147,13 @@ def _launch(
 
 
 @cached
-def _source(kernel: str, dtype: DType, is_cpu: bool) -> str:
+def _source(kernel: str, dtype: DType, traits: Traits) -> str:
     source = Source()
-    source.define(CPU=is_cpu, REAL=record_of(dtype).is_float, **{kernel.upper(): 1})
+    source.define(CPU=traits.is_cpu, REAL=record_of(dtype).is_float, **{kernel.upper(): 1})
+    if kernel == "tally_groups":
+        source.define(
+            GROUP=traits.group_size, TILE=_GPU_TILE, ENTRIES=_local_entries(traits, dtype)
+        )
     source.add(f"typedef {c_types.value_type(dtype)} Value;")
     source.include("histograms.cl")
     return source.text()

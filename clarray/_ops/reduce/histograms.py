@@ -47,14 +47,17 @@ def bincount(places: A, bins: int, weights: A | None) -> A:
     dtype = default_float(device) if is_real else dtypes.INT64
     if places.size == 0 or bins == 0:
         return copying.full("bincount", cls, (bins,), 0, dtype, device)
-    places = copying.contiguous(places)
+    places, traits = copying.contiguous(places), device._traits
     if weights is not None:
         weights = copying.contiguous(copying.cast(weights, dtype))
-        if not device._traits.is_cpu and bins > planners.MOST_GPU_WEIGHTED_BINS:
-            return _tally_sorted(places, bins, weights)
-    weighted = None if weights is None else dtype
-    layout, plan = planners.plan_tally(device._traits, places.size, bins, weighted)
-    table = copying.full("bincount", cls, layout.shape, 0, layout.dtype, device)
+    if planners.can_tally(traits, bins, dtype):
+        layout, plan = planners.plan_tally(traits, places.size, bins, dtype, weights is not None)
+        table = cls._allocate(device, layout)
+    elif weights is None:
+        layout, plan = planners.plan_count(traits, places.size, bins)
+        table = copying.full("bincount", cls, layout.shape, 0, layout.dtype, device)
+    else:
+        return _tally_sorted(places, bins, weights)
     operands = {"places": places, "x0": places if weights is None else weights, "out": table}
     run(device, plan, operands)
     return reductions.sum(views.narrow(table, 1, 0, bins), 0, dtype, False)
