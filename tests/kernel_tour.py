@@ -99,6 +99,14 @@ def indexing(real):
     assert_like_numpy(lambda lib, x, picks: lib.put(x, picks, lib.arange(300)), x, picks)
     assert_like_numpy(lambda lib, table, x: lib.searchsorted(table, x), np.sort(x), x)
 
+    def update(lib, x, picks):
+        mask, square = x > 0, x[:81].reshape(9, 9)
+        x[mask] = -x[mask]
+        square[picks, picks[::-1]] = x[-300:]
+        return x, lib.flatnonzero(mask[3:]), square[picks[::-1], picks]
+
+    assert_like_numpy(update, whole(4400, real), picks)
+
 
 @family
 def indexing_without_waits(real):
@@ -121,8 +129,9 @@ def statistics(real):
     x, places = random(301, real), abs(whole(301, "int64"))
     edges = np.linspace(-2, 2, 5, dtype=real)
     assert_equal(xp.histogram(x, edges)[0], np.histogram(x, edges)[0])
-    for bins in (5, 1030):
+    for bins in (5, 1030, 8200):
         assert_near(xp.bincount(places, x, bins), np.bincount(places, x, bins))
+    assert_equal(xp.bincount(places, minlength=8200), np.bincount(places, minlength=8200))
     assert_near(xp.interp(x, edges, edges**2), np.interp(x, edges, edges**2))
     assert_near(xp.convolve(x, edges), np.convolve(x, edges))
     assert_near(xp.median(x), np.median(x))

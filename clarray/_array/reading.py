@@ -15,7 +15,7 @@ from clarray._graph.modes import modes as threads_in_modes
 from clarray._ops.core import byte_order, host, orders
 from clarray._ops.core.base import Array
 from clarray._ops.elementwise import rounding
-from clarray._ops.indexing import basic_indexing
+from clarray._ops.indexing import basic_indexing, elements
 from clarray._ops.io import dlpack, files, printing
 from clarray._runtime.forking import owns_drivers
 from clarray._types.dtypes import DTypeLike
@@ -189,4 +189,4 @@ class Reading(Array):
         if threads_in_modes or isinstance(dtype, QuantizedDType):
             check_may_read(function)
             return host.download(self).item()
-        return self._device._queue.read_element(self._memory, self._offset, dtype).item()
+        return elements.read(self).item()

@@ -45,6 +45,8 @@ class Plan:
     scratch: Mapping[str, int] = field(default_factory=dict)
     # How its sums are ordered: plans that agree on this give equal bits for equal loaded values.
     order: Hashable = None
+    # Arrays that it is sure not to write.
+    only_read: frozenset[str] = frozenset()
     # The operation that `_graph` has made of it. A changed copy starts with none.
     recorded: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
 

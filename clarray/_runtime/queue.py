@@ -159,6 +159,10 @@ class Queue:
     def read(self, memory: Memory, start: int, into: npt.NDArray[Any]) -> None:
         """Fill the contiguous vector `into` with the bytes of `memory` from `start` on."""
         self.flush()
+        self.read_settled(memory, start, into)
+
+    def read_settled(self, memory: Memory, start: int, into: npt.NDArray[Any]) -> None:
+        """Do as `read`, where all the work that writes `memory` has been started."""
         block = memory.loan.block
         if block.host is None:
             self._copy(self._staging.read, block.buffer, start, into.view(np.uint8))

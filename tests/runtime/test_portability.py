@@ -21,9 +21,9 @@ KERNEL_FILES = [
 CONCRETE_FUNCTION = re.compile(r"INLINE \w+ (\w+)_\w+\(")
 # Files for a CPU alone, and for tensor cores, whose portable twins the tour does run.
 NOT_PORTABLE_GPU_CODE = re.compile(
-    r"_cpu|sort_buckets|visit_update\.h|visit_masked|step_access|_tensor|ptx|turn_bytes"
+    r"_cpu|sort_buckets|visit_update\.h|step_access|_tensor|ptx|turn_bytes"
 )
-CPU_KERNELS = {"count_before"}
+CPU_KERNELS = {"count_before", "tally_parts"}
 
 on_oclgrind = pytest.mark.skipif("not oclgrind.is_in_use()", reason="needs --driver oclgrind")
 

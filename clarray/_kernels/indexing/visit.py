@@ -1,17 +1,18 @@
-"""The planners for work whose addresses depend on data: gathers, scatters, searches, compaction.
+"""The planners for work whose addresses depend on data: gathers, scatters, searches.
 
 Each has a header that says what happens at one position of a nest; visit.cl supplies the loops.
 An array that the header indexes by itself has stride 0 in the nest.
 """
 
+import dataclasses
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, variable
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares
-from clarray._kernels.codegen.scalar_ops import ADD, XY, ScalarOp
+from clarray._kernels.codegen.scalar_ops import XY, ScalarOp
 from clarray._kernels.codegen.source import Source
-from clarray._kernels.scan.scan import plan_scan
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
@@ -30,8 +31,14 @@ _SORTS_BEFORE = ScalarOp(
     complex="complex_sorts_before(x, y)",
     result="bool",
 )
-_CPU_CHUNK = 1024
-_GPU_CHUNK = 16
+
+
+class Pair(NamedTuple):
+    """A second array of picks, `others`. Together the two pick an offset, and neither NOWHERE."""
+
+    others: Layout
+    # The size and the stride of the first's axis, and then of the second's.
+    axes: tuple[int, int, int, int]
 
 
 @cached
@@ -46,10 +53,11 @@ def plan_move(
     reach: int,
     in_order: bool = False,
     lowest: int | None = None,
+    pair: Pair | None = None,
 ) -> Plan:
     """Plan `out = x`, with `out` (if `scatters`) or else `x` displaced by `picks * pitch`.
 
-    `picks` are int64, and `wrap` is added to negative ones. `reach` bounds the displacement.
+    `picks` are integers, and `wrap` is added to negative ones. `reach` bounds the displacement.
     With `in_order`, which is for a CPU, one work-item goes through all the picks in C order.
     Given `lowest`, it checks the picks as `plan_check` does, with `wrap` for their bound.
     """
@@ -59,7 +67,9 @@ def plan_move(
         "picks": picks.broadcast(out.shape),
         "out": out._replace(dtype=bits),
     }
-    params = {"wrap": wrap, "pitch": pitch, "reach": reach}
+    params: dict[str, Any] = {"wrap": wrap, "pitch": pitch, "reach": reach}
+    if pair is not None:
+        layouts["others"], params["axes"] = pair.others.broadcast(out.shape), pair.axes
     if lowest is not None:
         layouts["faults"], params["lowest"] = _stationary(out.shape, dtypes.UINT32), lowest
     return plan_visit(
@@ -82,8 +92,8 @@ def plan_check(traits: Traits, picks: Layout, lowest: int, size: int) -> Plan:
 
 
 @cached
-def plan_claim(traits: Traits, picks: Layout, span: int) -> Plan:
-    """Plan `out`, a dense copy of `picks` in which all but the last pick of an element are NOWHERE.
+def plan_claim(traits: Traits, picks: Layout, span: int, pair: Pair | None = None) -> Plan:
+    """Plan `out`, dense int64: `picks`, with NOWHERE for all but the last pick of an element.
 
     `claims` holds `span` uint32 zeros, one for each element. There are fewer than 2**32 picks.
     """
@@ -92,11 +102,14 @@ def plan_claim(traits: Traits, picks: Layout, span: int) -> Plan:
         "claims": _stationary(picks.shape, dtypes.UINT32),
         "out": dense(picks.shape, dtypes.INT64),
     }
+    params: dict[str, Any] = {"span": span}
+    if pair is not None:
+        layouts["others"], params["axes"] = pair
     claiming, judging = (
-        plan_visit(traits, "claim", layouts, {"span": span, "judging": judges})
+        plan_visit(traits, "claim", layouts, {**params, "judging": judges})
         for judges in (False, True)
     )
-    return claiming + judging
+    return dataclasses.replace(claiming + judging, only_read=judging.only_read)
 
 
 @cached
@@ -110,50 +123,6 @@ def plan_search(traits: Traits, table: Layout, x: Layout, right: bool) -> Plan:
     (entries,), (pitch,) = table[:2]
     params = {"entries": entries, "pitch": pitch, "right": right, "reach": table.reach}
     return plan_visit(traits, "search", layouts, params, cost=entries.bit_length())
-
-
-@cached
-def plan_compact(traits: Traits, elements: int) -> tuple[Layout, Plan, Plan]:
-    """Return the layout of `ends`, and two plans that list the true elements of a dense `mask`.
-
-    After the first, the last of `ends` is their number. The second puts their positions in `out`.
-    """
-    chunk = _chunk(traits.is_cpu)
-    ends = dense((ceil_div(elements, chunk),), dtypes.UINT64)
-    layouts = {
-        "mask": Layout(ends.shape, (chunk,), dtypes.BOOL),
-        "ends": ends,
-        "out": _stationary(ends.shape, dtypes.INT64),
-    }
-    counting, listing = (
-        plan_visit(
-            traits, "compact", layouts, {"elements": elements, "listing": lists}, chunk, bind
-        )
-        for lists, bind in ((False, {"out": "ends"}), (True, None))
-    )
-    summing = plan_scan(traits, ADD, 0, ends, ends, 0, "compact (sums)", "ends", "ends")
-    return ends, counting + summing, listing
-
-
-@cached
-def plan_masked(traits: Traits, elements: int, dtype: DType, spreads: bool) -> Plan:
-    """Plan a CPU's `out = x0[mask]`, or if it `spreads`, `out[mask] = x0`. All three are dense.
-
-    `ends` is as the first plan of `plan_compact` leaves it.
-    """
-    ends, bits = plan_compact(traits, elements)[0], dtypes.bits_dtype(dtype)
-    layouts = {
-        "x0": _stationary(ends.shape, bits),
-        "mask": Layout(ends.shape, (_CPU_CHUNK,), dtypes.BOOL),
-        "ends": ends,
-        "out": _stationary(ends.shape, bits),
-    }
-    name = "spread" if spreads else "compress"
-    return plan_visit(traits, name, layouts, {"elements": elements}, _CPU_CHUNK)
-
-
-def _chunk(is_cpu: bool) -> int:
-    return _CPU_CHUNK if is_cpu else _GPU_CHUNK
 
 
 def _stationary(shape: Shape, dtype: DType) -> Layout:
@@ -180,13 +149,13 @@ def plan_visit(
         return Plan()
     nest = Nest.merged(layouts, range(len(out.shape)) if in_order else memory_order(out))
     scalars = {"site": dtypes.UINT32} if "faults" in layouts else None
-    outputs = "out", "ends", "claims", "faults"
+    outputs = "out", "claims", "faults"
     operands = nest.operands(traits, 1, outputs=outputs, scalars=scalars)
     if traits.is_cpu:
         group_size, (groups, share) = 1, cpu_shares(traits, nest.size, 0 if in_order else cost)
     else:
         group_size, groups, share = traits.group_size, ceil_div(nest.size, traits.group_size), 1
-    return nest.launch(
+    plan = nest.launch(
         traits,
         operands,
         _source(name, operands, traits.is_cpu, step),
@@ -197,12 +166,14 @@ def plan_visit(
         bind=bind,
         label=name,
     )
+    read = frozenset() if bind else frozenset(array[0] for array in operands.inputs)
+    return dataclasses.replace(plan, only_read=read)
 
 
 @cached
 def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None) -> str:
     source = Source()
-    source.define(CPU=is_cpu, CHUNK=_chunk(is_cpu))
+    source.define(CPU=is_cpu)
     operands.declare(source)
     if name == "search":
         dtype = operands.inputs[0][1]
@@ -214,9 +185,9 @@ def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None
     if name in ("gather", "scatter"):
         source.define(SCATTERS=name == "scatter", CHECKS=bool(operands.scalars))
         name = "move"
-    if name in ("compress", "spread"):
-        source.define(SPREADS=name == "spread")
-        name = "masked"
+    if name in ("move", "claim"):
+        source.define(PAIRED=any(array[0] == "others" for array in operands.inputs))
+        source.include("picks.h")
     if operands.scalars:
         source.include("faults.h")
     source.include(f"visit_{name}.h")

@@ -3,7 +3,7 @@
 
 INLINE void visit(Cursor at, const Params *p, index_t number)
 {
-    const long pick = *at.picks;
+    const long pick = pick_at(at, p);
     if (pick == LONG_MIN) {
         *at.out = pick;
         return;

@@ -26,7 +26,7 @@ INLINE Cursor displaced(Cursor at, index_t by)
 
 INLINE void visit(Cursor at, const Params *p, index_t number)
 {
-    const long pick = *at.picks;
+    const long pick = pick_at(at, p);
     if (is_cancelled(at, p, pick)) {
         if (!SCATTERS)
             *at.out = 0;
@@ -40,10 +40,19 @@ INLINE void visit(Cursor at, const Params *p, index_t number)
 #define VISITS_ROWS
 #define LOOK_AHEAD 32
 
+INLINE bool has_one_pick(const Params *p)
+{
+#if PAIRED
+    if (p->others_strides[0])
+        return false;
+#endif
+    return !p->picks_strides[0];
+}
+
 // Copies a row that has one pick. The first loop is the one that a compiler turns into vectors.
 INLINE void move_slice(Cursor at, const Params *p, index_t length)
 {
-    at = displaced(at, displacement(p, *at.picks));
+    at = displaced(at, displacement(p, pick_at(at, p)));
     if (p->x0_strides[0] == 1 && p->out_strides[0] == 1) {
         for (index_t place = 0; place < length; place++)
             at.out[place] = at.x0[place];
@@ -62,7 +71,7 @@ INLINE void move_elements(Cursor at, const Params *p, index_t length)
     ROLLED
     for (; length > LOOK_AHEAD; length--) {
         const Cursor later = advance(at, p, 0, LOOK_AHEAD);
-        const long pick = *later.picks;
+        const long pick = pick_at(later, p);
         if (!is_cancelled(at, p, pick)) {
             const Cursor wanted = displaced(later, displacement(p, pick));
             PREFETCH(SCATTERS ? wanted.out : wanted.x0);
@@ -79,11 +88,11 @@ INLINE void move_elements(Cursor at, const Params *p, index_t length)
 
 INLINE void visit_row(Cursor at, const Params *p, index_t length)
 {
-    if (p->picks_strides[0] == 0 && !is_cancelled(at, p, *at.picks)) {
+    if (has_one_pick(p) && !is_cancelled(at, p, pick_at(at, p))) {
         move_slice(at, p, length);
         return;
     }
-    const bool has_no_gaps = p->picks_strides[0] == 1 && p->pitch == 1
+    const bool has_no_gaps = !PAIRED && p->picks_strides[0] == 1 && p->pitch == 1
         && p->x0_strides[0] == SCATTERS && p->out_strides[0] == !SCATTERS;
     if (!has_no_gaps) {
         move_elements(at, p, length);

@@ -1,11 +1,13 @@
 """Telling and asking between which values an array's integers lie, so that no check need wait."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from clarray._graph import bounds
+from clarray._graph.modes import modes
 from clarray._graph.trace import current_trace
 from clarray._graph.window import window_of
 from clarray._ops.core.base import A, Array
@@ -14,17 +16,19 @@ from clarray._ops.core.base import A, Array
 _MOST_LOOKED_AT = 1 << 16
 
 
-def learn(x: A, low: int, high: int) -> A:
-    """Return `x`, whose integers lie from `low` to `high` once its latest operation has run."""
-    if current_trace() is None:
-        layout, memory = x._layout, x._memory
-        first, last = layout.extent
-        has_no_gaps = layout.is_contiguous
-        where = range(x._offset + first, x._offset + last + 1) if has_no_gaps else None
-        entry = bounds.Known(memory, (layout, x._offset, where), low, high)
-        window = window_of(x._device)
-        with window.queue.lock:
-            bounds.remember(memory.loan, entry, window.latest())
+def facts(x: Array) -> bounds.Known:
+    """Return what is known of the memory of `x`, as all the operations so far will leave it."""
+    if modes and current_trace() is not None:
+        return bounds.Known()
+    window_of(x._device).note_writes()
+    return bounds.about(x._memory)
+
+
+def learn(x: A, low: int, high: int, known: bounds.Known | None = None) -> A:
+    """Return `x`, whose integers lie from `low` to `high` now, or as of the facts `known`."""
+    layout, offset = x._layout, x._offset
+    where = range(offset, offset + prod(layout.shape)) if layout.is_contiguous else None
+    (known or facts(x)).bounds = layout, offset, where, (low, high)
     return x
 
 
@@ -40,17 +44,13 @@ def learn_from(x: A, values: npt.NDArray[Any], is_index: bool = False) -> A:
 
 def of(x: Array) -> tuple[int, int] | None:
     """Return values that no integer of `x` is below or above, if the host knows any."""
-    memory, own = x._memory, x._layout
-    loan = memory.loan
-    if id(loan) not in bounds.known or current_trace() is not None:
+    if id(x._memory.loan) not in bounds.known or (known := facts(x).bounds) is None:
         return None
-    x._device._queue.flush()
-    entry = bounds.known.get(id(loan))
-    if entry is None or entry.memory() is not memory or loan.block.shared:
-        return None
-    layout, offset, where = entry.elements
-    if layout != own or offset != x._offset:
-        is_inside = where is not None and all(x._offset + end in where for end in own.extent)
+    layout, offset, where, limits = known
+    own, start = x._layout, x._offset
+    if layout != own or offset != start:
+        first, last = own.extent
+        is_inside = where is not None and start + first in where and start + last in where
         if not is_inside or layout.dtype != own.dtype:
             return None
-    return entry.low, entry.high
+    return limits

@@ -11,15 +11,17 @@ from clarray._ops.core import copying
 from clarray._ops.core.base import A, may_overlap
 from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import elementwise
-from clarray._ops.indexing import gathering, late_errors, searching
+from clarray._ops.indexing import gathering, late_errors, masks, searching
 from clarray._ops.indexing.gathering import Selection
 from clarray._ops.indexing.late_errors import Check
 from clarray._ops.indexing.uncounted import Uncounted
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
+from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.layout import (
     MAX_RANK,
+    Layout,
     Shape,
     broadcast_shapes,
     broadcasts_to,
@@ -28,7 +30,8 @@ from clarray._types.layout import (
 
 # The largest table, with an entry for each element, that is worth making to find repeated picks.
 _MOST_CLAIMS_PER_PICK = 16
-_FREE_CLAIMS = 1 << 16
+_FREE_CPU_CLAIMS = 1 << 16
+_FREE_GPU_CLAIMS = 1 << 22
 # Up to this, one CPU core writes every pick sooner than all of them find the repeated ones.
 _MOST_SERIAL_ELEMENTS_PER_PICK = 16
 
@@ -43,7 +46,7 @@ class ArrayIndex(NamedTuple, Generic[A]):
 
 
 class _Picks(NamedTuple, Generic[A]):
-    """int64 indices along one evenly strided run of axes, valid unless they have a check."""
+    """Indices along one evenly strided run of axes, valid unless they have a check."""
 
     array: A
     size: int
@@ -90,10 +93,10 @@ def read(view: A, indices: Sequence[ArrayIndex[A]], place: int) -> A:
     """Return a copy of a selection."""
     mask = indices[0].array
     is_whole_mask = len(indices) == 1 and _is_mask(indices[0]) and mask.shape == view.shape
-    if is_whole_mask and late_errors.are_wanted() and searching.known_count(mask) is None:
+    if is_whole_mask and late_errors.are_wanted() and masks.known_count(mask) is None:
         return Uncounted.of(view, mask)
-    if _is_dense_mask_on_cpu(view, indices):
-        return searching.compress(view, indices[0].array)
+    if _is_dense_mask(view, indices):
+        return masks.compress(view, indices[0].array)
     selection, check = _select(view, indices, place)
     return selection.read(check)
 
@@ -104,9 +107,9 @@ def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> 
         values = copying.copy(values)
     if len(indices) == 1 and _is_mask(indices[0]) and _fill_where(view, indices[0], place, values):
         return
-    is_listed = values.ndim == 1 and _is_dense_mask_on_cpu(view, indices)
+    is_listed = values.ndim == 1 and _is_dense_mask(view, indices)
     if is_listed and not may_overlap(indices[0].array, view):
-        searching.spread(view, indices[0].array, values)
+        masks.spread(view, indices[0].array, values)
         return
     selection, check = _select(view, indices, place)
     shape = selection.base.shape
@@ -117,11 +120,11 @@ def assign(view: A, indices: Sequence[ArrayIndex[A]], place: int, values: A) -> 
         raise ValueError(
             f"assignment: cannot put values of shape {values.shape} into shape {shape}"
         )
+    base, traits = selection.base._layout, view._device._traits
     contested = (
-        0 not in shape and not all(map(_is_mask, indices)) and _values_differ(selection, values)
+        0 not in shape and not all(map(_is_mask, indices)) and values_differ(base, values._layout)
     )
-    is_narrow = selection.base.size <= _MOST_SERIAL_ELEMENTS_PER_PICK * selection.picks.size
-    in_order = contested and is_narrow and view._device._traits.is_cpu
+    in_order = contested and writes_in_order(traits, base.size, selection.picks.size)
     if contested and not in_order:
         selection, check = _without_repeats(selection.checked(check)), None
     elif may_overlap(selection.picks, view):
@@ -133,18 +136,9 @@ def _is_mask(index: ArrayIndex[A]) -> bool:
     return index.array.dtype == dtypes.BOOL
 
 
-def _is_dense_mask_on_cpu(view: A, indices: Sequence[ArrayIndex[A]]) -> bool:
+def _is_dense_mask(view: A, indices: Sequence[ArrayIndex[A]]) -> bool:
     """Tell whether the index is one mask of all the elements, and neither array has gaps."""
-    mask = indices[0].array
-    return (
-        len(indices) == 1
-        and _is_mask(indices[0])
-        and view._device._traits.is_cpu
-        and mask.shape == view.shape
-        and mask.size > 0
-        and mask._layout.is_contiguous
-        and view._layout.is_contiguous
-    )
+    return len(indices) == 1 and masks.is_dense(view._layout, indices[0].array._layout)
 
 
 def _picks(view: A, index: ArrayIndex[A], positions: A) -> list[_Picks[A]]:
@@ -189,11 +183,21 @@ def _fill_where(view: A, mask: ArrayIndex[A], place: int, values: A) -> bool:
     return True
 
 
-def _values_differ(selection: Selection[A], values: A) -> bool:
-    """Tell whether an element that is picked twice could be given two values."""
-    base = selection.base._layout
-    steps = zip(base.shape, base.strides, values._layout.broadcast(base.shape).strides, strict=True)
+def values_differ(base: Layout, values: Layout) -> bool:
+    """Tell whether an element that a selection picks twice could be given two values."""
+    steps = zip(base.shape, base.strides, values.broadcast(base.shape).strides, strict=True)
     return any(size > 1 and stride == 0 and step != 0 for size, stride, step in steps)
+
+
+def writes_in_order(traits: Traits, elements: int, picks: int) -> bool:
+    """Tell whether one core should write all the picks, so that none need be cancelled."""
+    return traits.is_cpu and elements <= _MOST_SERIAL_ELEMENTS_PER_PICK * picks
+
+
+def can_claim(traits: Traits, span: int, picks: int) -> bool:
+    """Tell whether a table of `span` elements is the way to find repeated picks."""
+    free = _FREE_CPU_CLAIMS if traits.is_cpu else _FREE_GPU_CLAIMS
+    return span <= _MOST_CLAIMS_PER_PICK * picks + free and picks < 2**32
 
 
 def _without_repeats(selection: Selection[A]) -> Selection[A]:
@@ -202,7 +206,7 @@ def _without_repeats(selection: Selection[A]) -> Selection[A]:
     cls, device = type(picks), picks._device
     # Picks lie in a range of this length, so adding it to negative ones keeps them apart.
     span = selection.wrap or selection.reach + 1
-    if span > _MOST_CLAIMS_PER_PICK * picks.size + _FREE_CLAIMS or picks.size >= 2**32:
+    if not can_claim(device._traits, span, picks.size):
         return _without_repeats_by_sorting(selection)
     claims = copying.full("assignment", cls, (span,), 0, dtypes.UINT32, device)
     kept = copying.empty(cls, picks.shape, dtypes.INT64, device)

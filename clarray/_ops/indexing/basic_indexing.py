@@ -10,7 +10,7 @@ from clarray._graph.trace import Deferred
 from clarray._ops.core import bounds, copying, host
 from clarray._ops.core.base import A, Array, check_writeable, same_device
 from clarray._ops.core.delivery import warn_of_lost_parts
-from clarray._ops.indexing import array_indexing, gathering, late_errors
+from clarray._ops.indexing import array_indexing, gathering, late_errors, quick_indexing
 from clarray._ops.indexing.array_indexing import ArrayIndex
 from clarray._ops.indexing.gathering import Selection, out_of_range
 from clarray._ops.indexing.uncounted import Uncounted
@@ -33,8 +33,8 @@ def get_item(x: A, key: Any, /) -> A:
         return copying.element(x, found)
     if found is not None:
         return found  # type: ignore[return-value]
-    if type(key) is type(x) and _picks_rows(x, key):
-        return gathering.take_rows(x, key)
+    if (picked := quick_indexing.read(x, key, _quick_view)) is not None:
+        return picked
     given = key if isinstance(key, tuple) else (key,)
     items, has_arrays = _read_key(x, given)
     if has_arrays:
@@ -59,6 +59,8 @@ def set_item(x: Array, key: Any, value: Any, /) -> None:
             return copying.assign(function, found, value)
         if type(value) in _USUAL_NUMBERS:
             return copying.fill(function, found, value, assigns=True)
+    elif x._writeable and quick_indexing.assign(x, key, value, _quick_view):
+        return None
     items, has_arrays = _read_key(x, key if isinstance(key, tuple) else (key,))
     if isinstance(value, Array):
         warn_of_lost_parts(function, value.dtype, x.dtype, 1)
@@ -76,13 +78,6 @@ def set_item(x: Array, key: Any, value: Any, /) -> None:
     if isinstance(value, Array):
         return copying.assign(function, basic_view(x, items), value)
     return copying.fill(function, basic_view(x, items), value, assigns=True)
-
-
-def _picks_rows(x: Array, key: Array) -> bool:
-    """Tell whether `key` is integers, with an axis, that can index the first axis of `x`."""
-    rank, more = len(x._layout.shape), len(key._layout.shape)
-    is_valid = rank > 0 and 0 < more <= MAX_RANK + 1 - rank and key._device is x._device
-    return is_valid and record_of(key._layout.dtype).is_integer
 
 
 def _quick_view(x: A, key: Any) -> A | int | None:

@@ -4,24 +4,21 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from clarray._graph.operation import Operation
 from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, constant, variable
-from clarray._kernels.codegen.planning import cached_widely
 from clarray._kernels.indexing.visit import NOWHERE, plan_move
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import bounds, copying, host
 from clarray._ops.core.base import A, Array, same_device
-from clarray._ops.core.running import Shortcut, run
+from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import elementwise, evaluate
 from clarray._ops.indexing import late_errors
 from clarray._ops.indexing.late_errors import Check, Complaint
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
-from clarray._runtime.device import Device
 from clarray._types import dtypes
-from clarray._types.layout import Layout, broadcast_shapes, ceil_div, dense, to_axis, to_shape
+from clarray._types.layout import broadcast_shapes, ceil_div, to_axis, to_shape
 from clarray._types.records import record_of
 
 _INDEX = variable("x0", dtypes.INT64)
@@ -46,6 +43,10 @@ _ADD_OFFSET = apply(
     _NOWHERE,
     apply(scalar_ops.MULTIPLY_ADD, _FROM_FRONT, _PITCH, _EARLIER),
 )
+# Kernels read indices of these dtypes as they are. Any other is not worth a program of its own.
+PICK_DTYPES = frozenset({dtypes.INT64, dtypes.INT32, dtypes.UINT32})
+# Looking through this many indices takes about as long as a wait does.
+_PICKS_PER_WAIT = 1 << 15
 
 
 class NotIntegersError(TypeError, IndexError):
@@ -57,7 +58,7 @@ class Selection(NamedTuple, Generic[A]):
 
     # A view with the shape of the selection, which stays put along the axes that are indexed.
     base: A
-    # int64, and they broadcast to `base`.
+    # They broadcast to `base`. They are int64, but for those that are only read or written through.
     picks: A
     # What is added to a negative pick.
     wrap: int
@@ -81,7 +82,7 @@ class Selection(NamedTuple, Generic[A]):
         self._move(True, values, self.base, in_order, check)
 
     def checked(self, check: Check | None) -> "Selection[A]":
-        """Return the selection with NOWHERE for the picks that fail `check`."""
+        """Return the selection with int64 picks, NOWHERE for those that fail `check`."""
         return self._replace(picks=late_errors.checked(self.picks, self.wrap, check))
 
     def sort_keys(self) -> tuple[A, int]:
@@ -125,32 +126,6 @@ def select_along(x: A, picks: A, axis: int) -> Selection[A]:
     line_starts = x._layout._replace(shape=(*x.shape[:axis], 1, *x.shape[axis + 1 :]))
     base = x._view(picks.shape, line_starts.broadcast(picks.shape).strides)
     return Selection(base, picks, x.shape[axis], x._layout.strides[axis], x._layout.reach)
-
-
-def take_rows(x: A, indices: A) -> A:
-    """Return `x[indices]`, for integers on its device. It is written out for speed."""
-    picks, check = picks_and_check(indices, 0, x._layout.shape[0])
-    if check is not None:
-        return select(x, picks).read(check)
-    call = _prepare_rows(x._device, x._layout, picks._layout)
-    out = call.result(type(x))
-    loans = x._memory.loan, picks._memory.loan, out._memory.loan
-    call.submit((call.operation, loans, (x._offset, picks._offset, 0), ()))
-    return out
-
-
-@cached_widely
-def _prepare_rows(device: Device, x: Layout, picks: Layout) -> Shortcut:
-    shape, rest = (*picks.shape, *x.shape[1:]), len(x.shape) - 1
-    layouts = {
-        "x0": x._replace(shape=shape, strides=(0,) * len(picks.shape) + x.strides[1:]),
-        "picks": picks._replace(shape=shape, strides=picks.strides + (0,) * rest),
-        "out": dense(shape, x.dtype),
-    }
-    base, spread, out = layouts.values()
-    plan = plan_move(device._traits, False, base, spread, out, x.shape[0], x.strides[0], x.reach)
-    stored = {name: layout.stored for name, layout in layouts.items()}
-    return Shortcut(device, Operation(device._traits, stored, (), plan), out)
 
 
 def take(x: A, indices: Any, axis: int | None, mode: str = "raise") -> A:
@@ -219,30 +194,64 @@ def checked_picks(indices: A, axis: int, size: int, prefix: str = "") -> A:
     return late_errors.checked(picks, size, check)
 
 
+def starts_within(indices: A, axis: int, size: int, prefix: str) -> A:
+    """Return `indices` as int64, of which none may count from the end. Any bad one becomes 0."""
+    if late_errors.are_wanted() and size and indices.size:
+        picks, check = picks_and_check(indices, axis, size, prefix)
+        picks = late_errors.checked(picks, size, check and check._replace(lowest=0))
+        return elementwise(type(picks), scalar_ops.MAXIMUM, picks, 0)
+    picks = checked_picks(indices, axis, size, prefix)
+    if picks.size and (least := host.download(reductions.max_or_min(picks, 0, False, False))) < 0:
+        raise out_of_range(least.item(), axis, size, prefix)
+    return picks
+
+
 def picks_and_check(indices: A, axis: int, size: int, prefix: str = "") -> tuple[A, Check | None]:
-    """Return integer `indices` as int64, having seen that they suit an axis of `size`.
+    """Return integer `indices` in one of PICK_DTYPES, having seen that they suit an axis of `size`.
 
     A compiled function cannot wait for that, so it gets the check that a kernel has to make.
     """
-    known = bounds.of(indices)
-    if known and -size <= known[0] and known[1] < size:
-        return copying.cast(indices, dtypes.INT64), None
-    is_unsigned = indices.dtype == dtypes.UINT64
-    picks = indices._as(dtypes.INT64) if is_unsigned else copying.cast(indices, dtypes.INT64)
-    if picks.size == 0:
-        return picks, None
-    if late_errors.are_wanted():
+    is_unsigned, check = indices.dtype == dtypes.UINT64, None
+    if indices.size and late_errors.are_wanted():
         complaint = Complaint(IndexError, str(out_of_range("{}", axis, size, prefix)), is_unsigned)
-        return picks, late_errors.check_for(picks._device, complaint, 0 if is_unsigned else -size)
-    checked, depth = (indices, variable("x0", dtypes.UINT64)) if is_unsigned else (picks, _DEPTH)
-    fold = plain_fold(scalar_ops.MAXIMUM, depth.dtype, 0)
-    axes = tuple(range(picks.ndim))
-    deepest = reductions.reduce("check indices", fold, depth, axes, False, depth.dtype, x0=checked)
-    if (most := host.download(deepest).item()) >= size:
-        given = np.ravel(host.download(checked))
+        check = late_errors.check_for(indices._device, complaint, 0 if is_unsigned else -size)
+    elif indices.size:
+        check_now(indices, axis, size, prefix)
+    if indices.dtype in PICK_DTYPES:
+        return indices, check
+    return indices._as(dtypes.INT64) if is_unsigned else copying.cast(indices, dtypes.INT64), check
+
+
+def check_now(indices: Array, axis: int, size: int, prefix: str = "") -> None:
+    """Raise unless some integers suit an axis of `size`. Wait, if the host does not know that."""
+    limits = bounds.of(indices)
+    if limits and -size <= limits[0] and limits[1] < size:
+        return
+    known, whole = bounds.facts(indices), indices._owner
+    known.looks += 1
+    # A loop may take one stretch of an array after another. Once, look at all of it.
+    is_due = known.looks == max(2, whole.size // _PICKS_PER_WAIT)
+    if is_due and whole.dtype == indices.dtype and whole._memory is indices._memory:
+        most = _deepest(whole)
+        bounds.learn(whole, ~most, most, known)
+        if most < size and bounds.of(indices):
+            return
+    if (most := _deepest(indices)) >= size:
+        given = np.ravel(host.download(indices))
         raise out_of_range(given[(given < -size) | (given >= size)][0], axis, size, prefix)
-    bounds.learn(indices, ~most, most)
-    return picks, None
+    bounds.learn(indices, ~most, most, known)
+
+
+def _deepest(indices: Array) -> int:
+    """Wait, and return how far any index is from the end of the axis that it counts from."""
+    if indices.dtype == dtypes.UINT64:
+        depth = variable("x0", dtypes.UINT64)
+    else:
+        indices, depth = copying.cast(indices, dtypes.INT64), _DEPTH
+    fold = plain_fold(scalar_ops.MAXIMUM, depth.dtype, 0)
+    axes = tuple(range(indices.ndim))
+    deepest = reductions.reduce("check indices", fold, depth, axes, False, depth.dtype, x0=indices)
+    return host.download(deepest).item()
 
 
 def picks_by_mode(function: str, indices: A, axis: int, size: int, mode: str) -> A:

@@ -81,9 +81,9 @@ def check_for(device: Device, complaint: Complaint, lowest: int) -> Check:
 
 
 def checked(picks: A, size: int, check: Check | None) -> A:
-    """Return int64 `picks`, with NOWHERE for those that fail the check or are not below `size`."""
+    """Return `picks` as int64, NOWHERE for those that fail the check or are not below `size`."""
     if check is None:
-        return picks
+        return copying.cast(picks, dtypes.INT64)
     device = picks._device
     out = copying.empty(type(picks), picks.shape, dtypes.INT64, device)
     plan = plan_check(device._traits, picks._layout, check.lowest, size)
@@ -92,7 +92,7 @@ def checked(picks: A, size: int, check: Check | None) -> A:
 
 
 def raise_if(failed: Array, error: type[Exception], message: str) -> None:
-    """Raise if the 0-d integer `failed` is not 0: now, or in a compiled function at a wait."""
+    """Raise if the whole, 0-d `failed` is not 0: now, or in a compiled function at a wait."""
     if are_wanted():
         check = check_for(failed._device, Complaint(error, message), 0)
         checked(copying.cast(failed, dtypes.INT64), 1, check)

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import cast, variable
-from clarray._kernels.indexing.visit import plan_compact, plan_masked, plan_search
+from clarray._kernels.indexing.visit import plan_search
 from clarray._kernels.reduce.histograms import plan_count_before
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import bounds, copying, host
@@ -13,7 +12,7 @@ from clarray._ops.core.base import A
 from clarray._ops.core.promotion import promote
 from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import LEAST_MIXED_SIZE, elementwise
-from clarray._ops.indexing import gathering
+from clarray._ops.indexing import gathering, masks
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
 from clarray._types import dtypes
@@ -33,68 +32,21 @@ def count_nonzero(x: A, axis: Axes, keepdims: bool) -> A:
     return reductions.reduce("count_nonzero", fold, load, axes, keepdims, dtypes.INT64, x0=x)
 
 
-def nonzero(x: A) -> tuple[A, ...]:
+def nonzero(x: A, count: int | None = None) -> tuple[A, ...]:
     """Return the indices, along each axis, of the elements that are not zero."""
     if x.ndim == 0:
         raise ValueError("nonzero: a 0-d array has no indices; reshape it to (1,) first")
-    indices = zip(unravel(flat_nonzero(x), x.shape), x.shape, strict=True)
+    indices = zip(unravel(flat_nonzero(x, count), x.shape), x.shape, strict=True)
     return tuple(bounds.learn(each, 0, size - 1) for each, size in indices)
 
 
-def flat_nonzero(x: A) -> A:
-    """Wait for `x`, and return the positions in C order of the elements that are not zero."""
+def flat_nonzero(x: A, count: int | None = None) -> A:
+    """Return the positions in C order of the elements that are not zero. Wait for their `count`."""
     cls, device = type(x), x._device
     if x.size == 0:
         return copying.empty(cls, (0,), dtypes.INT64, device)
     mask = copying.contiguous(x) if x.dtype == dtypes.BOOL else copying.copy(x, dtypes.BOOL)
-    ends = _count_in_chunks(mask)
-    out = copying.empty(cls, (_count(mask, ends),), dtypes.INT64, device)
-    if out.size:
-        listing = plan_compact(device._traits, x.size)[2]
-        run(device, listing, {"mask": mask, "ends": ends, "out": out})
-    return bounds.learn(out, 0, x.size - 1)
-
-
-def compress(x: A, mask: A) -> A:
-    """Return `x[mask]` with no list of positions, for dense arrays of one shape on a CPU."""
-    ends = _count_in_chunks(mask)
-    out = copying.empty(type(x), (_count(mask, ends),), x.dtype, x._device)
-    if out.size:
-        plan = plan_masked(x._device._traits, x.size, x.dtype, False)
-        run(x._device, plan, {"x0": x, "mask": mask, "ends": ends, "out": out})
-    return out
-
-
-def spread(x: A, mask: A, values: A) -> None:
-    """Do `x[mask] = values` in the same way, for a vector of values. Nothing may overlap `x`."""
-    ends = _count_in_chunks(mask)
-    if values.shape != (shape := (_count(mask, ends),)):
-        raise ValueError(
-            f"assignment: cannot put values of shape {values.shape} into shape {shape}"
-        )
-    if values.size:
-        plan = plan_masked(x._device._traits, x.size, x.dtype, True)
-        operands = {"x0": copying.contiguous(values), "mask": mask, "ends": ends, "out": x}
-        run(x._device, plan, operands)
-
-
-def _count_in_chunks(mask: A) -> A:
-    """Return how many elements of a dense mask are true, up to the end of each of its chunks."""
-    layout, counting, _ = plan_compact(mask._device._traits, mask.size)
-    ends = mask._allocate(mask._device, layout)
-    run(mask._device, counting, {"mask": mask, "ends": ends})
-    return ends
-
-
-def known_count(mask: A) -> int | None:
-    """Return how many elements of a mask are true, if a trace has it from the host."""
-    trace = current_trace()
-    return None if trace is None else trace.counts.get(mask._memory.loan)
-
-
-def _count(mask: A, ends: A) -> int:
-    known = known_count(mask)
-    return last_value(ends) if known is None else known
+    return masks.positions(mask, count)
 
 
 def last_value(x: A) -> Any:
