@@ -4,11 +4,12 @@ Its arrays have stand-ins for memory. A number that will differ from one replay 
 `Deferred`: it has a formula, which each replay works out anew.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from clarray._graph import modes
+from clarray._graph.bounds import written_by
 from clarray._graph.operation import Node
 from clarray._runtime.pool import Loan, Memory, no_block
 
@@ -93,6 +94,8 @@ class Trace(modes.Mode):
         self.made: set[Loan] = set()
         # Real memory that the function reached by other ways.
         self.captured: dict[Loan, Memory] = {}
+        # Host memory that it has imported, which a real call might make anew.
+        self.imported: set[Loan] = set()
         self.formulas = Formulas()
         # Weak references to objects that each replay makes anew, and so must not be kept.
         self.objects: list[Callable[[], Any]] = []
@@ -121,12 +124,22 @@ class Trace(modes.Mode):
         self._check_device(window)
         if len(self.nodes) >= MOST_NODES:
             raise TooLongError
+        if self.imported:
+            self.check_not_imported(written_by(node), "write to")
         for loan in node[1]:
             if loan not in self.made:
                 self.capture(loan)
         self.nodes.append(node)
         if assigns:
             self.ends.append(len(self.nodes))
+
+    def check_not_imported(self, loans: Iterable[Loan], verb: str) -> None:
+        """Raise if one call's use of some memory would show in the next."""
+        if not self.imported.isdisjoint(loans):
+            raise RuntimeError(
+                f"compile: a compiled function cannot {verb} host memory that it has imported "
+                f"itself; import it outside the function, or copy it{modes.users_line()}"
+            )
 
     def capture(self, loan: Loan) -> None:
         """Keep the memory of a loan, unless it is a stand-in."""

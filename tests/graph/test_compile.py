@@ -438,3 +438,28 @@ def test_temporaries_share_memory():
 def test_it_is_pickled_by_name_or_else_by_its_function():
     assert pickle.loads(pickle.dumps(_scaled)) is _scaled
     _check(pickle.loads(pickle.dumps(xp.compile(_ramp)))(), _host())
+
+
+def test_a_power_of_a_float_may_turn_complex():
+    x = np.arange(3, dtype=np.float32)
+    f = xp.compile(lambda x, a: x * (a - 1) ** 0.5)
+    for a in (5.0, -3.0, 10.0, -3.0):
+        np.testing.assert_array_equal(f(xp.asarray(x), a).get(), x * (a - 1) ** 0.5, strict=True)
+    assert f.traces == 2
+
+
+def test_host_memory_that_is_imported_inside_can_only_be_read():
+    if xp.zeros(1).device.kind != "cpu":
+        pytest.skip("only a CPU shares its memory")
+
+    def accumulate(x):
+        total = xp.from_dlpack(np.zeros(3, np.float32))
+        total += x
+        return total.sum()
+
+    x = xp.ones(3, dtype=xp.float32)
+    with pytest.raises(RuntimeError, match=r"(?s)cannot write to host memory.*total \+= x"):
+        xp.compile(accumulate)(x)
+    with pytest.raises(RuntimeError, match="cannot return host memory"):
+        xp.compile(lambda: xp.from_dlpack(np.zeros(3, np.float32)))()
+    assert xp.compile(lambda x: x + xp.from_dlpack(np.ones(3, np.float32)))(x).tolist() == [2] * 3

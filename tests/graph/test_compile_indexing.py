@@ -194,3 +194,44 @@ def test_a_factorization_fails_at_the_next_wait(name):
     with pytest.raises(xp.linalg.LinAlgError, match=name):
         result.get()
     assert_array_equal(f(xp.asarray(good)).get(), getattr(np.linalg, name)(good))
+
+
+_EDGES = np.array([-1, 3, 3, 19], np.float32)
+_NEEDS_NO_VALUES = {
+    "histogram in a range": lambda lib, x: lib.histogram(x, 4, (2, 11)),
+    "histogram between edges": lambda lib, x: lib.histogram(x, _EDGES, weights=x),
+    "histogram": lambda lib, x: lib.histogram(x / 7, 7),
+    "histogram of one value": lambda lib, x: lib.histogram(x[0, :1], 3),
+    "digitize": lambda lib, x: (lib.digitize(x, _EDGES), lib.digitize(x, x[0], right=True)),
+    "triangles": lambda lib, x: (*lib.triu_indices(4, 1, 6), *lib.tril_indices_from(x, -2)),
+    "average": lambda lib, x: (lib.average(x, 1, lib.ones_like(x)),),
+    "reduceat": lambda lib, x: (lib.add.reduceat(x, [0, 3, 1]),),
+    "repeat": lambda lib, x: (lib.repeat(x, [2, 0, 1, 3], 1), lib.repeat(x, [2], 0)),
+}
+
+
+@pytest.mark.parametrize("use", _NEEDS_NO_VALUES.values(), ids=_NEEDS_NO_VALUES)
+def test_what_reads_values_only_to_check_them_can_be_compiled(use):
+    f = xp.compile(lambda x: use(xp, x))
+    for x in (_grid(), 14 - _grid()):
+        for actual, expected in zip(f(xp.asarray(x)), use(np, x), strict=True):
+            assert_array_equal(actual.get(), expected, strict=True)
+    assert f.traces == 1
+
+
+@pytest.mark.parametrize(
+    ("use", "error", "words"),
+    [
+        (lambda x: xp.histogram(x, x[0] % 2), ValueError, "must increase"),
+        (lambda x: xp.histogram(1 / x, 7), ValueError, "not finite"),
+        (lambda x: xp.histogram(x[0] * 0 + 1e9, 7), ValueError, "too many"),
+        (lambda x: xp.digitize(x, x[0] % 2), ValueError, "monotonically"),
+        (lambda x: xp.average(x, 1, x * 0), ZeroDivisionError, "sum to zero"),
+        (lambda x: xp.add.reduceat(x, [0, -1, 1]), IndexError, "index -1 "),
+        (lambda x: xp.add.reduceat(x, [0, 5, 1]), IndexError, "index 5 "),
+    ],
+)
+def test_those_checks_fail_at_the_next_wait(use, error, words):
+    xp.compile(use)(xp.asarray(_grid()))
+    with pytest.raises(error, match=words):
+        xp.synchronize()

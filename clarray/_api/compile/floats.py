@@ -3,7 +3,7 @@
 import operator
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,28 @@ class FloatTrace(Trace):
         self.inspected: set[int] = set()
         # Those whose values the function has been told, with no need to trace it again.
         self.seen: set[int] = set()
+        # The numbers of the results of arithmetic, and how many lead up to the last that is real
+        # only for some floats.
+        self.arithmetic: list[int] = []
+        self.doubtful = 0
+
+    def real_for(self) -> Callable[[Sequence[Any]], bool] | None:
+        """Return a test that the arithmetic on other floats stays real, unless it always does."""
+        formulas = self.formulas
+        steps = [(n, *formulas.steps[n - formulas.given]) for n in self.arithmetic[: self.doubtful]]
+
+        def test(floats: Sequence[Any]) -> bool:
+            values = dict(enumerate(floats))
+            for number, function, constants, places in steps:
+                arguments = constants.copy()
+                for at, source in places:
+                    arguments[at] = values[source]
+                values[number] = function(*arguments)
+                if type(values[number]) is complex:
+                    return False
+            return True
+
+        return test if steps else None
 
 
 class TracedFloat(Deferred):
@@ -70,6 +92,9 @@ class TracedFloat(Deferred):
             return function(*(x._value(True) if type(x) is TracedFloat else x for x in operands))
         new = self.trace.defer(result, function, *operands, kind=TracedFloat)
         new.sources = frozenset().union(*(each.sources for each in traced))
+        self.trace.arithmetic.append(new.number)
+        if function is operator.pow and type(result) is float and type(operands[1]) is not int:
+            self.trace.doubtful = len(self.trace.arithmetic)
         return new
 
     def __neg__(self) -> Any:

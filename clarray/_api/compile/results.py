@@ -87,6 +87,8 @@ class Results:
         if kind is CLArray and type(value._memory) is not Memory:
             self.loans.add(value._memory.loan)
             return _array_maker(value, value._memory.loan in self._trace.given)
+        if kind is CLArray:
+            self._trace.check_not_imported([value._memory.loan], "return")
         if issubclass(kind, Deferred) and value.trace is self._trace:
             number = value.number
             return lambda call: call.values[number]

@@ -46,6 +46,7 @@ class Traced:
         while trace is None:
             trace = self._attempt(function, arguments)
         self.host_values = trace.host_values
+        self._is_real_for = trace.real_for()
         self.names.watch_contents(self.host_values)
         self._fixed_values = self._describe_fixed(arguments)
         self._offsets = [array._offset for array in arguments.leaders.values()]
@@ -115,6 +116,8 @@ class Traced:
     def serves(self, arguments: Arguments) -> bool:
         """Tell whether a call with this trace's key can replay it."""
         if self.fixed and self._describe_fixed(arguments) != self._fixed_values:
+            return False
+        if self._is_real_for and not self._is_real_for(arguments.floats):
             return False
         leaders, captured = arguments.leaders, self.replay.captured
         if captured and (self._aliased or not captured.keys().isdisjoint(leaders)):

@@ -99,22 +99,30 @@ def diag_indices_from(arr: Any) -> tuple[CLArray, ...]:
 
 def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[CLArray, ...]:
     """Return the rows and columns of an (n, m) matrix on and below diagonal `k`."""
-    return searching.nonzero(tril(ones((n, n if m is None else m), BOOL), k))
+    return _triangle(ones((n, n if m is None else m), BOOL), k, lower=True)
 
 
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[CLArray, ...]:
     """Return the rows and columns of an (n, m) matrix on and above diagonal `k`."""
-    return searching.nonzero(triu(ones((n, n if m is None else m), BOOL), k))
+    return _triangle(ones((n, n if m is None else m), BOOL), k, lower=False)
 
 
 def tril_indices_from(arr: Any, k: int = 0) -> tuple[CLArray, ...]:
     """Return the rows and columns of the matrix `arr` on and below diagonal `k`."""
-    return searching.nonzero(tril(_mask_like("tril_indices_from", arr), k))
+    return _triangle(_mask_like("tril_indices_from", arr), k, lower=True)
 
 
 def triu_indices_from(arr: Any, k: int = 0) -> tuple[CLArray, ...]:
     """Return the rows and columns of the matrix `arr` on and above diagonal `k`."""
-    return searching.nonzero(triu(_mask_like("triu_indices_from", arr), k))
+    return _triangle(_mask_like("triu_indices_from", arr), k, lower=False)
+
+
+def _triangle(trues: CLArray, k: int, lower: bool) -> tuple[CLArray, ...]:
+    mask, (rows, columns) = (tril if lower else triu)(trues, k), trues.shape
+    # The elements to the left of the first diagonal that is upper, in each row.
+    first = min(max(int(k) + lower, -rows), columns)
+    left = int(np.arange(first, first + (columns and rows)).clip(0, columns).sum())
+    return searching.nonzero(mask, left if lower else trues.size - left)
 
 
 def _mask_like(function: str, arr: Any) -> CLArray:

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from clarray._api.core.operands import beside, not_complex
+from clarray._api.creation.arrays import arange
 from clarray._api.reduce.quantiles import percentile
 from clarray._api.shape.manipulation import stack
 from clarray._array import CLArray
 from clarray._ops.core import host
 from clarray._ops.core.promotion import floating, on_device
+from clarray._ops.indexing import late_errors
 from clarray._ops.reduce import histograms
 from clarray._types import dtypes
 from clarray._types.dtypes import result_type
@@ -40,8 +42,8 @@ def choose_edges(
         (edges,) = not_complex(function, beside(function, x, bins))
         if edges.ndim != 1:
             raise ValueError(f"{function}: bins must be a vector, not of shape {edges.shape}")
-        if (edges[:-1] > edges[1:]).any():
-            raise ValueError(f"{function}: bins must increase monotonically")
+        falls = (edges[:-1] > edges[1:]).any()
+        late_errors.raise_if(falls, ValueError, f"{function}: bins must increase monotonically")
         return edges, False
     x = x.astype(dtypes.UINT8) if x.dtype == dtypes.BOOL else x
     if isinstance(bins, str):
@@ -58,6 +60,8 @@ def choose_edges(
         count = to_integer(function, "bins", bins)
         if count < 1:
             raise ValueError(f"{function}: bins must be positive, but is {count}")
+        if limits is None and x.size and late_errors.are_wanted() and _is_spaced_alike(x):
+            return _edges_without_waiting(function, x, count, follows_data), True
         low, high = _limits(function, x, limits)
     dtype = result_type(low, high, *([x.dtype] if follows_data else []))
     dtype = on_device(floating(dtype, x.device), x.device)
@@ -65,6 +69,28 @@ def choose_edges(
     if follows_data and np.any(values[:-1] >= values[1:]):
         raise ValueError(f"{function}: {count} bins are too many for the range [{low}, {high}]")
     return host.upload(function, CLArray, values, dtype, x.device), True
+
+
+def _is_spaced_alike(x: CLArray) -> bool:
+    """Tell whether the device can space edges in the dtype that the host would."""
+    is_whole = record_of(x.dtype).is_whole
+    return x.device._traits.has_float64 if is_whole else not record_of(x.dtype).is_narrow_float
+
+
+def _edges_without_waiting(function: str, x: CLArray, count: int, must_differ: bool) -> CLArray:
+    dtype = dtypes.FLOAT64 if record_of(x.dtype).is_whole else x.dtype
+    least, most = x.min(), x.max()
+    margin = (least == most).astype(dtype) / 2
+    # Subtracting 0 keeps the sign of a zero.
+    low, high = least.astype(dtype) - margin, most.astype(dtype) - (0 - margin)
+    edges = arange(count + 1, device=x.device).astype(dtype) * ((high - low) / count) + low
+    edges[-1] = high
+    is_infinite = (low - low) + (high - high) != 0
+    late_errors.raise_if(is_infinite, ValueError, f"{function}: the range is not finite")
+    if must_differ:
+        message = f"{function}: {count} bins are too many for the range"
+        late_errors.raise_if((edges[:-1] >= edges[1:]).any(), ValueError, message)
+    return edges
 
 
 def _extremes(x: CLArray) -> Any:

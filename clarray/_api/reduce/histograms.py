@@ -7,10 +7,12 @@ from typing import Any
 from clarray._api.core.operands import beside, flat, not_complex
 from clarray._api.reduce.bin_edges import choose_edges, has_length
 from clarray._array import CLArray
+from clarray._kernels.codegen import scalar_ops
 from clarray._ops.core import copying, host
 from clarray._ops.core.promotion import default_float, on_device
 from clarray._ops.elementwise import parts
-from clarray._ops.indexing import searching
+from clarray._ops.elementwise.applying import elementwise
+from clarray._ops.indexing import late_errors, searching
 from clarray._ops.reduce import histograms
 from clarray._types import dtypes
 from clarray._types.dtypes import result_type
@@ -50,11 +52,14 @@ def digitize(x: Any, bins: Any, right: bool = False) -> CLArray:
     if edges.ndim != 1:
         raise ValueError(f"digitize: bins must be a vector, not of shape {edges.shape}")
     side = "left" if right else "right"
-    if not (edges[1:] < edges[:-1]).any():
+    falls = (edges[1:] < edges[:-1]).any()
+    if not (late_errors.are_wanted() or falls):
         return searching.searchsorted(CLArray, edges, values, side, None)
-    if (edges[1:] > edges[:-1]).any():
-        raise ValueError("digitize: bins must be monotonically increasing or decreasing")
-    return edges.size - searching.searchsorted(CLArray, edges[::-1], values, side, None)
+    mixed = "digitize: bins must be monotonically increasing or decreasing"
+    late_errors.raise_if(falls & (edges[1:] > edges[:-1]).any(), ValueError, mixed)
+    rising = elementwise(CLArray, scalar_ops.WHERE, falls, edges[::-1], edges)
+    places = searching.searchsorted(CLArray, rising, values, side, None)
+    return elementwise(CLArray, scalar_ops.WHERE, falls, edges.size - places, places)
 
 
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> CLArray:

@@ -12,6 +12,7 @@ from clarray._ops.core import copying
 from clarray._ops.core.promotion import default_float, floating, promote, requested_dtype
 from clarray._ops.elementwise import parts
 from clarray._ops.elementwise.applying import elementwise
+from clarray._ops.indexing import late_errors
 from clarray._ops.shape import views
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Axes, to_axes
@@ -42,8 +43,7 @@ def average(
     shares = copying.cast(shares, promote(x.device, floating(x.dtype, x.device), shares.dtype))
     whole = shares.sum(axes, keepdims=keepdims)
     mean = (x * shares).sum(axes, keepdims=keepdims) / whole
-    if not whole.all():
-        raise ZeroDivisionError("average: the weights sum to zero")
+    late_errors.raise_if((whole == 0).any(), ZeroDivisionError, "average: the weights sum to zero")
     return (mean, views.broadcast_to("average", whole, mean.shape).copy()) if returned else mean
 
 

@@ -110,9 +110,7 @@ def reduce_segments(
     if given.ndim != 1:
         raise ValueError(f"{function}: indices need one axis, not shape {given.shape}")
     length = x.shape[axis]
-    starts = gathering.checked_picks(given, axis, length, f"{function}: ")
-    if starts.size and (least := host.download(reductions.max_or_min(starts, 0, False, False))) < 0:
-        raise gathering.out_of_range(least.item(), axis, length, f"{function}: ")
+    starts = gathering.starts_within(given, axis, length, f"{function}: ")
     last = copying.full(function, type(x), (1,), length, dtypes.INT64, x._device)
     bounds = joining.concat(function, [starts, last], 0)
     result = copying.empty(type(x), _resized(x.shape, axis, starts.size), x.dtype, x._device)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from clarray._graph.trace import current_trace
 from clarray._ops.core import copying, host, masks_and_labels
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import on_device
@@ -110,6 +111,8 @@ def _borrow(function: str, cls: type[A], values: npt.NDArray[Any], device: Devic
     if values.size == 0:
         return copying.empty(cls, values.shape, dtype, device)
     memory, start = dlpack.borrow(device, values)
+    if trace := current_trace():
+        trace.imported.add(memory.loan)
     origin = copying.empty(cls, (), dtype, device)
     origin._memory = memory
     layout = Layout(values.shape, tuple(step // dtype.itemsize for step in values.strides), dtype)

@@ -21,16 +21,20 @@ def repeat(x: A, repeats: Any, axis: int | None) -> A:
     if isinstance(repeats, int | np.integer):
         return _repeat_evenly(x, int(repeats), axis)
     counts = gathering.as_integers("repeat", "repeats", x, repeats, or_bools=True)
+    is_on_host = isinstance(repeats, list | tuple | np.ndarray) and not host.arrays_in(repeats)
+    given = np.asarray(repeats) if is_on_host else None
     if counts.shape in ((), (1,)):
-        return _repeat_evenly(x, int(host.download(counts).item()), axis)
+        return _repeat_evenly(
+            x, int((host.download(counts) if given is None else given).item()), axis
+        )
     if counts.shape != (x.shape[axis],):
         raise ValueError(
             f"repeat: repeats of shape {counts.shape} do not match axis {axis} of shape {x.shape}"
         )
     if counts.size == 0:
         return copying.copy(x)
-    ends = _ends(counts)
-    total = searching.last_value(ends)
+    ends = _ends(counts, given)
+    total = searching.last_value(ends) if given is None else int(given.sum(dtype=np.uint64))
     to_shape("repeat", (*x.shape[:axis], total, *x.shape[axis + 1 :]))
     places = ranges.iota(type(x), total, x._device, ends.dtype)
     return gathering.select(x, searching.search(ends, places, right=True), axis).read()
@@ -56,11 +60,14 @@ def _repeat_evenly(x: A, count: int, axis: int) -> A:
     return views.reshape("repeat", copying.copy(stretched), shape)
 
 
-def _ends(counts: A) -> A:
+def _ends(counts: A, on_host: Any) -> A:
     """Return the running sum of `counts`, having checked that it cannot wrap."""
     # As uint64, a negative count is larger than any other.
     unsigned = copying.cast(counts, dtypes.UINT64)
-    most = host.download(reductions.max_or_min(unsigned, None, False, largest=True)).item()
+    if on_host is None:
+        most = host.download(reductions.max_or_min(unsigned, None, False, largest=True)).item()
+    else:
+        most = int(on_host.astype(np.uint64).max())
     if most >= 2**63 and record_of(counts.dtype).is_signed_integer:
         raise _negative(most - 2**64)
     if most * counts.size >= 2**64:
