@@ -11,6 +11,7 @@ from typing import Any, Literal
 from numpy.linalg import LinAlgError
 
 from clarray import _lazy
+from clarray._api.linalg.factored import cho_solve, lu_factor, lu_solve, solve_triangular
 from clarray._api.linalg.products import matmul
 from clarray._api.linalg.tensordot import matrix_transpose, tensordot, vecdot
 from clarray._api.linalg.vector_products import dot
@@ -26,6 +27,7 @@ from clarray._types.layout import Axes, to_axes, to_integer, to_real
 
 __all__ = [
     "LinAlgError",
+    "cho_solve",
     "cholesky",
     "cond",
     "cross",
@@ -37,6 +39,8 @@ __all__ = [
     "eigvalsh",
     "inv",
     "lstsq",
+    "lu_factor",
+    "lu_solve",
     "matmul",
     "matrix_norm",
     "matrix_power",
@@ -49,6 +53,7 @@ __all__ = [
     "qr",
     "slogdet",
     "solve",
+    "solve_triangular",
     "svd",
     "svdvals",
     "tensordot",
@@ -64,8 +69,8 @@ __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 def cholesky(x: CLArray, /, *, upper: bool = False) -> CLArray:
     """Return the lower or upper Cholesky factor; only that triangle of `x` is read.
 
-    The call waits, to tell whether to raise LinAlgError. Matrices larger than 64 x 64 go to the
-    host's LAPACK. On the device, float32 is not widened as it is in NumPy.
+    The call waits, to tell whether to raise LinAlgError. On a CPU, matrices larger than 64 x 64 go
+    to the host's LAPACK. On the device, float32 is not widened as it is in NumPy.
     """
     return factorizations.cholesky(as_array("cholesky", CLArray, x), bool(upper))
 
@@ -87,8 +92,8 @@ def cross(x1: CLArray, x2: CLArray, /, axis: int = -1) -> CLArray:
 def det(x: CLArray, /) -> CLArray:
     """Return the determinant of each matrix.
 
-    Matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not widened as
-    it is in NumPy.
+    On a CPU, matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not
+    widened as it is in NumPy.
     """
     return factorizations.determinant("det", as_array("det", CLArray, x), logarithmic=False)[0]
 
@@ -135,8 +140,8 @@ def eigvalsh(x: CLArray, /, UPLO: str = "L") -> CLArray:  # noqa: N803
 def inv(x: CLArray, /) -> CLArray:
     """Return the inverse of each matrix.
 
-    The call waits, to tell whether to raise LinAlgError. Matrices larger than 64 x 64 go to the
-    host's LAPACK. On the device, float32 is not widened as it is in NumPy.
+    The call waits, to tell whether to raise LinAlgError. On a CPU, matrices larger than 64 x 64 go
+    to the host's LAPACK. On the device, float32 is not widened as it is in NumPy.
     """
     return factorizations.inverse("inv", as_array("inv", CLArray, x))
 
@@ -262,8 +267,8 @@ def qr(x: CLArray, /, mode: Literal["reduced", "complete", "r", "raw"] = "reduce
 def slogdet(x: CLArray, /) -> SlogdetResult[CLArray]:
     """Return the sign of each determinant and the log of its modulus: 0 and -inf if singular.
 
-    Matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not widened as
-    it is in NumPy.
+    On a CPU, matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not
+    widened as it is in NumPy.
     """
     x = as_array("slogdet", CLArray, x)
     return SlogdetResult(*factorizations.determinant("slogdet", x, logarithmic=True))
@@ -272,8 +277,8 @@ def slogdet(x: CLArray, /) -> SlogdetResult[CLArray]:
 def solve(x1: CLArray, x2: CLArray, /) -> CLArray:
     """Solve `x1 @ result == x2`, where `x2` is one vector or matrices that broadcast with `x1`.
 
-    The call waits, to tell whether to raise LinAlgError. Matrices larger than 64 x 64 go to the
-    host's LAPACK. On the device, float32 is not widened as it is in NumPy.
+    The call waits, to tell whether to raise LinAlgError. On a CPU, matrices larger than 64 x 64 go
+    to the host's LAPACK. On the device, float32 is not widened as it is in NumPy.
     """
     x1, x2 = as_arrays("solve", CLArray, x1, x2)
     return factorizations.solve(x1, x2)
@@ -304,8 +309,8 @@ def svdvals(x: CLArray, /) -> CLArray:
 def tensorinv(a: CLArray, ind: int = 2) -> CLArray:
     """Return the inverse of `a` under `tensordot` over `ind` axes.
 
-    Matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not widened as
-    it is in NumPy.
+    On a CPU, matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not
+    widened as it is in NumPy.
     """
     a = as_array("tensorinv", CLArray, a)
     if to_integer("tensorinv", "ind", ind) <= 0:
@@ -318,8 +323,8 @@ def tensorinv(a: CLArray, ind: int = 2) -> CLArray:
 def tensorsolve(a: CLArray, b: CLArray, axes: Sequence[int] | None = None) -> CLArray:
     """Solve `tensordot(a, x, x.ndim) == b`, after moving `axes` of `a` to the end.
 
-    Matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not widened as
-    it is in NumPy.
+    On a CPU, matrices larger than 64 x 64 go to the host's LAPACK. On the device, float32 is not
+    widened as it is in NumPy.
     """
     a, b = as_arrays("tensorsolve", CLArray, a, b)
     if axes is not None:

@@ -1,1 +1,1 @@
-"""Factorizations of small matrices, in batches."""
+"""Factorizations of stacks of matrices, and the solutions that follow from them."""

@@ -46,7 +46,7 @@ INLINE int pivot_row(global const T *a, int n, int k)
     int row = k;
     PART best = 0.0;
     for (int i = k; i < n; i++) {
-        const PART size = largest_part(a[i * n + k]);
+        const PART size = pivot_size(a[i * n + k]);
         if (size > best || size != size) {
             best = size;
             row = i;

@@ -1,5 +1,5 @@
 // Arithmetic on the entries of a matrix, which have the type T and are real or COMPLEX.
-// The prelude has `product` and `quotient`.
+// The prelude has `product`, `quotient` and `accumulated`.
 
 #if COMPLEX
 
@@ -34,6 +34,12 @@ INLINE PART largest_part(T a)
     return fabs(a.x) > fabs(a.y) || a.x != a.x ? fabs(a.x) : fabs(a.y);
 }
 
+// The size by which LAPACK chooses a pivot.
+INLINE PART pivot_size(T a)
+{
+    return fabs(a.x) + fabs(a.y);
+}
+
 INLINE T shifted(T a, int exponent)
 {
     return (T)(ldexp(a.x, exponent), ldexp(a.y, exponent));
@@ -47,6 +53,14 @@ INLINE T shifted(T a, int exponent)
 #define modulus(a) fabs(a)
 #define direction(a) ((a) != (a) ? (a) : copysign(1.0, a))
 #define largest_part(a) fabs(a)
+#define pivot_size(a) fabs(a)
 #define shifted(a, exponent) ldexp(a, exponent)
 
 #endif
+
+#define minus_product(from, a, b) accumulated(-(a), b, from)
+
+// An entry of the block `name`, at which the cursor `at` points.
+#define ENTRY(name, row, column) at.name[(row) * p.name##_down + (column) * p.name##_across]
+#define FOR_EACH(index, count) UNROLLED for (int index = 0; index < (count); index++)
+#define WHOLE_GROUP __attribute__((reqd_work_group_size(GROUP, 1, 1)))

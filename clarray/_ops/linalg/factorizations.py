@@ -1,58 +1,58 @@
-"""Solving, inverting, powers, determinants and Cholesky factors. Large ones go to `lapack`."""
+"""LU and Cholesky factors, and what follows from them. A CPU's large ones go to `lapack`."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from clarray._kernels.linalg.factor import (
-    LARGEST_ORDER,
-    plan_determinant,
-    plan_factor,
-    plan_substitute,
-)
+from clarray._kernels.linalg.blocked import plan_cholesky, plan_lu
+from clarray._kernels.linalg.factor import is_small, plan_determinant, plan_factor
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array
-from clarray._ops.core.promotion import promote
 from clarray._ops.core.running import run
 from clarray._ops.creation import triangles
 from clarray._ops.indexing import late_errors
 from clarray._ops.linalg import lapack, products
-from clarray._ops.linalg.matrices import check_square, result_dtype, working_dtype
+from clarray._ops.linalg.matrices import (
+    check_matrices,
+    check_square,
+    cleared_flag,
+    result_dtype,
+    run_steps,
+    working_dtype,
+)
+from clarray._ops.linalg.substitution import System, solve_factored
 from clarray._ops.shape import views
 from clarray._types import dtypes
-from clarray._types.layout import broadcast_shapes, to_integer
+from clarray._types.dtypes import DType
+from clarray._types.layout import to_integer
 
 
-def solve(a: A, b: A) -> A:
+def solve(a: A, b: A, function: str = "solve") -> A:
     """Return x such that `a @ x == b`; `b` is one vector, or matrices that broadcast with `a`."""
-    check_square("solve", a)
-    sides = views.insert_axes(b, (1,)) if b.ndim == 1 else b
-    if b.ndim == 0 or sides.shape[-2] != a.shape[-1]:
-        raise ValueError(
-            f"solve: right-hand sides of shape {b.shape} do not fit matrices of shape {a.shape}"
-        )
-    dtype = promote(a._device, result_dtype(a), result_dtype(b))
-    solution = _solve("solve", copying.cast(a, dtype), sides)
-    return views.remove_axes(solution, (solution.ndim - 1,)) if b.ndim == 1 else solution
+    system = System(function, a, b)
+    if _is_for_lapack(a):
+        a = copying.cast(a, system.dtype)
+        return system.result(lapack.run(function, np.linalg.solve, a, system.given_sides)[0])
+    return solve_factored(system, *_lu(a, system.held))
 
 
 def inverse(function: str, a: A) -> A:
     """Return the inverse of each matrix."""
     check_square(function, a)
     n = a.shape[-1]
-    if n > LARGEST_ORDER:
+    if _is_for_lapack(a):
         return lapack.run(function, np.linalg.inv, a)[0]
-    return _solve(function, a, triangles.eye(type(a), n, n, 0, working_dtype(a), a._device))
+    return solve(a, triangles.eye(type(a), n, n, 0, result_dtype(a), a._device), function)
 
 
 def determinant(function: str, a: A, logarithmic: bool) -> list[A]:
     """Return the determinants or, if `logarithmic`, their signs and the logs of their moduli."""
     check_square(function, a)
     device, stack, n = a._device, a.shape[:-2], a.shape[-1]
-    if n > LARGEST_ORDER:
+    if _is_for_lapack(a):
         return lapack.run(function, np.linalg.slogdet if logarithmic else np.linalg.det, a)
-    factors, pivots = _lu(a)
+    factors, pivots = _lu(a, working_dtype(a))
     wanted = {"out": result_dtype(a)}
     if logarithmic:
         wanted["logs"] = dtypes.part_dtype(wanted["out"])
@@ -85,43 +85,46 @@ def cholesky(a: A, upper: bool) -> A:
     """Return the Cholesky factor, reading only the triangle of `a` that it fills."""
     check_square("cholesky", a)
     device, n = a._device, a.shape[-1]
-    if n > LARGEST_ORDER:
+    if _is_for_lapack(a):
         return lapack.run("cholesky", np.linalg.cholesky, a, upper=upper)[0]
     if not upper:
         transposed = cholesky(views.matrix_transpose("cholesky", a), upper=True)
         return views.matrix_transpose("cholesky", transposed)
-    factors, failed = copying.copy(a, working_dtype(a)), _cleared_flag(a)
-    plan = plan_factor(device._traits, factors.dtype, math.prod(a.shape[:-2]), n, cholesky=True)
-    run(device, plan, {"a": factors, "status": failed})
+    out = work = copying.copy(a, working_dtype(a))
+    failed = cleared_flag(device)
+    if is_small(device._traits, n):
+        plan = plan_factor(device._traits, out.dtype, math.prod(a.shape[:-2]), n, cholesky=True)
+        run(device, plan, {"a": out, "status": failed})
+    else:
+        out = copying.full("cholesky", type(a), a.shape, 0, work.dtype, device)
+        steps = plan_cholesky(device._traits, work._layout)
+        run_steps(device, steps, a=work, out=out, failed=failed)
     message = f"cholesky: Matrix is not positive definite, in shape {a.shape}"
-    late_errors.raise_if(failed, np.linalg.LinAlgError, message)
-    return copying.cast(factors, result_dtype(a))
-
-
-def _solve(function: str, a: A, b: A) -> A:
-    device = a._device
-    stack = broadcast_shapes(function, a.shape[:-2], b.shape[:-2])
-    if a.shape[-1] > LARGEST_ORDER:
-        return lapack.run(function, np.linalg.solve, a, b)[0]
-    factors, pivots = _lu(a)
-    out = copying.copy(views.broadcast_to(function, b, stack + b.shape[-2:]), factors.dtype)
-    failed = _cleared_flag(a)
-    plan = plan_substitute(device._traits, factors._layout, out._layout)
-    run(device, plan, {"factors": factors, "pivots": pivots, "out": out, "failed": failed})
-    message = f"{function}: Singular matrix, in shape {a.shape}"
     late_errors.raise_if(failed, np.linalg.LinAlgError, message)
     return copying.cast(out, result_dtype(a))
 
 
-def _lu(a: A) -> tuple[A, A]:
+def lu_factor(a: A) -> tuple[A, A]:
     """Return the LU factors, packed in one matrix, and the row swaps of partial pivoting."""
-    device, count, n = a._device, math.prod(a.shape[:-2]), a.shape[-1]
-    factors = copying.copy(a, working_dtype(a))
-    pivots = copying.empty(type(a), a.shape[:-1], dtypes.INT32, device)
-    plan = plan_factor(device._traits, factors.dtype, count, n, cholesky=False)
-    run(device, plan, {"a": factors, "status": pivots})
+    check_matrices("lu_factor", a)
+    factors, pivots = _lu(a, working_dtype(a))
+    return copying.cast(factors, result_dtype(a)), pivots
+
+
+def _is_for_lapack(a: Array) -> bool:
+    traits = a._device._traits
+    return traits.is_cpu and not is_small(traits, a.shape[-1])
+
+
+def _lu(a: A, dtype: DType) -> tuple[A, A]:
+    """Return factors of `dtype` with no gaps, and their pivots."""
+    device, (*stack, rows, columns) = a._device, a.shape
+    pivots = copying.empty(type(a), (*stack, min(rows, columns)), dtypes.INT32, device)
+    if rows == columns and is_small(device._traits, rows):
+        factors = copying.copy(a, dtype)
+        plan = plan_factor(device._traits, dtype, math.prod(stack), rows, cholesky=False)
+        run(device, plan, {"a": factors, "status": pivots})
+    else:
+        factors = views.matrix_transpose("lu", copying.copy(views.matrix_transpose("lu", a), dtype))
+        run_steps(device, plan_lu(device._traits, factors._layout), a=factors, pivots=pivots)
     return factors, pivots
-
-
-def _cleared_flag(a: Array) -> Array:
-    return copying.full("fill", Array, (), 0, dtypes.INT32, a._device)
