@@ -6,7 +6,7 @@ more than one work-group. Each function takes the widest real dtype of the devic
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 import clarray as xp
 from clarray._kernels.fft import fft_lines as fourier_lines
@@ -209,6 +209,12 @@ def factorizations(real):
     assert_near(xp.linalg.inv(a), np.linalg.inv(wide(a)))
     assert_near(xp.linalg.det(a), np.linalg.det(wide(a)))
     assert_near(xp.linalg.cholesky(a @ a.mT), np.linalg.cholesky(wide(a @ a.mT)))
+    a = random((67, 67), real) / 32 + np.eye(67, dtype=real)[::-1]
+    assert_near(xp.linalg.solve(a[:35, 32:], a[:35, :9]), np.linalg.solve(a[:35, 32:], a[:35, :9]))
+    assert_near(xp.linalg.det(a), np.linalg.det(wide(a)))
+    assert_near(xp.linalg.cholesky(a @ a.mT), np.linalg.cholesky(wide(a @ a.mT)))
+    tall = random((530, 6), real)
+    assert_near(xp.linalg.lu_factor(tall)[0], linalg.lu_factor(wide(tall))[0])
 
 
 @family
