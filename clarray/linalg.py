@@ -19,7 +19,7 @@ from clarray._array import CLArray
 from clarray._ops.core import copying
 from clarray._ops.core.delivery import deliver
 from clarray._ops.core.host import as_array, as_arrays
-from clarray._ops.linalg import contractions, factorizations, lapack, norms
+from clarray._ops.linalg import contractions, factorizations, lapack, norms, orthogonal
 from clarray._ops.linalg.decompositions import EigResult, QRResult, SlogdetResult, SVDResult
 from clarray._ops.shape import views
 from clarray._types.dtypes import INT32, DTypeLike
@@ -151,11 +151,12 @@ def lstsq(a: CLArray, b: CLArray, rcond: float | None = None) -> tuple[CLArray, 
 
     That is the sums of the squared residuals, and the rank and the singular values of `a`.
 
-    The host's LAPACK computes it, so the call waits.
+    The host's LAPACK computes it, so the call waits. A GPU first reduces a large, tall problem to a
+    square one.
     """
     a, b = as_arrays("lstsq", CLArray, a, b)
     cutoff = None if rcond is None else to_real("lstsq", "rcond", rcond)
-    solution, residuals, rank, values = lapack.least_squares(a, b, cutoff)
+    solution, residuals, rank, values = orthogonal.least_squares(a, b, cutoff)
     return solution, residuals, copying.cast(rank, INT32), values
 
 
@@ -256,9 +257,10 @@ def qr(x: CLArray, /, mode: Literal["reduced", "complete", "r", "raw"] = "reduce
 
     Mode "r" gives R alone, and "raw" gives LAPACK's reflectors and their factors.
 
-    The host's LAPACK computes it, so the call waits.
+    For "raw", for fewer than 8,192 elements, and on a CPU, the host's LAPACK computes it, so the
+    call waits. On the device, float32 is not widened as it is in NumPy.
     """
-    found = lapack.qr(as_array("qr", CLArray, x), mode)
+    found = orthogonal.qr(as_array("qr", CLArray, x), mode)
     if mode == "r":
         return found[0]
     return tuple(found) if mode == "raw" else QRResult(*found)

@@ -215,6 +215,8 @@ def factorizations(real):
     assert_near(xp.linalg.cholesky(a @ a.mT), np.linalg.cholesky(wide(a @ a.mT)))
     tall = random((530, 6), real)
     assert_near(xp.linalg.lu_factor(tall)[0], linalg.lu_factor(wide(tall))[0])
+    for x in (random((1030, 8), real), random((10_100, 1), real)):
+        assert_near(xp.linalg.qr(x, "r"), np.linalg.qr(wide(x), "r"))
 
 
 @family

@@ -12,7 +12,7 @@ from tests.support import assert_close, assert_equal, random, wide
 
 IS_THOROUGH = "CLARRAY_EXAMPLES" in os.environ
 # Each side of a strip, a panel, and the largest triangle of one launch.
-ORDERS = [13, 32, 33, 65, 130, 259] + [31, 64, 127, 256, 257, 513, 1030] * IS_THOROUGH
+ORDERS = [24, 25, 32, 33, 65, 130, 259] + [31, 64, 127, 256, 257, 513, 1030] * IS_THOROUGH
 DTYPES = ["float32", "complex128"] + ["float64", "complex64"] * IS_THOROUGH
 KINDS = ("random", "graded", "ill-conditioned", "clustered", "huge", "tiny")
 LARGEST_RATIO = 30
@@ -173,12 +173,12 @@ def test_cho_solve(device, n, lower):
 
 
 def test_a_diagonal_whose_reciprocals_are_out_of_range(small_gpu):
-    diagonal = np.float32([3e38, 1e-39, 1, -2e-38] * 5)
+    diagonal = np.float32([3e38, 1e-39, 1, -2e-38] * 7)
     found = xp.linalg.solve_triangular(np.diag(diagonal), diagonal)
-    assert_close(found, np.ones(20), "float32")
+    assert_close(found, np.ones(28), "float32")
 
 
-@pytest.mark.parametrize(("stack", "n", "columns"), [(0, 70, 1), (2, 0, 1), (2, 20, 0)])
+@pytest.mark.parametrize(("stack", "n", "columns"), [(0, 70, 1), (2, 0, 1), (2, 30, 0)])
 def test_empty_operands(device, stack, n, columns):
     a, b = np.tile(np.eye(n, dtype="float32"), (stack, 1, 1)), np.ones((stack, n, columns), "f4")
     assert_equal(xp.linalg.cholesky(a), a)
@@ -192,6 +192,46 @@ def test_empty_operands(device, stack, n, columns):
 def test_unchecked_pivots_that_name_no_row_swap_nothing(device):
     found = xp.linalg.lu_solve((np.eye(3), [2, -1, 10**9]), [1j, 2, 3], check_finite=False)
     assert_equal(found, [3, 2, 1j])
+
+
+@on_gpu
+@each_dtype
+@pytest.mark.parametrize("shape", [(70, 70), (67, 35), (35, 67)] + [(300, 257)] * IS_THOROUGH)
+def test_qr_is_backward_stable(device, dtype, shape):
+    a = hard_matrices(max(shape), dtype)[:, : shape[0], : shape[1]]
+    a[0, :, 3], a[0, :, 9] = 0, a[0, :, 8]
+    for mode in ("reduced", "complete"):
+        q, r = map(np.asarray, xp.linalg.qr(a, mode))
+        assert [q.shape, r.shape] == [each.shape for each in np.linalg.qr(a, mode)]
+        assert not np.tril(r, -1).any()
+        assert_rebuilds(wide(q) @ r, a)
+        assert_rebuilds(wide(q).conj().mT @ q, np.eye(q.shape[-1], dtype=dtype))
+
+
+@pytest.mark.parametrize("shape", [(10_100, 19), (1000, 3, 3)])
+def test_q_and_r_have_lapack_s_signs(small_gpu, shape):
+    a = random(shape) + 4 * np.eye(*shape[-2:], dtype="float32")
+    a[..., 1:, 0] = 0
+    found, expected = xp.linalg.qr(a), np.linalg.qr(wide(a))
+    for actual, wanted in zip(found, expected, strict=True):
+        assert_close(actual, wanted, "float32", ulps=30, scale=abs(wanted).max())
+    assert_equal(xp.linalg.qr(a, "r"), found.R)
+
+
+@on_gpu
+@pytest.mark.parametrize("sides", [(), (3,)])
+@pytest.mark.parametrize("rank", [17, 18])
+def test_a_tall_lstsq(device, sides, rank):
+    a, b = random((2600, 18), "complex64"), random((2600, *sides), "float32", 1)
+    a[:, rank:] = a[:, :1]
+    if sides:
+        b[5, 1] = np.nan
+    for found, expected in zip(xp.linalg.lstsq(a, b), np.linalg.lstsq(a, b), strict=True):
+        if expected.dtype.kind == "i":
+            assert_equal(found, np.int32(rank))
+        else:
+            scale = np.nanmax(abs(expected), initial=0)
+            assert_close(found, expected, expected.dtype, ulps=2, scale=scale)
 
 
 EYE, ONES = np.eye(2, dtype="float32"), np.ones(2, "float32")

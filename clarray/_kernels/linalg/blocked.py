@@ -26,7 +26,6 @@ class _LuTiling(NamedTuple):
     held: int
     strip: int
     panel: int
-    redux: int = 0
 
 
 @cached
@@ -51,7 +50,7 @@ def plan_cholesky(traits: Traits, a: Layout) -> Steps:
         factor(a.part(early), out.part(early))
         conjugates = a if record_of(steps.dtype).is_complex else out
         above = conjugates.part(early, slice(middle, a.rows)).transposed()
-        steps.subtract_product(a.part(late, late), above, out.part(early, late))
+        steps.multiply(a.part(late, late), above, out.part(early, late), subtracts=True)
         factor(a.part(late, late), out.part(late, late))
 
     if a.size:
@@ -93,7 +92,7 @@ def plan_lu(traits: Traits, a: Layout) -> Steps:
         factor(first, middle)
         upper, below = solve_right(first, middle, end), whole.part(slice(middle, None))
         lower = below.part(_ALL, slice(first, middle))
-        steps.subtract_product(below.part(_ALL, slice(middle, end)), lower, upper)
+        steps.multiply(below.part(_ALL, slice(middle, end)), lower, upper, subtracts=True)
         factor(middle, end)
 
     if a.size:

@@ -118,15 +118,16 @@ class Steps:
         )
         self._add(plan, blocks)
 
-    def subtract_product(self, out: Block, a: Block, b: Block) -> None:
-        """Add `out -= a @ b`."""
+    def multiply(self, out: Block, a: Block, b: Block, subtracts: bool = False) -> None:
+        """Add `out = a @ b` or, if it `subtracts`, `out -= a @ b`."""
         down, across = map(abs, out.layout.strides[-2:])
         if down < across:
             out, a, b = out.transposed(), b.transposed(), a.transposed()
-        blocks = {"a": a, "b": b, "c": out, "out": out}
+        blocks, epilogue = {"a": a, "b": b, "out": out}, cast(product_of(self.dtype), self.dtype)
+        if subtracts:
+            blocks["c"] = out
+            epilogue = apply(scalar_ops.SUBTRACT, variable("c", self.dtype), epilogue)
         layouts = {name: block.stacked(self.stack) for name, block in blocks.items()}
-        product = cast(product_of(self.dtype), self.dtype)
-        epilogue = apply(scalar_ops.SUBTRACT, variable("c", self.dtype), product)
         self._add(plan_matmul(self.traits, epilogue, layouts, f"{self.label} (product)"), blocks)
 
     def _add(self, plan: Plan, blocks: Mapping[str, Block]) -> None:

@@ -11,7 +11,7 @@ from clarray._types.dtypes import DType
 from clarray._types.layout import ceil_power_of_two
 
 # Beyond these orders, the blocked kernels are quicker on a GPU, and LAPACK on a CPU.
-_LARGEST_SMALL = {"gpu": 12, "cpu": 64}
+_LARGEST_SMALL = {"gpu": 24, "cpu": 64}
 _TEAM = 32
 
 

@@ -121,14 +121,7 @@ kernel void lu_panel(OPERANDS)
         for (int k = first; k < first + count; k++) {
             global T *column = at.a + k * step;
             const int left = first + count - k;
-#if REDUX
-            uint most;
-            asm volatile("redux.sync.max.u32 %0, %1, 0xffffffff;" : "=r"(most) : "r"((uint)(best >> 32)));
-            if (me % 32 == 0)
-                atomic_max(high_bids + k, most);
-#else
             atomic_max(high_bids + k, (uint)(best >> 32));
-#endif
             barrier(CLK_LOCAL_MEM_FENCE);
             if (high_bids[k] == (uint)(best >> 32))
                 atomic_max(low_bids + k, (uint)best);

@@ -10,7 +10,7 @@ from clarray._types import dtypes
 from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, round_up
 
 # Up to these orders, a work-item solves a column alone.
-_LARGEST_ALONE = {"gpu": 12, "cpu": 64}
+_LARGEST_ALONE = {"gpu": 24, "cpu": 64}
 _LEAST_GROUP = 32
 _STRIP = 8
 _SHARE_BYTES = 64
@@ -86,7 +86,7 @@ def add_triangle(
         if not is_lower:
             early, late = late, early
         add_triangle(steps, a.part(early, early), out.part(early), is_lower, is_unit, largest)
-        steps.subtract_product(out.part(late), a.part(late, early), out.part(early))
+        steps.multiply(out.part(late), a.part(late, early), out.part(early), subtracts=True)
         add_triangle(steps, a.part(late, late), out.part(late), is_lower, is_unit, largest)
         return
     if not is_lower:

@@ -8,32 +8,38 @@ from typing import Any
 
 import numpy as np
 
-from clarray._ops.core import copying, host
+from clarray._ops.core import host
 from clarray._ops.core.base import A, Array
-from clarray._ops.core.promotion import promote
 from clarray._ops.linalg.matrices import check_matrices, check_square, result_dtype, working_dtype
 from clarray._types import dtypes
-from clarray._types.layout import broadcasts_to
+from clarray._types.layout import Layout, broadcasts_to, dense
 from clarray._types.records import record_of
 
 
-def run(function: str, routine: Callable[..., Any], *operands: A, **options: Any) -> list[A]:
-    """Return the results of `routine`, in the precision of the first operand."""
+def run(
+    function: str,
+    routine: Callable[..., Any],
+    *operands: A,
+    stands_for: Layout | None = None,
+    **options: Any,
+) -> list[A]:
+    """Return what `routine` does, in the precision of the first operand or of `stands_for`."""
     x = operands[0]
     arguments = [host.download(each).astype(working_dtype(x), copy=False) for each in operands]
-    real = dtypes.part_dtype(result_dtype(x))
+    shape, _, dtype, _ = stands_for or dense(x.shape, result_dtype(x))
+    real = dtypes.part_dtype(dtype)
     held = {"f": real, "c": dtypes.result_type(real, 1j), "i": dtypes.INT64}
     # Overflow is silent here, as it is on the device.
     with np.errstate(all="ignore"):
         try:
             found = routine(*arguments, **options)
         except np.linalg.LinAlgError as error:
-            raise np.linalg.LinAlgError(f"{function}: {error}, in shape {x.shape}") from None
+            raise np.linalg.LinAlgError(f"{function}: {error}, in shape {shape}") from None
         results = map(np.asarray, found if isinstance(found, tuple) else (found,))
         return [host.upload(function, type(x), y, held[y.dtype.kind], x._device) for y in results]
 
 
-def svd(function: str, x: A, **options: bool) -> list[A]:
+def svd(function: str, x: A, **options: Any) -> list[A]:
     """Return U, S and Vh, or S alone, as NumPy's `options` say."""
     check_matrices(function, x)
     return run(function, np.linalg.svd, x, **options)
@@ -43,14 +49,6 @@ def singular_values(function: str, x: A) -> A:
     """Return the singular values, largest first."""
     check_matrices(function, x)
     return run(function, np.linalg.svdvals, x)[0]
-
-
-def qr(x: A, mode: str) -> list[A]:
-    """Return Q and R, or R alone, or LAPACK's reflectors and their factors."""
-    check_matrices("qr", x)
-    if mode not in ("reduced", "complete", "r", "raw"):
-        raise ValueError(f'qr: mode must be "reduced", "complete", "r" or "raw", not {mode!r}')
-    return run("qr", np.linalg.qr, x, mode=mode)
 
 
 def eigen(function: str, x: A, vectors: bool) -> list[A]:
@@ -87,16 +85,6 @@ def rank(x: A, tol: Any, rtol: Any, hermitian: bool) -> A:
         return np.sum(values > unit * tolerance[..., None], axis=-1)
 
     return run("matrix_rank", routine, x)[0]
-
-
-def least_squares(a: A, b: A, rcond: float | None) -> list[A]:
-    """Return the solution, the sums of squared residuals, the rank and the singular values."""
-    if a.ndim != 2 or b.ndim not in (1, 2) or a.shape[0] != b.shape[0]:
-        raise np.linalg.LinAlgError(
-            f"lstsq: needs a matrix and as many rows of sides, not shapes {a.shape} and {b.shape}"
-        )
-    dtype = promote(a._device, result_dtype(a), result_dtype(b))
-    return run("lstsq", np.linalg.lstsq, copying.cast(a, dtype), b, rcond=rcond)
 
 
 def condition(x: A, order: Any) -> A:
