@@ -44,6 +44,13 @@ def read_buffer(queue: cl.CommandQueue, buffer: cl.Buffer, into: Any, start: int
         cl.enqueue_copy(queue, into, buffer, src_offset=start)
 
 
+def start_write(queue: cl.CommandQueue, buffer: cl.Buffer, values: bytes, start: int) -> cl.Event:
+    """Queue a copy of `values` to byte `start` of `buffer`."""
+    if write := getattr(_extension, "_enqueue_write_buffer", None):
+        return write(queue, buffer, values, start, None, False)
+    return cl.enqueue_copy(queue, buffer, values, dst_offset=start, is_blocking=False)
+
+
 def find_enqueue() -> Callable[..., int] | None:
     """Return clEnqueueNDRangeKernel of the OpenCL loader that pyopencl uses, if it can be found."""
     # A symbol is also looked for in the libraries that pyopencl's own was linked with. Like

@@ -70,7 +70,7 @@ class Queue:
         can_bypass = on_host and is_callable(device)
         self._bypass = Bypass(device, self.commands, self.wait) if can_bypass else None
         self._staging = Staging()
-        self._tables = Tables(self.pool)
+        self._tables = Tables(self.pool, self._staging)
         never_free(self)
         at_the_very_end(self._finish_at_exit)
         if shares_host_memory:
@@ -150,7 +150,7 @@ class Queue:
         """Fill the start of `memory`, which no waiting work uses, with `values` in C order."""
         block = memory.block
         if block.host is None:
-            self._copy(self._staging.write, block.buffer, values.ravel().view(np.uint8))
+            self._copy(self._send, block.buffer, values)
         else:
             with self.lock:
                 self.wait()
@@ -165,7 +165,7 @@ class Queue:
         """Do as `read`, where all the work that writes `memory` has been started."""
         block = memory.loan.block
         if block.host is None:
-            self._copy(self._staging.read, block.buffer, start, into.view(np.uint8))
+            self._copy(self._staging.read, block.buffer, start, into)
         else:
             if not self._is_idle:
                 with self.lock:
@@ -181,7 +181,7 @@ class Queue:
         if host is not None and self._is_idle and not self.late_checks:
             return np.ndarray((), dtype, host, offset * dtype.itemsize)[()]
         into = np.empty(1, dtype)
-        self.read(memory, offset * dtype.itemsize, into)
+        self.read_settled(memory, offset * dtype.itemsize, into)
         return into[0]
 
     def raise_late_errors(self) -> None:
@@ -232,22 +232,22 @@ class Queue:
             self.wait()
 
     def _copy(self, move: Callable[..., None], *arguments: Any) -> None:
-        """Copy to or from the host, which waits for the queue and may be a block's first use."""
-
-        def attempt() -> None:
-            with self.lock:
-                if self._backlog.stretches:
-                    self.wait()
-                move(self._queue, *arguments)
-
-        try:
-            attempt()
-        except cl.MemoryError:
-            self.pool.release()
+        """Copy to or from the host, which may wait for the queue, and be a block's first use."""
+        for is_last in (False, True):
             try:
-                attempt()
+                with self.lock:
+                    if self._backlog.stretches:
+                        self.wait()
+                    return move(self._queue, *arguments)
             except cl.MemoryError as error:
-                raise self.pool.exhausted(f"copying {arguments[-1].nbytes:,} bytes") from error
+                if is_last:
+                    raise self.pool.exhausted(f"copying {arguments[-1].nbytes:,} bytes") from error
+            self.pool.release()
+        return None
+
+    def _send(self, queue: cl.CommandQueue, buffer: cl.Buffer, values: npt.NDArray[Any]) -> None:
+        self._is_idle = False
+        self._staging.write(queue, buffer, values)
 
     def _set_logs(self, logs: list[list[Launched]]) -> None:
         # Should Ctrl-C end the wait, a log that was to stop has stopped and none has started.

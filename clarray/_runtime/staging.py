@@ -6,6 +6,7 @@ the host copies others. Users' arrays are not pinned themselves: a fork can lose
 """
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -13,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
-from clarray._runtime.pyopencl_private import read_buffer
+from clarray._runtime.pyopencl_private import read_buffer, start_write
 
 Bytes: TypeAlias = npt.NDArray[np.uint8]
 
@@ -21,6 +22,9 @@ _CHUNK_BYTES = 4 << 20
 _THREADS = 8
 # Below this, the driver's own copy is quicker than starting threads.
 _LEAST_BYTES = 32 << 20
+# Up to this, the host copies what it sends, so that it need not wait for the device.
+_MOST_SENT_BYTES = 1 << 16
+_MOST_IN_FLIGHT = 64
 
 
 class Staging:
@@ -28,24 +32,37 @@ class Staging:
 
     def __init__(self) -> None:
         self._pinned: list[Bytes] = []
+        # A write's event holds its bytes, and waits for the write when it is dropped.
+        self._sent: deque[cl.Event] = deque(maxlen=_MOST_IN_FLIGHT)
 
-    def write(self, queue: cl.CommandQueue, buffer: cl.Buffer, values: Bytes) -> None:
-        """Copy `values` to the start of `buffer`."""
+    def send(self, queue: cl.CommandQueue, buffer: cl.Buffer, start: int, values: bytes) -> None:
+        """Queue a copy of `values` to byte `start` of `buffer`."""
+        self._sent.append(start_write(queue, buffer, values, start))
 
-        def send(pinned: Bytes, first: int) -> None:
+    def write(self, queue: cl.CommandQueue, buffer: cl.Buffer, given: npt.NDArray[Any]) -> None:
+        """Copy an array, in C order, to the start of `buffer`."""
+        if given.nbytes <= _MOST_SENT_BYTES:
+            self.send(queue, buffer, 0, given.tobytes())
+            return
+        values = given.ravel().view(np.uint8)
+
+        def put(pinned: Bytes, first: int) -> None:
             pinned[:] = values[first : first + pinned.size]
             cl.enqueue_copy(queue, buffer, pinned, dst_offset=first)
 
         if values.size < _LEAST_BYTES:
             cl.enqueue_copy(queue, buffer, values)
         else:
-            self._in_chunks(queue, values.size, send)
+            self._in_chunks(queue, values.size, put)
 
-    def read(self, queue: cl.CommandQueue, buffer: cl.Buffer, start: int, into: Bytes) -> None:
-        """Fill `into` from byte `start` of `buffer` on."""
-        if into.size < _LEAST_BYTES:
-            read_buffer(queue, buffer, into, start)
+    def read(
+        self, queue: cl.CommandQueue, buffer: cl.Buffer, start: int, vector: npt.NDArray[Any]
+    ) -> None:
+        """Fill a contiguous `vector` from byte `start` of `buffer` on."""
+        if vector.nbytes < _LEAST_BYTES:
+            read_buffer(queue, buffer, vector, start)
             return
+        into = vector.view(np.uint8)
 
         def fetch(pinned: Bytes, first: int) -> None:
             cl.enqueue_copy(queue, pinned, buffer, src_offset=start + first)

@@ -1,28 +1,26 @@
 """Tables of steps, kept on the device because a loop runs the same ones again and again."""
 
 import functools
-from collections import deque
 
 import pyopencl as cl
 
 from clarray._runtime.launch import TABLE_BYTES
 from clarray._runtime.pool import Block, Pool
+from clarray._runtime.staging import Staging
 
 _BLOCK_BYTES = 1 << 22
 _ALIGNMENT = 128
-_MOST_IN_FLIGHT = 64
 
 
 class Tables:
     """The tables of one queue. Its callers hold that queue's lock."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, staging: Staging) -> None:
+        self._staging = staging
         self._pool = pool
         self._places: dict[bytes, int] = {}
         # The start of the block is for launches that bypass the driver.
         self._end = TABLE_BYTES
-        # A write's event holds its bytes, and waits for the write when it is dropped.
-        self._sent: deque[cl.Event] = deque(maxlen=_MOST_IN_FLIGHT)
 
     @functools.cached_property
     def block(self) -> Block:
@@ -38,8 +36,6 @@ class Tables:
                 self._places, self._end = {}, TABLE_BYTES
             place = self._end
             self._end += len(table) + -len(table) % _ALIGNMENT
-            buffer = self.block.buffer
-            sent = cl.enqueue_copy(queue, buffer, table, dst_offset=place, is_blocking=False)
-            self._sent.append(sent)
+            self._staging.send(queue, self.block.buffer, place, table)
             self._places[table] = place
         return place

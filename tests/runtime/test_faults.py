@@ -15,7 +15,7 @@ import pytest
 import clarray as xp
 from clarray._ops.core.copying import _prepare_fill
 from clarray._ops.core.running import run
-from clarray._runtime import pool, queue, waiting
+from clarray._runtime import pool, queue, staging, waiting
 from clarray._runtime.launch import Plan
 from clarray._runtime.prepared import PreparedLaunch
 from tests.processes import output_of, run_python
@@ -74,12 +74,15 @@ def test_a_driver_that_claims_memory_at_first_use_is_asked_twice(separate_memory
     # The last launch of a stretch goes through pyopencl.
     monkeypatch.setattr(queue, "LAUNCHES_PER_STRETCH", 0)
     monkeypatch.setattr(separate_memory._queue, "_left_in_stretch", 0)
-    for name, doing in (("enqueue_copy", "copying 16 bytes"), ("enqueue_nd_range_kernel", "add")):
-        original = getattr(cl, name)
-        monkeypatch.setattr(cl, name, failing(original, 2))
+    for module, name, doing in (
+        (staging, "start_write", "copying 16 bytes"),
+        (cl, "enqueue_nd_range_kernel", "add"),
+    ):
+        original = getattr(module, name)
+        monkeypatch.setattr(module, name, failing(original, 2))
         with pytest.raises(MemoryError, match=f"ran out of memory .*{doing}: arrays hold"):
             (xp.asarray([1, 2]) + 40).tolist()
-        monkeypatch.setattr(cl, name, failing(original, 1))
+        monkeypatch.setattr(module, name, failing(original, 1))
         assert_equal(xp.asarray([1, 2]) + 40, [41, 42])
 
 

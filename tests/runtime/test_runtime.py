@@ -14,6 +14,7 @@ import pytest
 import clarray as xp
 from clarray._runtime import programs, tables
 from clarray._runtime.pool import Pool
+from clarray._runtime.staging import Staging
 from tests.processes import output_of, run_python
 from tests.support import assert_equal
 
@@ -65,6 +66,14 @@ print(selection._found, tuple(xp.cache_info()), "array_api_compat" in sys.module
     assert run_python(code).stdout == "[] (0, 0, 0) False\n"
 
 
+@pytest.fixture
+def twin():
+    """Make another device the default, which is like the first."""
+    first = xp.devices()[0]
+    with xp.use_device(first._posing_as(first._traits)):
+        yield
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -76,12 +85,12 @@ print(selection._found, tuple(xp.cache_info()), "array_api_compat" in sys.module
         xp.meshgrid,
     ],
 )
-def test_operands_on_two_devices_raise(small_gpu, call):
+def test_operands_on_two_devices_raise(twin, call):
     with pytest.raises(ValueError, match=r"two devices.*to_device"):
         call(xp.arange(2), xp.arange(2, device=0))
 
 
-def test_results_and_host_operands_follow_the_array(small_gpu):
+def test_results_and_host_operands_follow_the_array(twin):
     x = xp.arange(2, device=0)
     for result in (x + np.arange(2), xp.concat([[1], x]), xp.ones_like(x), xp.full(2, x[0])):
         assert result.device is x.device
@@ -179,7 +188,8 @@ def test_a_table_of_steps_is_sent_once_while_there_is_room(separate_memory, monk
 
     host = np.arange(9.0, dtype="float32")
     x, compiled, queue = xp.asarray(host), xp.compile(shift), separate_memory._queue
-    monkeypatch.setattr(queue, "_tables", tables.Tables(queue.pool))
+    staging = Staging()
+    monkeypatch.setattr(queue, "_tables", tables.Tables(queue.pool, staging))
     monkeypatch.setattr(tables, "_BLOCK_BYTES", tables.TABLE_BYTES + 4096)
     for values, sent in (([1.0, 2.0] * 3, 2), ([*range(3, 33), 1], 33)):
         for by in map(float, values):
@@ -187,7 +197,15 @@ def test_a_table_of_steps_is_sent_once_while_there_is_room(separate_memory, monk
             shift(host, by)
             host[0], x[0] = host[-1], float(x[-1])
         assert_equal(x, host)
-        assert len(queue._tables._sent) == sent
+        assert len(staging._sent) == sent
+
+
+def test_a_small_upload_keeps_its_values_without_waiting(separate_memory):
+    values, arrays = np.zeros((3, 2), np.float32), []
+    for _ in range(200):
+        arrays.append(xp.asarray(values.T))
+        values += np.arange(2, dtype=np.float32)
+    assert [x.tolist() for x in arrays] == [[[0] * 3, [n] * 3] for n in range(200)]
 
 
 def test_pyopencls_public_ways_serve_where_the_private_are_missing(tmp_path):
