@@ -7,15 +7,12 @@ have been shown.
 import functools
 import weakref
 from collections.abc import Iterable, Sequence
-from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 from clarray._graph.operation import Node, result_of
 from clarray._runtime.pool import Loan, Memory
 
 _MOST_KNOWN = 256
-_loans_of = itemgetter(1)
 
 
 class Known:
@@ -29,8 +26,8 @@ class Known:
     memory: weakref.ref[Memory]
 
     def __init__(self) -> None:
-        # Some of its integers, and the least and the greatest value that they can have.
-        self.bounds: Any = None
+        # A few views of its integers, each with the least and the greatest value that it can have.
+        self.bounds: tuple[Any, ...] = ()
         # How often the device has been asked for such bounds.
         self.looks = 0
         # A place in bytes, and a copy of the bytes from there on.
@@ -71,15 +68,16 @@ def written_by(node: Node) -> Sequence[Loan]:
 
 def forget_written(nodes: Sequence[Node]) -> None:
     """Forget what some nodes make untrue."""
-    if known.keys().isdisjoint(map(id, chain.from_iterable(map(_loans_of, nodes)))):
-        return
-    for node in nodes:
-        operation = node[0]
-        if operation.recipe is None:
-            forget(written_by(node))
-        else:
-            # As `result_of` does.
-            known.pop(id(node[1][len(operation.arrays) - 1]), None)
+    # This is `written_by` written out for speed.
+    drop = known.pop
+    for operation, loans, _, _ in nodes:
+        if operation.recipe is not None:
+            drop(id(loans[len(operation.arrays) - 1]), None)
+            continue
+        only_read = operation.plan.only_read
+        for name, loan in zip(operation.arrays, loans):  # noqa: B905
+            if name not in only_read:
+                drop(id(loan), None)
 
 
 def forget(loans: Iterable[Loan]) -> None:

@@ -150,3 +150,14 @@ def test_keys_with_arrays(device, make):
     for value, there in ((7, 7), (values, xp.asarray(values))):
         x[key], array[given] = value, there
         assert_array_equal(array.get(), x, strict=True)
+
+
+@pytest.mark.parametrize("step", [2, -2])
+def test_the_last_of_many_repeated_picks_wins(device, step):
+    x, values = np.zeros((6, 14), np.float32), np.arange(1, 61, dtype=np.float32).reshape(2, 30)
+    i, j = np.random.default_rng(0).integers(-3, 3, (2, 2, 30))
+    array = xp.asarray(x)
+    for lib, target in ((np, x), (xp, array)):
+        target[1:, ::step][lib.asarray(i), lib.asarray(j)] = lib.asarray(values)
+        target[0, ::step][lib.asarray(i)] = lib.asarray(values)
+    assert_array_equal(array.get(), x)

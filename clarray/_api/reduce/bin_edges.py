@@ -66,7 +66,7 @@ def choose_edges(
     dtype = result_type(low, high, *([x.dtype] if follows_data else []))
     dtype = on_device(floating(dtype, x.device), x.device)
     values = np.linspace(low, high, count + 1, dtype=dtype)
-    if follows_data and np.any(values[:-1] >= values[1:]):
+    if follows_data and (values[:-1] >= values[1:]).any():
         raise ValueError(f"{function}: {count} bins are too many for the range [{low}, {high}]")
     return host.upload(function, CLArray, values, dtype, x.device), True
 
@@ -94,7 +94,7 @@ def _edges_without_waiting(function: str, x: CLArray, count: int, must_differ: b
 
 
 def _extremes(x: CLArray) -> Any:
-    return host.download(stack([x.min(), x.max()]))
+    return [host.download(end)[()] for end in (x.min(), x.max())]
 
 
 def _span(low: Any, high: Any) -> Any:

@@ -79,13 +79,13 @@ def histogram(
     """
     x, weights = _sample("histogram", a, weights)
     edges, is_even = choose_edges("histogram", x, bins, range, weights is not None)
-    places, count = histograms.find_bins(x, edges, is_even), max(edges.size - 1, 0)
     if weights is not None and record_of(weights.dtype).is_complex:
+        places, count = histograms.find_bins(x, edges, is_even), max(edges.size - 1, 0)
         totals = copying.empty(CLArray, (count,), weights.dtype, x.device)
         for part in (parts.real_part, parts.imaginary_part):
             part(totals)[...] = histograms.bincount(places, count, part(weights))
     else:
-        totals = histograms.bincount(places, count, weights)
+        totals = histograms.tally(x, edges, is_even, weights)
         totals = totals if weights is None else copying.cast(totals, weights.dtype)
     return (totals / _widths(edges) / totals.sum() if density else totals), edges
 

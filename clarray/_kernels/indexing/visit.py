@@ -113,6 +113,24 @@ def plan_claim(traits: Traits, picks: Layout, span: int, pair: Pair | None = Non
 
 
 @cached
+def plan_award(traits: Traits, picks: Layout, out: Layout, pair: Pair | None) -> Plan:
+    """Plan `out[picks] = x0` for a vector `out`, whose elements each fetch their last pick's value.
+
+    `x0` is dense, with the shape of `picks`. `claims` is as for `plan_claim`.
+    """
+    bits = dtypes.bits_dtype(out.dtype)
+    layouts = {
+        "x0": _stationary(out.shape, bits),
+        "claims": dense(out.shape, dtypes.UINT32),
+        "out": out._replace(dtype=bits),
+    }
+    claiming = plan_claim(traits, picks, out.size, pair)
+    awarding = plan_visit(traits, "award", layouts, {"reach": picks.size})
+    launches = claiming.launches[0], *awarding.launches
+    return Plan(launches, only_read=claiming.only_read | awarding.only_read)
+
+
+@cached
 def plan_search(traits: Traits, table: Layout, x: Layout, right: bool) -> Plan:
     """Plan `out`, dense int64: where `x0` belongs in the sorted `table`, which is not empty."""
     layouts = {

@@ -1,5 +1,5 @@
 // Finds the last of the picks of each element. In a first launch, every pick claims its element with
-// its own number, and the highest stays. A second one copies the picks, cancelling those that lost.
+// its number from 1, and the highest stays. A second one copies the picks, cancelling those that lost.
 
 INLINE void visit(Cursor at, const Params *p, index_t number)
 {
@@ -10,7 +10,7 @@ INLINE void visit(Cursor at, const Params *p, index_t number)
     }
     global uint *claim = at.claims + (index_t)(pick < 0 ? pick + p->span : pick);
     if (p->judging)
-        *at.out = *claim == number ? pick : LONG_MIN;
+        *at.out = *claim == number + 1 ? pick : LONG_MIN;
     else
-        atomic_max(claim, (uint)number);
+        atomic_max(claim, (uint)number + 1);
 }

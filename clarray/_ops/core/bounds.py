@@ -14,13 +14,14 @@ from clarray._ops.core.base import A, Array
 
 # Looking through more at each upload would cost more than the one wait that it might save.
 _MOST_LOOKED_AT = 1 << 16
+_MOST_VIEWS = 4
 
 
 def facts(x: Array) -> bounds.Known:
     """Return what is known of the memory of `x`, as all the operations so far will leave it."""
     if modes and current_trace() is not None:
         return bounds.Known()
-    window_of(x._device).note_writes()
+    (x._device._queue.window or window_of(x._device)).note_writes()
     return bounds.about(x._memory)
 
 
@@ -28,7 +29,8 @@ def learn(x: A, low: int, high: int, known: bounds.Known | None = None) -> A:
     """Return `x`, whose integers lie from `low` to `high` now, or as of the facts `known`."""
     layout, offset = x._layout, x._offset
     where = range(offset, offset + prod(layout.shape)) if layout.is_contiguous else None
-    (known or facts(x)).bounds = layout, offset, where, (low, high)
+    known = known or facts(x)
+    known.bounds = (layout, offset, where, (low, high)), *known.bounds[: _MOST_VIEWS - 1]
     return x
 
 
@@ -44,13 +46,14 @@ def learn_from(x: A, values: npt.NDArray[Any], is_index: bool = False) -> A:
 
 def of(x: Array) -> tuple[int, int] | None:
     """Return values that no integer of `x` is below or above, if the host knows any."""
-    if id(x._memory.loan) not in bounds.known or (known := facts(x).bounds) is None:
+    if id(x._memory.loan) not in bounds.known:
         return None
-    layout, offset, where, limits = known
     own, start = x._layout, x._offset
-    if layout != own or offset != start:
-        first, last = own.extent
-        is_inside = where is not None and start + first in where and start + last in where
-        if not is_inside or layout.dtype != own.dtype:
-            return None
-    return limits
+    for layout, offset, where, limits in facts(x).bounds:
+        if layout == own and offset == start:
+            return limits
+        if where is not None and layout.dtype == own.dtype:
+            first, last = own.extent
+            if start + first in where and start + last in where:
+                return limits
+    return None

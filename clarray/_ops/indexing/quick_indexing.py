@@ -15,7 +15,7 @@ from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, variable
 from clarray._kernels.codegen.planning import cached, cached_widely
-from clarray._kernels.indexing.visit import Pair, plan_claim, plan_move
+from clarray._kernels.indexing.visit import Pair, plan_award, plan_claim, plan_move
 from clarray._ops.core import bounds, copying
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import kernel_scalar
@@ -36,6 +36,7 @@ _ALL = slice(None)
 _BASIC_TYPES = frozenset({int, slice, NoneType, EllipsisType})
 _NUMBERS = frozenset({int, float, bool, np.float64, np.float32})
 _PICKS = ("picks", "others")
+_MOST_AWARDS_PER_PICK = 8
 _is_dense = cached(masks.is_dense)
 
 
@@ -57,9 +58,10 @@ class _Move(Shortcut):
 
     __slots__ = ("claim", "span")
 
-    # If repeated picks must be cancelled first: of the picks and so many zeros, giving new picks.
-    claim: Shortcut | None
+    # If picks may repeat, they are followed by so many zeros. With a `claim`, that takes both, and
+    # gives the picks that remain.
     span: int
+    claim: Shortcut | None
 
 
 def read(x: A, key: Any, view_of: ViewOf) -> A | None:
@@ -116,11 +118,13 @@ def assign(x: Array, key: Any, value: Any, view_of: ViewOf) -> bool:
     loans, offsets = _checked(view, arrays, places)
     if loan in loans:
         return False
-    if claim := call.claim:
+    if call.span:
         claims = copying.full("assignment", type(x), (call.span,), 0, dtypes.UINT32, x._device)
+        loans.append(claims._memory.loan)
+        offsets.append(0)
+    if claim := call.claim:
         kept = claim.result(type(x))
-        loans += claims._memory.loan, kept._memory.loan
-        claim.submit((claim.operation, loans, (*offsets, 0, 0), ()))
+        claim.submit((claim.operation, (*loans, kept._memory.loan), (*offsets, 0), ()))
         loans, offsets = [kept._memory.loan], [0]
     loans, offsets = (value._memory.loan, *loans, loan), (value._offset, *offsets, view._offset)
     call.submit((call.operation, loans, offsets, ()), True)
@@ -242,28 +246,35 @@ def _prepare_move(
     if pair:
         wrap, pitch = 0, 1
     x, out = (base, dense(shape, view.dtype)) if values is None else (values, base)
-    in_order, claim, span = False, None, wrap or indexed.reach + 1
-    if values is not None and values_differ(base, values):
-        in_order = writes_in_order(traits, base.size, picks[0].size)
-        if not in_order:
-            if not can_claim(traits, span, picks[0].size):
-                return None
-            kept = dense(picks[0].shape, dtypes.INT64)
-            named = dict(zip(_PICKS, picks, strict=False), claims=dense((span,), dtypes.UINT32))
-            plan = plan_claim(traits, picks[0], span, pair)
-            claim = Shortcut(device, _operation(device, {**named, "out": kept}, plan), kept)
-            picks, pair = [kept], None
-    scatters, reach = values is not None, indexed.reach
-    plan = plan_move(traits, scatters, x, picks[0], out, wrap, pitch, reach, in_order, None, pair)
-    layouts = {"x0": x, **dict(zip(_PICKS, picks, strict=False)), "out": out}
-    call = _Move(device, _operation(device, layouts, plan), out)
-    call.claim, call.span = claim, span
-    return call
+    named, count, reach = dict(zip(_PICKS, picks, strict=False)), picks[0].size, indexed.reach
+    is_contested = values is not None and values_differ(base, values)
+    in_order = is_contested and writes_in_order(traits, base.size, count)
+    claim, span = None, (wrap or reach + 1) if is_contested and not in_order else 0
+    if span:
+        if not can_claim(traits, span, count):
+            return None
+        named["claims"] = dense((span,), dtypes.UINT32)
+        is_listed = x.shape == shape and x.is_contiguous and base.size == count
+        # Reading at random is quicker than writing so.
+        if is_listed and span <= _MOST_AWARDS_PER_PICK * count and min(indexed.strides) > 0:
+            plan = plan_award(traits, picks[0], Layout((span,), (pitch,), view.dtype), pair)
+            return _move(device, {"x0": x, **named, "out": out}, plan, span, None)
+        kept = dense(picks[0].shape, dtypes.INT64)
+        plan = plan_claim(traits, picks[0], span, pair)
+        claim = _move(device, {**named, "out": kept}, plan, 0, None)
+        named, pair = {"picks": kept}, None
+    given = values is not None, x, named["picks"], out, wrap, pitch, reach, in_order, None, pair
+    return _move(device, {"x0": x, **named, "out": out}, plan_move(traits, *given), span, claim)
 
 
 def _with_last_axes(x: Layout, count: int) -> Layout:
     return x._replace(shape=x.shape + (1,) * count, strides=x.strides + (0,) * count)
 
 
-def _operation(device: Device, layouts: dict[str, Layout], plan: Plan) -> Operation:
-    return Operation(device._traits, {name: x.stored for name, x in layouts.items()}, (), plan)
+def _move(
+    device: Device, layouts: dict[str, Layout], plan: Plan, span: int, claim: Shortcut | None
+) -> _Move:
+    stored = {name: layout.stored for name, layout in layouts.items()}
+    call = _Move(device, Operation(device._traits, stored, (), plan), layouts["out"])
+    call.span, call.claim = span, claim
+    return call

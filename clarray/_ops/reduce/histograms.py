@@ -4,6 +4,7 @@ from clarray._kernels.reduce import histograms as planners
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import default_float, promote
+from clarray._ops.core.remembering import remembered
 from clarray._ops.core.running import run
 from clarray._ops.creation import ranges
 from clarray._ops.indexing import searching
@@ -35,6 +36,12 @@ def find_bins(x: A, edges: A, is_even: bool, outer: A | None = None) -> A:
     )
     run(x._device, plan, {"x0": x, "edges": edges, "out": out})
     return out
+
+
+@remembered
+def tally(x: A, edges: A, is_even: bool, weights: A | None) -> A:
+    """Do `find_bins` and then `bincount`."""
+    return bincount(find_bins(x, edges, is_even), max(edges.size - 1, 0), weights)
 
 
 def bincount(places: A, bins: int, weights: A | None) -> A:
