@@ -12,8 +12,8 @@ _TABLE = np.arange(20, dtype=np.float32).reshape(5, 4) % 7
 
 @pytest.fixture
 def reads(monkeypatch):
-    made, read = [], Queue.read
-    monkeypatch.setattr(Queue, "read", lambda *given: made.append(read(*given)))
+    made, read = [], Queue.read_settled
+    monkeypatch.setattr(Queue, "read_settled", lambda *given: made.append(read(*given)))
     return made
 
 

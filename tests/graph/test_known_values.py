@@ -113,8 +113,9 @@ def test_an_element_is_read_as_it_was_when_it_was_taken():
 def test_elements_are_read_a_page_at_a_time(separate_memory, reads):
     values = np.arange(1300) * (1 + 2j)
     x = xp.asarray(values.astype(np.complex64))
-    assert [complex(x[place]) for place in range(0, 1300, 7)] == values[::7].tolist()
-    assert len(reads) == (3 if xp._graph.modes.DEFAULT.defers else 186)
+    with xp.fusion(True):
+        assert [complex(x[place]) for place in range(0, 1300, 7)] == values[::7].tolist()
+    assert len(reads) == 3
     assert (float(x[5].imag), float(x[5].real), float(x.imag[-1])) == (10, 5, 2598)
 
 

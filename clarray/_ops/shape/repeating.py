@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from clarray._kernels.codegen.planning import cached
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A
 from clarray._ops.creation import ranges
@@ -11,7 +12,7 @@ from clarray._ops.indexing import gathering, searching
 from clarray._ops.reduce import reductions, scans
 from clarray._ops.shape import views
 from clarray._types import dtypes
-from clarray._types.layout import to_shape
+from clarray._types.layout import Layout, dense, to_shape
 from clarray._types.records import record_of
 
 
@@ -51,13 +52,19 @@ def cycled(x: A, count: int) -> A:
 
 
 def _repeat_evenly(x: A, count: int, axis: int) -> A:
+    stretched, joined = _stretched(x._layout, count, axis)
+    return copying.copy(x._rearranged(stretched))._rearranged(joined)
+
+
+@cached
+def _stretched(x: Layout, count: int, axis: int) -> tuple[Layout, Layout]:
+    """Return the layout with a new axis that repeats, and that of its copy with the two joined."""
     if count < 0:
         raise _negative(count)
-    before, after = x.shape[:axis], x.shape[axis + 1 :]
-    shape = to_shape("repeat", (*before, x.shape[axis] * count, *after))
-    stretched = views.insert_axes(x, (axis + 1,))
-    stretched = views.broadcast_to("repeat", stretched, (*before, x.shape[axis], count, *after))
-    return views.reshape("repeat", copying.copy(stretched), shape)
+    sizes, steps, after = x.shape, x.strides, axis + 1
+    shape = to_shape("repeat", (*sizes[:axis], sizes[axis] * count, *sizes[after:]))
+    sizes, steps = (*sizes[:after], count, *sizes[after:]), (*steps[:after], 0, *steps[after:])
+    return x.moved(0, sizes, steps), dense(shape, x.dtype)
 
 
 def _ends(counts: A, on_host: Any) -> A:
