@@ -154,9 +154,11 @@ def test_keys_with_arrays(device, make):
 
 
 @pytest.mark.parametrize("step", [2, -2])
-def test_the_last_of_many_repeated_picks_wins(device, step):
-    x, values = np.zeros((6, 14), np.float32), np.arange(1, 61, dtype=np.float32).reshape(2, 30)
-    i, j = np.random.default_rng(0).integers(-3, 3, (2, 2, 30))
+@pytest.mark.parametrize("count", [30, 600])
+def test_the_last_of_many_repeated_picks_wins(device, step, count):
+    x = np.zeros((6, 14), np.float32)
+    values = np.arange(1, 1 + 2 * count, dtype=np.float32).reshape(2, count)
+    i, j = np.random.default_rng(0).integers(-3, 3, (2, 2, count))
     array = xp.asarray(x)
     for lib, target in ((np, x), (xp, array)):
         target[1:, ::step][lib.asarray(i), lib.asarray(j)] = lib.asarray(values)

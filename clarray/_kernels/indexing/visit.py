@@ -78,6 +78,34 @@ def plan_move(
 
 
 @cached
+def plan_few(
+    traits: Traits,
+    x: Layout,
+    picks: Layout,
+    out: Layout,
+    steps: tuple[int, int, int],
+    pair: Pair | None,
+) -> Plan:
+    """Plan a scatter in which the last pick of an element wins. The picks are dense and valid.
+
+    `steps` are the `wrap`, `pitch` and `reach` of `plan_move`. Each element reads all the picks.
+    """
+    bits = dtypes.bits_dtype(out.dtype)
+    layouts = {
+        "x0": x.broadcast(out.shape)._replace(dtype=bits),
+        "picks": picks.broadcast(out.shape),
+        "first": _stationary(out.shape, picks.dtype),
+        "out": out._replace(dtype=bits),
+    }
+    params: dict[str, Any] = dict(zip(("wrap", "pitch", "reach"), steps, strict=True))
+    params["rivals"] = picks.size - 1
+    if pair is not None:
+        layouts["others"], params["axes"] = pair.others.broadcast(out.shape), pair.axes
+    plan = plan_visit(traits, "few", layouts, params, picks.size, {"first": "picks"})
+    return dataclasses.replace(plan, only_read=frozenset({"x0", "picks", "others"}))
+
+
+@cached
 def plan_check(traits: Traits, picks: Layout, lowest: int, size: int) -> Plan:
     """Plan `out`, a dense copy of `picks` with NOWHERE for those not from `lowest` to `size - 1`.
 
@@ -182,7 +210,7 @@ def plan_visit(
         group_size=group_size,
         params={"count": nest.size, "share": share, **params},
         bind=bind,
-        label=name,
+        label="scatter" if name == "few" else name,
     )
     read = frozenset() if bind else frozenset(array[0] for array in operands.inputs)
     return dataclasses.replace(plan, only_read=read)
@@ -203,7 +231,7 @@ def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None
     if name in ("gather", "scatter"):
         source.define(SCATTERS=name == "scatter", CHECKS=bool(operands.scalars))
         name = "move"
-    if name in ("move", "claim"):
+    if name in ("move", "claim", "few"):
         source.define(PAIRED=any(array[0] == "others" for array in operands.inputs))
         source.include("picks.h")
     if operands.scalars:

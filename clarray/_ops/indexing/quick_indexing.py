@@ -15,7 +15,7 @@ from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, variable
 from clarray._kernels.codegen.planning import cached, cached_widely
-from clarray._kernels.indexing.visit import Pair, plan_award, plan_claim, plan_move
+from clarray._kernels.indexing.visit import Pair, plan_award, plan_claim, plan_few, plan_move
 from clarray._ops.core import bounds, copying
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import kernel_scalar
@@ -37,6 +37,9 @@ _BASIC_TYPES = frozenset({int, slice, NoneType, EllipsisType})
 _NUMBERS = frozenset({int, float, bool, np.float64, np.float32})
 _PICKS = ("picks", "others")
 _MOST_AWARDS_PER_PICK = 8
+# Up to these, comparing each pick with the others takes a GPU no longer than more launches would.
+_MOST_COMPARED_PICKS = 1 << 10
+_MOST_COMPARISONS = 1 << 24
 _is_dense = cached(masks.is_dense)
 
 
@@ -250,6 +253,10 @@ def _prepare_move(
     is_contested = values is not None and values_differ(base, values)
     in_order = is_contested and writes_in_order(traits, base.size, count)
     claim, span = None, (wrap or reach + 1) if is_contested and not in_order else 0
+    is_few = count <= _MOST_COMPARED_PICKS and count * base.size <= _MOST_COMPARISONS
+    if span and is_few and not traits.is_cpu and all(each.is_contiguous for each in picks):
+        plan = plan_few(traits, x, picks[0], out, (wrap, pitch, reach), pair)
+        return _move(device, {"x0": x, **named, "out": out}, plan, 0, None)
     if span:
         if not can_claim(traits, span, count):
             return None
