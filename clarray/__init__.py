@@ -122,7 +122,7 @@ from clarray._api.indexing.searching import (
 )
 from clarray._api.indexing.take import repeat, take, take_along_axis
 from clarray._api.io.save_load import load, save
-from clarray._api.linalg.products import addmm, matmul
+from clarray._api.linalg.products import addmm, matmul, matmul_precision
 from clarray._api.linalg.tensordot import matrix_transpose, tensordot, vecdot
 from clarray._api.nn import (
     avg_pool,
@@ -283,6 +283,7 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "matmul",
+    "matmul_precision",
     "matrix_transpose",
     "max",
     "max_pool",

@@ -20,6 +20,7 @@ from clarray._types.layout import Shape
 
 # A prime, so that the rows of a large operand, which repeats this many numbers, all differ.
 _PERIOD = 100_003
+_TIMED_DTYPES = {"gpu": "float32", "double": "float64", "complex double": "complex128"}
 
 
 class Case(NamedTuple):
@@ -84,7 +85,7 @@ def timed_dtype(kind: str, tiling: Tiling) -> str:
     """Return the dtype that decides a tiling's speed."""
     if kind == "cpu":
         return {4: "float32", 8: "float64", 16: "complex128"}[tiling.bytes]
-    return "float32" if kind == "gpu" else "float16"
+    return _TIMED_DTYPES.get(kind, "float16")
 
 
 def timed(kind: str, dtype: str, size: int) -> Case:
@@ -109,6 +110,10 @@ def further_checks(traits: Traits, kind: str, tiling: Tiling) -> list[Case]:
         return [convolution("float16")]
     if kind == "tensor":
         return [ragged("float16", transposed=True), ragged("int8")]
+    if kind == "double":
+        return [ragged("float64", transposed=True), ragged("float32")]
+    if kind == "complex double":
+        return [ragged("complex128", transposed=True), ragged("complex64")]
     cases = [ragged("float32", transposed=True), convolution("float32")]
     if tiling.bytes == 4:
         cases.append(ragged("int8"))

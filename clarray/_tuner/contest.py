@@ -14,6 +14,7 @@ import numpy as np
 import clarray as xp
 from clarray._array import CLArray
 from clarray._kernels.gemm import tuning
+from clarray._kernels.gemm.tensor_instructions import LEAST_CAPABILITY
 from clarray._kernels.gemm.tuning import Tiling
 from clarray._runtime.device import Device
 from clarray._tuner import cases
@@ -26,7 +27,7 @@ _BATCH_SECONDS = 0.02
 _SHIPPED_BONUS = 1.03
 _LARGE_TILE = 128 * 128
 _NARROW_SIDE = 32
-_TENSOR_CAPABILITY = 80
+_DOUBLE_KINDS = ("double", "complex double")
 
 
 @dataclass
@@ -113,12 +114,12 @@ class Contest:
 
     def _class_of(self, tiling: Tiling) -> object:
         area = tiling.rows * tiling.columns
+        if self.kind in ("tensor", *_DOUBLE_KINDS):
+            return tiling.rows, tiling.columns
         if self.kind == "cpu" or tiling.bytes > 4:
             return tiling.bytes
         if self.kind == "tensor convolution":
             return area >= _LARGE_TILE, tiling.columns > 64
-        if self.kind == "tensor":
-            return area
         return min(area, _LARGE_TILE), min(tiling.rows, tiling.columns) <= _NARROW_SIDE
 
     def _survivors(self) -> list[Entrant]:
@@ -169,8 +170,10 @@ def kinds_of(device: Device) -> list[str]:
     """Return the kinds of kernel that `device` uses and the tuner can time."""
     if device._traits.is_cpu:
         return ["cpu"]
-    has_tensor_cores = device._traits.ptx_capability >= _TENSOR_CAPABILITY
-    return ["gpu", "tensor", "tensor convolution"] if has_tensor_cores else ["gpu"]
+    if device._traits.ptx_capability < LEAST_CAPABILITY:
+        return ["gpu"]
+    kinds = ("gpu", "tensor", "tensor convolution", *_DOUBLE_KINDS)
+    return [kind for kind in kinds if tuning.shipped(device._traits, kind, 4)]
 
 
 def _merit(entrant: Entrant) -> float:

@@ -1,10 +1,14 @@
 """Matrix products."""
 
+from contextlib import AbstractContextManager, ExitStack
+from typing import Literal
+
 from clarray._array import CLArray
 from clarray._ops.core.delivery import check_out
 from clarray._ops.core.host import as_arrays
 from clarray._ops.elementwise.ufunc_calls import Casting
 from clarray._ops.linalg import products
+from clarray._ops.linalg.methods import precision
 from clarray._ops.linalg.product_options import CoreAxes, are_defaults, product
 from clarray._types.dtypes import DTypeLike
 
@@ -92,3 +96,26 @@ def addmm(
     c, a, b = as_arrays("addmm", CLArray, c, a, b)
     check_out("addmm", CLArray, out)
     return products.addmm(c, a, b, beta, alpha, out, out_dtype)
+
+
+def matmul_precision(name: Literal["float32", "tf32"], /) -> AbstractContextManager[object]:
+    """Choose how this thread or task multiplies float32 in matrix products and convolutions.
+
+    - `name`: "float32", the default, keeps float32's accuracy. "tf32" lets NVIDIA's tensor cores
+      cut each factor to 11 significant bits, which is several times quicker and leaves relative
+      errors near 1e-3. The sums stay float32. Other devices and small products ignore it.
+
+    The choice holds from this call on. As the subject of a `with`, it ends with the block. Raises
+    ValueError for any other name.
+
+    >>> a = xp.asarray([[1, 2], [3, 4]], dtype=xp.float32)
+    >>> with xp.matmul_precision("tf32"):
+    ...     (a @ a).tolist()
+    [[7.0, 10.0], [15.0, 22.0]]
+    """
+    if not isinstance(name, str) or name not in ("float32", "tf32"):
+        raise ValueError(f'matmul_precision: takes "float32" or "tf32", not {name!r}')
+    block = ExitStack()
+    block.callback(precision.set, precision.get())
+    precision.set(name)
+    return block

@@ -13,5 +13,5 @@ INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, uint 
         else
             copy_shared_chunk(a_chunk(slab, turn), from, in_depth & inside ? 16 : 0);
     }
-    loader->tap = skip(p, loader->tap, TILE_DEPTH);
+    loader->tap = skip(p, loader->tap, a_slab_depth);
 }

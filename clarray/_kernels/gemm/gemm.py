@@ -9,7 +9,10 @@ from clarray._kernels.conv.windows import Windows
 from clarray._kernels.gemm.gemm_cpu import plan_on_cpu
 from clarray._kernels.gemm.gemm_double import plan_in_doubles, suits_doubles
 from clarray._kernels.gemm.gemm_gpu import plan_on_gpu
-from clarray._kernels.gemm.gemm_problem import Problem
+from clarray._kernels.gemm.gemm_patches import plan_patches
+from clarray._kernels.gemm.gemm_problem import Method, Problem
+from clarray._kernels.gemm.gemm_split import plan_split, suits_split
+from clarray._kernels.gemm.gemm_teams import plan_in_teams, suits_teams
 from clarray._kernels.gemm.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -37,6 +40,7 @@ def plan_matmul(
     layouts: Mapping[str, Layout],
     label: str,
     zero_points: ZeroPoints = None,
+    method: Method = "float32",
 ) -> Plan:
     """Plan `out = epilogue` of `product_of` a @ b.
 
@@ -49,7 +53,7 @@ def plan_matmul(
         return Plan()
     plain = _matrix_nest({name: layouts[name] for name in "ab"})
     reach = max(layout.reach for layout in layouts.values())
-    problem = Problem(_matrix_nest(layouts), plain.shape, epilogue, label, reach, {})
+    problem = Problem(_matrix_nest(layouts), plain.shape, epilogue, label, reach, {}, method=method)
     return _plan(traits, problem, zero_points)
 
 
@@ -80,6 +84,7 @@ def plan_conv3d(
     groups: int,
     label: str,
     zero_points: ZeroPoints = None,
+    method: Method = "float32",
 ) -> Plan:
     """Plan `out = epilogue` of a convolution, with no unfolded copy of the image.
 
@@ -114,7 +119,8 @@ def plan_conv3d(
     }
     reach = max(windows.reach(image), *(layout.reach for layout in layouts.values()))
     group = image._replace(shape=(*image.shape[:4], channels))
-    return _plan(traits, Problem(nest, shape, epilogue, label, reach, params, group), zero_points)
+    problem = Problem(nest, shape, epilogue, label, reach, params, group, windows, method)
+    return _plan(traits, problem, zero_points)
 
 
 def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
@@ -123,8 +129,16 @@ def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
         problem = problem._replace(params={**problem.params, "a_zero": a_zero, "b_zero": b_zero})
     if traits.is_cpu:
         return plan_on_cpu(traits, problem)
+    if suits_teams(traits, problem):
+        return plan_in_teams(traits, problem)
+    if problem.method == "portable":
+        return plan_on_gpu(traits, problem)
+    if plan := plan_patches(traits, problem):
+        return plan
     if suits_tensor_cores(traits, problem):
         return plan_on_tensor_cores(traits, problem)
+    if suits_split(traits, problem):
+        return plan_split(traits, problem)
     if suits_doubles(traits, problem):
         return plan_in_doubles(traits, problem)
     return plan_on_gpu(traits, problem)

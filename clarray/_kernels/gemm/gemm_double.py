@@ -4,13 +4,13 @@ Operands are read where they lie, whatever their strides. Narrower ones are wide
 """
 
 from clarray._kernels.codegen import c_types
-from clarray._kernels.codegen.cursor import Nest, Operands
+from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import cast, variable
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.gemm.gemm_gpu import BAND, add_loaders, plan_tiles
 from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
-from clarray._kernels.gemm.gemm_tensor import is_chunked
-from clarray._kernels.gemm.tuning import Tiling, tilings
+from clarray._kernels.gemm.tensor_operands import CHUNK_BYTES, describer, is_chunked
+from clarray._kernels.gemm.tuning import is_wanted, tilings
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
@@ -19,13 +19,13 @@ from clarray._types.records import record_of
 # Most other chips multiply float64 no quicker on their tensor cores.
 _CAPABILITY = 90
 _KINDS = {
+    dtypes.FLOAT32: "double",
     dtypes.FLOAT64: "double",
     dtypes.COMPLEX64: "complex double",
     dtypes.COMPLEX128: "complex double",
 }
-# The least and the most that one asynchronous copy moves.
+# The least that one asynchronous copy moves.
 _LEAST_ITEMSIZE = 4
-_CHUNK_BYTES = 16
 _READ_AS = {(4, False): "float", (8, False): "double", (8, True): "float2", (16, True): "double2"}
 
 
@@ -35,8 +35,7 @@ def suits_doubles(traits: Traits, problem: Problem) -> bool:
     return (
         traits.ptx_capability == _CAPABILITY
         and problem.accumulator in _KINDS
-        # A trial of another kernel's tiling must reach that kernel.
-        and (not traits.trial or traits.trial[0] == _KINDS[problem.accumulator])
+        and is_wanted(traits, _KINDS[problem.accumulator])
         and problem.image is None
         and "a_zero" not in problem.params
         and all(layouts[name].dtype.itemsize >= _LEAST_ITEMSIZE for name in "ab")
@@ -49,14 +48,7 @@ def plan_in_doubles(traits: Traits, problem: Problem) -> Plan:
     deep = (problem.runs_deep("a"), problem.runs_deep("b"))
     lines = {"a": DEPTH if deep[0] else ROWS, "b": DEPTH if deep[1] else COLUMNS}
     chunked = all(_has_whole_chunks(problem.nest, name, along) for name, along in lines.items())
-
-    def describe(nest: Nest, _: Tiling) -> Operands:
-        outputs = ("out", "partials")
-        lanes = 1 if problem.has_complex else traits.vector_bytes // itemsize
-        return nest.operands(
-            traits, lanes, outputs=outputs, scalars=problem.scalars, one_at_a_time=("a", "b")
-        )
-
+    describe = describer(traits, problem)
     candidates = tilings(traits, _KINDS[problem.accumulator], itemsize)
     return plan_tiles(
         traits, problem, candidates, describe, lambda spec: _source(spec, deep, chunked)
@@ -65,7 +57,7 @@ def plan_in_doubles(traits: Traits, problem: Problem) -> Plan:
 
 def _has_whole_chunks(nest: Nest, name: str, along: int) -> bool:
     layout = nest.layouts[name]
-    chunk = _CHUNK_BYTES // layout.dtype.itemsize
+    chunk = CHUNK_BYTES // layout.dtype.itemsize
     return chunk == 1 or (is_chunked(layout, along) and nest.shape[along] % chunk == 0)
 
 
@@ -88,6 +80,7 @@ def _source(spec: Spec, deep: tuple[bool, bool], chunked: bool) -> str:
     source.include("ptx.h")
     source.include("ptx_double.h")
     add_loaders(source, spec, deep, "gemm_tensor_double_slab.cl", "gemm_tensor_double_matrix.cl")
+    source.include("gemm_tensor_sums.cl")
     source.include("gemm_tensor_tile.cl")
     source.include("gemm_tensor_double.cl")
     return source.text()

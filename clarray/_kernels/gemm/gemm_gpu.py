@@ -32,6 +32,7 @@ _STORE_COST = 32
 _STEP_COST = 2000
 # The wait for one slab from memory, in the same units.
 _SLAB_COST = 110_000
+_MANY_STAGES = 5
 # The parts' sums, as a multiple of the operands' elements.
 _MOST_SCRATCH = 2
 _PARTS_PER_MEMBER = 8
@@ -149,7 +150,9 @@ def _time(traits: Traits, shape: Shape, tiling: Tiling, part_depth: int) -> floa
     depth = max(shape[DEPTH], 1)
     parts = ceil_div(depth, part_depth)
     steps = round_up(min(part_depth, depth), tiling.depth)
-    rounds = max(1.25, ceil_div(_count_tiles(shape, tiling) * parts, traits.compute_units))
+    # One work-group does not keep a compute unit busy, unless it has many slabs in flight.
+    least = 1 if tiling.stages >= _MANY_STAGES else 1.25
+    rounds = max(least, ceil_div(_count_tiles(shape, tiling) * parts, traits.compute_units))
     per_tile = tiling.rows * tiling.columns * (steps / tiling.speed + _STORE_COST)
     join = _JOIN_COST + parts * _PART_COST if parts > 1 else 0
     if not tiling.stages:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import Params
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.conv.windows import Windows
 from clarray._kernels.gemm.tuning import Tiling
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -18,6 +19,8 @@ from clarray._types.records import record_of
 
 # The axes of a product's nest; batches follow.
 COLUMNS, ROWS, DEPTH = range(3)
+# How float32 may be multiplied; or "portable", for no vendor's instructions whatever the dtype.
+Method: TypeAlias = Literal["float32", "tf32", "portable"]
 
 
 class Spec(NamedTuple):
@@ -80,6 +83,8 @@ class Problem(NamedTuple):
     params: Params
     # For a convolution, the channels that one group reads: (n, z, y, x, channels).
     image: Layout | None = None
+    windows: Windows | None = None
+    method: Method = "float32"
 
     @property
     def accumulator(self) -> DType:

@@ -23,12 +23,12 @@ INLINE void NAME_fetch(NAME_loader *loader, const Params *p, index_t depth_left,
         const int side_step = DEEP ? turn * (GROUP / 8) : turn * (GROUP / 8) / 64 * 64;
         const int deep_step = DEEP ? 0 : turn * (GROUP / 8) % 64;
         const int side_left = loader->side_left - side_step;
-        const int deep_left = LESSER(depth_left, TILE_DEPTH) - NAME_depth(0) - deep_step;
+        const int deep_left = LESSER(depth_left, NAME_slab_depth) - NAME_depth(0) - deep_step;
         const int count = clamp(DEEP ? deep_left : side_left, 0, NAME_per_chunk);
         const int bytes = (DEEP ? side_left : deep_left) > 0 ? count * (int)sizeof(NAME_t) : 0;
         const index_t offset = DEEP ? side_step * p->NAME_strides[AXIS]
                                     : side_step + deep_step * p->NAME_strides[DEPTH];
         copy_chunk(NAME_chunk(slab, turn), loader->next + offset, bytes);
     }
-    loader->next += (long)TILE_DEPTH * (DEEP ? 1 : p->NAME_strides[DEPTH]);
+    loader->next += (long)NAME_slab_depth * (DEEP ? 1 : p->NAME_strides[DEPTH]);
 }

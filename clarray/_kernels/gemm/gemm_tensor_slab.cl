@@ -4,6 +4,7 @@
 // side, and each 64 lines are the whole depth. A work-item copies one chunk of every few lines.
 
 #define NAME_per_chunk (16 / (int)sizeof(NAME_t))
+#define NAME_slab_depth (8 * NAME_per_chunk)
 #define NAME_share (SIDE * 8 / GROUP)
 
 INLINE int NAME_line(int turn)

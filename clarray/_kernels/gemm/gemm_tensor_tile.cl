@@ -1,22 +1,13 @@
-// What the kernels for tensor cores share. Their finished sums cross local memory, so that the
-// epilogue reads and writes whole rows.
+// Stores a tile whose sums are spread in local memory (see gemm_tensor_sums.cl).
 
-#define SUMS_PITCH (TILE_COLUMNS + 8)
-#define ROW_VECTORS (TILE_COLUMNS / LANES)
 #define STORES_IN_FLIGHT 8
-
-#define FOR_EACH(index, count) \
-    UNROLLED \
-    for (int index = 0; index < (count); index++)
-
-#define SPREAD_AT(row) (*(local const acc_lanes *)(sums + (row) * SUMS_PITCH + column))
-#define SUMS_AT(row) (CENTRES ? add(SPREAD_AT(row), SPREAD_AT(TILE_ROWS)) : SPREAD_AT(row))
 
 INLINE void store_tile(local const acc_value *sums, const Share *tile, const Params *p)
 {
     const int column = get_local_id(0) % ROW_VECTORS * LANES;
     const int last_row = LESSER(p->shape[ROWS] - tile->row, TILE_ROWS) - 1;
-    if (tile->column + column >= p->shape[COLUMNS])
+    const bool is_spare = GROUP % ROW_VECTORS && get_local_id(0) >= GROUP - GROUP % ROW_VECTORS;
+    if (is_spare || tile->column + column >= p->shape[COLUMNS])
         return;
     const Cursor top = advance(advance(tile->matrix, p, ROWS, tile->row), p, COLUMNS, tile->column + column);
     const int step = GROUP / ROW_VECTORS;

@@ -7,10 +7,11 @@ INLINE uint local_address(local const void *at)
     return (uint)(ulong)at;
 }
 
-// Starts to copy `bytes` of an aligned 16-byte chunk; the rest of it becomes zeros.
+// Starts to copy `bytes` of an aligned 16-byte chunk; the rest of it becomes zeros. What lies
+// beside it comes as far as the second-level cache.
 INLINE void copy_chunk(uint to, global const void *from, int bytes)
 {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+    asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16, %2;"
                  :: "r"(to), "l"((ulong)from), "r"(bytes) : "memory");
 }
 
@@ -83,4 +84,13 @@ INLINE uint add_quarters(uint word)
         word += other;
     }
     return word;
+}
+
+// A barrier that also tells whether any work-item of the group has `mine`.
+INLINE bool any_in_group(bool mine)
+{
+    uint found;
+    asm volatile("{ .reg .pred vote; setp.ne.u32 vote, %1, 0; bar.red.or.pred vote, 0, vote;"
+                 " selp.u32 %0, 1, 0, vote; }" : "=r"(found) : "r"((uint)mine) : "memory");
+    return found;
 }

@@ -4,10 +4,30 @@
 
 #define HOPPER(instruction) "/" "/ sm_90a: " instruction
 
-// Describes a slab with shuffled 128-byte lines: 64 lines are 8192 bytes, and 8 lines are 1024.
+// Describes shuffled lines of 32, 64 or 128 `bytes`, each 8 of which start `pitch` after the last 8.
+// Where lines run along the side, those of its next 64 places are 8192 bytes on.
+INLINE ulong describe_lines(uint address, int bytes, ulong pitch)
+{
+    const ulong shuffle = bytes == 128 ? 1 : bytes == 64 ? 2 : 3;
+    return (address >> 4 & 0x3FFF) | (8192UL >> 4) << 16 | (pitch >> 4) << 32 | shuffle << 62;
+}
+
 INLINE ulong describe_slab(uint address)
 {
-    return (address >> 4 & 0x3FFF) | (8192UL >> 4) << 16 | (1024UL >> 4) << 32 | 1UL << 62;
+    return describe_lines(address, 128, 1024);
+}
+
+INLINE ulong moved(ulong lines, uint bytes)
+{
+    return (lines & 0xFFFFFFFF00000000UL) | (uint)lines + (bytes >> 4);
+}
+
+// The number of this work-item's four warps, in a way that shows the assembler that a warp agrees.
+INLINE uint warpgroup(void)
+{
+    uint number;
+    asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(number) : "r"((uint)get_local_id(0) / 128));
+    return number;
 }
 
 // Lets the tensor cores see this work-item's finished copies.
@@ -22,12 +42,24 @@ INLINE void open_products(acc_value (*sums)[4])
     asm volatile(HOPPER("wgmma.fence.sync.aligned;") : MMA_SUMS(sums) :: "memory");
 }
 
+#define MMA(adds) HOPPER("wgmma.mma_async.sync.aligned." MMA_FORM " " MMA_REGISTERS ", " adds MMA_FLAGS ";")
+
+#if HOLDS_A
+// Starts the product of 64 rows in registers and all the tile's columns, 32 bytes deep.
+INLINE void start_held_product(acc_value (*sums)[4], const uint *a, ulong b, bool adds)
+{
+    if (adds)
+        asm volatile(MMA("1") : MMA_SUMS(sums) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+    else
+        asm volatile(MMA("0") : MMA_SUMS(sums) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+}
+#else
 // Starts to add the product of 64 rows and all the tile's columns, 32 bytes deep, to the sums.
 INLINE void start_product(acc_value (*sums)[4], ulong a, ulong b)
 {
-    asm volatile(HOPPER("wgmma.mma_async.sync.aligned." MMA_FORM " " MMA_REGISTERS ";")
-                 : MMA_SUMS(sums) : "l"(a), "l"(b));
+    asm volatile(MMA("1") : MMA_SUMS(sums) : "l"(a), "l"(b));
 }
+#endif
 
 INLINE void close_products(void)
 {

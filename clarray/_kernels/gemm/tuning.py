@@ -64,6 +64,11 @@ def tilings(traits: Traits, kind: str, itemsize: int) -> list[Tiling]:
     return usable
 
 
+def is_wanted(traits: Traits, kind: str, pays: bool = True) -> bool:
+    """Tell whether to use a `kind` of kernel that could be used. A trial must reach its own."""
+    return traits.trial[0] == kind if traits.trial else pays
+
+
 def shipped(traits: Traits, kind: str, itemsize: int) -> list[Tiling]:
     """Return the tilings of a device that has not been tuned."""
     for key in (traits.name, traits.vendor, "default"):

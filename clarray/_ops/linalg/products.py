@@ -12,6 +12,7 @@ from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.quantized import Scalars
 from clarray._kernels.gemm import quantized_products
 from clarray._kernels.gemm.gemm import ZeroPoints, plan_matmul, product_of
+from clarray._kernels.gemm.gemm_problem import Method
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array, check_writeable, may_overlap, same_device
@@ -19,6 +20,7 @@ from clarray._ops.core.promotion import kernel_scalar, on_device, promote, reque
 from clarray._ops.core.remembering import Varying, remembered
 from clarray._ops.core.running import submit
 from clarray._ops.elementwise.applying import evaluate
+from clarray._ops.linalg.methods import operation_on, precision
 from clarray._ops.quantized import products as quantized
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
@@ -35,17 +37,22 @@ _LARGEST_UNTILED = 32
 _LEAST_SUMMED_APART = {"gpu": 1 << 20, "cpu": 1 << 15}
 
 
+def matmul(function: str, a: A, b: A, *options: Any, **keywords: Any) -> A:
+    """Return `a @ b`, with NumPy's rules for vectors and batches; see `_matmul` for the options."""
+    return _matmul(function, precision.get(), a, b, *options, **keywords)
+
+
 @remembered
-def matmul(
+def _matmul(
     function: str,
+    method: Method,
     a: A,
     b: A,
     out: A | None = None,
     out_dtype: DTypeLike = None,
     channel_scales: A | None = None,
 ) -> A:
-    """Return `a @ b`, with NumPy's rules for vectors and batches."""
-    product = _Product(function, a, b)
+    product = _Product(function, method, a, b)
     if channel_scales is not None and channel_scales.shape != product.shape[-1:]:
         raise ValueError(
             f"{function}: channel_scales must have shape {product.shape[-1:]}, one for each column "
@@ -74,16 +81,19 @@ def addmm(
     """Return `alpha * (a @ b) + beta * c`. If beta is 0, `c` is not read."""
     alpha, beta = _to_number("alpha", alpha), _to_number("beta", beta)
     if quantized.involves_codes(c, a, b, out, out_dtype):
-        return _addmm(c, a, b, beta, alpha, out, out_dtype)
-    return _addmm(c, a, b, beta and Varying(beta), Varying(alpha), out, out_dtype)
+        return _addmm(precision.get(), c, a, b, beta, alpha, out, out_dtype)
+    return _addmm(precision.get(), c, a, b, beta and Varying(beta), Varying(alpha), out, out_dtype)
 
 
 @remembered
-def _addmm(c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None, out_dtype: DTypeLike) -> A:
+def _addmm(
+    method: Method, c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None, out_dtype: DTypeLike
+) -> A:
     factors = {"alpha": alpha, "beta": beta}
     same_device("addmm", c, a, b)
     # Only the types of the factors decide the dtype.
-    product = _Product("addmm", a, b, c.dtype, *(getattr(x, "sample", x) for x in (alpha, beta)))
+    samples = (getattr(x, "sample", x) for x in (alpha, beta))
+    product = _Product("addmm", method, a, b, c.dtype, *samples)
     if not broadcasts_to(c.shape, product.result_shape):
         raise ValueError(
             f"addmm: c of shape {c.shape} does not broadcast to {product.result_shape}, "
@@ -128,8 +138,8 @@ def _to_number(name: str, value: Any) -> complex:
 class _Product:
     """Two checked operands, as stacks of matrices."""
 
-    def __init__(self, function: str, a: Any, b: Any, *others: Any) -> None:
-        self.function = function
+    def __init__(self, function: str, method: Method, a: Any, b: Any, *others: Any) -> None:
+        self.function, self.method = function, method
         self.device = same_device(function, a, b)
         if not a.ndim or not b.ndim or a.shape[-1] != b.shape[max(b.ndim - 2, 0)]:
             raise ValueError(f"{function}: shapes {a.shape} and {b.shape} cannot be multiplied")
@@ -260,8 +270,8 @@ class _Product:
             whole = views.broadcast_to(self.function, copying.safe_to_read(x, out), shape)
             operands[name] = views.insert_axes(whole, self.dropped) if name == "c" else whole
         layouts = tuple((name, x._layout.stored) for name, x in operands.items())
-        traits = self.device._traits
-        operation = _operation(traits, epilogue, layouts, batch, self.function, zero_points)
+        described = (epilogue, layouts, batch, self.function, zero_points)
+        operation = operation_on(self.device, self.method, _operation, *described)
         submit(self.device, operation, operands | scalars)
         return out
 
@@ -269,6 +279,7 @@ class _Product:
 @cached
 def _operation(
     traits: Traits,
+    method: Method,
     epilogue: Expression,
     layouts: tuple[tuple[str, Layout], ...],
     batch: Shape,
@@ -277,11 +288,11 @@ def _operation(
 ) -> Operation:
     extras = {name: layout.broadcast(batch + layout.shape[-2:]) for name, layout in sorted(layouts)}
     factors, out = {name: extras.pop(name) for name in "ab"}, extras.pop("out")
-    engine = functools.partial(_engine, zero_points)
+    engine = functools.partial(_engine, zero_points, method)
     return operation_of(Recipe(traits, label, None, factors, out, engine, epilogue, extras))
 
 
-def _engine(zero_points: ZeroPoints, recipe: Recipe, like: Hashable) -> Plan:
+def _engine(zero_points: ZeroPoints, method: Method, recipe: Recipe, like: Hashable) -> Plan:
     assert recipe.store is not None
     layouts = dict(sorted({**recipe.inputs, **recipe.extras, "out": recipe.out}.items()))
-    return plan_matmul(recipe.traits, recipe.store, layouts, recipe.label, zero_points)
+    return plan_matmul(recipe.traits, recipe.store, layouts, recipe.label, zero_points, method)

@@ -15,6 +15,7 @@ from clarray._kernels.codegen.quantized import Scalars
 from clarray._kernels.conv.windows import Windows
 from clarray._kernels.gemm import quantized_products
 from clarray._kernels.gemm.gemm import ZeroPoints, plan_conv3d, product_of
+from clarray._kernels.gemm.gemm_problem import Method
 from clarray._kernels.gemm.gemm_tensor import padded_channels
 from clarray._kernels.pool.pool import WindowFold, plan_pool
 from clarray._ops.core import copying
@@ -23,6 +24,7 @@ from clarray._ops.core.host import as_arrays
 from clarray._ops.core.promotion import floating, promote, requested_dtype
 from clarray._ops.core.remembering import remembered
 from clarray._ops.core.running import submit
+from clarray._ops.linalg.methods import operation_on, precision
 from clarray._ops.nn import windows as geometry
 from clarray._ops.quantized import products as quantized
 from clarray._ops.shape import views
@@ -46,9 +48,15 @@ class _Arithmetic(NamedTuple):
     zero_points: ZeroPoints = None
 
 
+def conv(function: str, rank: int, cls: type[A], *arguments: Any) -> A:
+    """Return the cross-correlation of `x` with `w`; see `_conv` for the arguments."""
+    return _conv(function, precision.get(), rank, cls, *arguments)
+
+
 @remembered
-def conv(
+def _conv(
     function: str,
+    method: Method,
     rank: int,
     cls: type[A],
     x: Any,
@@ -64,7 +72,6 @@ def conv(
     activation: Any,
     out_dtype: DTypeLike,
 ) -> A:
-    """Return the cross-correlation of `x` with `w`."""
     optional = (("bias", bias), ("channel_scales", channel_scales))
     given = {name: each for name, each in optional if each is not None}
     x, w, *rest = as_arrays(function, cls, x, w, *given.values())
@@ -109,9 +116,8 @@ def conv(
         "out": out._view((math.prod(shape[:-1]), filters), (filters, 1)),
     }
     layouts = tuple((name, array._layout.stored) for name, array in arrays.items())
-    operation = _operation(
-        x._device._traits, layouts, arithmetic, windows.in_three_axes(), groups, function
-    )
+    settings = (arithmetic, windows.in_three_axes(), groups, function)
+    operation = operation_on(x._device, method, _operation, layouts, *settings)
     submit(x._device, operation, {**arrays, **scalars})
     return geometry.channels_to_first(out) if channels_first else out
 
@@ -195,6 +201,7 @@ def _activation_bounds(function: str, activation: Any) -> _Bounds:
 @cached
 def _operation(
     traits: Traits,
+    method: Method,
     named: tuple[tuple[str, Layout], ...],
     arithmetic: _Arithmetic,
     windows: Windows,
@@ -204,7 +211,7 @@ def _operation(
     others = dict(named)
     inputs, out = {name: others.pop(name) for name in "ab"}, others.pop("out")
     extras = {name: layout.broadcast(out.shape) for name, layout in others.items()}
-    engine = functools.partial(_engine, arithmetic, windows, groups)
+    engine = functools.partial(_engine, method, arithmetic, windows, groups)
     # The depthwise kernel reads the scalars of the factors, such as their zero points.
     read = (name for factor in arithmetic.factors for name in factor.variables())
     settings = tuple(dict.fromkeys(name for name in read if name not in inputs))
@@ -213,7 +220,12 @@ def _operation(
 
 
 def _engine(
-    arithmetic: _Arithmetic, windows: Windows, groups: int, recipe: Recipe, like: Hashable
+    method: Method,
+    arithmetic: _Arithmetic,
+    windows: Windows,
+    groups: int,
+    recipe: Recipe,
+    like: Hashable,
 ) -> Plan:
     (factors, _, zero_points), epilogue = arithmetic, recipe.store
     assert epilogue is not None
@@ -224,4 +236,4 @@ def _engine(
         plan = plan_pool(traits, WindowFold(step, 0, epilogue), layouts, windows, label)
         # This kernel takes no epilogue but the convolution's own.
         return dataclasses.replace(plan, order=epilogue)
-    return plan_conv3d(traits, epilogue, layouts, windows, groups, label, zero_points)
+    return plan_conv3d(traits, epilogue, layouts, windows, groups, label, zero_points, method)
