@@ -10,6 +10,7 @@ from benchmarks.workloads import Workload
 # Each element may be off by this share of its own size plus the result's root mean square.
 # The float32 figure admits a sum of 65,536 products in any order, and rejects TF32.
 _TOLERANCE = {"float16": 2e-3, "float32": 2e-4, "float64": 1e-12, "int64": 0}
+_TOLERANCE |= {"complex64": _TOLERANCE["float32"], "complex128": _TOLERANCE["float64"]}
 
 
 class WrongResultError(Exception):
@@ -29,6 +30,8 @@ def check(
     load = peers[peer.library].load
 
     def widen(array: np.ndarray) -> Any:
+        if array.dtype.kind == "c":
+            return load(array.astype(np.complex128))
         if array.dtype.kind != "f":
             return load(array)
         if peer.library == "NumPy":
@@ -48,7 +51,7 @@ def check(
         )
     allowed = step
     if not step and (tolerance := _TOLERANCE[dtype]):
-        allowed = tolerance * (abs(expected) + (expected * expected).mean() ** 0.5)
+        allowed = tolerance * (abs(expected) + (abs(expected) ** 2).mean() ** 0.5)
     error = abs(widen(result) - expected)
     if wrong := result.size - int((error <= allowed).sum()):
         raise WrongResultError(

@@ -36,6 +36,9 @@ class Inputs:
             numbers.reshape(shape).astype(workload.dtype, copy=False)
             for numbers, shape in zip(np.split(self._stock, ends), workload.shapes, strict=False)
         ]
+        for array in arrays:
+            if array.dtype.kind == "c":
+                array.imag = np.flip(array.real)
         if dtype := workload.quantized:
             return [np.asarray(xp.asarray(array, dtype=dtype)) for array in arrays]
         return arrays

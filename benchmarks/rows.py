@@ -15,6 +15,7 @@ from benchmarks.workloads import (
     fft,
     gelu,
     layer_norm,
+    linear,
     matmul,
     reduction,
     softmax,
@@ -57,20 +58,29 @@ def _gpu_rows() -> Iterator[Row]:
         for axis in (1, 0, None):
             neighbours = [reduction(function, shape, axis) for shape in (odd, vocabulary)]
             yield _row(0.8, 1.05, reduction(function, tall, axis), *neighbours)
-    for first, tuned, dtype in ((0.75, 0.95, "float32"), (None, 0.7, "float16")):
+    for first, tuned, dtype in ((0.75, 1.6, "float32"), (None, 1.0, "float16")):
         neighbours = [addmm(4095, 4095, 4095, dtype), addmm(1000, 1000, 50257, dtype)]
         yield _row(first, tuned, addmm(4096, 4096, 4096, dtype), *neighbours)
+    yield _row(None, 1.6, addmm(2048, 2048, 2048), addmm(2047, 2047, 2047))
+    yield _row(None, 1.0, addmm(4000, 3072, 5000, "float16"))
+    for tuned, dtype in ((0.9, "float64"), (1.0, "complex64"), (1.0, "complex128")):
+        yield _row(None, tuned, addmm(4096, 4096, 4096, dtype), addmm(2047, 2047, 2047, dtype))
+    for tuned, count in ((1.0, 4), (1.0, 16), (0.9, 128)):
+        yield _row(None, tuned, linear(count, 4096, 11008), linear(count - 1, 4096, 11007))
     sizes = ((4096, 4096, 4096), (4088, 4088, 4088), (1000, 1000, 50256))
-    yield _row(None, 0.8, *(quantized.matmul(*size, against_torch=True) for size in sizes))
+    yield _row(None, 1.2, *(quantized.matmul(*size, against_torch=True) for size in sizes))
     yield _row(None, 0.8, matmul(1, 8192, 8192), matmul(1, 8191, 8191))
     yield _row(None, 0.8, matmul(64, 64, 64, batch=(512,)), matmul(63, 63, 63, batch=(511,)))
     yield _row(None, 0.8, matmul(128, 65536, 128), matmul(127, 50257, 127))
     yield _row(2, 4, col2im(32, 64, 112, 112), col2im(31, 63, 111, 113))
-    for first, tuned, dtype in ((0.6, 0.95, "float32"), (None, 0.6, "float16")):
+    for first, tuned, dtype in ((0.6, 1.7, "float32"), (None, 1.0, "float16")):
         neighbour = conv3d((4, 31, 55, 57), 60, 60, dtype)
         yield _row(first, tuned, conv3d((4, 32, 56, 56), 64, 64, dtype), neighbour)
+    for c_in, c_out, stride in ((1, 32, 1), (32, 32, 1), (32, 64, 2)):
+        volumes = ((1, 96, 96, 96), (1, 95, 97, 93))
+        yield _row(None, 0.9, *(conv3d(x, c_in, c_out, "float16", stride=stride) for x in volumes))
     layers = (((4, 32, 56, 56), 64, 64), ((4, 31, 55, 57), 60, 60))
-    yield _row(None, 0.8, *(quantized.conv3d(*layer, against_torch=True) for layer in layers))
+    yield _row(None, 1.3, *(quantized.conv3d(*layer, against_torch=True) for layer in layers))
     square, odd = (8192, 8192), (8191, 8191)
     yield _row(0.8, 1.0, add(square), add(odd))
     yield _row(0.8, 1.0, add(square, square[1:]), add(odd, odd[1:]))

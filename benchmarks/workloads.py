@@ -158,6 +158,22 @@ def matmul(m: int, k: int, n: int, dtype: str = "float32", batch: Shape = ()) ->
     )
 
 
+def linear(rows: int, depth: int, columns: int, dtype: str = "float16") -> Workload:
+    """`x @ w.T`, as a network's dense layer keeps its weights."""
+
+    def layer(x: Any, w: Any) -> Any:
+        return x @ w.T
+
+    return Workload(
+        f"x @ w.T {_size((rows, depth, columns))} {dtype}",
+        ((rows, depth), (columns, depth)),
+        dtype,
+        layer,
+        (Peer("PyTorch", layer), Peer("NumPy", lambda x, w: _numpy_matmul(x, w.T))),
+        flops=2 * rows * depth * columns,
+    )
+
+
 def col2im(
     batch: int, channels: int, height: int, width: int, kernel: int = 3, stride: int = 1
 ) -> Workload:
