@@ -151,6 +151,7 @@ def products(real):
     a, b, c = whole((20, 12), real, 1), whole((12, 24), real, 2), whole((20, 24), real, 3)
     assert_equal(xp.addmm(c, a, b, beta=2), a @ b + 2 * c)
     assert_like_numpy(lambda lib, a, b: a.T[1:] @ b[1:].T, a, c.T.copy())
+    assert_like_numpy(lambda lib, a, b: a @ b, whole((3, 37), real), whole((37, 13), real))
     with pytest.MonkeyPatch.context() as patch:
         # Or only a far longer depth would be split.
         patch.setattr(gemm_gpu, "_JOIN_COST", 0)
