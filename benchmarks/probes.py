@@ -17,6 +17,7 @@ import clarray as xp
 from benchmarks import workloads
 from benchmarks.inputs import Inputs
 from benchmarks.libraries import launch_waiting
+from benchmarks.npbench.programs import find_programs
 from benchmarks.programs._swapping import load
 from benchmarks.workloads import Workload
 
@@ -47,14 +48,16 @@ def run_python(device: Any, *arguments: str, **variables: str) -> Any:
     return json.loads(process.stdout)
 
 
-def run_once(name: str, size: str) -> dict[str, Any]:
-    """Time one of `benchmarks.programs`, builds included, on a device that is already open."""
-    program, answers = load(name, "clarray"), {}
-    xp.memory_info()
-    seconds = _seconds(lambda: answers.update(program(int(size))))
-    flat = np.concatenate([*map(np.ravel, answers.values())]).tolist()
-    counts = {"peak": xp.memory_info().peak, "builds": xp.cache_info().builds}
-    return {"seconds": seconds, "answer": flat, **counts}
+def run_once(name: str, checkout: str = "") -> list[int]:
+    """Run one of `benchmarks.programs`, or of NPBench; return its peak bytes and its builds."""
+    if checkout:
+        program = find_programs(Path(checkout))[name]
+        given = program.initialise("S").values()
+        program.with_import("clarray")(*(xp.asarray(x) if np.ndim(x) else x for x in given))
+    else:
+        load(name, "clarray")(1_000_000)
+    xp.synchronize()
+    return [xp.memory_info().peak, xp.cache_info().builds]
 
 
 def first_use() -> dict[str, float]:

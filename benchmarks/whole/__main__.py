@@ -18,8 +18,6 @@ from benchmarks.whole import jobs
 from benchmarks.whole.rows import Row, rows
 from benchmarks.whole.sides import Side
 
-_SCRIPT = f"script run once ({jobs.SCRIPT})"
-_FUSION = {"clarray": "1", "clarray unfused": "0"}
 _LINE = "{:<26}{:<32}{:>11}{:>12}{:>12}  {}"
 
 
@@ -35,19 +33,16 @@ def main() -> int:
     device = resolve_device(parser, options.device)
     on_gpu = device.kind != "cpu"
     known = {row.name: row for row in rows(on_gpu)}
-    names = [name for name in (*known, _SCRIPT) if any(p in name for p in options.only or [""])]
+    names = [name for name in known if any(p in name for p in options.only or [""])]
     if not names:
-        parser.error(f"none of {[*known, _SCRIPT]} has any of {options.only} in its name")
+        parser.error(f"none of {[*known]} has any of {options.only} in its name")
 
     options.machine = f"{device.name}, {count_threads()} host threads"
     print(options.machine)
     print(_LINE.format("work", "side", "time", "/ unchanged", "/ compiled", ""), flush=True)
     run = _Run(options)
     for name in names:
-        if name == _SCRIPT:
-            run.add_script()
-        else:
-            run.add_row(known[name], [s for s in known[name].sides(on_gpu) if _wanted(s, options)])
+        run.add_row(known[name], [s for s in known[name].sides(on_gpu) if _wanted(s, options)])
     return run.finish()
 
 
@@ -84,13 +79,6 @@ class _Run:
 
         self._scheduler.add(jobs.reference, (row, options.small), measure, first=False)
 
-    def add_script(self) -> None:
-        self._results[_SCRIPT] = dict.fromkeys(_FUSION)
-        for side, fusion in _FUSION.items():
-            arguments = (fusion, self._method, self._options.small)
-            record = partial(self._record, _SCRIPT, side)
-            self._scheduler.add(jobs.run_script, arguments, record, first=False)
-
     def finish(self) -> int:
         """Run the jobs, and return the exit status."""
         try:
@@ -117,8 +105,6 @@ def _print_row(name: str, outcomes: dict[str, Outcome]) -> None:
         cells, note = ["FAILED", "", ""], " ".join(outcome.get("error", "").split())[:200]
         if seconds := outcome.get("seconds"):
             cells = [format_seconds(seconds), *(f"{seconds / o:.3g}" if o else "" for o in ours)]
-        if "peak" in outcome:
-            note = f"peak {outcome['peak'] / 1e6:.1f} MB, {outcome['builds']} builds"
         print(_LINE.format(name, side, *cells, note).rstrip(), flush=True)
     for side, outcome in outcomes.items():
         if "profile" in outcome:

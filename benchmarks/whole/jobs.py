@@ -1,11 +1,8 @@
 """What runs in a process of its own: a row's reference, or one side of it."""
 
 import os
-import statistics
-import tempfile
 import time
 from contextlib import nullcontext
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +10,6 @@ import numpy as np
 import clarray as xp
 from benchmarks.checking import WrongResultError
 from benchmarks.libraries import launch_waiting, open_peers
-from benchmarks.probes import run_probe
-from benchmarks.programs._swapping import load
 from benchmarks.scheduling import Outcome, Turn
 from benchmarks.steady import Method, time_alone, warm_up
 from benchmarks.timing import Contestant, time_batch
@@ -25,7 +20,6 @@ from benchmarks.whole.sides import Side
 # In float16, PyTorch's own decoder is off by 0.007.
 _TOLERANCE = {"float16": 3e-2, "float32": 1e-4, "float64": 1e-9}
 _BATCH_SECONDS, _LONGEST_BATCH = 0.02, 1000
-SCRIPT = "heat"  # Of `benchmarks.programs`. It draws no random numbers.
 
 
 def reference(turn: Turn | None, row: Row, small: bool) -> Outcome:
@@ -83,25 +77,6 @@ def measure(
                 outcome["profile"] = _profile(contestant, timed["seconds"] / calls)
         check(read(work.answer()), expected, row.dtype)
         return outcome
-
-
-def run_script(turn: Turn, fusion: str, method: Method, small: bool) -> Outcome:
-    """Time a script in a new process with an empty cache. The turn is its process's."""
-    size = 10_000 if small else 1_000_000
-    expected = np.concatenate([*map(np.ravel, load(SCRIPT, "numpy")(size).values())])
-    with _on(method.device):
-        probe = partial(run_probe, xp.default_device(), CLARRAY_FUSION=fusion)
-    runs: list[dict[str, Any]] = []
-
-    def sample() -> float:
-        with tempfile.TemporaryDirectory() as cache:
-            runs.append(probe(cache, "run_once", SCRIPT, str(size)))
-        check(np.array(runs[-1]["answer"]), expected, "float64")
-        return runs[-1]["seconds"]
-
-    timed = time_alone(turn, sample, lambda: None, method)
-    counts = {key: statistics.median_low(run[key] for run in runs) for key in ("peak", "builds")}
-    return timed | counts
 
 
 def _profile(contestant: Contestant, seconds: float) -> str:
