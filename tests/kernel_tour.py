@@ -102,8 +102,8 @@ def indexing(real):
     def update(lib, x, picks):
         mask, square = x > 0, x[:81].reshape(9, 9)
         x[mask] = -x[mask]
-        square[picks, picks[::-1]] = x[-300:]
-        square[picks[:40], 2:] = x[-280:].reshape(40, 7)
+        square[picks, picks[::-1]] = -x[-300:]
+        square[picks[:40], 2:] = -x[-280:].reshape(40, 7)
         return x, lib.flatnonzero(mask[3:]), square[picks[::-1], picks]
 
     assert_like_numpy(update, whole(4400, real), picks)
