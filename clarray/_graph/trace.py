@@ -97,6 +97,8 @@ class Trace(modes.Mode):
         # Host memory that it has imported, which a real call might make anew.
         self.imported: set[Loan] = set()
         self.formulas = Formulas()
+        # The number of the value that each call of `apply_later` has given.
+        self.applied: dict[Any, int] = {}
         # Weak references to objects that each replay makes anew, and so must not be kept.
         self.objects: list[Callable[[], Any]] = []
         # Weak references to objects that no replay can make. Each has `_refuse` to say so.
@@ -198,11 +200,18 @@ def current_trace() -> Trace | None:
 
 
 def apply_later(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Return `function(*arguments)`, of which one is deferred."""
+    """Return `function(*arguments)`, of which one is deferred. The function has no effects."""
     deferred = [each for each in arguments if issubclass(type(each), Deferred)]
     samples = (each.sample if issubclass(type(each), Deferred) else each for each in arguments)
     trace, result = deferred[0].trace, function(*samples)
-    return result if trace.thread is None else trace.defer(result, function, *arguments)
+    if trace.thread is None:
+        return result
+    # A loop converts one float again and again.
+    parts = ((id(x.trace), x.number) if issubclass(type(x), Deferred) else x for x in arguments)
+    key = function, *parts
+    if key not in trace.applied:
+        trace.applied[key] = trace.defer(result, function, *arguments).number
+    return Deferred(trace, trace.applied[key], result)
 
 
 def deferred_places(scalars: Sequence[Any]) -> tuple[tuple[int, int], ...]:
