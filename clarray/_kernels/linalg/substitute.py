@@ -12,6 +12,7 @@ from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, round_up
 # Up to these orders, a work-item solves a column alone.
 _LARGEST_ALONE = {"gpu": 24, "cpu": 64}
 _LEAST_GROUP = 32
+_CPU_SPAN = 8
 _STRIP = 8
 _SHARE_BYTES = 64
 _MOST_SHARE = 8
@@ -114,12 +115,16 @@ def first_half(n: int, unit: int) -> int:
 def _add_alone(
     steps: Steps, a: Block, out: Block, is_unit: bool, pivots: Block | None = None
 ) -> None:
-    failed, count = Block.flag("failed"), steps.count * out.columns
-    grid, share = share_out(steps.traits, count, a.rows**2)
-    sizes = {"n": a.rows, "columns": out.columns, "count": count, "share": share}
+    # Several sums at once hide the time that a CPU takes to finish each addition.
+    span = _CPU_SPAN if steps.traits.is_cpu and min(a.rows, out.columns) >= _CPU_SPAN else 1
+    failed, parts = Block.flag("failed"), ceil_div(out.columns, span)
+    count = steps.count * parts
+    grid, share = share_out(steps.traits, count, span * a.rows**2)
+    sizes = {"n": a.rows, "columns": out.columns, "parts": parts, "count": count, "share": share}
     steps.launch(
         "substitute",
         {"a": a, "pivots": pivots or failed, "out": out, "failed": failed},
         grid,
         {**sizes, "is_lu": pivots is not None, "is_unit": is_unit},
+        SPAN=span,
     )
