@@ -21,7 +21,7 @@ CALLS = [
     *((name, SQUARE) for name in ("solve", "slogdet", "inv", "cholesky", "qr", "eigh", "svd")),
     *((name, TALL) for name in ("qr", "lstsq", "svd")),
     *((name, TINY) for name in ("inv", "eigh")),
-    *((name, MEDIUM) for name in ("solve", "cholesky", "qr")),
+    *((name, MEDIUM) for name in ("solve", "inv", "cholesky")),
 ]
 _OPTIONS = {"svd": {"full_matrices": False}, "lstsq": {"rcond": None}}
 # The results that are the same whatever the algorithm, where not all are.

@@ -11,6 +11,8 @@ from scipy import linalg, special, stats
 import clarray as xp
 from clarray._kernels.fft import fft_lines as fourier_lines
 from clarray._kernels.gemm import gemm_gpu
+from clarray._kernels.linalg import householder
+from clarray._ops.linalg import orthogonal
 from tests import quantized_model, quantized_nn_model
 from tests.like_numpy import assert_like_numpy
 from tests.nn.test_conv_pool_col2im import convolved, plain, taps_of
@@ -211,14 +213,20 @@ def factorizations(real):
     assert_near(xp.linalg.inv(a), np.linalg.inv(wide(a)))
     assert_near(xp.linalg.det(a), np.linalg.det(wide(a)))
     assert_near(xp.linalg.cholesky(a @ a.mT), np.linalg.cholesky(wide(a @ a.mT)))
-    a = random((67, 67), real) / 32 + np.eye(67, dtype=real)[::-1]
-    assert_near(xp.linalg.solve(a[:35, 32:], a[:35, :9]), np.linalg.solve(a[:35, 32:], a[:35, :9]))
+    a = random((65, 65), real) / 32 + np.eye(65, dtype=real)[::-1]
     assert_near(xp.linalg.det(a), np.linalg.det(wide(a)))
-    assert_near(xp.linalg.cholesky(a @ a.mT), np.linalg.cholesky(wide(a @ a.mT)))
-    tall = random((530, 6), real)
+    a, b = a[:25, 40:], a[:25, :9]
+    assert_near(xp.linalg.solve(a, b), np.linalg.solve(wide(a), b))
+    a = np.eye(35, dtype=real) + 1
+    assert_near(xp.linalg.cholesky(a), np.linalg.cholesky(wide(a)))
+    tall = random((530, 5), real)
     assert_near(xp.linalg.lu_factor(tall)[0], linalg.lu_factor(wide(tall))[0])
-    for x in (random((1030, 8), real), random((10_100, 1), real)):
-        assert_near(xp.linalg.qr(x, "r"), np.linalg.qr(wide(x), "r"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(orthogonal._LEAST_SIZES, "qr", 0)
+        patch.setattr(householder, "_LEAST_PARTED_BYTES", 1000)
+        patch.setattr(householder, "_PART_ROWS", 128)
+        for x in (random((21, 18), real), random((261, 3), real)):
+            assert_near(xp.linalg.qr(x, "r"), np.linalg.qr(wide(x), "r"))
 
 
 @family

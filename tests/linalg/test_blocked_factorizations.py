@@ -12,7 +12,7 @@ from tests.support import assert_close, assert_equal, random, wide
 
 IS_THOROUGH = "CLARRAY_EXAMPLES" in os.environ
 # Each side of a strip, a panel, and the largest triangle of one launch.
-ORDERS = [24, 25, 32, 33, 65, 130, 259] + [31, 64, 127, 256, 257, 513, 1030] * IS_THOROUGH
+ORDERS = [24, 25, 32, 33, 65, 130] + [31, 64, 127, 256, 257, 259, 513, 1030] * IS_THOROUGH
 DTYPES = ["float32", "complex128"] + ["float64", "complex64"] * IS_THOROUGH
 KINDS = ("random", "graded", "ill-conditioned", "clustered", "huge", "tiny")
 LARGEST_RATIO = 30
@@ -103,15 +103,15 @@ def test_pivots_are_lapack_s(device, shape):
     assert_close(found, expected, "complex128", ulps=max(shape), scale=abs(expected).max())
 
 
-def test_a_panel_taller_than_a_work_group_holds(small_gpu):
-    a = random((2, 700, 37))
+@pytest.mark.parametrize("rows", [700, 6100])
+def test_a_panel_taller_than_a_work_group_holds(small_gpu, rows):
+    a = random((2, rows, 37))
     a[1, :, 9] = 0
     a[1, :, 20] = a[1, :, 3]
     assert_factors_by_lu(a)
 
 
-@on_gpu
-def test_determinants_and_inverses(device):
+def test_determinants_and_inverses(small_gpu):
     a = random((2, 130, 130)) / 8
     assert_solves(a, xp.linalg.inv(xp.asarray(a[:, ::-1])[:, ::-1]), np.eye(130))
     scale = np.float32([[[1e20]], [[1e-20]]])
@@ -119,6 +119,14 @@ def test_determinants_and_inverses(device):
     assert_equal(found.sign, expected.sign.astype("float32"))
     assert_close(found.logabsdet, expected.logabsdet, "float32")
     assert_close(xp.linalg.det(a), np.linalg.det(wide(a)), "float32", ulps=np.linalg.cond(a).max())
+
+
+@on_gpu
+def test_equal_rows_cancel_and_an_infinite_pivot_spoils_nothing(device):
+    a = np.tile(np.eye(32, dtype="float32"), (200, 1, 1))
+    a[:, :2, :2] = random((200, 1, 2))
+    a[0, :2, :2] = [[np.inf, 1], [1, 1]]
+    assert_equal(xp.linalg.det(a), np.float32([np.inf] + [0] * 199))
 
 
 @on_gpu

@@ -15,6 +15,8 @@ from clarray._types.layout import Layout, ceil_div, ceil_power_of_two
 from clarray._types.records import record_of
 
 _PANEL = 32
+# One work-group is so slow over longer columns that more launches on narrower panels are quicker.
+_LONG_COLUMN_BYTES = 24_000
 _SWAPPED_COLUMNS = 8
 _ALL = slice(None)
 
@@ -104,7 +106,8 @@ def plan_lu(traits: Traits, a: Layout) -> Steps:
 
 def _lu_tiling(traits: Traits, a: Layout) -> _LuTiling:
     rows, itemsize = a.shape[-2], a.dtype.itemsize
-    panel = _PANEL if _PANEL**2 * itemsize < traits.local_memory else _PANEL // 2
+    is_wide = _PANEL**2 * itemsize < traits.local_memory and rows * itemsize < _LONG_COLUMN_BYTES
+    panel = _PANEL if is_wide else _PANEL // 2
     largest = 32 if traits.is_cpu else 512 if traits.ptx_capability else traits.group_size
     group = min(max(ceil_power_of_two(rows), _PANEL), largest, traits.max_group_size)
     entries = (256 if traits.ptx_capability else 128) // itemsize

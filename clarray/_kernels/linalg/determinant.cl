@@ -1,6 +1,6 @@
 // The determinants of p.count matrices of order p.n, from their LU factors. If p.logarithmic, `out`
-// gets their signs and `logs` the logarithms of their moduli. A work-item takes p.share matrices or,
-// if TEAM is more than 1, a work-group of that size takes one.
+// gets their signs and `logs` the logarithms of their moduli. A work-item takes p.share matrices
+// or, if TEAM is more than 1, a work-group of that size takes one.
 
 // Held as a fraction and a power of two, so that it cannot overflow on the way.
 typedef struct {

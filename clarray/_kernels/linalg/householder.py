@@ -14,12 +14,11 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, dense, round_up
 
-_PANEL = 32
-_PARTED_PANEL = 16
+_PANEL = 16
 # From this many bytes in a column on, a launch for each column is quicker than one work-group.
 _LEAST_PARTED_BYTES = 40_000
 _PART_ROWS = 512
-_PARTS_PER_UNIT = 2
+_LEAST_GROUP = 32
 _LARGEST_GROUP = 1024
 _ALL = slice(None)
 
@@ -28,7 +27,7 @@ _ALL = slice(None)
 def plan_qr(traits: Traits, a: Layout, weighted: Layout, r: Layout) -> Steps:
     """Plan V into `a`, and W and R into the zeros `weighted` and `r`.
 
-    Columns of `a` past the last reflector get their part of R, and `r` does not.
+    There are as many reflectors as `weighted` has columns. Later columns of `a` are only reflected.
     """
     steps = Steps(traits, a.dtype, a.shape[:-2], "qr")
     steps.scratch["failed"] = dtypes.INT32.itemsize
@@ -47,13 +46,11 @@ def plan_qr(traits: Traits, a: Layout, weighted: Layout, r: Layout) -> Steps:
         )
 
     def factor(first: int, end: int) -> None:
-        parts = _count_parts(steps, whole.rows - first)
-        panel = _PANEL if parts == 1 else _PARTED_PANEL
-        if end - first <= panel:
+        if end - first <= _PANEL:
             columns = {name: each.part(_ALL, slice(first, end)) for name, each in blocks.items()}
-            _add_panel(steps, columns, first, parts, panel)
+            _add_panel(steps, columns, first)
             return
-        middle = first + first_half(end - first, panel)
+        middle = first + first_half(end - first, _PANEL)
         factor(first, middle)
         reflect(first, middle, end)
         factor(middle, end)
@@ -85,21 +82,22 @@ def plan_q(
 def _count_parts(steps: Steps, rows: int) -> int:
     if rows * steps.dtype.itemsize < _LEAST_PARTED_BYTES:
         return 1
-    wanted = _PARTS_PER_UNIT * steps.traits.compute_units // steps.count
+    wanted = steps.traits.compute_units // steps.count
     return max(1, min(wanted, rows // _PART_ROWS))
 
 
-def _add_panel(steps: Steps, blocks: dict[str, Block], before: int, parts: int, panel: int) -> None:
+def _add_panel(steps: Steps, blocks: dict[str, Block], before: int) -> None:
     traits, whole = steps.traits, blocks["a"]
     rows, columns = whole.rows - before, whole.columns
-    part_rows = round_up(ceil_div(rows, parts), _PANEL)
+    parts = _count_parts(steps, rows)
+    part_rows = round_up(ceil_div(rows, parts), _LEAST_GROUP)
     largest = traits.group_size
     if traits.ptx_capability and steps.count < traits.compute_units:
         largest = min(_LARGEST_GROUP // (1 + (steps.dtype.itemsize > 8)), traits.max_group_size)
-    group = min(max(ceil_power_of_two(whole.rows), _PANEL), largest)
+    group = min(max(ceil_power_of_two(whole.rows), _LEAST_GROUP), largest)
     sums, turns = blocks["r"], [(0, columns)]
     if parts > 1:
-        sums = Block("sums", dense((*steps.stack, 2 * (parts + 1), panel), steps.dtype))
+        sums = Block("sums", dense((*steps.stack, 2 * (parts + 1), _PANEL), steps.dtype))
         steps.scratch["sums"] = max(sums.layout.span, steps.scratch.get("sums", 0))
         turns = [(k, k) for k in range(columns + 1)]
     sizes = {"rows": rows, "columns": columns, "before": before}
@@ -110,6 +108,6 @@ def _add_panel(steps: Steps, blocks: dict[str, Block], before: int, parts: int, 
             (steps.count * parts, group),
             {**sizes, "parts": parts, "part_rows": part_rows, "first": first, "last": last},
             GROUP=group,
-            PANEL=panel,
+            PANEL=_PANEL,
             PARTED=parts > 1,
         )

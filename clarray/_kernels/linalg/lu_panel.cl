@@ -8,7 +8,7 @@
 #define FOR_EACH_SPILLED(row) \
     ROLLED for (index_t row = HELD * GROUP + me; SPILLS && row < p.rows; row += GROUP)
 #define FOR_EACH_SHARED(index, count) ROLLED for (int index = me; index < (count); index += GROUP)
-#define SYNCHRONIZE() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define CHOSEN_ENTRY(e) at.a[chosen[(e) / STRIP] + (first + (e) % STRIP) * step]
 
 // Orders candidates by size, and then by place, which takes the last bits of a 64-bit size. A NaN
 // wins, so that it reaches the result. No bid is 0.
@@ -51,11 +51,30 @@ INLINE void catch_up(
     }
 }
 
-// Returns the row's multiplier. Its other entries move left, so that indices are known at build time.
-INLINE T eliminate(T *row, local const T *pivot_row)
+// A pivot made ready to divide entries that are no larger. A zero leaves them as they are.
+typedef struct {
+    T scaled;
+    T reciprocal;
+    PART factor;
+} Divisor;
+
+INLINE Divisor divisor_of(T pivot)
 {
-    const T pivot = pivot_row[0];
-    const T multiplier = largest_part(pivot) == 0.0 ? row[0] : quotient(row[0], pivot);
+    if (largest_part(pivot) == 0.0)
+        pivot = from_real(1.0);
+    const PART factor = safe_factor(pivot);
+    const T scaled = pivot * factor, reciprocal = quotient(from_real(1.0), scaled);
+    const Divisor found = {isinf(largest_part(pivot)) ? (T)(0.0) : scaled, reciprocal, factor};
+    return found;
+}
+
+// Returns the row's multiplier. Its other entries move left, so that indices are constants.
+INLINE T eliminate(T *row, local const T *pivot_row, Divisor divisor)
+{
+    // The correction makes the multiplier of an equal row exactly 1, so that it cancels.
+    const T entry = row[0] * divisor.factor, rough = product(entry, divisor.reciprocal);
+    const T multiplier =
+        accumulated(minus_product(entry, rough, divisor.scaled), divisor.reciprocal, rough);
     FOR_EACH(j, STRIP - 1)
         row[j] = minus_product(row[j + 1], multiplier, pivot_row[j + 1]);
     return multiplier;
@@ -64,7 +83,7 @@ INLINE T eliminate(T *row, local const T *pivot_row)
 WHOLE_GROUP
 kernel void lu_panel(OPERANDS)
 {
-    // Of the rows that were `chosen` in earlier strips: their multipliers, and their part of this one.
+    // Of the rows that were `chosen` in earlier strips: their multipliers, and their part of this.
     local T lower[GREATER((PANEL - STRIP) * (PANEL - STRIP), 1)];
     local T upper[PANEL * STRIP] __attribute__((aligned(16)));
     local T pivot_row[STRIP] __attribute__((aligned(16)));
@@ -86,12 +105,12 @@ kernel void lu_panel(OPERANDS)
     ROLLED
     for (int first = 0; first < p.columns; first += STRIP) {
         const int count = LESSER(STRIP, p.columns - first);
-        SYNCHRONIZE();
+        FULL_BARRIER();
         FOR_EACH_SHARED(e, first * first)
             lower[e] = at.a[chosen[e % first] + e / first * step];
         FOR_EACH_SHARED(e, first * STRIP)
-            upper[e] = e % STRIP < count ? at.a[chosen[e / STRIP] + (first + e % STRIP) * step] : 0.0;
-        SYNCHRONIZE();
+            upper[e] = e % STRIP < count ? CHOSEN_ENTRY(e) : (T)(0.0);
+        FULL_BARRIER();
         ROLLED
         for (int k = 0; k < first - 1; k++) {
             FOR_EACH_SHARED(e, first * STRIP)
@@ -102,7 +121,7 @@ kernel void lu_panel(OPERANDS)
         }
         FOR_EACH_SHARED(e, first * STRIP)
             if (e % STRIP < count)
-                at.a[chosen[e / STRIP] + (first + e % STRIP) * step] = upper[e];
+                CHOSEN_ENTRY(e) = upper[e];
 
         ulong best = 0;
         FOR_EACH(h, HELD)
@@ -142,18 +161,19 @@ kernel void lu_panel(OPERANDS)
                 chosen[k] = winner;
                 at.taken[winner] = 1;
             }
-            SYNCHRONIZE();
+            FULL_BARRIER();
 
+            const Divisor divisor = divisor_of(pivot_row[0]);
             best = 0;
             FOR_EACH(h, HELD)
                 if (places[h] > k) {
-                    column[h * GROUP + me] = eliminate(held[h], pivot_row);
+                    column[h * GROUP + me] = eliminate(held[h], pivot_row, divisor);
                     best = max(best, bid(held[h][0], places[h], p.place_mask));
                 }
             FOR_EACH_SPILLED(i)
                 if (!at.taken[i]) {
                     read_row(spilled, column + i, step, left);
-                    column[i] = eliminate(spilled, pivot_row);
+                    column[i] = eliminate(spilled, pivot_row, divisor);
                     write_row(spilled, column + i + step, step, left - 1);
                     best = max(best, bid(spilled[0], i, p.place_mask));
                 }

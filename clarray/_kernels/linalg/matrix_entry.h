@@ -58,9 +58,17 @@ INLINE T shifted(T a, int exponent)
 
 #endif
 
+// A power of two that keeps the reciprocal of `a` from overflowing, and from losing bits.
+INLINE PART safe_factor(T a)
+{
+    const PART size = largest_part(a);
+    return size > 0x1p64f ? 0x1p-32f : size < 0x1p-64f ? 0x1p64f : 1.0f;
+}
+
 #define minus_product(from, a, b) accumulated(-(a), b, from)
 
 // An entry of the block `name`, at which the cursor `at` points.
 #define ENTRY(name, row, column) at.name[(row) * p.name##_down + (column) * p.name##_across]
 #define FOR_EACH(index, count) UNROLLED for (int index = 0; index < (count); index++)
+#define FULL_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define WHOLE_GROUP __attribute__((reqd_work_group_size(GROUP, 1, 1)))

@@ -1,6 +1,6 @@
-// `out` is `sides` with the p.n swaps of `pivots` made or, if p.undoes, undone. A pivot that names no
-// row is passed over, and sets `failed`. Each row has a team of p.team work-items, which trace where
-// it comes from and share out its p.columns. A work-item has p.share of those p.count tasks.
+// `out` is `sides` with the p.n swaps of `pivots` made or, if p.undoes, undone. A pivot that names
+// no row is passed over, and sets `failed`. Each row has a team of p.team work-items, which trace
+// where it comes from and share out its p.columns. A work-item has p.share of those p.count tasks.
 
 kernel void permute_rows(OPERANDS)
 {

@@ -1,14 +1,15 @@
 // Householder QR of p.columns columns, at most PANEL, of `a`, from row p.before down. Its columns
-// are contiguous, and scaled so that their squares cannot overflow. R moves to `r`, and leaves in `a`
-// LAPACK's vectors v, with their ones and zeros. `weighted` gets the conjugate of each v times tau.
+// are contiguous, and scaled so that their squares cannot overflow. R moves to `r`, and leaves in
+// `a` LAPACK's vectors v, with their ones and zeros. `weighted` gets the conjugate of each v times
+// tau.
 //
-// Turn k applies reflector k - 1, and adds up the products of column k with those after it, for which
-// each of them has a team. This launch takes the turns from p.first to p.last. If a matrix has
-// several p.parts, each a work-group with p.part_rows, that is one turn, and `sums` carries the
+// Turn k applies reflector k - 1, and adds up the products of column k with those after it, for
+// which each of them has a team. This launch takes the turns from p.first to p.last. If a matrix
+// has several p.parts, each a work-group with p.part_rows, that is one turn, and `sums` carries the
 // products of each part, and then row k, to the next launch.
 
-#define SYNCHRONIZE() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define CARRIED(turn, part, column) ENTRY(sums, ((turn) & 1) * (p.parts + 1) + (part), column)
+#define LOSS(j) product(conjugate(h.tau), heads[j] + product(conjugate(h.scale), totals[j]))
 #define BATCH 4
 // Below this, what is left of a column is far less than its rounding errors.
 #if BITS == 32
@@ -89,12 +90,11 @@ kernel void qr_panel(OPERANDS)
         const int shift = clz(GREATER(p.columns - k, 1) - 1) - 1 - clz(GROUP), team = 1 << shift;
         const int column = k + (me >> shift), member = me & (team - 1);
         global T *last = panel + (k - 1) * p.a_across, *next = panel + k * p.a_across;
-        SYNCHRONIZE();
+        FULL_BARRIER();
         // The multiple of v that the team's column loses.
         T loss = (T)(0.0);
         if (k > 0) {
             const Reflector h = reflector_of(heads[k - 1], real_part(totals[k - 1]));
-#define LOSS(j) product(conjugate(h.tau), heads[j] + product(conjugate(h.scale), totals[j]))
             const T next_loss = k < p.columns ? LOSS(k) : (T)(0.0);
             if (column < p.columns)
                 loss = LOSS(column);
@@ -112,12 +112,13 @@ kernel void qr_panel(OPERANDS)
                 ENTRY(weighted, p.before + i, k - 1) = conjugate(product(v, h.tau));
             }
         }
-        SYNCHRONIZE();
+        FULL_BARRIER();
 
         global T *own = panel + column * p.a_across;
         const bool changes = k > 0 && column > k;
         T sum = (T)(0.0);
-        for (index_t first = top + member; column < p.columns && first < end; first += BATCH * team) {
+        const index_t own_end = column < p.columns ? end : 0;
+        for (index_t first = top + member; first < own_end; first += BATCH * team) {
             T entries[BATCH], vs[BATCH], xs[BATCH];
             FOR_EACH(j, BATCH) {
                 const index_t i = first + j * team;

@@ -1,6 +1,6 @@
-// Solves in place for the p.columns of `out`, with triangles of `a`, whose order is p.n. If p.is_lu,
-// those are LU factors with their `pivots`. If not, it is the lower one, with ones on its diagonal if
-// p.is_unit. A zero on a diagonal sets `failed`.
+// Solves in place for the p.columns of `out`, with triangles of `a`, whose order is p.n. If
+// p.is_lu, those are LU factors with their `pivots`. If not, it is the lower one, with ones on its
+// diagonal if p.is_unit. A zero on a diagonal sets `failed`.
 //
 // A task is SPAN columns, and a matrix has p.parts of them. A work-item takes p.share consecutive
 // tasks of p.count: many on a CPU, and one on a GPU, where neighbours so take neighbouring columns.

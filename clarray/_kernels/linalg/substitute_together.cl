@@ -1,15 +1,9 @@
 // Solves in place for the p.columns of `out` with the lower triangle of `a`, whose order p.n is at
 // most a work-group's size. Its diagonal is ones if p.is_unit; a zero there sets `failed`.
 //
-// Each of a matrix's p.parts work-groups takes SHARE columns, and a work-item holds one row of them.
-// In each turn, a work-item for each column solves STRIP rows, and then all below subtract those.
-
-// A power of two that keeps the reciprocal of `a` from overflowing, and from losing bits.
-INLINE PART safe_factor(T a)
-{
-    const PART size = largest_part(a);
-    return size > 0x1p64f ? 0x1p-32f : size < 0x1p-64f ? 0x1p64f : 1.0f;
-}
+// Each of a matrix's p.parts work-groups takes SHARE columns, and a work-item holds one row of
+// them. In each turn, a work-item for each column solves STRIP rows, and then all below subtract
+// those.
 
 kernel void substitute_together(OPERANDS)
 {

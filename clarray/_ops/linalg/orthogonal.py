@@ -22,7 +22,7 @@ from clarray._types.layout import Shape, dense
 from clarray._types.records import record_of
 
 # With fewer elements, the launches take longer than LAPACK does.
-_LEAST_SIZE = 1 << 13
+_LEAST_SIZES = {"qr": 1 << 13, "lstsq": 1 << 15}
 _POWER_BELOW = ScalarOp(
     "power_below", X, real="(x > 0.0) & (x < INFINITY) ? ldexp((T)1.0, ilogb(x)) : (T)1.0"
 )
@@ -33,7 +33,7 @@ def qr(x: A, mode: str) -> list[A]:
     check_matrices("qr", x)
     if mode not in ("reduced", "complete", "r", "raw"):
         raise ValueError(f'qr: mode must be "reduced", "complete", "r" or "raw", not {mode!r}')
-    if mode == "raw" or not _is_for_device(x):
+    if mode == "raw" or not _is_for_device("qr", x):
         return lapack.run("qr", np.linalg.qr, x, mode=mode)
     work = _by_columns(x, x.shape, working_dtype(x))
     copying.transfer(work, x)
@@ -54,7 +54,8 @@ def least_squares(a: A, b: A, rcond: float | None) -> list[A]:
         )
     dtype, (rows, n) = promote(a._device, result_dtype(a), result_dtype(b)), a.shape
     # NumPy finds the rank in double precision, whatever the dtype.
-    if not (_is_for_device(a) and a._device._traits.has_float64 and b.size and rows >= 2 * n):
+    can_reduce = a._device._traits.has_float64 and b.size and rows >= 2 * n
+    if not (can_reduce and _is_for_device("lstsq", a)):
         return lapack.run("lstsq", np.linalg.lstsq, copying.cast(a, dtype), b, rcond=rcond)
     sides = views.insert_axes(b, (1,)) if b.ndim == 1 else b
     work = _by_columns(a, (rows, n + sides.shape[1]), dtypes.result_type(dtype, dtypes.FLOAT64))
@@ -120,8 +121,8 @@ class _Reflected:
         evaluate("qr (scale)", apply(op, variable("x0", x.dtype), scale), x, x0=x, x1=self._scales)
 
 
-def _is_for_device(x: Array) -> bool:
-    return not x._device._traits.is_cpu and x.size >= _LEAST_SIZE
+def _is_for_device(function: str, x: Array) -> bool:
+    return not x._device._traits.is_cpu and x.size >= _LEAST_SIZES[function]
 
 
 def _by_columns(like: A, shape: Shape, dtype: DType) -> A:
