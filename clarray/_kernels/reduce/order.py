@@ -10,9 +10,16 @@ from clarray._types.layout import Shape, ceil_div, ceil_power_of_two
 
 # The most elements of a row that one GPU work-item takes, so that its registers can hold them.
 MOST_HELD_PER_ITEM = 32
+# The group that takes NVIDIA's steps has this size, so small reductions have no larger teams.
+LARGEST_STEP_TEAM = 512
 
+_MOST_STEP_SIZE = 1 << 15
 _LONGEST_CPU_ROW = 8192
 _LONGEST_UNSPLIT_CHAIN = 96
+_SHORT_CHAIN = 4
+_ACROSS_CHAIN = 8
+# A group reads at least this many neighbours from each row.
+_LEAST_NEIGHBOURS = 8
 _MOST_UNSPLIT_SIZE = 1 << 23
 # Lines shorter than this share cache lines, and are read well enough in either direction.
 _SHORT_LINE = 16
@@ -67,13 +74,23 @@ def choose_order(
 def _choose_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[int, int]:
     """Do as `gpu_team`, but keep lines whole if larger teams finish before a launch would."""
     team, part_length = lines.gpu_team(traits, nest, across, lanes)
-    length = nest.length(0)
+    length, slots = nest.length(0), lines.count_slots(nest, across, lanes)
+    if length <= part_length and not across:
+        # While one group holds all the lines, its time is that of its longest chain of loads.
+        while slots * team < traits.group_size and length > team * max(lanes, _SHORT_CHAIN):
+            team *= 2
     if length <= part_length or nest.size > _MOST_UNSPLIT_SIZE:
         return team, part_length
-    slots = lines.count_slots(nest, across, lanes)
-    largest = lines.largest_team(_widest_group(traits), slots, across)
+    widest = _widest_group(traits)
+    largest = lines.largest_team(widest, slots, across)
+    if not across and nest.size <= _MOST_STEP_SIZE:
+        largest = min(largest, LARGEST_STEP_TEAM)
     if length > largest * _LONGEST_UNSPLIT_CHAIN * (1 if across else lanes):
         return team, part_length
+    # With fewer neighbouring lines in each group, there are more groups.
+    least_slots = max(2, _LEAST_NEIGHBOURS // lanes)
+    while across and length > largest * _ACROSS_CHAIN and widest // largest > least_slots:
+        largest *= 2
     return largest, length
 
 

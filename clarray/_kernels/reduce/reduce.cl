@@ -6,6 +6,17 @@
 
 #if CPU && ACROSS
 
+// Folds the positions from `first` to `end` into a vector of lines, of which `left` exist.
+INLINE State fold_rows(State state, Cursor at, const Params *p, index_t left, index_t first, index_t end)
+{
+    ROLLED
+    for (index_t position = first; position < end; position++) {
+        state = absorb(state, evaluate(at, p, 1, left), at, p, left, position);
+        at = advance(at, p, 0, 1);
+    }
+    return state;
+}
+
 // The states of a strip stay in the cache while its rows stream past, p.burst of them at a time.
 CPU_KERNEL(reduce)
 {
@@ -20,18 +31,23 @@ CPU_KERNEL(reduce)
         for (index_t first = task.first; first < task.end; first += p.burst) {
             const index_t end = LESSER(first + p.burst, task.end);
             Cursor top = advance(task.line, &p, 0, first);
-            ROLLED
-            for (int vector = 0; vector < vectors; vector++) {
-                const index_t left = task.lines - vector * LANES;
-                State state = states[vector];
-                Cursor at = top;
+            const index_t from = first - task.first, to = end - task.first;
+            int vector = 0;
+#if BRIEF
+            if (has_no_gaps(&p, 1)) {
+                Params known = p;
+                without_gaps(&known, &p, 1);
                 ROLLED
-                for (index_t position = first; position < end; position++) {
-                    const acc_lanes values = evaluate(at, &p, 1, left);
-                    state = absorb(state, values, at, &p, left, position - task.first);
-                    at = advance(at, &p, 0, 1);
+                for (; vector < task.lines / LANES; vector++) {
+                    states[vector] = fold_rows(states[vector], top, &known, LANES, from, to);
+                    top = advance(top, &known, 1, LANES);
                 }
-                states[vector] = state;
+            }
+#endif
+            ROLLED
+            for (; vector < vectors; vector++) {
+                const index_t left = task.lines - vector * LANES;
+                states[vector] = fold_rows(states[vector], top, &p, left, from, to);
                 top = advance(top, &p, 1, LANES);
             }
         }
@@ -184,7 +200,11 @@ INLINE State fold_turns(State state, const Seat *seat, const Params *p, index_t 
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void reduce(OPERANDS)
 {
+#if JOINS_LANES
+    local acc_lanes shared[join_room];
+#else
     local Result shared[join_room];
+#endif
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
     const index_t stride = p.team * VECTOR_STEP;
@@ -205,7 +225,14 @@ kernel void reduce(OPERANDS)
         const acc_lanes values = evaluate(at, &p, LANE_AXIS, LANES);
         state = absorb(state, values, at, &p, LANES, position - seat.first);
     }
-#if ACROSS
+#if JOINS_LANES
+    state.all = JOIN(state.all);
+    if (seat.active && seat.member == 0) {
+        UNROLLED
+        for (int lane = 0; lane < LANES; lane++)
+            emit(advance(seat.line, &p, 1, lane), &p, seat.part, state.each[lane]);
+    }
+#elif ACROSS
     UNROLLED
     for (int lane = 0; lane < LANES; lane++) {
         const Result result = JOIN(lane_result(&state, lane, seat.first));

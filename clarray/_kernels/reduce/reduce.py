@@ -35,7 +35,9 @@ _LOADS_IN_FLIGHT = 4
 # the cache may hold is read in order.
 _STREAMS = 4
 _BURST_BYTES = 256
+_CACHED_ROWS = 8
 _PAGE_BYTES = 4096
+_MOST_JOINED_BYTES = 32 << 10
 _LEAST_STREAMED_BYTES = 8 << 20
 
 
@@ -295,9 +297,11 @@ class _Pass:
         is_cached = self.leader.size * itemsize < _LEAST_STREAMED_BYTES
         if not self.across:
             return CHAIN * self.lanes if is_cached else _BURST_BYTES // itemsize
+        if is_cached:
+            return _CACHED_ROWS
         # Several rows from within one page would look like no stream at all.
         shares_pages = _BURST_BYTES < nest.length(1) * itemsize < _PAGE_BYTES
-        return 1 if shares_pages and not is_cached else _STREAMS
+        return 1 if shares_pages else _STREAMS
 
     def _nest(self, arrays: Mapping[str, Layout]) -> Nest:
         layouts = dict(sorted({**self.sources, **arrays}.items()))
@@ -362,8 +366,13 @@ def _source(
     source.include("lines.h")
     source.include(fold.header)
     if not is_cpu:
-        merged, shuffles = "merge(a, b, at)", can_shuffle(traits, across)
-        declare_join(source, "join", "Result", merged, shuffles=shuffles, context="Cursor at")
+        # Neighbouring lines are joined all at once, if local memory has room for their vectors.
+        room = min(traits.local_memory, _MOST_JOINED_BYTES) // (group_size * fold.dtype.itemsize)
+        at_once = across and fold.op is not None and 1 < lanes <= room
+        source.define(JOINS_LANES=at_once)
+        joined = ("acc_lanes", "combine_lanes(a, b)") if at_once else ("Result", "merge(a, b, at)")
+        shuffles = can_shuffle(traits, across)
+        declare_join(source, "join", *joined, shuffles=shuffles, context="Cursor at")
     source.include("reduce.cl")
     return source.text()
 
