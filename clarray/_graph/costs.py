@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 # What the host spends on a launch, and on a step that shares one.
 LAUNCH_SECONDS = 1e-5
 STEP_SECONDS = 1e-6
-# With fewer steps, sending their table costs more than their launches would.
+# With fewer steps, making their table costs more than their launches would. A function that is
+# fused or compiled joins two as well.
 LEAST_JOINED = 3
 # What it takes to look at one node for fusion, or to write out one kind of step.
 LOOK_SECONDS = 2e-4
@@ -49,6 +50,11 @@ def bytes_per_second(traits: Traits) -> float:
 def seconds(operation: "Operation") -> float:
     """Return how long an operation takes."""
     return operation.seconds
+
+
+def least_joined(is_forced: bool) -> int:
+    """Return the length of the shortest run of steps that shares a launch."""
+    return 2 if is_forced else LEAST_JOINED
 
 
 def total_seconds(operations: Sequence["Operation"]) -> float:

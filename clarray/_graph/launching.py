@@ -3,9 +3,9 @@
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count, groupby
+from itertools import accumulate, chain, count, groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clarray._graph import costs
 from clarray._graph.operation import Node, Operation, flattened
@@ -21,6 +21,7 @@ BlockOf = Callable[[Loan], Block]
 _MOST_JOINED = 512
 _MOST_KINDS = 40
 _MOST_PROGRAMS = 64
+_MOST_BRIEF_RUNS = 1024
 # The share of its build that a program must have saved to be built in advance.
 _LEAST_PAID = 0.01
 
@@ -32,6 +33,16 @@ _nbytes_of = attrgetter("nbytes")
 class _Program(NamedTuple):
     launch: Launch
     numbers: dict[Kind, int]
+
+
+class _Brief(NamedTuple):
+    """The table of a run that has a slot for each operand, so that only its offsets vary."""
+
+    launch: Launch
+    before: bytes
+    offsets: Callable[..., bytes]
+    after: bytes
+    unused: list[Block]
 
 
 def commands_of(node: Node, block_of: BlockOf) -> list[Command]:
@@ -63,6 +74,7 @@ class Launcher:
         self._allowance = allowance
         self._programs: list[_Program] = []
         self._serving: dict[frozenset[Kind], _Program] = {}
+        self._briefs: dict[tuple[Operation, ...], _Brief] = {}
         # The kinds that have lately had no program, what one would have saved, and its plan.
         self._wanted: frozenset[Kind] = frozenset()
         self._saving = 0.0
@@ -73,18 +85,43 @@ class Launcher:
 
     def commands(self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool) -> list[Command]:
         """Return the commands that run `nodes`."""
-        if len(nodes) < costs.LEAST_JOINED:
+        if len(nodes) < costs.least_joined(is_forced):
             commands: list[Command] = []
             for node in nodes:
                 commands += commands_of(node, block_of)
             return commands
+        # A loop that reads a value in each turn makes little else.
+        if len(nodes) <= SLOTS // 2 and not self._queue.is_profiled:
+            operations, loans, offsets, scalars = zip(*nodes, strict=True)
+            if brief := self._briefs.get(operations) or self._brief(operations):
+                launch, before, pack, after, unused = brief
+                blocks = [self._queue.table, *map(block_of, chain(*loans)), *unused]
+                table = before + pack(*chain(*offsets)) + after
+                return [(launch, blocks, _NO_OFFSETS, [*chain(*scalars)], 0, table)]
         return [each for _, made in self.runs(nodes, block_of, is_forced) for each in made]
+
+    def _brief(self, operations: tuple[Operation, ...]) -> _Brief | None:
+        """Return the table of a run, if it has a program and few enough operands."""
+        kinds: list[Any] = [operation.kind for operation in operations]
+        if (program := self._serving.get(frozenset(kinds))) is None:
+            return None
+        if (operands := sum([len(operation.arrays) for operation in operations])) > SLOTS:
+            return None
+        rows, offsets = b"".join([each.row for each in operations]), struct.Struct(f"{operands}q")
+        starts = accumulate((steps.HEADER.size + len(rows), offsets.size, operands, len(kinds)))
+        before = steps.HEADER.pack(len(kinds), max(x.items for x in operations), *starts) + rows
+        after = bytes(range(operands)) + bytes(map(program.numbers.__getitem__, kinds))
+        if len(self._briefs) >= _MOST_BRIEF_RUNS:
+            self._briefs.clear()
+        brief = _Brief(program.launch, before, offsets.pack, after, _UNUSED[operands:])
+        self._briefs[operations] = brief
+        return brief
 
     def expect(self, nodes: Sequence[Node]) -> None:
         """Build one program for all the runs among `nodes`, if one can hold their kinds."""
         runs = ([*group] for _, group in groupby((node[0].kind for node in nodes), bool))
         kinds = frozenset(
-            kind for run in runs if len(run) >= costs.LEAST_JOINED for kind in run if kind
+            kind for run in runs if len(run) >= costs.least_joined(True) for kind in run if kind
         )
         if 0 < len(kinds) <= _MOST_KINDS:
             self._find(kinds, 0, is_forced=True)
@@ -108,7 +145,7 @@ class Launcher:
     def _joined(
         self, nodes: Sequence[Node], block_of: BlockOf, is_forced: bool
     ) -> Iterator[tuple[Sequence[Node], list[Command]]]:
-        if len(nodes) >= costs.LEAST_JOINED:
+        if len(nodes) >= costs.least_joined(is_forced):
             operations, loans, offsets, scalars = zip(*nodes, strict=True)
             slots: dict[Block, int] = defaultdict(count().__next__)
             every = flattened(loans)
@@ -133,7 +170,9 @@ class Launcher:
                     bytes(places),
                     bytes(map(program.numbers.__getitem__, kinds)),
                 )
-                yield nodes, [self._command(program, operations, sections, [*slots], values)]
+                # Other work waits for the host, and gains nothing from a smaller group.
+                items = max(each.items for each in operations) if is_forced else steps.ALL_ITEMS
+                yield nodes, [self._command(program, operations, items, sections, [*slots], values)]
                 return
         yield from (([node], commands_of(node, block_of)) for node in nodes)
 
@@ -141,6 +180,7 @@ class Launcher:
         self,
         program: _Program,
         operations: Sequence[Operation],
+        items: int,
         sections: tuple[bytes, ...],
         blocks: list[Block],
         scalars: Sequence[object],
@@ -148,7 +188,7 @@ class Launcher:
         starts = [steps.HEADER.size]
         for section in sections:
             starts.append(starts[-1] + len(section))
-        header = steps.HEADER.pack(len(operations), *starts[1:])
+        header = steps.HEADER.pack(len(operations), items, *starts[1:])
         return (
             program.launch,
             [self._queue.table, *blocks, *_UNUSED[len(blocks) :]],

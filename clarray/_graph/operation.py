@@ -111,6 +111,8 @@ class Operation:
         # If it can share a launch with its neighbours, its kind of step and its row of their table.
         self.kind: steps.Kind | None = None
         self.row = b""
+        # How many work-items take part in that step.
+        self.items = 0
         # The bytes of the distinct elements of each array, added up.
         self.nbytes = sum([layout.span for layout in self.layouts])
         is_product = recipe is not None and recipe.load is None
@@ -174,7 +176,7 @@ def operation_of(recipe: Recipe, like: Hashable = None) -> Operation:
     operation = Operation(recipe.traits, layouts, (*scalars, *recipe.settings), plan, recipe)
     step = None if operation.is_empty else _step(recipe, scalars, plan)
     if step is not None:
-        operation.kind, operation.row, elements = step
+        operation.kind, operation.row, elements, operation.items = step
         seconds = costs.step_seconds(recipe.traits, elements, operation.nbytes)
         operation.seconds = operation.unchecked_seconds = seconds
         operation.is_small = seconds == costs.STEP_SECONDS

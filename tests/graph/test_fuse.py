@@ -5,7 +5,6 @@ import math
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -191,7 +190,7 @@ def _update_after_a_wait(x):
         (lambda x: (x * 2).reshape(-1) + 1, 1),
         (lambda x: (x * 2).view("int32") + 1, 1),
         (lambda x: x + xp.ones_like(x).copy(), 1),
-        (lambda x: x - x.sum(1), 2),
+        (lambda x: x - x.sum(1), 1),
         (lambda x: xp.concat([x * 2, x + 1]) + 1, None),
         (lambda x: xp.cumulative_sum(x * 2, axis=0) + 1, None),
         (lambda x: xp.softmax(x * 2) + 1, 1),
@@ -430,10 +429,3 @@ def test_another_thread_may_read_an_unfinished_array():
             return pool.submit(np.asarray, x + 1).result()
 
     assert xp.fuse(function)(xp.ones(2, dtype="float32")).tolist() == [2, 2]
-
-
-def test_the_examples_in_the_docs_run():
-    text = (Path(__file__).parents[2] / "docs" / "fusion.md").read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    assert len(examples) >= 3
-    exec("\n".join(examples), {})

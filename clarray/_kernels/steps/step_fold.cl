@@ -3,9 +3,9 @@
 
 STEP void NAME(STEP_PARAMETERS)
 {
-    SHAPE_AND_COUNTS;
-    OPERANDS
+    BEGIN(SIZES);
 #if CPU
+    OPERANDS
     // Vectors run along a line if it has several totals, and otherwise across neighbouring lines.
     const int4 lane_axis = TOTALS > 1 ? (int4)(1, 0, 0, 0) : (int4)(0, 1, 0, 0);
     int4 line = 0;
@@ -41,23 +41,37 @@ STEP void NAME(STEP_PARAMETERS)
     }
 #else
     // Each team of neighbouring work-items takes a line, round after round.
-    const int member = get_local_id(0) & (team - 1);
+    const int item = get_local_id(0);
+    const int member = item & (team - 1);
     const int team_bits = 31 - clz(team);
+    // A team within a warp needs no barrier, so a warp that has no line can leave.
+    const bool needs_barriers = !NAME_join_shuffles || team > 32;
+    if (!needs_barriers && (item & -32) >= results << team_bits)
+        return;
+    OPERANDS
     ROLLED
     for (int first = 0; first < results; first += GROUP >> team_bits) {
-        const int number = first + (get_local_id(0) >> team_bits);
-        const int4 line = unravel(LESSER(number, results - 1), shape.s1230, rank - 1).s3012;
+        const int number = first + (item >> team_bits);
+        const int4 line = unravel(LESSER(number, results - 1), shape.s1230, counts.s23, RANK - 1).s3012;
         const int length = number < results ? shape.s0 : 0;
         NAME_value running[TOTALS];
         UNROLLED
         for (int lane = 0; lane < TOTALS; lane++)
             running[lane] = NEUTRAL;
-        for (int position = member * TOTALS; position < length; position += team * TOTALS) {
+        const int stride = team * TOTALS;
+        ROLLED
+        for (int position = member * TOTALS; position < length; position += TURNS * stride) {
+            // The loads of all turns are in flight together. One past the end repeats the first.
             UNROLLED
-            for (int lane = 0; lane < TOTALS; lane++) {
-                const int4 here = (int4)(position + lane, line.s123);
-                LOAD
-                running[lane] = NAME_combine(running[lane], value);
+            for (int turn = 0; turn < TURNS; turn++) {
+                const bool is_within = position + turn * stride < length;
+                UNROLLED
+                for (int lane = 0; lane < TOTALS; lane++) {
+                    const int4 here = (int4)(position + (is_within ? turn * stride : 0) + lane, line.s123);
+                    LOAD
+                    const NAME_value combined = NAME_combine(running[lane], value);
+                    running[lane] = is_within ? combined : running[lane];
+                }
             }
         }
         UNROLLED
@@ -72,7 +86,8 @@ STEP void NAME(STEP_PARAMETERS)
             FINISH
             WRITE(OUT, value);
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
+        if (!NAME_join_shuffles || (needs_barriers && first + (GROUP >> team_bits) < results))
+            barrier(CLK_LOCAL_MEM_FENCE);
     }
 #endif
 }
