@@ -6,7 +6,7 @@ for reads that came too late; the nodes that it blames are stored in the next at
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from clarray._graph import costs
@@ -14,7 +14,7 @@ from clarray._graph.kernel import MOST_TERMS, Kernel, Leaf, Side, Term
 from clarray._graph.operation import Recipe
 from clarray._graph.sequence import Steps
 from clarray._graph.statements import can_reinterpret
-from clarray._graph.views import View, cuts, through
+from clarray._graph.views import View, cuts, find_split, through
 from clarray._kernels.steps.steps import is_tied_to_lanes
 from clarray._types.layout import Layout
 from clarray._types.records import record_of
@@ -24,6 +24,8 @@ _MOST_REPEATED_TERMS = 32
 # Below this many positions launches cost more than memory, whatever its order.
 _LEAST_LARGE_SIZE = 1 << 15
 _MOST_PIECES = 27
+# Splitting an axis must leave rows that fill vectors.
+_LEAST_SPLIT_ROW = 32
 # A reduction finishes its results one at a time, so they must be few beside its elements.
 _LEAST_FINISHED_LINE = 16
 
@@ -34,6 +36,8 @@ class _Tree(NamedTuple):
     terms: int
     leaves: int
     is_brief: bool
+    # Whether an engine's `store` could compute it, and so store it at no cost.
+    is_finish: bool = False
 
 
 class _Read(NamedTuple):
@@ -144,18 +148,22 @@ class _Placing:
     def _inline(self, node: int, out: View, inputs: Mapping[str, View]) -> bool:
         """Compute a node in all the kernels that read it, if that can be done and pays."""
         recipe, loan = self._steps.recipe(node), self._steps.loans[out.operand]
-        kernels = [kernel.copy() for kernel in self._kernels_reading(loan)]
-        reads = self._reads(out, kernels)
+        reads = self._reads(out, self._kernels_reading(loan))
         if not reads:
             return self._drops_unread
         for kernel, _, leaf in reads:
             is_alike = self._steps.recipe(kernel.time).traits is recipe.traits
             if leaf.is_settled or leaf.side == "engine" or not is_alike:
                 return False
+        times = dict.fromkeys(read.kernel.time for read in reads)
+        kernels = [kernel.copy() for time in times for kernel in self._placed[time]]
         if recipe.engine is not None:
+            reads = self._reads(out, kernels)
             done = len(reads) == 1 and self._finish_with(node, out, inputs, reads[0])
         else:
             kernels = self._cut(node, out, kernels)
+            for kernel, at, _ in self._reads(out, kernels):
+                _split_for(kernel, at, out, inputs.values())
             reads = self._reads(out, kernels)
             done = bool(reads) and self._is_worth_repeating(node, reads)
             done = done and all(self._load_from(node, out, inputs, read) for read in reads)
@@ -196,9 +204,9 @@ class _Placing:
         largest = max(read.leaf.view.layout.size for read in reads)
         if sum(read.leaf.view.layout.size for read in reads) <= size + size // 4:
             return True
-        if recipe.is_move and tree.terms == 1:
+        if recipe.is_move:
             return True
-        if not tree.is_brief:
+        if not tree.is_brief or (tree.is_finish and len(times) > 1):
             return False
         if largest >= _LEAST_LARGE_SIZE:
             is_broadcast = largest > size + size // 4
@@ -253,7 +261,7 @@ class _Placing:
         if (target := through(leaf.view, out, kernel.out)) is None:
             return False
         kernel.out = target
-        for place, each in list(kernel.leaves()):
+        for place, each in kernel.leaves():
             view = moved[place]
             if view is None or any(_crosses(x.layout, out.layout) for x in (view, target)):
                 return False
@@ -325,6 +333,23 @@ def _stays_alone(recipe: Recipe) -> bool:
     return recipe.out.may_repeat or is_tied_to_lanes(recipe.traits, recipe.load, recipe.store)
 
 
+def _split_for(kernel: Kernel, at: int, written: View, sources: Iterable[View]) -> None:
+    """Split a large kernel's axes, so that strides can walk the `sources` of its leaf `at`.
+
+    That is how a `repeat`, or any copy that was then reshaped, is read where it came from.
+    """
+    if kernel.engine is not None or kernel.out.layout.size < _LEAST_LARGE_SIZE:
+        return
+    for source in sources:
+        while not through(written, read := dict(kernel.leaves())[at].view, source):
+            split = find_split(written.layout, read.layout, source.layout)
+            if split is None:
+                return
+            if split[0] == _inner_axis(kernel.out.layout) and split[1] < _LEAST_SPLIT_ROW:
+                return
+            kernel.split(*split)
+
+
 def _as(view: View, like: Layout) -> View:
     return view._replace(layout=view.layout._replace(dtype=like.dtype))
 
@@ -360,7 +385,7 @@ def _is_steady(read: _Read) -> bool:
 def _reads_worse(kernel: Kernel, leaf: Leaf, views: Collection[View]) -> bool:
     """Tell whether `views` would be slower to read than the leaf that is computed from them."""
     walked, layout = _walked(kernel, leaf), leaf.view.layout
-    if kernel.engine is None and sum(1 for _ in kernel.leaves()) == 1 == len(views):
+    if kernel.engine is None and len(kernel.leaves()) == 1 == len(views):
         # The transposing kernel takes it.
         return False
     axis = _inner_axis(walked)
@@ -377,6 +402,8 @@ def _measure_trees(steps: Steps) -> list[_Tree]:
         uses[loan] += 1
     trees: list[_Tree] = []
     latest: dict[int, _Tree] = {}
+    # The sizes of the results of engines that have one reader.
+    totals: dict[int, int] = {}
     for node, operation in enumerate(steps.operations):
         recipe, tree = operation.recipe, _Tree(1, 1, False)
         if recipe is not None and recipe.engine is None and recipe.load is not None:
@@ -384,9 +411,14 @@ def _measure_trees(steps: Steps) -> list[_Tree]:
             below = [latest.get(loan, _Tree(0, 1, True)) for loan in inputs]
             is_brief = recipe.load.is_brief() and all(each.is_brief for each in below)
             terms = 1 + sum(each.terms for each in below)
-            tree = _Tree(terms, sum(each.leaves for each in below), is_brief)
+            is_finish = any(totals.get(loan) == recipe.out.size for loan in inputs)
+            tree = _Tree(terms, sum(each.leaves for each in below), is_brief, is_finish)
             if uses[out] == 2 and out not in steps.live:
                 latest[out] = tree
+        elif recipe is not None and recipe.store is not None and not operation.is_small:
+            out = steps.loans[steps.views(node)["out"].operand]
+            if uses[out] == 2 and out not in steps.live:
+                totals[out] = recipe.out.size
         trees.append(tree)
     return trees
 

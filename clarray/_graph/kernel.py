@@ -1,6 +1,6 @@
 """A kernel in the making: a node whose result is stored, and the nodes computed on the way."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from clarray._graph.sequence import Steps
@@ -47,9 +47,9 @@ class Kernel:
         # Whether it covers only a part of its node's positions.
         self.is_piece = False
 
-    def leaves(self) -> Iterator[tuple[int, Leaf]]:
-        """Yield the leaves, with their places among the values."""
-        return ((at, value) for at, value in enumerate(self.values) if isinstance(value, Leaf))
+    def leaves(self) -> list[tuple[int, Leaf]]:
+        """Return the leaves, with their places among the values."""
+        return [(at, value) for at, value in enumerate(self.values) if type(value) is Leaf]
 
     def nodes(self) -> list[int]:
         """Return the node of each term."""
@@ -64,6 +64,12 @@ class Kernel:
         piece = Kernel(self.time, self.out.within(box), values)
         piece.is_piece = True
         return piece
+
+    def split(self, axis: int, inner: int) -> None:
+        """Make two axes of one, as `View.split` does. It must have no engine."""
+        self.out = self.out.split(axis, inner)
+        for at, leaf in self.leaves():
+            self.values[at] = leaf._replace(view=leaf.view.split(axis, inner))
 
     def copy(self) -> "Kernel":
         """Return a kernel that can be changed without changing this one."""

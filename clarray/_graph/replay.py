@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from clarray._graph import bounds, costs
+from clarray._graph.gathering import gather_steps
 from clarray._graph.launching import find_homes
 from clarray._graph.operation import Node
-from clarray._graph.trace import Trace, deferred_places, filled_in
+from clarray._graph.trace import Deferred, Trace, deferred_places, filled_in
 from clarray._runtime.launch import Command, Launch
 from clarray._runtime.pool import Block, Loan, Memory
 
@@ -45,6 +47,7 @@ class Replay:
         with window.queue.lock:
             window.flush()
             nodes = _fused(trace, {*results, *trace.given, *trace.captured})
+            nodes = gather_steps(nodes, trace.made)
             homes = find_homes(nodes, trace.made.__contains__, results.__contains__)
             homes |= {
                 loan: loan.block for loan in results if loan in trace.made and loan not in homes
@@ -60,6 +63,15 @@ class Replay:
             window.launcher.expect(nodes)
             runs = window.launcher.runs(nodes, lambda loan: homes.get(loan, loan.block), True)
             self._add(runs, numbers)
+        # The commands whose tables hold deferred values, and the bytes that those last had.
+        self._open = [
+            (batch, at, start)
+            for batch in self._batches
+            for at, start in enumerate(batch)
+            if start.table and start.deferred
+        ]
+        self._in_tables = {number for *_, start in self._open for _, number in start.deferred}
+        self._tabled: dict[int, bytes] = {}
         self._fixed = list(numbers)[len(given) + len(self._sizes) :]
         # The sizes of the elements that each given memory is seen as.
         self.itemsizes: list[set[int]] = [set() for _ in given]
@@ -80,15 +92,14 @@ class Replay:
             operations = [node[0] for node in nodes]
             for command in commands:
                 launch, blocks, offsets, scalars, nbytes, table = command
-                deferred = deferred_places(scalars)
                 label = launch.label
                 if table is not None:
                     nbytes = sum(operation.nbytes for operation in operations)
                     counts = Counter(operation.label for operation in operations)
                     listed = "; ".join(f"{count} x {name}" for name, count in counts.items())
                     label = f"{len(nodes)} steps: {listed}"
-                    if not deferred:
-                        table, scalars = table + b"".join(scalars), ()
+                    table, scalars = _with_constants(table, scalars)
+                deferred = deferred_places(scalars)
                 places = tuple(numbers.setdefault(block, len(numbers)) for block in blocks)
                 self._batches[-1].append(
                     _Start(launch, places, offsets, scalars, nbytes, table, deferred)
@@ -112,6 +123,8 @@ class Replay:
         with queue.lock:
             if self._formulas.steps:
                 values = self._formulas.evaluate(values)
+            if self._open:
+                self._complete_tables(values)
             window.flush()
             if bounds.known:
                 bounds.forget(self._written_captured)
@@ -134,6 +147,16 @@ class Replay:
                 queue.drain()
         return memories, values
 
+    def _complete_tables(self, values: list[Any]) -> None:
+        """Write deferred values into the tables, unless they are what they were."""
+        tabled: Any = {number: b"".join([values[number]]) for number in self._in_tables}
+        if tabled != self._tabled:
+            self._tabled = {}
+            for batch, at, start in self._open:
+                parts = start.table or b"", *filled_in(start.scalars, start.deferred, tabled)
+                batch[at] = start._replace(table=b"".join(parts), scalars=(), deferred=())
+            self._tabled = tabled
+
     def explain(self) -> str:
         """Return a line for each launch, and one for the memory."""
         starts = [start for batch in self._batches for start in batch]
@@ -146,6 +169,15 @@ class Replay:
             f"{len(starts)} launch{plural}; results and temporaries take {sum(self._sizes):,} bytes"
         )
         return "\n".join([summary, *lines])
+
+
+def _with_constants(table: bytes, scalars: Sequence[Any]) -> tuple[bytes, list[Any]]:
+    """Return a table with its first constant scalars, and the rest with each run of them joined."""
+    rest: list[Any] = []
+    for are_deferred, run in groupby(scalars, lambda scalar: type(scalar) is Deferred):
+        values = [*run]
+        rest += values if are_deferred else [b"".join(values)]
+    return (table + rest.pop(0) if rest and type(rest[0]) is bytes else table), rest
 
 
 def _shifted(

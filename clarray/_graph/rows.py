@@ -47,7 +47,9 @@ def merge_rows(
             # Among other small steps, they all share one launch as they are.
             around = [*kernels[max(first - 1, 0) : first], *kernels[end : end + 1]]
             is_small = functools.partial(_is_small, steps)
-            if all(map(is_small, members)) and any(map(is_small, around)):
+            # A trace's steps may yet be gathered from around its other launches.
+            may_meet = around and shares_inputs and all(x.engine is None for x in members)
+            if all(map(is_small, members)) and (may_meet or any(map(is_small, around))):
                 break
             made = (steps.loans[kernel.out.operand] for kernel in members)
             needed = {loan for loan in made if loan in steps.live or last_reads.get(loan, 0) >= end}
@@ -151,6 +153,11 @@ class _Rows:
             Statement(held.name, *self._folds.get(held.name, (value, None)))
             for value, held in self._held.items()
         )
+        used = {value.name for _, value in stored}
+        used.update(name for _, value, _ in statements for name in value.variables())
+        if not all(statement.name in used for statement in statements):
+            # A later member reads another part of its memory, or overwrites it unread.
+            raise _CannotMergeError
         outputs = {f"out{number}": view for number, (view, _) in enumerate(stored)}
         values = {f"out{n}": (view.layout, value.name) for n, (view, value) in enumerate(stored)}
         traits, label = steps.recipe(nodes[0]).traits, label_of(steps, nodes)

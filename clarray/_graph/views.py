@@ -23,6 +23,13 @@ class View(NamedTuple):
         layout = self.layout.moved(distance, shape, strides)
         return View(self.operand, self.offset + distance, layout)
 
+    def split(self, axis: int, inner: int) -> "View":
+        """Return the same elements, with `axis` as two of which the second has size `inner`."""
+        shape, strides = [*self.layout.shape], [*self.layout.strides]
+        shape[axis : axis + 1] = shape[axis] // inner, inner
+        strides.insert(axis, strides[axis] * inner)
+        return self.moved(0, tuple(shape), tuple(strides))
+
     def within(self, box: Box) -> "View":
         """Return the elements at the positions in `box`."""
         start, shape = box
@@ -46,8 +53,7 @@ def through(written: View, read: View, source: View) -> View | None:
 def _through(
     written: Layout, read: Layout, distance: int, source: Layout
 ) -> tuple[int, Shape] | None:
-    order = sorted(range(len(written.shape)), key=lambda axis: -abs(written.strides[axis]))
-    written, source = merge_axes([written.select(order), source.select(order)])
+    written, source = _merged(written, source)
     start = _position(written, distance)
     if start is None:
         return None
@@ -63,6 +69,22 @@ def _through(
     if any(a < 0 or b >= size for a, b, size in zip(first, last, written.shape, strict=True)):
         return None
     return _dot(start, source.strides), tuple(strides)
+
+
+def _merged(written: Layout, source: Layout) -> Sequence[Layout]:
+    order = sorted(range(len(written.shape)), key=lambda axis: -abs(written.strides[axis]))
+    return merge_axes([written.select(order), source.select(order)])
+
+
+def find_split(written: Layout, read: Layout, source: Layout) -> tuple[int, int] | None:
+    """Return an axis of `read` that spans several of `source`, and the size of the inner ones."""
+    for step in _merged(written, source)[0].strides:
+        for axis, (size, stride) in enumerate(zip(read.shape, read.strides, strict=True)):
+            if stride and step % stride == 0:
+                inner = abs(step // stride)
+                if 1 < inner < size and size % inner == 0:
+                    return axis, inner
+    return None
 
 
 def _position(layout: Layout, distance: int) -> list[int] | None:

@@ -148,6 +148,6 @@ def check_fusion_on_the_host(patch):
 
     patch.setattr(rows, "plan_rows", noting_rows)
     patch.setattr(Fuser, "fuse", checked)
-    patch.setattr(Fuser, "_is_paid_for", lambda self, schedule: True)
+    patch.setattr(Fuser, "_is_paid_for", lambda *_: True)
     patch.setattr(Launcher, "commands", lambda *_: [])
     patch.setattr("clarray._graph.window.commands_of", lambda *_: [])

@@ -215,7 +215,7 @@ class _Writer:
 
     def rearranged(self, shape, depth):
         rows, columns = shape
-        axis, way = self.pick(0, 1), self.pick(*"ccpprrsbtfk")
+        axis, way = self.pick(0, 1), self.pick(*"ccpprrsbtfkee")
         if way == "c" and shape[axis] > 1:
             cut = self.rng.randint(1, shape[axis] - 1)
             parts = [(n, columns) if axis == 0 else (rows, n) for n in (cut, shape[axis] - cut)]
@@ -226,6 +226,11 @@ class _Writer:
         if way == "r":
             return (
                 f"xp.roll({self.value(shape, depth)}, {self.pick(1, -2)}, {self.pick(0, 1, None)})"
+            )
+        if way == "e" and rows % 2 == columns % 2 == 0:
+            x = self.value((rows // 2, columns // 2), depth)
+            return self.pick(
+                f"xp.repeat(xp.repeat({x}, 2, {axis}), 2, {1 - axis})", f"xp.tile({x}, (2, 2))"
             )
         if way == "s":
             return f"{self.value((columns, rows), depth)}.reshape{shape}.copy()"
