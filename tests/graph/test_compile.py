@@ -463,3 +463,12 @@ def test_host_memory_that_is_imported_inside_can_only_be_read():
     with pytest.raises(RuntimeError, match="cannot return host memory"):
         xp.compile(lambda: xp.from_dlpack(np.zeros(3, np.float32)))()
     assert xp.compile(lambda x: x + xp.from_dlpack(np.ones(3, np.float32)))(x).tolist() == [2] * 3
+
+
+def test_each_precision_has_its_own_trace():
+    square, x = xp.compile(lambda x: x @ x), xp.ones((8, 8), dtype=xp.float32)
+    square(x)
+    with xp.matmul_precision("tf32"):
+        square(x)
+    square(x)
+    assert square.traces == 2

@@ -12,6 +12,7 @@ from clarray._api.compile.arguments import Arguments
 from clarray._api.compile.tracing import Traced
 from clarray._graph import modes
 from clarray._graph.trace import MOST_NODES, TooLongError
+from clarray._ops.linalg.methods import precision
 from clarray._runtime.selection import default_device
 
 _Arguments = ParamSpec("_Arguments")
@@ -74,7 +75,7 @@ class Compiled(Generic[_Arguments, _Result]):
 
     def _find(self, arguments: Arguments) -> Traced | None:
         """Return the trace for a call, having made it if there is none."""
-        key = arguments.key, default_device()
+        key = arguments.key, default_device(), precision.get()
         known = self._traced.get(key, [])
         if known is None:
             return None
