@@ -30,6 +30,8 @@ class Case(NamedTuple):
     b: Shape
     dtype: str
     transposed: bool = False
+    # Whether b alone lies transposed, as every tiling of the tensor cores can take it.
+    is_layer: bool = False
 
     def __str__(self) -> str:
         work = "convolution" if self.convolves else "product"
@@ -59,6 +61,9 @@ class Case(NamedTuple):
         """Put the operands on `device`."""
         if self.transposed:
             return [xp.asarray(each.T.copy(), device=device).T for each in operands]
+        if self.is_layer:
+            a, b = operands
+            return [xp.asarray(a, device=device), xp.asarray(b.T.copy(), device=device).T]
         return [xp.asarray(each, device=device) for each in operands]
 
     def compute(self, a: CLArray, b: CLArray) -> CLArray:
@@ -92,14 +97,15 @@ def timed(kind: str, dtype: str, size: int) -> Case:
     """Return work about as large as a product of `size` x `size` matrices."""
     if kind == "tensor convolution":
         return Case((1, size // 64, size // 64, size // 32, 64), (3, 3, 3, 64, 128), dtype)
-    return Case((size, size), (size, size), dtype)
+    return Case((size, size), (size, size), dtype, is_layer=kind == "tensor")
 
 
 def first_checks(kind: str, dtype: str) -> list[Case]:
     """Return a shallow and a deep case that fill no tile evenly, but run the timed program."""
     if kind == "tensor convolution":
         return [Case((2, 5, 9, 10, each), (3, 3, 3, each, 136), dtype) for each in (16, 80)]
-    return [Case((296, depth), (depth, 424), dtype) for depth in (112, 1040)]
+    is_layer = kind == "tensor"
+    return [Case((296, depth), (depth, 424), dtype, is_layer=is_layer) for depth in (112, 1040)]
 
 
 def further_checks(traits: Traits, kind: str, tiling: Tiling) -> list[Case]:

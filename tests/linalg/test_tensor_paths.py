@@ -1,12 +1,17 @@
 """An H100's other kernels, each asked for by name. Other devices run their own."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import clarray as xp
 from clarray._kernels.gemm import tuning
+from clarray._kernels.gemm.gemm import plan_matmul, product_of
 from clarray._runtime.programs import Programs
+from clarray._types.dtypes import INT32, UINT8
+from clarray._types.layout import dense
 from tests.linalg.test_tensor_cores import framed
 from tests.support import assert_equal
 
@@ -63,6 +68,17 @@ def test_every_tiling_takes_a_transposed_weight(rows, depth, margin):
         assert_equal(xp.matmul(*on(device, *codes)), wanted)
 
 
+@pytest.mark.parametrize("kind", ["tensor", "split"])
+def test_a_sum_may_be_added_to_its_own_result(kind):
+    dtype = np.float16 if kind == "tensor" else np.float32
+    a, x = framed((136, 72), dtype, 8, transposed=True)
+    b, y = framed((72, 200), dtype, 8)
+    wanted = (a.astype(np.float32) @ b.astype(np.float32) + 2).astype(dtype)
+    for device in devices_for(kind):
+        c = xp.ones((136, 200), dtype=dtype, device=device)
+        assert_equal(xp.addmm(c, *on(device, x, y), beta=2, out=c), wanted)
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(("depth", "columns"), [(64, 131), (33, 11), (1031, 64)])
 def test_a_few_rows_are_summed_by_teams(device, transposed, depth, columns):
@@ -70,6 +86,22 @@ def test_a_few_rows_are_summed_by_teams(device, transposed, depth, columns):
     b, y = framed((3, depth, columns), np.float16, 1, transposed)
     wanted = a.astype(np.float32) @ b.astype(np.float32)
     assert_equal(xp.matmul(*on(device, x, y)), wanted.astype(np.float16))
+
+
+@pytest.mark.parametrize("rows", [32, 128, 3008])
+def test_codes_get_only_tilings_whose_warps_share_the_columns_evenly(rows):
+    traits = xp.default_device()._traits._replace(
+        is_cpu=False, vendor="nvidia", ptx_capability=90, compute_units=132, vector_bytes=16
+    )
+    shapes = {"a": (rows, 3008), "b": (3008, 11008 if rows < 1000 else rows)}
+    layouts = {name: dense(shape, UINT8) for name, shape in shapes.items()}
+    layouts["out"] = dense((rows, shapes["b"][1]), INT32)
+    plan = plan_matmul(traits, product_of(INT32), layouts, "matmul", (3, 5))
+    source = next(each.source for each in plan.launches if each.kernel == "gemm")
+    columns, group = (
+        int(re.search(rf"#define {x} (\d+)", source)[1]) for x in ("TILE_COLUMNS", "GROUP")
+    )
+    assert max(columns * 32 // group, 16) % 16 == 0
 
 
 def test_a_product_with_the_identity_is_exact_at_every_magnitude():
@@ -155,6 +187,19 @@ def test_ragged_convolutions(kind, dtype, image, weights, options):
     wanted = (correlate(x, w, **options) + bias).astype(dtype)
     for device in devices_for(kind):
         assert_equal(conv(*on(device, *arrays), **options), wanted)
+
+
+def test_an_infinite_pixel_reaches_only_its_own_windows():
+    rng = np.random.default_rng(0)
+    x, w = (
+        rng.integers(-2, 3, n).astype(np.float32) for n in ((2, 5, 9, 11, 12), (3, 3, 3, 12, 35))
+    )
+    x[0, 0, 0, 0, 0], x[1, 2, 5, 10, 11], x[1, 4, 1, 3, 7] = np.inf, -np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        wanted = correlate(x, w, padding=1).astype(np.float32)
+    arrays = xp.asarray(x), xp.asarray(w), xp.zeros(35, dtype=xp.float32)
+    for device in devices_for("split"):
+        assert_equal(xp.conv3d(*on(device, *arrays), padding=1), wanted)
 
 
 @pytest.mark.parametrize("groups", [1, 2])

@@ -97,7 +97,7 @@ def test_keeps_the_fastest_of_each_class(traits, kind, monkeypatch):
     monkeypatch.setattr(cases.Case, "is_right", lambda *_: True)
     race = contest.Contest(xp.default_device()._posing_as(traits), kind, quick=False)
     winners = race.run(lambda stage: None)
-    assert 2 <= len(winners) <= {"gpu": 7, "tensor": 9, "double": 8}.get(kind, 4)
+    assert 2 <= len(winners) <= {"gpu": 7, "tensor": 11, "double": 8}.get(kind, 4)
     fastest = max(winners, key=lambda each: each.speed)
     assert fastest.design in [
         each.tiling for each in race.entrants if each.rate == max(e.rate for e in race.entrants)

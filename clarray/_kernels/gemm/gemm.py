@@ -129,14 +129,14 @@ def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
         problem = problem._replace(params={**problem.params, "a_zero": a_zero, "b_zero": b_zero})
     if traits.is_cpu:
         return plan_on_cpu(traits, problem)
-    if suits_teams(traits, problem):
-        return plan_in_teams(traits, problem)
     if problem.method == "portable":
         return plan_on_gpu(traits, problem)
     if plan := plan_patches(traits, problem):
         return plan
     if suits_tensor_cores(traits, problem):
         return plan_on_tensor_cores(traits, problem)
+    if suits_teams(traits, problem):
+        return plan_in_teams(traits, problem)
     if suits_split(traits, problem):
         return plan_split(traits, problem)
     if suits_doubles(traits, problem):

@@ -150,7 +150,8 @@ def _choices(
         if not tuning.is_wanted(traits, _KIND, boxes * tiling.rows <= _MOST_COVER * rows):
             continue
         tiles = boxes * ceil_div(filters, tiling.columns) * problem.batches
-        rounds = max(ceil_div(tiles, traits.compute_units), 1 + 0.5 / tiling.stages)
+        # With one stage, the last work-groups have no others to hide their waits.
+        rounds = ceil_div(tiles, traits.compute_units) + 0.5 * (tiling.stages == 1)
         area = tiling.rows * tiling.columns
         per_step = area * taps * _STEP_DEPTH / tiling.speed + stage
         yield rounds * (steps * per_step + area * _STORE_COST + _TILE_COST), tiling, geometry

@@ -21,8 +21,9 @@ _PARTS = 3
 # One work-group of gemm_tensor_planes.cl.
 _PATCH_COLUMNS, _PATCH_DEPTH, _PATCH_ITEMS = 32, 64, 256
 # A shorter sum in float32 has too little error of its own to hide that of the tensor cores. So has
-# one that is cut into short parts, as those of a small matrix are.
+# one that is cut into short parts, as those of a small or shallow matrix are.
 _LEAST_DEPTH = 512
+_LEAST_MATRIX_DEPTH = 1024
 _LEAST_MATRIX = 1 << 20
 # Splitting b takes a launch, and as long as multiplying some rows by it.
 _LEAST_ROWS = 256
@@ -38,7 +39,8 @@ def suits_split(traits: Traits, problem: Problem) -> bool:
     pays = depth >= _LEAST_DEPTH and rows >= _LEAST_ROWS and problem.nest.size >= _LEAST_WORK
     if problem.image is None:
         copied = depth * max(rows, columns) * math.prod(problem.plain_shape[DEPTH + 1 :])
-        pays &= problem.nest.size >= _LEAST_MATRIX * depth and copied <= _MOST_COPIED
+        is_large = depth >= _LEAST_MATRIX_DEPTH and problem.nest.size >= _LEAST_MATRIX * depth
+        pays &= is_large and copied <= _MOST_COPIED
     return (
         traits.ptx_capability == WARPGROUP_CAPABILITY
         and all(dtype == dtypes.FLOAT32 for dtype in given)

@@ -18,6 +18,7 @@ from clarray._kernels.gemm.tensor_operands import (
     describer,
     is_ready,
 )
+from clarray._kernels.gemm.tuning import Tiling
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
@@ -103,14 +104,21 @@ def plan_on_tensor_cores(traits: Traits, problem: Problem) -> Plan:
     itemsize = problem.nest.layouts["a"].dtype.itemsize
     deep = tuple(_deep(problem).values())
     copies, problem, bind = align(traits, problem, _deep(problem))
-    candidates = [
-        each._replace(depth=SLAB_BYTES // itemsize)
-        for each in tuning.tilings(traits, _kind(problem), 4)
-        if (deep[0] or not each.rows % _SIDE_LINE) and (deep[1] or not each.columns % _SIDE_LINE)
-    ]
+    kind = _kind(problem)
+    usable = [each for each in tuning.tilings(traits, kind, 4) if _takes(each, deep, itemsize)]
+    usable = usable or [x for x in tuning.shipped(traits, kind, 4) if _takes(x, deep, itemsize)]
+    candidates = [each._replace(depth=SLAB_BYTES // itemsize) for each in usable]
     describe = describer(traits, problem)
     plan = plan_tiles(traits, problem, candidates, describe, lambda spec: _source(spec, deep), bind)
     return replace(copies + plan, order=plan.order)
+
+
+def _takes(tiling: Tiling, deep: tuple[bool, ...], itemsize: int) -> bool:
+    """Tell whether a tiling can read operands that lie in this way."""
+    sides = zip((tiling.rows, tiling.columns), deep, strict=True)
+    has_lines = all(runs_deep or side % _SIDE_LINE == 0 for side, runs_deep in sides)
+    # The warps must share out the sums of b's codes evenly, in pairs of blocks.
+    return has_lines and (itemsize > 1 or tiling.columns.bit_count() == 1)
 
 
 @cached

@@ -47,6 +47,14 @@ INLINE ulong describe_part(uint stage, int part, int step)
     return describe_slab(b_corner(stage + 2 * A_SLAB + part * B_SLAB, 0, step));
 }
 
+// Moves a stage's sum into the total. What is lost to rounding stays, to start the next stage.
+INLINE void carry(float *total, float *sum)
+{
+    const float before = *total;
+    *total = before + *sum;
+    *sum -= *total - before;
+}
+
 // Parts cannot hold an infinity, and their scale makes large numbers overflow. So each sum that is
 // not finite is made again from the whole elements, one at a time, as the portable kernel makes it.
 INLINE void remake_sums(float (*totals)[4], const Share *tile, const Params *p, local const float *slab)
@@ -113,11 +121,11 @@ kernel void gemm(OPERANDS)
         FOR_EACH(step, 4) {
             read_parts(a[step], current, row, step);
             open_products(sums);
-            start_held_product(sums, a[step][2], describe_part(current, 0, step), step > 0);
-            start_held_product(sums, a[step][0], describe_part(current, 2, step), true);
-            start_held_product(sums, a[step][1], describe_part(current, 1, step), true);
-            start_held_product(sums, a[step][1], describe_part(current, 0, step), true);
-            start_held_product(sums, a[step][0], describe_part(current, 1, step), true);
+            start_product(sums, a[step][2], describe_part(current, 0, step));
+            start_product(sums, a[step][0], describe_part(current, 2, step));
+            start_product(sums, a[step][1], describe_part(current, 1, step));
+            start_product(sums, a[step][1], describe_part(current, 0, step));
+            start_product(sums, a[step][0], describe_part(current, 1, step));
             if (step < 3)
                 close_products();
             if (step == 0)
@@ -126,12 +134,12 @@ kernel void gemm(OPERANDS)
                 fetch_b(&b_source, &p, left - AHEAD * TILE_DEPTH, spent);
         }
         FOR_EACH(step, 4)
-            start_held_product(sums, a[step][0], describe_part(current, 0, step), true);
+            start_product(sums, a[step][0], describe_part(current, 0, step));
         close_products();
         close_copy_group();
         await_all_products(sums);
         FOR_EACH(each, BLOCKS_ACROSS * 4)
-            totals[each / 4][each % 4] += sums[each / 4][each % 4];
+            carry(&totals[each / 4][each % 4], &sums[each / 4][each % 4]);
         spent = current;
         current = current == last_stage ? stages : current + STAGE_BYTES;
     }

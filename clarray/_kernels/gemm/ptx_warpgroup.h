@@ -42,22 +42,18 @@ INLINE void open_products(acc_value (*sums)[4])
     asm volatile(HOPPER("wgmma.fence.sync.aligned;") : MMA_SUMS(sums) :: "memory");
 }
 
-#define MMA(adds) HOPPER("wgmma.mma_async.sync.aligned." MMA_FORM " " MMA_REGISTERS ", " adds MMA_FLAGS ";")
+#define MMA HOPPER("wgmma.mma_async.sync.aligned." MMA_FORM " " MMA_REGISTERS ";")
 
+// Starts to add the product of 64 rows and all the tile's columns, 32 bytes deep, to the sums.
 #if HOLDS_A
-// Starts the product of 64 rows in registers and all the tile's columns, 32 bytes deep.
-INLINE void start_held_product(acc_value (*sums)[4], const uint *a, ulong b, bool adds)
+INLINE void start_product(acc_value (*sums)[4], const uint *a, ulong b)
 {
-    if (adds)
-        asm volatile(MMA("1") : MMA_SUMS(sums) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
-    else
-        asm volatile(MMA("0") : MMA_SUMS(sums) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+    asm volatile(MMA : MMA_SUMS(sums) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
 }
 #else
-// Starts to add the product of 64 rows and all the tile's columns, 32 bytes deep, to the sums.
 INLINE void start_product(acc_value (*sums)[4], ulong a, ulong b)
 {
-    asm volatile(MMA("1") : MMA_SUMS(sums) : "l"(a), "l"(b));
+    asm volatile(MMA : MMA_SUMS(sums) : "l"(a), "l"(b));
 }
 #endif
 

@@ -37,14 +37,13 @@ def declare_products(
         count = tiling.columns // 2
         a_end = count + (4 if holds_a else 1)
         a = _registers(count, a_end) if holds_a else f"%{count}"
-        # Floats could be negated, and 16-bit ones in local memory transposed.
+        # Add to the sums; negate no floats; say which 16-bit ones in local memory are transposed.
         turned = [int(not each) for each in deep[holds_a:]] if form == _HALF_FORM else []
-        flags = [1, 1, *turned] if total == "f32" else []
+        flags = [1, 1, 1, *turned] if total == "f32" else [1]
         source.define(
             HOLDS_A=holds_a,
             MMA_FORM=f'"m64n{tiling.columns}k{depth}.{types}"',
-            MMA_REGISTERS=f'"{_registers(0, count)}, {a}, %{a_end}"',
-            MMA_FLAGS=f'"{"".join(f", {each}" for each in flags)}"',
+            MMA_REGISTERS=f'"{_registers(0, count)}, {a}, %{a_end}, {", ".join(map(str, flags))}"',
         )
         sums = ", ".join(f"MMA_SUM(sums[{index // 4}][{index % 4}])" for index in range(count))
         source.add(f"#define MMA_SUMS(sums) {sums}")
