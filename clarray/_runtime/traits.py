@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
+from clarray._runtime.drivers.pocl_cpu import usable_vnni
+
 GROUP_LIMIT_VARIABLE = "CLARRAY_MAX_GROUP_SIZE"
 LEAST_GROUP_LIMIT = 64
 
@@ -33,6 +35,8 @@ class Traits(NamedTuple):
     wide_index_from: int
     # Whether one instruction multiplies and adds pairs of 16-bit integers, as in AVX2.
     multiplies_pairs: bool = False
+    # Whether one does so for four bytes, and in which encoding: "avx512", "avx", or "" for none.
+    vnni: str = ""
     # While the tuner tries a tiling: its kind of kernel, and its fields.
     trial: tuple[str, tuple[Any, ...]] | None = None
 
@@ -65,6 +69,7 @@ def read_traits(device: cl.Device) -> Traits:
         # Half the range of an int, so that a loop may step past the end without overflow.
         wide_index_from=0 if is_cpu else 2**30,
         multiplies_pairs=is_cpu and is_x86 and device.native_vector_width_int >= 8,
+        vnni=usable_vnni(device),
     )
 
 

@@ -4,57 +4,139 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from clarray._runtime.drivers.pocl_cpu import choose_vnni
 
 # A width that the processor lacks gets the portable form of the pairwise multiply-add.
 _WAYS = {
-    "pairs in 32 bytes": {"multiplies_pairs": True, "vector_bytes": 32},
-    "pairs in 64 bytes": {"multiplies_pairs": True, "vector_bytes": 64},
-    "no pairs": {"multiplies_pairs": False},
+    "the device's own": {},
+    "quads in 32 bytes": {"vector_bytes": 32},
+    "pairs in 32 bytes": {"multiplies_pairs": True, "vnni": "", "vector_bytes": 32},
+    "pairs in 64 bytes": {"multiplies_pairs": True, "vnni": "", "vector_bytes": 64},
+    "singles": {"multiplies_pairs": False, "vnni": ""},
 }
+_ZERO_POINTS = [(0, 255), (255, 255), (128, 3), (0, 128), (255, 0)]
 
 
-@pytest.fixture(params=_WAYS, autouse=True)
-def way(request):
+def _cpu(**traits):
     cpu = next((each for each in xp.devices() if each.kind == "cpu"), None)
     if cpu is None:
         pytest.skip("the CPU loop shapes need a CPU device")
-    with xp.use_device(cpu._posing_as(cpu._traits._replace(**_WAYS[request.param]))):
+    return xp.use_device(cpu._posing_as(cpu._traits._replace(**traits)))
+
+
+@pytest.fixture(params=_WAYS)
+def way(request):
+    """Without VNNI, the first two ways are among the others, and share their programs."""
+    with _cpu(**_WAYS[request.param]):
         yield
 
 
-def _bytes(shape, dtype):
+@pytest.fixture
+def cpu():
+    with _cpu():
+        yield
+
+
+def _bytes(shape, dtype=np.uint8):
     return np.random.default_rng(shape).integers(0, 256, shape, np.uint8).view(dtype)
 
 
-def _centred(shape, zero_point):
-    """Return codes whose real values are integers, and those integers."""
-    steps = _bytes(shape, np.uint8).astype(np.int64) - zero_point
-    return xp.asarray(steps.astype(np.float32)).astype(xp.qasymm8(1.0, zero_point)), steps
+def _centred(codes, zero_point, signed=False):
+    """Return an array whose real values are the integers `codes - zero_point`, and those."""
+    steps = codes.astype(np.int64) - zero_point
+    dtype = xp.qasymm8_signed(1.0, zero_point - 128) if signed else xp.qasymm8(1.0, zero_point)
+    return xp.asarray(steps.astype(np.float32)).astype(dtype), steps
+
+
+def _views(x):
+    """Yield the matrix `x` as it is, by columns, misaligned either way, and backwards with gaps."""
+    yield x
+    yield x.T.copy().T
+    yield xp.concat([x[:, :1], x], axis=1)[:, 1:]
+    yield xp.concat([x.T[:, :1], x.T], axis=1).copy()[:, 1:].T
+    yield xp.stack([x[::-1, ::-1]] * 2, axis=2)[::-1, ::-1, 0]
+
+
+def _assert_exact(x, y, expected, dtype=xp.float32):
+    for left, right in zip(_views(x), _views(y), strict=True):
+        product = np.asarray(xp.matmul(left, right, out_dtype=dtype))
+        np.testing.assert_array_equal(product, expected.astype(product.dtype))
 
 
 @pytest.mark.parametrize("depth", [2, 7, 33, 512, 1031])
-@pytest.mark.parametrize("turned", [False, True])
-def test_signed_bytes(depth, turned):
-    a, b = _bytes((19, depth), np.int8), _bytes((depth, 43), np.int8)
-    x, y = (xp.asarray(each.T.copy()).T if turned else xp.asarray(each) for each in (a, b))
-    product = xp.matmul(x, y, out_dtype=xp.int32)
-    np.testing.assert_array_equal(np.asarray(product), a.astype(np.int32) @ b)
+def test_signed_bytes(way, depth):
+    a, b = _bytes((19, depth), np.int8), _bytes((depth, 107), np.int8)
+    _assert_exact(xp.asarray(a), xp.asarray(b), a.astype(np.int64) @ b, xp.int32)
 
 
-@pytest.mark.parametrize("zero_points", [(0, 255), (255, 255), (128, 3)])
-def test_codes_at_the_ends_of_their_range(zero_points):
-    (x, a), (y, b) = _centred((13, 201), zero_points[0]), _centred((201, 37), zero_points[1])
-    np.testing.assert_array_equal(np.asarray(xp.matmul(x, y, out_dtype=xp.float32)), a @ b)
+@pytest.mark.parametrize("zero_points", _ZERO_POINTS)
+def test_zero_points_at_the_ends_of_their_range(way, zero_points):
+    x, a = _centred(_bytes((13, 201)), zero_points[0])
+    y, b = _centred(_bytes((201, 37)), zero_points[1])
+    _assert_exact(x, y, a @ b)
 
 
-@pytest.mark.parametrize("channels", [1, 3, 21])
-def test_convolution_with_an_odd_depth(channels):
-    (x, image), (w, taps) = (
-        _centred((1, 3, 4, 5, channels), 100),
-        _centred((3, 3, 3, channels, 18), 140),
+@pytest.mark.parametrize("signs", [(False, False), (False, True), (True, False), (True, True)])
+def test_extreme_codes_of_either_sign_in_the_deepest_sums_of_32_bits(cpu, signs):
+    depth = 2**31 // 255**2
+    codes = np.resize(np.array([0, 255, 255, 127, 128], np.uint8), (depth, 35))
+    for a_zero, b_zero in _ZERO_POINTS:
+        x, a = _centred(codes[:, :3].T.copy(), a_zero, signs[0])
+        y, b = _centred(codes, b_zero, signs[1])
+        product = np.asarray(xp.matmul(x, y, out_dtype=xp.float32))
+        np.testing.assert_array_equal(product, (a @ b).astype(np.float32))
+
+
+def test_many_tiles(cpu):
+    (x, a), (y, b) = _centred(_bytes((277, 1100)), 7), _centred(_bytes((1100, 530)), 201)
+    expected = (a.astype(np.float64) @ b).astype(np.float32)
+    np.testing.assert_array_equal(np.asarray(xp.matmul(x, y, out_dtype=xp.float32)), expected)
+
+
+@pytest.mark.parametrize(("depth", "side"), [(1, 64), (77, 203), (4171, 67), (9, 4200)])
+def test_a_vector_and_a_matrix_of_codes(way, depth, side):
+    (x, a), (y, b) = _centred(_bytes((1, depth)), 255), _centred(_bytes((depth, side)), 3)
+    _assert_exact(x, y, a @ b)
+    _assert_exact(y.T, x.T, b.T @ a.T)
+
+
+def test_a_vector_of_floats_and_a_matrix_of_codes(cpu):
+    a, (y, b) = _bytes((1, 77), np.int8), _centred(_bytes((77, 203)), 200, signed=True)
+    x = xp.asarray(a.astype(np.float32))
+    _assert_exact(x, y, a @ b)
+    _assert_exact(y.T, x.T, b.T @ a.T)
+
+
+def test_batches_of_vectors_and_matrices_of_either_sign(cpu):
+    a, b = _bytes((3, 1, 70), np.int8), _bytes((3, 70, 65))
+    x, y, expected = xp.asarray(a), xp.asarray(b), a.astype(np.int32) @ b
+    np.testing.assert_array_equal(np.asarray(xp.matmul(x, y, out_dtype=xp.int32)), expected)
+    np.testing.assert_array_equal(
+        np.asarray(xp.matmul(y.mT, x.mT, out_dtype=xp.int32)), expected.mT
     )
-    padded = np.pad(image, [(0, 0), (1, 1), (1, 1), (1, 1), (0, 0)])
+
+
+@pytest.mark.parametrize(("channels", "padding"), [(1, 1), (3, 4), (21, 1), (70, 1)])
+def test_convolution_with_an_odd_depth(way, channels, padding):
+    x, image = _centred(_bytes((1, 3, 4, 5, channels)), 100)
+    w, taps = _centred(_bytes((3, 3, 3, channels, 18)), 140)
+    padded = np.pad(image, [(0, 0), *[(padding, padding)] * 3, (0, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3, 3), (1, 2, 3))
     expected = np.einsum("ndhwczyx,zyxcf->ndhwf", windows, taps)
-    result = xp.conv3d(x, w, padding=1, out_dtype=xp.float32)
+    result = xp.conv3d(x, w, padding=padding, out_dtype=xp.float32)
     np.testing.assert_array_equal(np.asarray(result), expected)
+
+
+@pytest.mark.parametrize(
+    ("lanes", "flags", "expected"),
+    [
+        (16, "avx2 avx512bw avx512vl avx512_vnni", "avx512"),
+        (16, "avx2 avx512bw avx512vl avx512_vnni avx_vnni", "avx512"),
+        (16, "avx2 avx512bw avx512vl", ""),
+        (8, "avx2 avx_vnni", "avx"),
+        (8, "avx2 avx512bw avx512vl avx512_vnni", ""),
+        (4, "avx2 avx_vnni", ""),
+    ],
+)
+def test_vnni_needs_its_flag_and_registers_to_match(lanes, flags, expected):
+    assert choose_vnni(lanes, f"flags : fpu {flags}\n") == expected

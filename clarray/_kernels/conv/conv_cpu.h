@@ -1,34 +1,26 @@
 // The CPU loader of a convolution: a row is one window, gathered from the image as it is packed.
-// It goes by runs of elements: a line of taps where the pixels adjoin, or else one tap.
+// It goes by lines of elements: a row of taps where the pixels adjoin, or else one tap.
 
-// Packs a run of `count` elements, of which those from `first` to `end` are in the image and the
-// others are padding. It may write up to a vector past the run.
-INLINE void pack_run(packed_value *to, global const a_t *image, index_t offset, const Params *p,
-                     int count, int first, int end)
+// Packs `count` elements, of which those from `first` to `end` are in the image and the others are
+// padding. Each part may write up to a RUN too far, which the next part puts right.
+INLINE void pack_line(packed_value *to, global const a_t *image, index_t offset, const Params *p,
+                      index_t count, index_t first, index_t end)
 {
     const index_t stride = p->image_strides[4];
-    const bool has_room = offset >= p->image_extent[0] && offset + count + LANES <= p->image_extent[1];
-    if (stride == 1 && has_room && first < end) {
-        if (first == 0 && end == count) {
-            ROLLED
-            for (index_t done = 0; done < count; done += LANES)
-                put_lanes(to + done, a_convert(a_load_lanes(image + offset + done)));
-            return;
-        }
-        acc_mask places = LANE_NUMBERS;
-        ROLLED
-        for (index_t done = 0; done < count; done += LANES, places += LANES) {
-            const acc_lanes values = a_convert(a_load_lanes(image + offset + done));
-            put_lanes(to + done, (places >= first) & (places < end) ? values : (acc_lanes)(0));
-        }
-        return;
-    }
     ROLLED
-    for (index_t done = 0; done < count; done += LANES)
-        put_lanes(to + done, (acc_lanes)(0));
+    for (index_t done = 0; done < first; done += RUN)
+        clear_run(to + done, p);
+    const index_t in_runs = stride == 1 ? LESSER(end, p->image_extent[1] - offset - RUN) : 0;
+    index_t done = first;
     ROLLED
-    for (index_t done = first; done < end; done++)
-        to[done] = first_packed(a_convert((a_lanes)(a_load(image + (offset + done * stride)))));
+    for (; done < in_runs; done += RUN)
+        copy_run(to + done, image + offset + done, p);
+    ROLLED
+    for (; done < end; done++)
+        put_first(to + done, a_convert((a_lanes)(a_load(image + (offset + done * stride)))), p);
+    ROLLED
+    for (done = end; done < count; done += RUN)
+        clear_run(to + done, p);
 }
 
 // How many of the `count` elements from `tap` on belong to the next `pixels` pixels.
@@ -63,8 +55,8 @@ INLINE void pack_rows(PackedRow *packed, Cursor matrix, const Params *p, index_t
             }
             if ((count_t)(window.z + tap.z) >= (count_t)p->image[0]
                 || (count_t)(window.y + tap.y) >= (count_t)p->image[1])
-                end = 0;
-            pack_run(&packed[row][k], matrix.a, window.offset + offset, p, count, first, end);
+                first = end = 0;
+            pack_line(packed[row].at + k, matrix.a, window.offset + offset, p, count, first, end);
         }
         k += count;
         tap = skip(p, tap, count);

@@ -3,80 +3,63 @@
 // time, and sweeps a ITEM_ROWS x ITEM_COLUMNS block of registers over them. What stays in the
 // first-level cache is a thin slab while the panels of b pass by, or else a panel.
 // `pack_rows`, which fills a's block, comes from a loader: gemm_cpu_matrix.h or conv_cpu.h.
-// A multiply-add takes STEP places of the depth: one, or two with gemm_cpu_pairs.h.
-
-#define PANEL_COLUMNS (ITEM_COLUMNS * LANES)
-
-typedef acc_lanes Panel[TILE_DEPTH / STEP][ITEM_COLUMNS];
-typedef acc_lanes PanelRow[ITEM_COLUMNS];
-
-// One vector of a panel, from the first of the `depth` rows that are left.
-INLINE acc_lanes read_step(Cursor at, const Params *p, int columns, int depth)
-{
-    const acc_lanes first = b_convert(b_gather(at.b, p->b_strides[COLUMNS], columns));
-#if STEP == 2
-    if (depth == 1)
-        return join_pairs(first, 0);
-    const Cursor next = advance(at, p, DEPTH, 1);
-    return join_pairs(first, b_convert(b_gather(next.b, p->b_strides[COLUMNS], columns)));
-#else
-    return first;
-#endif
-}
-
-// Packs the whole panels of a b whose columns adjoin, and returns how many vectors wide they are.
-INLINE int pack_whole_panels(Panel *panels, Cursor corner, const Params *p, int columns, int depth)
-{
-    if (STEP > 1 || p->b_strides[COLUMNS] != 1)
-        return 0;
-    const int whole = columns / PANEL_COLUMNS;
-    for (int step = 0; step < (whole ? depth : 0); step++) {
-        global const b_t *from = advance(corner, p, DEPTH, step).b;
-        ROLLED
-        for (int panel = 0; panel < whole; panel++) {
-            UNROLLED
-            for (int vector = 0; vector < ITEM_COLUMNS; vector++, from += LANES) {
-                PREFETCH(from + 8 * p->b_strides[DEPTH]);
-                panels[panel][step][vector] = b_convert(b_load_lanes(from));
-            }
-        }
-    }
-    return whole * ITEM_COLUMNS;
-}
-
-// Columns past the edge repeat the last.
-INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int columns, int depth)
-{
-    const int first = pack_whole_panels(panels, corner, p, columns, depth);
-    const int vectors = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * ITEM_COLUMNS - first;
-    const int steps = (depth + STEP - 1) / STEP;
-    // The rest follows whichever of b's axes is the nearer in memory, unless it is one panel.
-    const bool by_rows = abs(p->b_strides[COLUMNS]) <= abs(p->b_strides[DEPTH]) && vectors > ITEM_COLUMNS;
-    const index_t ahead = by_rows ? 4 * p->b_strides[DEPTH] : LANES * p->b_strides[COLUMNS];
-    for (int outer = 0; outer < (by_rows ? steps : vectors); outer++) {
-        ROLLED
-        for (int inner = 0; inner < (by_rows ? vectors : steps); inner++) {
-            const uint step = by_rows ? outer : inner;
-            const uint vector = first + (by_rows ? inner : outer);
-            const int column = LESSER((int)vector * LANES, columns - 1);
-            const Cursor at = advance(advance(corner, p, DEPTH, step * STEP), p, COLUMNS, column);
-            PREFETCH(at.b + ahead);
-            panels[vector / ITEM_COLUMNS][step][vector % ITEM_COLUMNS] =
-                read_step(at, p, columns - column, depth - step * STEP);
-        }
-    }
-}
+// A multiply-add takes STEP places of the depth: see gemm_cpu_rows.h.
 
 // Fills a's block with zeros up to whole strips and whole steps.
-INLINE void pad_rows(PackedRow *packed, int rows, int depth)
+INLINE void pad_rows(PackedRow *packed, const Params *p, int rows, int depth)
 {
-    for (int row = 0; depth % STEP && row < rows; row++)
-        packed[row][depth] = 0;
+    ROLLED
+    for (int row = 0; STEP > 1 && depth % RUN && row < rows; row++)
+        clear_run(packed[row].at + depth, p);
     for (int row = rows; row % ITEM_ROWS; row++) {
-        for (int k = 0; k < depth + depth % STEP; k++)
-            packed[row][k] = 0;
+        ROLLED
+        for (int k = 0; k < depth; k += RUN)
+            clear_run(packed[row].at + k, p);
     }
 }
+
+#if STEP == 4
+// What the zero points take off the sums: see gemm_cpu_quads.h.
+INLINE void start_columns(Panel *panels, const Params *p, int columns, int depth)
+{
+    const int steps = packed_zero ? (depth + STEP - 1) / STEP : 0;
+    for (Panel *panel = panels; columns > 0; panel++, columns -= PANEL_COLUMNS) {
+        PanelRow sums = {0};
+        ROLLED
+        for (int step = 0; step < steps; step++) {
+            UNROLLED
+            for (int vector = 0; vector < ITEM_COLUMNS; vector++)
+                sums[vector] = multiply_step(IN_EACH_BYTE(packed_zero), panel->steps[step][vector], sums[vector]);
+        }
+        UNROLLED
+        for (int vector = 0; vector < ITEM_COLUMNS; vector++)
+            panel->start[vector] = -sums[vector];
+    }
+}
+
+INLINE void start_rows(PackedRow *packed, const Params *p, int rows, int depth)
+{
+    if (!b_packed_zero)
+        return;
+    const int runs = (depth + RUN - 1) / RUN;
+    for (PackedRow *strip = packed; strip < packed + rows; strip += ITEM_ROWS) {
+        acc_lanes sums[ITEM_ROWS] = {0};
+        ROLLED
+        for (int run = 0; run < runs; run++) {
+            UNROLLED
+            for (int row = 0; row < ITEM_ROWS; row++)
+                sums[row] = multiply_step(((const Factors *)strip[row].at)[run].all, IN_EACH_BYTE(1), sums[row]);
+        }
+        UNROLLED
+        for (int row = 0; row < ITEM_ROWS; row++)
+            strip[row].start = (runs * RUN * packed_zero - sum_of_lanes(sums[row])) * b_packed_zero;
+    }
+}
+
+#define START(row, panel, vector) ((panel)->start[vector] + (b_packed_zero ? (row).start : (acc_lanes)(0)))
+#else
+#define START(row, panel, vector) 0
+#endif
 
 #define FOR_EACH_REGISTER(row, vector) \
     UNROLLED \
@@ -84,12 +67,12 @@ INLINE void pad_rows(PackedRow *packed, int rows, int depth)
         UNROLLED \
         for (int vector = 0; vector < ITEM_COLUMNS; vector++)
 
-INLINE void multiply_strip(const PackedRow *strip, const Panel panel, int depth, bool is_first,
-                           PanelRow *sums)
+INLINE void multiply_strip(const PackedRow *strip, const Panel *panel, const Params *p, int depth,
+                           bool is_first, PanelRow *sums)
 {
     acc_lanes block[ITEM_ROWS][ITEM_COLUMNS];
     FOR_EACH_REGISTER(row, vector)
-        block[row][vector] = 0;
+        block[row][vector] = START(strip[row], panel, vector);
     // Unrolled, sums of integers get regrouped, and no longer fit the registers.
 #if STEP == 2
     ROLLED
@@ -98,8 +81,8 @@ INLINE void multiply_strip(const PackedRow *strip, const Panel panel, int depth,
 #endif
     for (index_t step = 0; step < (depth + STEP - 1) / STEP; step++) {
         FOR_EACH_REGISTER(row, vector) {
-            const acc_lanes factor = (acc_lanes)(((const Factor *)strip[row])[step].all);
-            block[row][vector] = MULTIPLY_ADD(factor, panel[step][vector], block[row][vector]);
+            const acc_lanes factor = factor_of(strip + row, step);
+            block[row][vector] = multiply_step(factor, panel->steps[step][vector], block[row][vector]);
         }
     }
     if (is_first) {
@@ -141,16 +124,22 @@ CPU_KERNEL(gemm)
             const int depth = LESSER(p.shape[DEPTH] - k, p.tile_size[DEPTH]);
             const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
             pack_columns(panels, corner, &p, columns, depth);
+#if STEP == 4
+            start_columns(panels, &p, columns, depth);
+#endif
             for (int top = 0; top < rows; top += p.slab) {
                 const int height = LESSER(rows - top, p.slab);
                 // Sums that take one turn are stored at once, so every slab can use the same place.
                 PanelRow *slab_sums = sums + (depth < p.shape[DEPTH] ? top : 0);
                 pack_rows(packed, tile.matrix, &p, tile.row + top, height, k, depth);
-                pad_rows(packed, height, depth);
+                pad_rows(packed, &p, height, depth);
+#if STEP == 4
+                start_rows(packed, &p, height, depth);
+#endif
                 for (int panel = 0; panel * PANEL_COLUMNS < columns; panel++) {
                     PanelRow *panel_sums = slab_sums + panel * p.tile_size[ROWS];
                     for (int row = 0; row < height; row += ITEM_ROWS)
-                        multiply_strip(packed + row, panels[panel], depth, k == 0, panel_sums + row);
+                        multiply_strip(packed + row, panels + panel, &p, depth, k == 0, panel_sums + row);
                 }
                 if (k + depth == p.shape[DEPTH])
                     store_slab(tile, &p, top, height, columns, slab_sums);

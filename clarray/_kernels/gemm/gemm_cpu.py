@@ -2,15 +2,18 @@
 
 from dataclasses import replace
 
-from clarray._kernels.codegen import c_types
+from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import cast, variable
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares, vector_lanes
+from clarray._kernels.codegen.source import Source
 from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.gemm.tuning import Tiling, tilings
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
+from clarray._types.dtypes import DType
 from clarray._types.layout import ceil_div, round_up
+from clarray._types.records import record_of
 
 # A CPU does about this many multiply-adds in the time that it takes to move one element.
 _MULTIPLY_ADDS_PER_MOVE = 16
@@ -20,24 +23,31 @@ _MOST_STREAMED_BYTES = 128 << 10
 _THIN_STRIPS = 4
 # A narrow tile is taller, so that b is packed less often.
 _MOST_STRETCH = 4
+# For a vector and a matrix of bytes. With fewer sums than this, the depth must be shared out.
+_LEAST_THIN_SIDE = 64
+_LEAST_THIN_WORK_PER_CORE = 1 << 18
+_THIN_TILING = Tiling(bytes=8, rows=1, columns=4096, depth=4096, item_rows=1, item_columns=1)
+_CACHE_LINE = 64
 
 
 def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
-    """Plan the packed, register-blocked kernel."""
+    """Plan the packed, register-blocked kernel, or the one for a vector and a matrix of bytes."""
     nest, accumulator = problem.nest, problem.accumulator
-    in_pairs = _suits_pairs(traits, problem)
-    # A 64-bit epilogue, such as the rescale of codes, must not halve the vectors of the sums.
-    lanes = 1 if problem.has_complex else vector_lanes(traits, [accumulator])
+    if problem.image is None and not record_of(accumulator).is_complex:
+        if problem.plain_shape[ROWS] == 1 and _are_bytes(problem, "b"):
+            return _plan_thin(traits, problem, {})
+        if nest.shape[COLUMNS] == 1 and _are_bytes(problem, "a"):
+            return _plan_thin(traits, _transposed(problem), {"a": "b", "b": "a"})
+    step, lanes = _step(traits, problem), _lanes(traits, problem)
     tiling = tilings(traits, "cpu", accumulator.itemsize)[0]
-    if in_pairs:
-        tiling = tiling._replace(depth=2 * tiling.depth)
+    tiling = tiling._replace(depth=step * tiling.depth)
     operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
     spec = problem.spec(traits, operands, tiling)
-    size = _tile_size(traits, problem, tiling, lanes)
+    size = _tile_size(traits, problem, tiling, lanes, step)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
-    source = _source(spec, in_pairs)
-    is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES
+    source = _tiled_source(spec, step, traits.vnni)
+    is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES * step
     slab = _THIN_STRIPS * tiling.item_rows if is_narrow else tiling.rows
     extent = {"image_extent": problem.image.extent} if problem.image else {}
     params: Params = {"share": share, "slab": slab, **extent}
@@ -45,23 +55,70 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     return replace(plan, order=problem.order("cpu", min(size[DEPTH], nest.shape[DEPTH])))
 
 
-def _suits_pairs(traits: Traits, problem: Problem) -> bool:
-    """Tell whether to multiply pairs of 16-bit values, which hold any byte less a zero point."""
-    return (
-        traits.multiplies_pairs
-        and not problem.has_complex
-        and problem.accumulator in (dtypes.INT32, dtypes.UINT32)
-        and all(problem.nest.layouts[name].dtype.itemsize == 1 for name in "ab")
+def streams_bytes(traits: Traits, matrix: DType, side: int) -> bool:
+    """Tell whether a vector and a `matrix`, with `side` sums, are best left to this planner."""
+    return traits.is_cpu and _is_byte(matrix) and side >= _LEAST_THIN_SIDE
+
+
+def _plan_thin(traits: Traits, problem: Problem, bind: dict[str, str]) -> Plan:
+    nest = problem.nest
+    columns, rows, depth = nest.shape[:3]
+    runs_deep = nest.stride("b", DEPTH) == 1
+    # Pairs keep up with memory, and need no sums for the zero points.
+    step, lanes = min(_step(traits, problem), 2), _lanes(traits, problem)
+    operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
+    spec = problem.spec(traits, operands, _THIN_TILING)
+    cores = min(traits.compute_units, max(1, nest.size // _LEAST_THIN_WORK_PER_CORE))
+    least_across = ceil_div(columns, _THIN_TILING.columns)
+    across = round_up(least_across, ceil_div(cores, rows * problem.batches))
+    size = (round_up(ceil_div(columns, across), _CACHE_LINE), 1, _THIN_TILING.depth)
+    moves = size[COLUMNS] * max(1, depth // _MULTIPLY_ADDS_PER_MOVE)
+    groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
+    source = _thin_source(spec, step, runs_deep)
+    plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, {"share": share}, bind)
+    return replace(plan, order=problem.order("cpu thin", runs_deep, lanes))
+
+
+def _transposed(problem: Problem) -> Problem:
+    """Return the product of b's transpose and a's, under each other's names."""
+    names = {"a": "b", "b": "a", "a_zero": "b_zero", "b_zero": "a_zero"}
+    nest = problem.nest.reordered([ROWS, COLUMNS, *range(DEPTH, len(problem.nest.shape))])
+    return problem._replace(
+        nest=Nest({name: nest.layouts[names.get(name, name)] for name in nest.layouts}),
+        params={name: problem.params[names.get(name, name)] for name in problem.params},
     )
 
 
-def _tile_size(traits: Traits, problem: Problem, tiling: Tiling, lanes: int) -> tuple[int, ...]:
+def _is_byte(dtype: DType) -> bool:
+    return dtype in (dtypes.INT8, dtypes.UINT8)
+
+
+def _are_bytes(problem: Problem, names: str) -> bool:
+    return all(_is_byte(problem.nest.layouts[name].dtype) for name in names)
+
+
+def _step(traits: Traits, problem: Problem) -> int:
+    """Return how many places of the depth one multiply-add takes."""
+    in_words = problem.accumulator in (dtypes.INT32, dtypes.UINT32) and not problem.has_complex
+    if not (traits.multiplies_pairs and in_words and _are_bytes(problem, "ab")):
+        return 1
+    return 4 if traits.vnni else 2
+
+
+def _lanes(traits: Traits, problem: Problem) -> int:
+    # A 64-bit epilogue, such as the rescale of codes, must not halve the vectors of the sums.
+    return 1 if problem.has_complex else vector_lanes(traits, [problem.accumulator])
+
+
+def _tile_size(
+    traits: Traits, problem: Problem, tiling: Tiling, lanes: int, step: int
+) -> tuple[int, ...]:
     """Return even tiles, no larger than the tiling's, that keep every core equally busy."""
     columns, rows, depth = problem.nest.shape[:3]
     cores = min(traits.compute_units, max(1, problem.nest.size // _LEAST_WORK_PER_CORE))
     # The blocks of the depth decide the sums' bits, so the epilogue has no say in them.
-    step = vector_lanes(traits, [problem.accumulator])
-    even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), step) if depth else step
+    run = step * vector_lanes(traits, [problem.accumulator])
+    even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), run) if depth else run
     return (*_tile_sides(columns, rows, problem.batches, cores, tiling, lanes), even_depth)
 
 
@@ -92,19 +149,45 @@ def _tile_sides(
 
 
 @cached
-def _source(spec: Spec, in_pairs: bool) -> str:
-    source = spec.start_source(band=1)
-    if in_pairs:
-        source.define(STEP=2, MULTIPLY_ADD="multiply_add_pairs")
-        source.include("gemm_cpu_pairs.h")
-    else:
-        source.define(STEP=1, MULTIPLY_ADD="multiply_add")
-    packed, lanes = dtypes.INT16 if in_pairs else spec.accumulator, spec.operands.lanes
-    values = variable("values", spec.accumulator)
-    source.define(LANE_NUMBERS=c_types.lane_numbers(spec.accumulator, lanes))
-    source.typedef("packed", packed, lanes)
-    source.function("to_packed", cast(values, packed), lanes, values)
-    source.include("gemm_cpu_rows.h")
-    source.include("conv_cpu.h" if spec.convolves else "gemm_cpu_matrix.h")
+def _tiled_source(spec: Spec, step: int, vnni: str) -> str:
+    source = _start_source(spec, step, vnni)
+    source.include("gemm_cpu_panels.h")
     source.include("gemm_cpu.cl")
     return source.text()
+
+
+@cached
+def _thin_source(spec: Spec, step: int, runs_deep: bool) -> str:
+    source = _start_source(spec, step)
+    packed = variable("packed", _packed_dtype(spec, step))
+    source.function("from_packed", cast(packed, spec.accumulator), spec.operands.lanes, packed)
+    source.define(RUNS_DEEP=runs_deep)
+    source.include("gemm_cpu_thin.cl")
+    return source.text()
+
+
+def _packed_dtype(spec: Spec, step: int) -> DType:
+    return {1: spec.accumulator, 2: dtypes.INT16, 4: dtypes.UINT8}[step]
+
+
+def _start_source(spec: Spec, step: int, vnni: str = "") -> Source:
+    """Begin a program, up to and including the readers of a and b."""
+    source = spec.start_source(band=1)
+    packed, lanes = _packed_dtype(spec, step), spec.operands.lanes
+    values = variable("values", spec.accumulator)
+    source.typedef("packed", packed, lanes)
+    source.function("to_packed", cast(values, packed), lanes, values)
+    if step == 4:
+        source.define(WITHOUT_AVX512=vnni == "avx")
+        source.include("gemm_cpu_quads.h")
+    elif step == 2:
+        source.typedef("a_run", spec.dtype_of("a"), 16)
+        source.typedef("b_run", spec.dtype_of("b"), 16)
+        source.typedef("b_half_run", spec.dtype_of("b"), 8)
+        source.include("gemm_cpu_pairs.h")
+    else:
+        source.include("gemm_cpu_singles.h")
+    source.include("gemm_cpu_rows.h")
+    source.include("conv_cpu.h" if spec.convolves else "gemm_cpu_matrix.h")
+    source.include("gemm_cpu_steps.h")
+    return source

@@ -1,4 +1,4 @@
-"""Make the bundled PoCL compile on CPUs that are newer than its LLVM.
+"""Make the bundled PoCL compile on CPUs that are newer than its LLVM, and use what they offer.
 
 LLVM 14 calls a CPU it does not know (AMD Zen 5, Intel family 19) "generic", and its own front end
 then rejects that name, so every build fails. PoCL 3.0 has no setting for the name. It does keep
@@ -9,6 +9,8 @@ built-ins were compiled for, so LLVM would inline none of those, not even `fabs`
 """
 
 import ctypes
+import functools
+import itertools
 from pathlib import Path
 
 import pyopencl as cl
@@ -35,7 +37,7 @@ def name_unknown_cpu(device: cl.Device) -> None:
     strings = ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.c_char_p))
     if strings[_TRIPLE_FIELD] != _TRIPLE or not strings[_CPU_FIELD].startswith(_UNSUITABLE):
         return
-    name = choose_cpu_name(device.native_vector_width_float, Path("/proc/cpuinfo").read_text())
+    name = choose_cpu_name(device.native_vector_width_float, _cpuinfo())
     # PoCL reads the string until the process ends, so Python must not own it.
     strdup = ctypes.CDLL(None).strdup
     strdup.restype = ctypes.c_void_p
@@ -61,3 +63,31 @@ def choose_cpu_name(float_lanes: int, cpuinfo: str) -> str:
     if float_lanes == 8:
         return "haswell" if {"avx2", "fma", "bmi2"} <= set(cpuinfo.split()) else "sandybridge"
     return "x86-64"
+
+
+def usable_vnni(device: cl.Device) -> str:
+    """Return `choose_vnni` for the bundled PoCL. No other driver is known to take the assembly."""
+    if not is_bundled_pocl(device):
+        return ""
+    return choose_vnni(device.native_vector_width_float, _cpuinfo())
+
+
+def choose_vnni(float_lanes: int, cpuinfo: str) -> str:
+    """Name the encoding of VNNI that suits the registers that PoCL compiles for, if there is one.
+
+    The compiler's own macros cannot tell, since it is often given the name of an older CPU.
+    """
+    flags = set(cpuinfo.split())
+    if float_lanes == 16 and {"avx512_vnni", "avx512bw", "avx512vl"} <= flags:
+        return "avx512"
+    return "avx" if float_lanes == 8 and {"avx_vnni", "avx2"} <= flags else ""
+
+
+@functools.cache
+def _cpuinfo() -> str:
+    """Return what Linux says of the first processor, which is quicker to read than all of them."""
+    try:
+        with Path("/proc/cpuinfo").open(encoding="utf-8") as lines:
+            return "".join(itertools.takewhile(str.strip, lines))
+    except OSError:
+        return ""
