@@ -66,6 +66,13 @@ def test_a_product_stores_a_sum_that_is_read_twice(device):
     assert kernels == ["fused matmul, add"] * 2
 
 
+def test_small_reductions_over_axes_that_lie_apart_are_steps(device):
+    def program(module, x):
+        return x[:, 1:3, 2:4].max((1, 2))[::-1] + x[:, :3, :2].min((1, 2))
+
+    assert check(program, random((3, 5, 5, 6), "int32")) == ["steps"]
+
+
 def test_a_float_is_converted_once_however_often_it_is_used(monkeypatch):
     @xp.compile
     def scale(x, factor):

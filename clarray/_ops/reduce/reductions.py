@@ -21,6 +21,8 @@ from clarray._types.layout import Axes, Layout, Shape, dense, to_axes, to_axis
 from clarray._types.quantized import QuantizedDType
 from clarray._types.records import record_of
 
+_MOST_STEPPED_SIZE = 1 << 15
+
 
 def reduce(
     label: str,
@@ -42,9 +44,22 @@ def reduce(
     traits = x._device._traits
     described = traits, fold, load, finish, inputs, axes, bool(keepdims), dtype, label
     operation, layout = _operation(*described)
+    if fold.op is not None and len(inputs) == 1 and (first := _small_first_pass(operation)):
+        # As reductions of their own, the passes can share a launch with their neighbours.
+        parts = reduce(label, fold, load, first, True, fold.dtype, **operands)
+        rest = variable("x0", fold.dtype)
+        return reduce(label, fold, rest, axes, keepdims, dtype, finish, **operands | {"x0": parts})
     operands["out"] = result = x._allocate(x._device, layout)
     submit(x._device, operation, operands)
     return result
+
+
+def _small_first_pass(operation: Operation) -> Shape:
+    """Return the axes of the first pass, if a small reduction leaves other axes to later ones."""
+    orders: Any = operation.plan.order
+    if len(orders) < 2 or orders[0].parts > 1 or operation.layouts[0].size > _MOST_STEPPED_SIZE:
+        return ()
+    return tuple(orders[0].axes)
 
 
 @cached
