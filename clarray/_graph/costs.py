@@ -29,6 +29,8 @@ _GPU_ELEMENT_SECONDS = 6e-10
 _SECONDS_PER_WORK = 2e-11
 _BUILD_SECONDS = 0.1
 _BUILD_SECONDS_PER_ARRAY = 0.005
+_CPU_OVER_GPU_BUILD = 2
+_BRIEF_CPU_LAUNCH_SECONDS = 4.5e-6
 
 # Together, these shares bound what fusion can cost a program in which nothing recurs for long.
 _LOOKING_SHARE = 0.04
@@ -83,9 +85,15 @@ def launches_worth(traits: Traits, nbytes: int) -> int:
     return int(nbytes / bytes_per_second(traits) / LAUNCH_SECONDS)
 
 
-def build_seconds(arrays: int) -> float:
+def saved_by_joining(traits: Traits) -> float:
+    """Return how much sooner an operation is over as a step than as a launch."""
+    return (_BRIEF_CPU_LAUNCH_SECONDS if traits.is_cpu else LAUNCH_SECONDS) - STEP_SECONDS
+
+
+def build_seconds(traits: Traits, arrays: int) -> float:
     """Return how long a program takes to build, if its code names so many arrays."""
-    return _BUILD_SECONDS + arrays * _BUILD_SECONDS_PER_ARRAY
+    seconds = _BUILD_SECONDS + arrays * _BUILD_SECONDS_PER_ARRAY
+    return seconds * _CPU_OVER_GPU_BUILD if traits.is_cpu else seconds
 
 
 class Allowance:

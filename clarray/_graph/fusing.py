@@ -179,7 +179,7 @@ class Fuser:
         saving = schedule.saving
         while schedule.unbuilt:
             launch = schedule.unbuilt[-1]
-            price = costs.build_seconds(len(launch.arrays))
+            price = costs.build_seconds(schedule.fused[0].traits, len(launch.arrays))
             self._savings[launch.source] += saving
             if self._savings[launch.source] < price:
                 if runs < costs.LEAST_RUNS or not self._allowance.advance(price):

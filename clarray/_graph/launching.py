@@ -221,9 +221,10 @@ class Launcher:
                 wanted, self._saving = kinds, 0.0
             self._wanted, self._planned, self._runs = wanted, None, 0
         self._runs += 1
-        self._saving += length * (costs.LAUNCH_SECONDS - costs.STEP_SECONDS)
+        traits = next(iter(kinds)).spec.traits
+        self._saving += length * costs.saved_by_joining(traits)
         self._allowance.earn(length * costs.LAUNCH_SECONDS)
-        price = costs.build_seconds(3 * len(self._wanted))
+        price = costs.build_seconds(traits, 3 * len(self._wanted))
         is_paid = self._saving >= price
         if not is_paid and self._runs >= costs.LEAST_RUNS and self._saving > price * _LEAST_PAID:
             is_paid = self._allowance.advance(price)

@@ -48,7 +48,7 @@ def start_afresh(patch, *, is_hot):
     """Have the device forget its sequences, and then fuse them either at once or never."""
     window = window_of(xp.default_device())
     window.flush()
-    patch.setattr(costs, "build_seconds", lambda arrays: 0 if is_hot else math.inf)
+    patch.setattr(costs, "build_seconds", lambda *_: 0 if is_hot else math.inf)
     patch.setattr(costs, "LOOK_SECONDS", 0 if is_hot else math.inf)
     patch.setattr(window, "fuser", Fuser(window.queue, costs.Allowance()))
     patch.setattr(window, "launcher", Launcher(window.queue, costs.Allowance()))

@@ -136,7 +136,7 @@ def test_builtins_of_other_cpu_drivers_keep_their_own_kernels():
 
 def test_code_is_fused_once_that_has_paid(monkeypatch):
     start_afresh(monkeypatch, is_hot=True)
-    monkeypatch.setattr(costs, "build_seconds", lambda arrays: 50 * costs.LAUNCH_SECONDS)
+    monkeypatch.setattr(costs, "build_seconds", lambda *_: 50 * costs.LAUNCH_SECONDS)
     queue = xp.default_device()._queue
     monkeypatch.setattr(queue.programs, "has", lambda *_: False)
     a, b = map(xp.asarray, squares()[:2])
