@@ -109,8 +109,7 @@ def element(x: A, offset: int) -> A:
     call = _prepare_element(x._device, x._layout.dtype)
     out = call.result(type(x))
     call.submit((call.operation, (x._memory.loan, out._memory.loan), (offset, 0), ()))
-    is_marked = (x if x._base is None else x._base)._marks
-    return out._as_reordered() if is_marked and x._is_reordered else out
+    return out
 
 
 def set_element(out: Array, offset: int, x: Array) -> None:
