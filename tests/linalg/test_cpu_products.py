@@ -116,6 +116,30 @@ def test_batches_of_vectors_and_matrices_of_either_sign(cpu):
     )
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_floats_are_packed_from_any_view(cpu, dtype):
+    a, b = _bytes((7, 300), np.int8) // 32, _bytes((300, 45), np.int8) // 32
+    x, y = xp.asarray(a.astype(dtype)), xp.asarray(b.astype(dtype))
+    _assert_exact(x, y, a.astype(np.int64) @ b, dtype)
+
+
+@pytest.mark.parametrize("filters", [16, 37])
+def test_codes_are_rescaled_by_column_in_whole_and_partial_vectors(way, filters):
+    x, a = _centred(_bytes((1, 29, 70)), 100)
+    w, b = _centred(_bytes((1, 70, filters)), 128, signed=True)
+    scales = 2.0 ** -(np.arange(filters) % 5 + 7)
+    bias = (np.arange(filters, dtype=np.int32) - 9) * 1001
+    result = xp.conv1d(
+        x,
+        w,
+        xp.asarray(bias),
+        channel_scales=xp.asarray(scales, dtype=xp.float32),
+        out_dtype=xp.qasymm8(1.0, 130),
+    )
+    expected = np.clip(np.rint((a @ b[0] + bias) * scales), -130, 125)
+    np.testing.assert_array_equal(np.asarray(result.astype(xp.float32)), expected)
+
+
 @pytest.mark.parametrize(("channels", "padding"), [(1, 1), (3, 4), (21, 1), (70, 1)])
 def test_convolution_with_an_odd_depth(way, channels, padding):
     x, image = _centred(_bytes((1, 3, 4, 5, channels)), 100)
@@ -123,8 +147,10 @@ def test_convolution_with_an_odd_depth(way, channels, padding):
     padded = np.pad(image, [(0, 0), *[(padding, padding)] * 3, (0, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3, 3), (1, 2, 3))
     expected = np.einsum("ndhwczyx,zyxcf->ndhwf", windows, taps)
-    result = xp.conv3d(x, w, padding=padding, out_dtype=xp.float32)
-    np.testing.assert_array_equal(np.asarray(result), expected)
+    backwards = (slice(None), *[slice(None, None, -1)] * 3)
+    for view in (x, x[backwards].copy()[backwards]):
+        result = xp.conv3d(view, w, padding=padding, out_dtype=xp.float32)
+        np.testing.assert_array_equal(np.asarray(result), expected)
 
 
 @pytest.mark.parametrize(

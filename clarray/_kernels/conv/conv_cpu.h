@@ -30,13 +30,37 @@ INLINE int elements_in(index_t pixels, Tap tap, const Params *p, int count)
     return LESSER(GREATER(elements, 0), count);
 }
 
+// Whether a window touches no padding, and each of its lines may be read in whole runs.
+INLINE bool is_plain(const Params *p, Window window)
+{
+    const Tap first = {0, 0, 0, 0};
+    const Tap last = {
+        p->span[0] - p->dilation[0], p->span[1] - p->dilation[1], p->span[2] - p->dilation[2], 0};
+    const index_t *strides = p->image_strides;
+    const index_t furthest = GREATER(last.z * strides[1], 0) + GREATER(last.y * strides[2], 0)
+                           + GREATER(last.x * strides[3], 0) + p->channels + RUN;
+    return (strides[4] == 1) & is_inside(p, window, first) & is_inside(p, window, last)
+         & (window.offset + furthest < p->image_extent[1]);
+}
+
 INLINE void pack_rows(PackedRow *packed, Cursor matrix, const Params *p, index_t first_row, int rows,
                       index_t first_k, int depth)
 {
     Window windows[TILE_ROWS];
+    bool are_plain[TILE_ROWS];
+    const index_t last_x = (p->windows[2] - 1) * p->stride[2] - p->before[2];
+    Window next = {0, 0, 0, last_x};
     ROLLED
-    for (int row = 0; row < rows; row++)
-        windows[row] = find_window(p, first_row + row);
+    for (int row = 0; row < rows; row++) {
+        if (next.x == last_x) {
+            next = find_window(p, first_row + row);
+        } else {
+            next.x += p->stride[2];
+            next.offset += p->stride[2] * p->image_strides[3];
+        }
+        windows[row] = next;
+        are_plain[row] = is_plain(p, next);
+    }
     const Tap corner = {0, 0, 0, 0};
     Tap tap = skip(p, corner, first_k);
     for (int k = 0; k < depth;) {
@@ -45,6 +69,13 @@ INLINE void pack_rows(PackedRow *packed, Cursor matrix, const Params *p, index_t
         const index_t offset = tap_offset(p, tap);
         ROLLED
         for (int row = 0; row < rows; row++) {
+            if (are_plain[row]) {
+                global const a_t *from = matrix.a + (windows[row].offset + offset);
+                ROLLED
+                for (index_t done = 0; done < count; done += RUN)
+                    copy_run(packed[row].at + k + done, from + done, p);
+                continue;
+            }
             const Window window = windows[row];
             const index_t x = window.x + tap.x;
             int first = 0;

@@ -23,13 +23,14 @@ INLINE void pad_rows(PackedRow *packed, const Params *p, int rows, int depth)
 INLINE void start_columns(Panel *panels, const Params *p, int columns, int depth)
 {
     const int steps = packed_zero ? (depth + STEP - 1) / STEP : 0;
+    const acc_lanes zeros = IN_EACH_BYTE(packed_zero);
     for (Panel *panel = panels; columns > 0; panel++, columns -= PANEL_COLUMNS) {
         PanelRow sums = {0};
         ROLLED
         for (int step = 0; step < steps; step++) {
             UNROLLED
             for (int vector = 0; vector < ITEM_COLUMNS; vector++)
-                sums[vector] = multiply_step(IN_EACH_BYTE(packed_zero), panel->steps[step][vector], sums[vector]);
+                sums[vector] = multiply_step(zeros, panel->steps[step][vector], sums[vector]);
         }
         UNROLLED
         for (int vector = 0; vector < ITEM_COLUMNS; vector++)
@@ -39,16 +40,22 @@ INLINE void start_columns(Panel *panels, const Params *p, int columns, int depth
 
 INLINE void start_rows(PackedRow *packed, const Params *p, int rows, int depth)
 {
-    if (!b_packed_zero)
+    if (!b_packed_zero) {
+        ROLLED
+        for (int row = 0; row < rows || row % ITEM_ROWS; row++)
+            packed[row].start = 0;
         return;
+    }
     const int runs = (depth + RUN - 1) / RUN;
     for (PackedRow *strip = packed; strip < packed + rows; strip += ITEM_ROWS) {
         acc_lanes sums[ITEM_ROWS] = {0};
         ROLLED
         for (int run = 0; run < runs; run++) {
             UNROLLED
-            for (int row = 0; row < ITEM_ROWS; row++)
-                sums[row] = multiply_step(((const Factors *)strip[row].at)[run].all, IN_EACH_BYTE(1), sums[row]);
+            for (int row = 0; row < ITEM_ROWS; row++) {
+                const acc_lanes quads = ((const Factors *)strip[row].at)[run].all;
+                sums[row] = multiply_step(quads, IN_EACH_BYTE(1), sums[row]);
+            }
         }
         UNROLLED
         for (int row = 0; row < ITEM_ROWS; row++)
@@ -56,7 +63,7 @@ INLINE void start_rows(PackedRow *packed, const Params *p, int rows, int depth)
     }
 }
 
-#define START(row, panel, vector) ((panel)->start[vector] + (b_packed_zero ? (row).start : (acc_lanes)(0)))
+#define START(row, panel, vector) ((panel)->start[vector] + (row).start)
 #else
 #define START(row, panel, vector) 0
 #endif
@@ -94,15 +101,46 @@ INLINE void multiply_strip(const PackedRow *strip, const Panel *panel, const Par
     }
 }
 
+#ifdef BY_COLUMNS
+// Stores one whole vector in each of some rows. The arrays in BY_COLUMNS are the same in every row, so
+// the compiler can work out once what depends on them alone, such as the masks of a rescale.
+INLINE void store_down(global out_t *restrict to, Cursor at, const Params *p, int rows,
+                       const acc_lanes *sums)
+{
+#define ADJOINS(name) known.name##_strides[COLUMNS] = 1;
+    Params known;
+    BY_COLUMNS(ADJOINS)
+    ROLLED
+    for (int row = 0; row < rows; row++, to += p->out_strides[ROWS])
+        out_store_lanes(to, epilogue(at, &known, COLUMNS, LANES, sums[row * ITEM_COLUMNS]));
+}
+#endif
+
+INLINE const acc_lanes *sums_at(const PanelRow *sums, const Params *p, int row, uint vector)
+{
+    return &sums[vector / ITEM_COLUMNS * p->tile_size[ROWS] + row][vector % ITEM_COLUMNS];
+}
+
 INLINE void store_slab(Tile tile, const Params *p, int top, int height, int columns,
                        const PanelRow *sums)
 {
+    const index_t first_row = tile.row + top;
+    uint whole = 0;
+#ifdef BY_COLUMNS
+    whole = columns / LANES;
+    // More rows at once could all fall in one set of the cache.
+    for (int row = 0; row < height; row += 8) {
+        Cursor at = advance(advance(tile.matrix, p, ROWS, first_row + row), p, COLUMNS, tile.column);
+        ROLLED
+        for (uint vector = 0; vector < whole; vector++, at = advance(at, p, COLUMNS, LANES))
+            store_down(at.out, at, p, LESSER(height - row, 8), sums_at(sums, p, row, vector));
+    }
+#endif
     for (int row = 0; row < height; row++) {
         ROLLED
-        for (uint vector = 0; vector * LANES < columns; vector++) {
-            const PanelRow *panel = sums + vector / ITEM_COLUMNS * p->tile_size[ROWS];
-            const acc_lanes done = panel[row][vector % ITEM_COLUMNS];
-            store_sums(tile.matrix, p, tile.row + top + row, tile.column + vector * LANES, done);
+        for (uint vector = whole; vector * LANES < columns; vector++) {
+            const acc_lanes done = *sums_at(sums, p, row, vector);
+            store_sums(tile.matrix, p, first_row + row, tile.column + vector * LANES, done);
         }
     }
 }
@@ -139,7 +177,8 @@ CPU_KERNEL(gemm)
                 for (int panel = 0; panel * PANEL_COLUMNS < columns; panel++) {
                     PanelRow *panel_sums = slab_sums + panel * p.tile_size[ROWS];
                     for (int row = 0; row < height; row += ITEM_ROWS)
-                        multiply_strip(packed + row, panels + panel, &p, depth, k == 0, panel_sums + row);
+                        multiply_strip(packed + row, panels + panel, &p, depth, k == 0,
+                                       panel_sums + row);
                 }
                 if (k + depth == p.shape[DEPTH])
                     store_slab(tile, &p, top, height, columns, slab_sums);

@@ -46,7 +46,7 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     size = _tile_size(traits, problem, tiling, lanes, step)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
-    source = _tiled_source(spec, step, traits.vnni)
+    source = _tiled_source(spec, step, traits.vnni, step > 1 and _goes_by_columns(problem))
     is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES * step
     slab = _THIN_STRIPS * tiling.item_rows if is_narrow else tiling.rows
     extent = {"image_extent": problem.image.extent} if problem.image else {}
@@ -105,6 +105,15 @@ def _step(traits: Traits, problem: Problem) -> int:
     return 4 if traits.vnni else 2
 
 
+def _goes_by_columns(problem: Problem) -> bool:
+    """Tell whether the result's columns adjoin, and the epilogue reads only one value for each."""
+    nest = problem.nest
+    others = nest.layouts.keys() - {"a", "b"}
+    return all(nest.stride(name, COLUMNS) == 1 for name in others) and not any(
+        nest.stride(name, ROWS) for name in others - {"out"}
+    )
+
+
 def _lanes(traits: Traits, problem: Problem) -> int:
     # A 64-bit epilogue, such as the rescale of codes, must not halve the vectors of the sums.
     return 1 if problem.has_complex else vector_lanes(traits, [problem.accumulator])
@@ -149,8 +158,11 @@ def _tile_sides(
 
 
 @cached
-def _tiled_source(spec: Spec, step: int, vnni: str) -> str:
+def _tiled_source(spec: Spec, step: int, vnni: str, by_columns: bool) -> str:
     source = _start_source(spec, step, vnni)
+    if by_columns:
+        names = (name for name, _, _ in spec.operands.inputs if name not in ("a", "b"))
+        source.add(f"#define BY_COLUMNS(EACH) {' '.join(f'EACH({name})' for name in names)}")
     source.include("gemm_cpu_panels.h")
     source.include("gemm_cpu.cl")
     return source.text()
@@ -183,7 +195,6 @@ def _start_source(spec: Spec, step: int, vnni: str = "") -> Source:
     elif step == 2:
         source.typedef("a_run", spec.dtype_of("a"), 16)
         source.typedef("b_run", spec.dtype_of("b"), 16)
-        source.typedef("b_half_run", spec.dtype_of("b"), 8)
         source.include("gemm_cpu_pairs.h")
     else:
         source.include("gemm_cpu_singles.h")

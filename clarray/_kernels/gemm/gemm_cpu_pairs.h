@@ -8,7 +8,6 @@
 typedef short16 Run;
 typedef struct __attribute__((packed)) { a_run_lanes all; } a_run;
 typedef struct __attribute__((packed)) { b_run_lanes all; } b_run;
-typedef struct __attribute__((packed)) { b_half_run_lanes all; } b_half_run;
 typedef short pair_halves __attribute__((vector_size(4 * LANES)));
 typedef int pair_sums __attribute__((vector_size(4 * LANES)));
 typedef union {
@@ -37,7 +36,6 @@ INLINE acc_lanes join_step(const b_lanes *rows, const Params *p)
 #endif
 }
 
-// LANES steps of a column whose elements adjoin.
 INLINE acc_lanes read_steps(global const b_t *from, const Params *p)
 {
     Pairs pairs;
@@ -45,11 +43,6 @@ INLINE acc_lanes read_steps(global const b_t *from, const Params *p)
     for (int run = 0; run < LANES / 8; run++)
         pairs.runs[run] = convert_short16(((global const b_run *)from)[run].all) - (short)b_blank;
     return pairs.lanes;
-}
-
-INLINE int4 read_four_steps(global const b_t *from, const Params *p)
-{
-    return as_int4(convert_short8(((global const b_half_run *)from)->all) - (short)b_blank);
 }
 
 INLINE acc_lanes first_of_pairs(acc_lanes pairs)

@@ -5,11 +5,15 @@
 typedef acc_lanes PanelRow[ITEM_COLUMNS];
 typedef struct {
     PanelRow steps[TILE_DEPTH / STEP];
-#if STEP > 1
     // Only quads start from anything but 0. It also keeps panels out of one another's cache sets.
     PanelRow start;
-#endif
 } Panel;
+
+// Panels are filled out by repeating the last column.
+INLINE int vectors_in(int columns)
+{
+    return (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * ITEM_COLUMNS;
+}
 
 // Packs the whole steps of the first `vectors` of a b whose columns adjoin, and counts those steps.
 INLINE int pack_across(Panel *panels, Cursor corner, const Params *p, int vectors, int depth)
@@ -22,7 +26,7 @@ INLINE int pack_across(Panel *panels, Cursor corner, const Params *p, int vector
             for (int vector = 0; vector < ITEM_COLUMNS; vector++, from += LANES) {
                 // The vectors of a line of cache share out the rows to ask for.
                 const int row = (panel * ITEM_COLUMNS + vector) & (STEP - 1);
-                PREFETCH(from + (8 * STEP + row) * p->b_strides[DEPTH]);
+                PREFETCH_FAR(from + (8 * STEP + row) * p->b_strides[DEPTH]);
                 panels[panel].steps[step][vector] = read_whole_step(from, p);
             }
         }
@@ -30,35 +34,49 @@ INLINE int pack_across(Panel *panels, Cursor corner, const Params *p, int vector
     return depth / STEP;
 }
 
-#if STEP > 1
-// Does the same for a b whose columns run along memory, by transposing four steps at a time.
-INLINE int pack_down(Panel *panels, Cursor corner, const Params *p, int vectors, int depth)
+#if LANES > 1
+// Transposes a square: each turn moves one bit of a lane's number into the vector's.
+INLINE void turn_square(acc_lanes *square)
 {
-    const int steps = depth / (4 * STEP) * 4;
+    UNROLLED
+    for (int bit = 1; bit < LANES; bit *= 2) {
+        acc_lanes before[LANES];
+        UNROLLED
+        for (int each = 0; each < LANES; each++)
+            before[each] = square[each];
+        UNROLLED
+        for (int each = 0; each < LANES / 2; each++) {
+            const acc_lanes x = before[2 * each], y = before[2 * each + 1];
+            square[each] = (acc_lanes)(x.even, y.even);
+            square[each + LANES / 2] = (acc_lanes)(x.odd, y.odd);
+        }
+    }
+}
+
+// Packs the whole steps, at least LANES, of a b whose columns run along memory, and counts them.
+INLINE int pack_down(Panel *panels, Cursor corner, const Params *p, int columns, int depth)
+{
+    const int steps = depth / STEP;
     const index_t stride = p->b_strides[COLUMNS];
-    for (uint vector = 0; vector < vectors; vector++) {
+    for (uint vector = 0; vector < vectors_in(columns); vector++) {
         Panel *panel = panels + vector / ITEM_COLUMNS;
+        const int column = LESSER((int)vector * LANES, columns - 1);
         ROLLED
-        for (int step = 0; step < steps; step += 4) {
-            global const b_t *from = corner.b + vector * LANES * stride + step * STEP;
-            union { int4 columns[LANES]; acc_lanes all[4]; } block;
+        for (int next = 0; next < steps; next += LANES) {
+            // The last square overlaps the one before.
+            const int first = LESSER(next, steps - LANES);
+            global const b_t *from = corner.b + column * stride + first * STEP;
+            acc_lanes square[LANES];
             UNROLLED
-            for (int lane = 0; lane < LANES; lane++)
-                block.columns[lane] = read_four_steps(from + lane * stride, p);
-            UNROLLED
-            for (int lane = 0; lane < LANES * STEP / 16; lane++)
-                PREFETCH(from + (LANES + (step * STEP / 4 + lane * 4 / STEP) % LANES) * stride);
-            UNROLLED
-            for (int turn = 0; turn < 2; turn++) {
-                const acc_lanes w = block.all[0], x = block.all[1], y = block.all[2], z = block.all[3];
-                block.all[0] = (acc_lanes)(w.even, x.even);
-                block.all[1] = (acc_lanes)(y.even, z.even);
-                block.all[2] = (acc_lanes)(w.odd, x.odd);
-                block.all[3] = (acc_lanes)(y.odd, z.odd);
+            for (int lane = 0; lane < LANES; lane++) {
+                PREFETCH_FAR(from + LANES * stride);
+                square[lane] = read_steps(from, p);
+                from += column + lane + 1 < columns ? stride : 0;
             }
+            turn_square(square);
             UNROLLED
-            for (int each = 0; each < 4; each++)
-                panel->steps[step + each][vector % ITEM_COLUMNS] = block.all[each];
+            for (int step = 0; step < LANES; step++)
+                panel->steps[first + step][vector % ITEM_COLUMNS] = square[step];
         }
     }
     return steps;
@@ -70,13 +88,14 @@ INLINE void pack_rest(Panel *panels, Cursor corner, const Params *p, int columns
                       int vectors_done, int steps_done)
 {
     const int steps = (depth + STEP - 1) / STEP;
-    const int vectors = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * ITEM_COLUMNS;
+    const int vectors = vectors_in(columns);
     // It follows whichever of b's axes is the nearer in memory, unless one panel is left.
     const bool by_rows = abs(p->b_strides[COLUMNS]) <= abs(p->b_strides[DEPTH])
                       && vectors - vectors_done > ITEM_COLUMNS;
     const index_t ahead = by_rows ? 4 * STEP * p->b_strides[DEPTH] : LANES * p->b_strides[COLUMNS];
     for (int outer = 0; outer < (by_rows ? steps : vectors); outer++) {
-        const int first = by_rows ? (outer < steps_done) * vectors_done : (outer < vectors_done) * steps_done;
+        const int first = by_rows ? (outer < steps_done) * vectors_done
+                                  : (outer < vectors_done) * steps_done;
         ROLLED
         for (int inner = first; inner < (by_rows ? vectors : steps); inner++) {
             const uint step = by_rows ? outer : inner;
@@ -92,13 +111,16 @@ INLINE void pack_rest(Panel *panels, Cursor corner, const Params *p, int columns
 
 INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int columns, int depth)
 {
-    const int vectors = columns / PANEL_COLUMNS * ITEM_COLUMNS;
+    int vectors = 0;
     int steps = 0;
-    if (vectors && p->b_strides[COLUMNS] == 1)
+    if (p->b_strides[COLUMNS] == 1 && columns >= PANEL_COLUMNS) {
+        vectors = columns / PANEL_COLUMNS * ITEM_COLUMNS;
         steps = pack_across(panels, corner, p, vectors, depth);
-#if STEP > 1
-    else if (p->b_strides[DEPTH] == 1)
-        steps = pack_down(panels, corner, p, vectors, depth);
+#if LANES > 1
+    } else if (p->b_strides[DEPTH] == 1 && depth >= LANES * STEP) {
+        vectors = vectors_in(columns);
+        steps = pack_down(panels, corner, p, columns, depth);
 #endif
-    pack_rest(panels, corner, p, columns, depth, steps ? vectors : 0, steps);
+    }
+    pack_rest(panels, corner, p, columns, depth, vectors, steps);
 }

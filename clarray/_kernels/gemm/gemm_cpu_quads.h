@@ -13,13 +13,12 @@
 #define IN_EACH_BYTE(byte) ((acc_lanes)((acc_value)((byte) * 0x01010101u)))
 
 typedef uchar Run __attribute__((ext_vector_type(RUN)));
-typedef struct __attribute__((packed)) { Run all; } a_run;
-typedef struct __attribute__((packed)) { uchar16 all; } b_run;
+typedef struct __attribute__((packed)) { Run all; } StoredRun;
 typedef acc_value Quarter __attribute__((ext_vector_type(LANES / 4)));
 
 INLINE Run read_run(global const a_t *from, const Params *p)
 {
-    return ((global const a_run *)from)->all ^ (uchar)A_FLIP;
+    return ((global const StoredRun *)from)->all ^ (uchar)A_FLIP;
 }
 
 // The order in which to take four rows of `width` things, so that they come by columns.
@@ -47,9 +46,9 @@ INLINE acc_lanes join_step(const b_lanes *rows, const Params *p)
     return __builtin_astype(quads, acc_lanes) ^ IN_EACH_BYTE(B_FLIP);
 }
 
-INLINE int4 read_four_steps(global const b_t *from, const Params *p)
+INLINE acc_lanes read_steps(global const b_t *from, const Params *p)
 {
-    return as_int4(((global const b_run *)from)->all ^ (uchar)B_FLIP);
+    return __builtin_astype(((global const StoredRun *)from)->all, acc_lanes) ^ IN_EACH_BYTE(B_FLIP);
 }
 
 INLINE acc_lanes multiply_step(acc_lanes x, acc_lanes y, acc_lanes sums)

@@ -3,7 +3,8 @@
 //   packed_zero    what stands for 0 in the block; a macro that may read `p`
 //   Run, read_run  RUN neighbours in a, as the block holds them
 //   join_step      a vector of factors of b, from the STEP rows that one multiply-add takes
-//   multiply_step  that multiply-add
+//   read_steps     a vector of factors of b, from LANES steps of a column whose elements adjoin
+//   multiply_step  the multiply-add
 
 // The margin takes the spare lanes of the last run, and keeps the rows of a strip out of one
 // another's cache sets.

@@ -17,7 +17,6 @@ INLINE acc_lanes join_step(const b_lanes *rows, const Params *p)
     return b_convert(rows[0]);
 }
 
-// LANES steps of a column whose elements adjoin.
 INLINE acc_lanes read_steps(global const b_t *from, const Params *p)
 {
     return b_convert(b_load_lanes(from));

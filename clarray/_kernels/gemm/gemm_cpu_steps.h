@@ -1,5 +1,12 @@
 // Reading b a step at a time, for a CPU.
 
+// Into the second-level cache only: the rows of a matrix often share a set of the first.
+#if defined(__clang__) && HOST_CODE
+#define PREFETCH_FAR(at) __builtin_prefetch((const void *)(size_t)(at), 0, 2)
+#else
+#define PREFETCH_FAR(at)
+#endif
+
 // A whole step of LANES columns that adjoin.
 INLINE acc_lanes read_whole_step(global const b_t *from, const Params *p)
 {

@@ -22,11 +22,12 @@ INLINE void add_down(Lanes *sums, const PackedRow *row, Cursor corner, const Par
         for (; k + CACHE_LINE <= depth; k += CACHE_LINE) {
             UNROLLED
             for (int each = 0; each < STREAMS; each++) {
-                PREFETCH(from[each] + k + STREAMS * p->b_strides[COLUMNS]);
+                PREFETCH_FAR(from[each] + k + STREAMS * p->b_strides[COLUMNS]);
                 UNROLLED
                 for (int part = 0; part < CACHE_LINE; part += STEP * LANES) {
                     const acc_lanes factors = ((const Factors *)(row->at + k + part))->all;
-                    dots[each] = multiply_step(factors, read_steps(from[each] + k + part, p), dots[each]);
+                    const acc_lanes steps = read_steps(from[each] + k + part, p);
+                    dots[each] = multiply_step(factors, steps, dots[each]);
                 }
             }
         }
@@ -34,8 +35,10 @@ INLINE void add_down(Lanes *sums, const PackedRow *row, Cursor corner, const Par
         for (; k < depth; k += LANES) {
             const acc_lanes factors = from_packed(((const LooseLanes *)(row->at + k))->all);
             UNROLLED
-            for (int each = 0; each < STREAMS; each++)
-                dots[each] = multiply_add(factors, b_convert(b_gather(from[each] + k, 1, depth - k)), dots[each]);
+            for (int each = 0; each < STREAMS; each++) {
+                const acc_lanes rest = b_convert(b_gather(from[each] + k, 1, depth - k));
+                dots[each] = multiply_add(factors, rest, dots[each]);
+            }
         }
         UNROLLED
         for (int each = 0; each < STREAMS; each++)
@@ -61,16 +64,17 @@ INLINE void add_across(Lanes *sums, const PackedRow *row, Cursor corner, const P
         for (; is_whole && column + CACHE_LINE <= columns; column += CACHE_LINE) {
             UNROLLED
             for (int each = 0; each < STREAMS * STEP; each++)
-                PREFETCH(from + column + (STREAMS * STEP + each) * p->b_strides[DEPTH]);
-            ROLLED
-            for (count_t part = column; part < column + CACHE_LINE; part += LANES) {
+                PREFETCH_FAR(from + column + (STREAMS * STEP + each) * p->b_strides[DEPTH]);
+            UNROLLED
+            for (int part = 0; part < CACHE_LINE; part += LANES) {
+                Lanes *sum = sums + (count_t)(column + part) / LANES;
                 acc_lanes terms = 0;
                 UNROLLED
                 for (int each = 0; each < STREAMS; each++) {
-                    const acc_lanes step = read_whole_step(from + part + each * STEP * p->b_strides[DEPTH], p);
-                    terms = multiply_step(factors[each], step, terms);
+                    global const b_t *at = from + column + part + each * STEP * p->b_strides[DEPTH];
+                    terms = multiply_step(factors[each], read_whole_step(at, p), terms);
                 }
-                sums[part / LANES].all = add(sums[part / LANES].all, terms);
+                sum->all = add(sum->all, terms);
             }
         }
         ROLLED
