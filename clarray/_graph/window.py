@@ -119,8 +119,9 @@ class Window:
         operation, loans, _, _ = node
         queue, nodes = self.queue, self._nodes
         with queue.lock:
-            is_seen = (queue.is_shared and mode is not modes.FUSED) or (
-                queue.shares_memory and any(x.block.shared for x in loans)
+            is_seen = (queue.shares_memory and any(x.block.shared for x in loans)) or (
+                queue.is_shared
+                and (mode is not modes.FUSED or any(x() in queue.in_common for x in loans))
             )
             if is_seen or not mode.defers or (operation.recipe is None and mode is not modes.FUSED):
                 self.flush()

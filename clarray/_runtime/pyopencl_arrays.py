@@ -26,6 +26,7 @@ def lend(device: Device, memory: Memory, **description: Any) -> Any:
     import pyopencl.array
 
     queue = device._queue.share()
+    device._queue.in_common.add(memory)
     # The array and its views hold this second handle, which keeps the pool's loan open.
     handle: Any = cl.Buffer.from_int_ptr(memory.block.buffer.int_ptr)
     handle._clarray_memory = memory
@@ -60,6 +61,7 @@ def borrow(device: Device, array: Any) -> tuple[Memory, int, bool]:
         block: Any = buffer
         memory = _foreign.setdefault(buffer.int_ptr, Memory.of(Block(block, None, buffer.size)))
     queue = device._queue.share()
+    device._queue.in_common.add(memory)
     if array.queue != queue:
         # Nothing orders two queues, so each side's work must be done before the other's starts.
         array.finish()

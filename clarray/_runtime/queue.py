@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import sys
+import weakref
 from collections import deque
 from collections.abc import Callable
 from ctypes import c_void_p
@@ -61,6 +62,8 @@ class Queue:
         # Whether another library has this queue, and whether one has been shown any memory.
         self.is_shared = False
         self.shares_memory = False
+        # Memory that the user's own work in this queue may read or write at any time.
+        self.in_common: weakref.WeakSet[Memory] = weakref.WeakSet()
         self._logs: list[list[Launched]] = []
         self._left_in_stretch = LAUNCHES_PER_STRETCH
         self._backlog = Backlog()

@@ -19,9 +19,12 @@ _MOST_VIEWS = 4
 
 def facts(x: Array) -> bounds.Known:
     """Return what is known of the memory of `x`, as all the operations so far will leave it."""
-    if modes and current_trace() is not None:
+    queue = x._device._queue
+    if (modes and current_trace() is not None) or (
+        queue.is_shared and x._memory in queue.in_common
+    ):
         return bounds.Known()
-    (x._device._queue.window or window_of(x._device)).note_writes()
+    (queue.window or window_of(x._device)).note_writes()
     return bounds.about(x._memory)
 
 
