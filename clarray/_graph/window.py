@@ -9,6 +9,7 @@ import functools
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from operator import call
 
 from clarray._graph import bounds, costs, modes
@@ -20,7 +21,7 @@ from clarray._graph.trace import Trace
 from clarray._runtime.device import Device
 from clarray._runtime.forking import Drivers, owns_drivers, refuse_if_forked
 from clarray._runtime.pool import Block, Loan, Memory, no_block
-from clarray._runtime.queue import Queue, at_once
+from clarray._runtime.queue import Queue
 
 # Until the work in a window takes this long, by `costs`, an operation is only appended. The work is
 # started sooner at the end of a statement.
@@ -71,6 +72,9 @@ class Window:
         self._promised: list[Loan] = []
         self._promised_bytes = 0
         self._flushing = threading.Lock()
+        self._finding_memory = threading.Lock()
+        # Emptied by a flush that strikes within another, which must then drop its commands.
+        self._permit: list[bool] = []
         self._is_watched = False
         self._late_error: Exception | None = None
 
@@ -144,9 +148,11 @@ class Window:
 
     def _is_cut_before(self, node: Node, mode: modes.Mode) -> bool:
         operation, loans, _, _ = node
-        nodes = self._nodes
         if mode is modes.FUSED:
-            return len(nodes) >= _MOST_FUSED_NODES
+            return len(self._nodes) >= _MOST_FUSED_NODES
+        # A signal's handler may empty the list at any call.
+        if not (nodes := self._nodes[:]):
+            return False
         assert operation.recipe is not None
         # A product reads only what is stored, so nothing before it can join it.
         if operation.recipe.load is None or self._seconds >= _MOST_SECONDS:
@@ -185,9 +191,12 @@ class Window:
         with queue.lock:
             self._limit = 0.0
             # Finding memory for promises may release the pool, which flushes.
-            if self._flushing.locked():
+            if self._finding_memory.locked():
                 return
-            if self._nodes or self._promised:
+            if self._flushing.locked():
+                while not self._make_commands(is_nested=True):
+                    pass
+            elif self._nodes or self._promised:
                 with self._flushing:
                     while not self._make_commands():
                         pass
@@ -197,13 +206,20 @@ class Window:
                 error, self._late_error = self._late_error, None
                 raise error
 
-    def _make_commands(self) -> bool:
-        """Turn the nodes into commands, unless another thread has added one meanwhile."""
+    def _make_commands(self, is_nested: bool = False) -> bool:
+        """Turn the nodes into commands, unless another thread has added one meanwhile.
+
+        The flush of a signal's handler or a finaliser may be nested in another. It fuses nothing.
+        """
+        self._permit.clear()
+        self._permit = permit = [True, True]
         waiting = self._nodes
         nodes: Sequence[Node] = waiting[:]
         count, is_forced = len(nodes), self._is_forced
         try:
-            if is_forced and nodes:
+            if is_nested:
+                pass
+            elif is_forced and nodes:
                 nodes = self.fuser.fuse(nodes, is_forced)
             elif count > 1 and self._seconds > (count + 0.5) * costs.STEP_SECONDS:
                 nodes = self.fuser.fuse_statements(nodes, self._ends[:])
@@ -219,11 +235,16 @@ class Window:
         self._noted = 0
         held: list[Memory] = []
         finder = self._keep_promises(nodes, held) if self._promised else block_of
-        commands = self.launcher.commands(nodes, finder, is_forced)
-        at_once(
+        if is_nested:
+            commands = [each for node in nodes for each in commands_of(node, finder)]
+        else:
+            commands = self.launcher.commands(nodes, finder, is_forced)
+        hand_over = (
             functools.partial(self.queue.commands.extend, commands),
             functools.partial(waiting.__delitem__, slice(count)),
         )
+        # With no Python between them for a signal to strike in.
+        [*map(call, compress(hand_over, permit))]
         self._ends, self._seconds, self._is_forced = [], 0.0, False
         if self._promised and not waiting:
             self._promised, self._promised_bytes = [], 0
@@ -235,9 +256,8 @@ class Window:
         for loan in self._promised:
             if loan.block.buffer is None and loan() is not None:
                 homes.setdefault(loan, loan.block)
-        found = {
-            home: self.pool.allocate_apart(home.size) for home in dict.fromkeys(homes.values())
-        }
+        with self._finding_memory:
+            found = {x: self.pool.allocate_apart(x.size) for x in dict.fromkeys(homes.values())}
         held += found.values()
         # Of the loans that share a home, only the last can still be held.
         for home, loan in {home: loan for loan, home in homes.items()}.items():

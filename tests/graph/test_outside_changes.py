@@ -1,5 +1,8 @@
 """What changes behind the graph's back: other libraries, signal handlers and Python's state."""
 
+import itertools
+import sys
+
 import numpy as np
 import pytest
 
@@ -32,3 +35,32 @@ def test_a_fused_function_leaves_no_work_waiting_on_memory_that_pyopencl_has():
         return y + shared
 
     assert twice(_floats()).tolist() == [11, 12, 13, 14]
+
+
+def test_a_signal_handler_that_strikes_in_a_flush_sees_all_earlier_work():
+    x, seen = _floats(), []
+
+    def handle_at(line):
+        lines = itertools.count(1)
+
+        def trace(frame, event, _):
+            if event == "line" and next(lines) == line:
+                seen.append((x.tolist(), (_floats() + 1).tolist()))
+            return trace
+
+        return trace
+
+    for line in itertools.count(1):
+        x += _floats() + 1
+        earlier = sys.gettrace()
+        sys.settrace(handle_at(line))
+        try:
+            xp.synchronize()
+        finally:
+            sys.settrace(earlier)
+        expected = [n + line * (n + 1) for n in range(4)]
+        assert x.tolist() == expected
+        if not seen:
+            break
+        assert seen.pop() == (expected, [1, 2, 3, 4])
+    assert line > 10
