@@ -87,7 +87,11 @@ class TracedFloat(Deferred):
 
     def _compute(self, function: Callable[..., Any], *operands: Any) -> Any:
         traced = [each for each in operands if type(each) is TracedFloat]
-        result = function(*(x.sample if type(x) is TracedFloat else x for x in operands))
+        try:
+            result = function(*(x.sample if type(x) is TracedFloat else x for x in operands))
+        except ArithmeticError:
+            # The function may catch it, and go another way than it would with other values.
+            result = None
         if any(each.trace.thread is None for each in traced) or type(result) not in FLOAT_TYPES:
             return function(*(x._value(True) if type(x) is TracedFloat else x for x in operands))
         new = self.trace.defer(result, function, *operands, kind=TracedFloat)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from operator import is_
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,8 @@ from clarray._api.compile.arguments import Arguments, is_container, items_of, re
 from clarray._array.array import CLArray
 from clarray._graph.trace import Deferred, Trace
 from clarray._runtime.pool import Loan, Memory
+
+_ONE_USE = (GeneratorType, CoroutineType, AsyncGeneratorType, map, filter, zip, enumerate)
 
 
 class Call:
@@ -98,7 +101,12 @@ class Results:
                 return lambda call: tuple([make(call) for make in makers])
             empty = refilled(value, [None] * len(makers))
             return lambda call: refilled(empty, [make(call) for make in makers])
-        if kind is np.ndarray:
+        if kind in _ONE_USE:
+            raise RuntimeError(
+                f"compile: a compiled function cannot return a {kind.__name__}, which only its "
+                "first caller could use; return a list"
+            )
+        if kind in (np.ndarray, set, bytearray):
             kept = value.copy()
             return lambda _: kept.copy()
         return _constant(value)

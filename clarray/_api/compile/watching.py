@@ -1,11 +1,13 @@
 """Noticing that what a traced function read from outside itself has changed."""
 
 import functools
+import inspect
 import itertools
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from operator import attrgetter, is_
-from types import CellType, CodeType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ _VALUES = (bool, int, float, complex, str, bytes, type(None))
 # Looking through more at each call would cost too much.
 _MOST_WATCHED_ITEMS = 4096
 _MOST_WATCHED_BYTES = 1 << 16
+_MOST_EXPLORED = 1 << 16
 _layout_of = attrgetter("_layout")
 _contents = attrgetter("cell_contents")
 
@@ -32,14 +35,9 @@ class Names:
         self._names: list[str] = []
         self._cells: list[CellType] = []
         self._cell_names: list[str] = []
-        seen: list[FunctionType] = []
-        waiting = [x for each in (*given, function) for x in _functions_in(each)]
-        while waiting:
-            each = waiting.pop()
-            self._globals = self._globals or each.__globals__
-            if each not in seen:
-                seen.append(each)
-                waiting += (x for value in self._add(each) for x in _functions_in(value))
+        # What is called with no name for it: defaults, and the arguments of partial functions.
+        self._bound: list[Any] = []
+        self._explore(function, given)
         self._values = self._read()
         # The lists that those names lead to, and the values and the keys of the dicts.
         self._containers: list[Any] = []
@@ -50,6 +48,48 @@ class Names:
         self._arrays: list[Array] = []
         self._layouts: list[Any] = []
 
+    def _explore(self, function: Callable[..., Any], given: list[Any]) -> None:
+        """Watch the functions that it leads to: by names, items, and attributes that it names."""
+        # The attributes of the objects met so far, by name, until some function uses that name.
+        unnamed: dict[str, list[Any]] = defaultdict(list)
+        seen: dict[int, Any] = {}
+        waiting = [*given, function]
+        while waiting and len(seen) < _MOST_EXPLORED:
+            value = waiting.pop()
+            if type(value) not in _VALUES and id(value) not in seen:
+                seen[id(value)] = value
+                waiting += self._leads_from(value)
+                for scope in _scopes(value):
+                    for name, attribute in list(scope.items()):
+                        unnamed[name].append(attribute)
+                waiting += unnamed.pop("__wrapped__", []) + unnamed.pop("__call__", [])
+            if not waiting:
+                waiting = [x for name in unnamed.keys() & self._names for x in unnamed.pop(name)]
+
+    def _leads_from(self, value: Any) -> list[Any]:
+        """Return what using a value may use, with any function that it calls last."""
+        kind = type(value)
+        if kind is FunctionType:
+            self._globals = self._globals or getattr(inspect.unwrap(value), "__globals__", {})
+            if value.__globals__ is not self._globals:
+                return self._add(value)
+            bound = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+            self._bound += bound
+            return bound + self._add(value)
+        if kind is functools.partial:
+            bound = [*value.args, *value.keywords.values()]
+            self._bound += bound
+            return [*bound, value.func]
+        if kind is MethodType:
+            return [value.__self__, value.__func__]
+        if kind is staticmethod or kind is classmethod:
+            return [value.__func__]
+        if kind is property:
+            return [value.fget]
+        if issubclass(kind, list | tuple | dict) and len(value) <= _MOST_WATCHED_ITEMS:
+            return [*(value.values() if isinstance(value, dict) else value)]
+        return []
+
     def snapshot(self) -> Snapshot:
         """Return what can undo the assignments of a trace that fails."""
         return Snapshot(self._globals, self._names, self._cells, [*self._roots, *self._values])
@@ -57,7 +97,7 @@ class Names:
     def watch_contents(self, host_values: "HostValues") -> None:
         """Watch what the lists, dicts and small NumPy arrays that they lead to hold from now on."""
         self._roots = []
-        waiting, seen, room = self._values.copy(), self.reached, _MOST_WATCHED_ITEMS
+        waiting, seen, room = [*self._values, *self._bound], self.reached, _MOST_WATCHED_ITEMS
         for value in waiting:
             kind = type(value)
             if kind is np.ndarray and _owner(value).nbytes <= _MOST_WATCHED_BYTES:
@@ -129,17 +169,17 @@ def _owner(values: Any) -> Any:
     return values
 
 
-def _functions_in(value: Any) -> Iterator[FunctionType]:
-    """Yield the Python functions that calling `value` runs first."""
+def _scopes(value: Any) -> list[Any]:
+    """Return the attributes of a value and of its classes. Of clarray's, only what it wraps."""
     kind = type(value)
-    if kind is FunctionType:
-        yield value
-    if kind is MethodType:
-        yield from _functions_in(value.__func__)
-    elif kind is functools.partial:
-        yield from _functions_in(value.func)
-    elif callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
-        yield from _functions_in(value.__wrapped__)
+    if issubclass(kind, ModuleType):
+        return []
+    is_class = issubclass(kind, type)
+    own = vars(value) if kind.__dictoffset__ and not is_class else {}
+    classes = (value if is_class else kind).__mro__
+    if str(classes[0].__module__).partition(".")[0] in ("builtins", "clarray", "numpy"):
+        return [{"__wrapped__": own.get("__wrapped__")}]
+    return [own, *map(vars, classes[:-1])]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
