@@ -267,8 +267,20 @@ def find_homes(
         for loan in loans:
             if loan not in homes:
                 size = block_size(loan.block.size)
-                homes[loan] = idle[size].pop() if idle[size] else no_block(size)
+                homes[loan] = idle[size].pop() if idle[size] else _refit(idle, size, lasts(loan))
         for loan in loans:
             if last_use[loan] == number and not lasts(loan):
                 idle[homes[loan].size].append(homes[loan])
     return homes
+
+
+def _refit(idle: dict[int, list[Block]], size: int, lasts: object) -> Block:
+    """Return an idle block of about `size`, grown if need be, or else a new one.
+
+    So a loop whose shapes change takes no block for each. What `lasts` gets none that is too large.
+    """
+    most = size if lasts else 2 * size
+    near = [each for each, blocks in idle.items() if blocks and size <= 2 * each and each <= most]
+    block = idle[max(near)].pop() if near else no_block()
+    block.size = max(block.size, size)
+    return block

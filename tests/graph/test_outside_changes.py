@@ -150,3 +150,18 @@ def test_results_that_can_change_are_not_shared_between_calls():
     assert with_set() == set()
     with pytest.raises(RuntimeError, match="cannot return a generator"):
         xp.compile(lambda: (x * n for n in range(2)))()
+
+
+def test_compiled_temporaries_of_many_sizes_share_memory():
+    def reverse_tails(x, starts):
+        for start in starts:
+            x[start:] = x[start:][::-1]
+
+    for starts in (range(0, 4096, 128), range(4096 - 128, -1, -128)):
+        x, expected = _floats(4096), np.arange(4096)
+        xp.empty_cache()
+        before = xp.memory_info().peak
+        xp.compile(reverse_tails)(x, starts)
+        assert xp.memory_info().peak - before <= 2 * x.nbytes
+        reverse_tails(expected, starts)
+        assert x.tolist() == expected.tolist()
