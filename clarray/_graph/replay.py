@@ -11,6 +11,7 @@ from clarray._graph.gathering import gather_steps
 from clarray._graph.launching import find_homes
 from clarray._graph.operation import Node
 from clarray._graph.trace import Deferred, Trace, deferred_places, filled_in
+from clarray._runtime.forking import Drivers, refuse_if_forked
 from clarray._runtime.launch import Command, Launch
 from clarray._runtime.pool import Block, Loan, Memory
 
@@ -118,6 +119,8 @@ class Replay:
         `shifts` is empty, or has how many elements further each given array starts than in the
         trace, and their size. `values` are the deferred ones that a replay is given.
         """
+        if Drivers.inherited:
+            refuse_if_forked()
         window, queue = self.window, self.window.queue
         memories = [*given, *map(window.pool.allocate, self._sizes)]
         with queue.lock:

@@ -326,9 +326,10 @@ needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has
 @needs_fork
 def test_a_fork_after_use_is_refused_and_exits_with_work_in_flight():
     before = "x = xp.ones(1 << 22)\nfor _ in range(50): x += x"
+    before += "\nreplay = xp.compile(lambda: x + x)\nreplay()"
     attempts = "lambda: x + x, lambda: float(x[0]), lambda: xp.ones(1), xp.synchronize, xp.devices"
-    process = run_python(FORK.format(before=before, attempts=attempts))
-    assert process.stdout.split() == [*["refused"] * 5, "7", "3"], process.stderr
+    process = run_python(FORK.format(before=before, attempts=f"{attempts}, replay"))
+    assert process.stdout.split() == [*["refused"] * 6, "7", "3"], process.stderr
 
 
 @needs_fork
