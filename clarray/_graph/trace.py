@@ -97,8 +97,8 @@ class Trace(modes.Mode):
         # Host memory that it has imported, which a real call might make anew.
         self.imported: set[Loan] = set()
         self.formulas = Formulas()
-        # The number of the value that each call of `apply_later` has given.
-        self.applied: dict[Any, int] = {}
+        # The number of the value that each call of `apply` has given.
+        self._applied: dict[Any, int] = {}
         # Weak references to objects that each replay makes anew, and so must not be kept.
         self.objects: list[Callable[[], Any]] = []
         # Weak references to objects that no replay can make. Each has `_refuse` to say so.
@@ -167,6 +167,24 @@ class Trace(modes.Mode):
         formulas.steps.append((function, constants, places))
         return kind(self, formulas.given + len(formulas.steps) - 1, sample)
 
+    def apply(
+        self, sample: Any, function: Callable[..., Any], *arguments: Any, kind: Any = Deferred
+    ) -> Any:
+        """Do as `defer` for a function with no effects, whose repeats in a loop share a formula."""
+        # Equal constants may differ in type, or in the sign of a zero.
+        parts = (
+            (id(x.trace), x.number) if issubclass(type(x), Deferred) else (x, type(x), repr(x))
+            for x in arguments
+        )
+        key = function, *parts
+        try:
+            return kind(self, self._applied[key], sample)
+        except KeyError:
+            self._applied[key] = self.formulas.given + len(self.formulas.steps)
+        except TypeError:
+            pass
+        return self.defer(sample, function, *arguments, kind=kind)
+
     def refuse_read(self) -> None:
         """Raise, because an operation needs values that no one has computed."""
         raise RuntimeError(
@@ -204,14 +222,7 @@ def apply_later(function: Callable[..., Any], *arguments: Any) -> Any:
     deferred = [each for each in arguments if issubclass(type(each), Deferred)]
     samples = (each.sample if issubclass(type(each), Deferred) else each for each in arguments)
     trace, result = deferred[0].trace, function(*samples)
-    if trace.thread is None:
-        return result
-    # A loop converts one float again and again.
-    parts = ((id(x.trace), x.number) if issubclass(type(x), Deferred) else x for x in arguments)
-    key = function, *parts
-    if key not in trace.applied:
-        trace.applied[key] = trace.defer(result, function, *arguments).number
-    return Deferred(trace, trace.applied[key], result)
+    return result if trace.thread is None else trace.apply(result, function, *arguments)
 
 
 def deferred_places(scalars: Sequence[Any]) -> tuple[tuple[int, int], ...]:

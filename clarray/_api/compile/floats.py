@@ -94,7 +94,7 @@ class TracedFloat(Deferred):
             result = None
         if any(each.trace.thread is None for each in traced) or type(result) not in FLOAT_TYPES:
             return function(*(x._value(True) if type(x) is TracedFloat else x for x in operands))
-        new = self.trace.defer(result, function, *operands, kind=TracedFloat)
+        new = self.trace.apply(result, function, *operands, kind=TracedFloat)
         new.sources = frozenset().union(*(each.sources for each in traced))
         self.trace.arithmetic.append(new.number)
         if function is operator.pow and type(result) is float and type(operands[1]) is not int:
