@@ -2,9 +2,11 @@
 
 import pyopencl as cl
 
+from clarray._runtime.drivers.habits import is_cpu, limits_kernels
 from clarray._runtime.drivers.host_process import signal_handlers_kept
 from clarray._runtime.exiting import driver_lock
 from clarray._runtime.forking import Drivers, refuse_if_forked
+from clarray._runtime.launch import Launch
 from clarray._runtime.queue import Queue
 from clarray._runtime.traits import Traits, read_traits
 
@@ -27,6 +29,8 @@ class Device:
     def __init__(self, cl_device: cl.Device) -> None:
         self._cl_device = cl_device
         self._traits = read_traits(cl_device)
+        if limits_kernels(cl_device):
+            self._traits = self._traits._replace(group_limit=self._group_limit)
         self._opened: Queue | None = None
 
     @property
@@ -37,7 +41,7 @@ class Device:
     @property
     def kind(self) -> str:
         """Either "cpu" or "gpu"; accelerators count as GPUs."""
-        return "cpu" if read_traits(self._cl_device).is_cpu else "gpu"
+        return "cpu" if is_cpu(self._cl_device) else "gpu"
 
     @property
     def driver(self) -> str:
@@ -64,6 +68,10 @@ class Device:
                 if self._opened is None:
                     self._opened = Queue(self._cl_device, self.kind == "cpu")
         return self._opened
+
+    def _group_limit(self, launch: Launch) -> int:
+        programs = self._queue.programs
+        return programs.group_limit(programs.kernel(launch.source, launch.kernel, launch.options))
 
     def _posing_as(self, traits: Traits) -> "Device":
         """Return a device that runs on this one the kernels meant for `traits`."""

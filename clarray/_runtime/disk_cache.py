@@ -55,6 +55,12 @@ def save(key: str, contents: bytes) -> None:
             _prune(path.parent)
 
 
+def remove(key: str) -> None:
+    """Delete what was saved under `key`, if that can be done."""
+    with contextlib.suppress(OSError):
+        _path(key).unlink()
+
+
 def clear() -> list[Path]:
     """Remove every saved program, and return the folders that held them."""
     for folder in _folder().parent.glob("programs-*"):

@@ -11,6 +11,7 @@ from clarray._runtime import disk_cache
 from clarray._runtime.drivers import hopper, pocl_cache
 from clarray._runtime.drivers.cache_folders import make_kernel
 from clarray._runtime.drivers.discovery import is_pocl
+from clarray._runtime.drivers.habits import compiler_option
 from clarray._runtime.drivers.host_process import signal_handlers_kept
 from clarray._runtime.drivers.pocl_cpu import target_cpu
 from clarray._runtime.exiting import driver_lock
@@ -41,7 +42,8 @@ class Programs:
         self._lock = driver_lock()
         self._programs: dict[tuple[str, str], Any] = {}
         self._kernels: dict[tuple[str, str, str], cl.Kernel] = {}
-        self._options = "-w -cl-std=CL1.2"
+        self._disowned: set[tuple[str, str]] = set()
+        self._options = f"-w -cl-std=CL1.2 {compiler_option(device)}".strip()
         if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             self._options += " -cl-fp32-correctly-rounded-divide-sqrt"
         self._builds = 0
@@ -70,13 +72,23 @@ class Programs:
     def has(self, source: str, options: str = "") -> bool:
         """Tell whether this process or an earlier one has built the program `source`."""
         if (source, options) in self._programs:
-            return True
+            return (source, options) not in self._disowned
         return disk_cache.has(self._key(source, f"{self._options} {options}"))
+
+    def group_limit(self, kernel: cl.Kernel) -> int:
+        """Return the largest work-group that the driver allows `kernel`."""
+        return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
+
+    def disown(self, source: str, options: str) -> None:
+        """Have `has` deny a program that could not be launched, so that no one counts on it."""
+        self._disowned.add((source, options))
+        disk_cache.remove(self._key(source, f"{self._options} {options}"))
 
     def _forget_oldest(self) -> None:
         """Drop a program. The driver keeps it for as long as a launch in flight needs it."""
         oldest = next(iter(self._programs))
         del self._programs[oldest]
+        self._disowned.discard(oldest)
         self._kernels = {key: each for key, each in self._kernels.items() if key[:2] != oldest}
 
     def _key(self, source: str, options: str) -> str:

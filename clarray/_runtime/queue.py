@@ -15,7 +15,8 @@ import numpy.typing as npt
 import pyopencl as cl
 
 from clarray._runtime.bypass import Bypass
-from clarray._runtime.drivers.discovery import is_pocl
+from clarray._runtime.drivers.discovery import is_integrated, is_pocl
+from clarray._runtime.drivers.habits import limits_kernels, starts_unflushed
 from clarray._runtime.drivers.host_process import children_reported, ignores_children
 from clarray._runtime.drivers.pocl_direct import is_callable
 from clarray._runtime.exiting import at_the_very_end, driver_lock
@@ -70,9 +71,11 @@ class Queue:
         # Whether the driver is known to have no work.
         self._is_idle = False
         self._runs_linker = is_pocl(device)
+        self._needs_flushes = not starts_unflushed(device)
+        self._limits_kernels = limits_kernels(device)
         can_bypass = on_host and is_callable(device)
         self._bypass = Bypass(device, self.commands, self.wait) if can_bypass else None
-        self._staging = Staging()
+        self._staging = Staging(uses_pinned=not is_integrated(device))
         self._tables = Tables(self.pool, self._staging)
         never_free(self)
         at_the_very_end(self._finish_at_exit)
@@ -133,6 +136,8 @@ class Queue:
             # A signal's handler has drained them meanwhile.
             if commands:
                 raise
+        if self._needs_flushes:
+            self._queue.flush()
 
     def prepare(self, launch: Launch) -> PreparedLaunch:
         """Return `launch` made ready for this queue. The first call may build its program."""
@@ -141,6 +146,10 @@ class Queue:
             self.programs.hits += 1
             return prepared
         kernel = self.programs.kernel(launch.source, launch.kernel, launch.options)
+        if self._limits_kernels and self.programs.group_limit(kernel) < launch.group_size[0]:
+            # Fused kernels and joined steps are prepared ahead, and give way to their parts.
+            self.programs.disown(launch.source, launch.options)
+            raise refusal(self._device, kernel, launch, (), "its work-groups are too large")
         prepared = PreparedLaunch(launch, kernel, self._handle)
         # PoCL may link at a launch's first start.
         prepared.is_awaited = self._runs_linker and ignores_children()

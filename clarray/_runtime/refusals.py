@@ -11,7 +11,7 @@ from clarray._runtime.traits import GROUP_LIMIT_VARIABLE, LEAST_GROUP_LIMIT
 
 
 def refusal(
-    device: cl.Device, kernel: Any, launch: Launch, scalars: Sequence[Any], error: cl.Error
+    device: cl.Device, kernel: Any, launch: Launch, scalars: Sequence[Any], error: cl.Error | str
 ) -> RuntimeError:
     """Return the error for a launch that failed, with each of the device's limits that it passes.
 

@@ -30,7 +30,9 @@ _MOST_IN_FLIGHT = 64
 class Staging:
     """The pinned buffers of one device, made for its first large copy. Hold its queue's lock."""
 
-    def __init__(self) -> None:
+    def __init__(self, uses_pinned: bool = True) -> None:
+        # An integrated GPU's memory is the host's, where pinned buffers would only add a copy.
+        self._uses_pinned = uses_pinned
         self._pinned: list[Bytes] = []
         # A write's event holds its bytes, and waits for the write when it is dropped.
         self._sent: deque[cl.Event] = deque(maxlen=_MOST_IN_FLIGHT)
@@ -50,7 +52,7 @@ class Staging:
             pinned[:] = values[first : first + pinned.size]
             cl.enqueue_copy(queue, buffer, pinned, dst_offset=first)
 
-        if values.size < _LEAST_BYTES:
+        if values.size < _LEAST_BYTES or not self._uses_pinned:
             cl.enqueue_copy(queue, buffer, values)
         else:
             self._in_chunks(queue, values.size, put)
@@ -59,7 +61,7 @@ class Staging:
         self, queue: cl.CommandQueue, buffer: cl.Buffer, start: int, vector: npt.NDArray[Any]
     ) -> None:
         """Fill a contiguous `vector` from byte `start` of `buffer` on."""
-        if vector.nbytes < _LEAST_BYTES:
+        if vector.nbytes < _LEAST_BYTES or not self._uses_pinned:
             read_buffer(queue, buffer, vector, start)
             return
         into = vector.view(np.uint8)

@@ -2,16 +2,18 @@
 
 import os
 import platform
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 
+from clarray._runtime.drivers.habits import is_nvidias_own, suits_cpu_loops
 from clarray._runtime.drivers.pocl_cpu import usable_vnni
+from clarray._runtime.launch import Launch
 
 GROUP_LIMIT_VARIABLE = "CLARRAY_MAX_GROUP_SIZE"
 LEAST_GROUP_LIMIT = 64
 
-_NVIDIA = 0x10DE
 _BIGGEST_GROUP = 1024
 
 
@@ -37,6 +39,8 @@ class Traits(NamedTuple):
     multiplies_pairs: bool = False
     # Whether one does so for four bytes, and in which encoding: "avx512", "avx", or "" for none.
     vnni: str = ""
+    # Where kernels may have limits of their own, what builds one and returns its largest group.
+    group_limit: Callable[[Launch], int] | None = None
     # While the tuner tries a tiling: its kind of kernel, and its fields.
     trial: tuple[str, tuple[Any, ...]] | None = None
 
@@ -48,8 +52,8 @@ class Traits(NamedTuple):
 
 def read_traits(device: cl.Device) -> Traits:
     """Ask the driver for the traits of `device`."""
-    is_cpu = bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
-    takes_ptx = device.vendor_id == _NVIDIA and "cl_nv_device_attribute_query" in device.extensions
+    is_cpu = suits_cpu_loops(device)
+    takes_ptx = is_nvidias_own(device)
     capability = 0
     if takes_ptx:
         capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv

@@ -1,6 +1,11 @@
 // Words that every kernel may use.
 
+#ifdef MESA_GPU
+// It inlines calls itself. Where clang has done so first, it leaves structs in scratch memory.
+#define INLINE static inline
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #define UNROLLED _Pragma("unroll")
 // Whether the compiler is known to aim at a CPU, even if the loops are a GPU's.
 #if defined(__x86_64__) || defined(__aarch64__)

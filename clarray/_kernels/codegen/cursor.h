@@ -73,9 +73,14 @@ INLINE Cursor locate(Cursor at, const Params *p, int first_axis, index_t flat)
 {
     UNROLLED
     for (int axis = first_axis; axis < MAX_RANK; axis++) {
+#if defined(INTEL_GPU) || defined(MESA_GPU)
+        // Given a return in this loop, their compilers copy Params to private memory.
+        const index_t outer = axis + 1 < p->rank ? QUOTIENT(flat, p->shape[axis]) : 0;
+#else
         if (axis + 1 >= p->rank)
             return advance(at, p, axis, flat);
         const index_t outer = QUOTIENT(flat, p->shape[axis]);
+#endif
         at = advance(at, p, axis, flat - outer * p->shape[axis]);
         flat = outer;
     }

@@ -6,6 +6,7 @@ import numpy as np
 
 from clarray._kernels.codegen import c_types, scalar_ops
 from clarray._kernels.codegen.expression import apply, cast, constant, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, launch, vector_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.conv.windows import Windows
@@ -20,6 +21,7 @@ _PLANES_PER_ITEM = 8
 
 
 @cached
+@fitted
 def plan_col2im(
     traits: Traits, cols: Layout, windows: Windows, zero_point: int | None = None
 ) -> Plan:

@@ -1,6 +1,7 @@
 """The planner for sliding one dense vector along another."""
 
 from clarray._kernels.codegen.expression import apply, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, launch, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ADD, MULTIPLY_ADD
 from clarray._kernels.codegen.source import Source
@@ -13,6 +14,7 @@ _CPU_VECTORS = 8
 
 
 @cached
+@fitted
 def plan_correlate(
     traits: Traits, dtype: DType, length: int, taps: int, start: int, count: int
 ) -> Plan:

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import Expression, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.conv.windows import Windows
 from clarray._kernels.gemm.gemm_cpu import plan_on_cpu
 from clarray._kernels.gemm.gemm_double import plan_in_doubles, suits_doubles
@@ -123,6 +124,7 @@ def plan_conv3d(
     return _plan(traits, problem, zero_points)
 
 
+@fitted
 def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
     if zero_points:
         a_zero, b_zero = zero_points

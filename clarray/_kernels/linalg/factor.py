@@ -3,6 +3,7 @@
 The order of the matrices is a run-time argument, so each kernel is built once for a dtype.
 """
 
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, launch
 from clarray._kernels.linalg.blocks import share_out, source_of
 from clarray._runtime.launch import Plan
@@ -21,6 +22,7 @@ def is_small(traits: Traits, n: int) -> bool:
 
 
 @cached
+@fitted
 def plan_factor(traits: Traits, dtype: DType, count: int, n: int, cholesky: bool) -> Plan:
     """Plan the factorization in place of `a`, `count` matrices of order `n` in C order.
 
@@ -45,6 +47,7 @@ def plan_factor(traits: Traits, dtype: DType, count: int, n: int, cholesky: bool
 
 
 @cached
+@fitted
 def plan_determinant(traits: Traits, dtype: DType, count: int, n: int, logarithmic: bool) -> Plan:
     """Plan the determinants `out`, or their signs `out` and `logs`, from `factors` and `pivots`."""
     if count == 0:

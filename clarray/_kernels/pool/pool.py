@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, cast, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, vector_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.conv.windows import Windows
@@ -26,6 +27,7 @@ class WindowFold(NamedTuple):
     summary: Expression | None = None
 
 
+@fitted
 def plan_pool(
     traits: Traits,
     fold: WindowFold,

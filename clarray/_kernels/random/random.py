@@ -4,6 +4,7 @@ from typing import Literal
 
 from clarray._kernels.codegen import c_types, templates
 from clarray._kernels.codegen.cursor import Nest, Operands
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
@@ -35,6 +36,7 @@ _SAMPLE_COST = 16
 
 
 @cached
+@fitted
 def plan_draw(traits: Traits, form: Form, count: int, dtype: DType) -> Plan:
     """Plan `count` values into a contiguous `out`.
 
@@ -64,6 +66,7 @@ def plan_draw(traits: Traits, form: Form, count: int, dtype: DType) -> Plan:
 
 
 @cached
+@fitted
 def plan_sample(traits: Traits, sampler: str, real: DType, out: Layout, *given: Layout) -> Plan:
     """Plan `out = sample_<sampler>(...)`, computed in `real`.
 

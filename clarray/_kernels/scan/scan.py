@@ -7,6 +7,7 @@ way, and a last launch scans each part from the total before it.
 from clarray._kernels.codegen import lines
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares
 from clarray._kernels.codegen.scalar_ops import ADD, ScalarOp
 from clarray._kernels.codegen.source import Source
@@ -29,6 +30,7 @@ _MOST_ITEM_BYTES = 64
 
 
 @cached
+@fitted
 def plan_scan(
     traits: Traits,
     op: ScalarOp,

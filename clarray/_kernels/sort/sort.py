@@ -7,6 +7,7 @@ launch, and longer ones get a radix sort, a byte at a time.
 import numpy as np
 
 from clarray._kernels.codegen import c_types
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares, launch
 from clarray._kernels.codegen.scalar_ops import ADD
 from clarray._kernels.codegen.source import Source
@@ -34,6 +35,7 @@ _DIGIT_TABLE_BYTES = 8 * _DIGITS
 
 
 @cached
+@fitted
 def plan_sort(
     traits: Traits,
     dtype: DType,

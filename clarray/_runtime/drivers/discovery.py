@@ -140,14 +140,15 @@ def _rank(device: cl.Device) -> tuple[int, int]:
         return 4, 0
     if device.type & cl.device_type.GPU:
         # Whole GiB, so that cards of one model keep the driver's order.
-        return int(_is_integrated(device)), -round(device.global_mem_size / 2**30)
+        return int(is_integrated(device)), -round(device.global_mem_size / 2**30)
     if device.type & cl.device_type.CPU:
         return 3, 0 if is_bundled_pocl(device) else 1
     return 2, 0
 
 
-def _is_integrated(device: cl.Device) -> bool:
+def is_integrated(device: cl.Device) -> bool:
+    """Tell whether `device` is a GPU that uses the host's memory."""
     try:
-        return bool(device.host_unified_memory)
+        return bool(device.type & cl.device_type.GPU and device.host_unified_memory)
     except cl.Error:  # The query is deprecated since OpenCL 2.0.
         return False

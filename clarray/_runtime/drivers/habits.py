@@ -1,0 +1,59 @@
+"""What a driver is known to do, where OpenCL leaves it the choice."""
+
+import sys
+
+import pyopencl as cl
+
+from clarray._runtime.drivers.discovery import is_pocl
+
+# Options that tell kernels which compiler builds them.
+INTEL_GPU = "-DINTEL_GPU"
+MESA_GPU = "-DMESA_GPU"
+
+_INTEL = 0x8086
+_NVIDIA = 0x10DE
+
+
+def compiler_option(device: cl.Device) -> str:
+    """Return the option that names the compiler of `device`, if kernels need to know it."""
+    if is_rusticl(device):
+        # llvmpipe makes true calls of functions that it is not told to inline, and crashes in some.
+        return "" if device.name.startswith("llvmpipe") else MESA_GPU
+    return INTEL_GPU if device.vendor_id == _INTEL and device.type & cl.device_type.GPU else ""
+
+
+def is_rusticl(device: cl.Device) -> bool:
+    """Tell whether Mesa drives `device`."""
+    return device.platform.name == "rusticl"
+
+
+def is_cpu(device: cl.Device) -> bool:
+    """Tell whether `device` is a CPU. A simulator may claim to be of every type."""
+    return bool(device.type & cl.device_type.CPU) and not device.type & cl.device_type.GPU
+
+
+def suits_cpu_loops(device: cl.Device) -> bool:
+    """Tell whether a work-item has a thread and its stack to itself.
+
+    Mesa runs a CPU as it does a GPU, with a work-item in each lane and little private memory.
+    """
+    return is_cpu(device) and not is_rusticl(device)
+
+
+def starts_unflushed(device: cl.Device) -> bool:
+    """Tell whether work starts as it is queued. Other drivers may hold it until a flush."""
+    # On Windows, NVIDIA's driver gathers launches into batches.
+    return is_pocl(device) or (is_nvidias_own(device) and sys.platform == "linux")
+
+
+def limits_kernels(device: cl.Device) -> bool:
+    """Tell whether a built kernel may allow a smaller work-group than the device does.
+
+    NVIDIA's driver reports such limits, but runs kernels beyond them.
+    """
+    return bool(device.type & cl.device_type.GPU) and not is_nvidias_own(device)
+
+
+def is_nvidias_own(device: cl.Device) -> bool:
+    """Tell whether NVIDIA's driver, and not Mesa, drives `device`."""
+    return device.vendor_id == _NVIDIA and "cl_nv_device_attribute_query" in device.extensions
