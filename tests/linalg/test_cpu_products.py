@@ -93,6 +93,12 @@ def test_many_tiles(cpu):
     np.testing.assert_array_equal(np.asarray(xp.matmul(x, y, out_dtype=xp.float32)), expected)
 
 
+def test_many_rows_and_few_columns(cpu):
+    (x, a), (y, b) = _centred(_bytes((1101, 130)), 7), _centred(_bytes((130, 7)), 201)
+    _assert_exact(x, y, a @ b)
+    _assert_exact(x.astype(xp.float32), y.astype(xp.float32), a @ b)
+
+
 @pytest.mark.parametrize(("depth", "side"), [(1, 64), (77, 203), (4171, 67), (9, 4200)])
 def test_a_vector_and_a_matrix_of_codes(way, depth, side):
     (x, a), (y, b) = _centred(_bytes((1, depth)), 255), _centred(_bytes((depth, side)), 3)

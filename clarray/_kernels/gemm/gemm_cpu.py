@@ -23,6 +23,9 @@ _MOST_STREAMED_BYTES = 128 << 10
 _THIN_STRIPS = 4
 # A narrow tile is taller, so that b is packed less often.
 _MOST_STRETCH = 4
+# Columns that fit one vector get a block of this many rows, if the work is worth another program.
+_NARROW_ROWS = 8
+_LEAST_NARROW_WORK = 1 << 19
 # For a vector and a matrix of bytes. With fewer sums than this, the depth must be shared out.
 _LEAST_THIN_SIDE = 64
 _LEAST_THIN_WORK_PER_CORE = 1 << 18
@@ -39,8 +42,7 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
         if nest.shape[COLUMNS] == 1 and _are_bytes(problem, "a"):
             return _plan_thin(traits, _transposed(problem), {"a": "b", "b": "a"})
     step, lanes = _step(traits, problem), _lanes(traits, problem)
-    tiling = tilings(traits, "cpu", accumulator.itemsize)[0]
-    tiling = tiling._replace(depth=step * tiling.depth)
+    tiling = _tiling(traits, problem, lanes, step)
     operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
     spec = problem.spec(traits, operands, tiling)
     size = _tile_size(traits, problem, tiling, lanes, step)
@@ -117,6 +119,16 @@ def _goes_by_columns(problem: Problem) -> bool:
 def _lanes(traits: Traits, problem: Problem) -> int:
     # A 64-bit epilogue, such as the rescale of codes, must not halve the vectors of the sums.
     return 1 if problem.has_complex else vector_lanes(traits, [problem.accumulator])
+
+
+def _tiling(traits: Traits, problem: Problem, lanes: int, step: int) -> Tiling:
+    """Return the device's tiling, with a block of registers that the columns do not leave idle."""
+    tiling = tilings(traits, "cpu", problem.accumulator.itemsize)[0]
+    tiling = tiling._replace(depth=step * tiling.depth)
+    if problem.nest.shape[COLUMNS] > lanes or problem.nest.size < _LEAST_NARROW_WORK:
+        return tiling
+    rows = tiling.rows - tiling.rows % _NARROW_ROWS
+    return tiling._replace(rows=rows, item_rows=_NARROW_ROWS, item_columns=1)
 
 
 def _tile_size(
