@@ -48,7 +48,7 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     size = _tile_size(traits, problem, tiling, lanes, step)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
-    source = _tiled_source(spec, step, traits.vnni, step > 1 and _goes_by_columns(problem))
+    source = _source(spec, step, traits.vnni, step > 1 and _goes_by_columns(problem))
     is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES * step
     slab = _THIN_STRIPS * tiling.item_rows if is_narrow else tiling.rows
     extent = {"image_extent": problem.image.extent} if problem.image else {}
@@ -170,7 +170,7 @@ def _tile_sides(
 
 
 @cached
-def _tiled_source(spec: Spec, step: int, vnni: str, by_columns: bool) -> str:
+def _source(spec: Spec, step: int, vnni: str, by_columns: bool) -> str:
     source = _start_source(spec, step, vnni)
     if by_columns:
         names = (name for name, _, _ in spec.operands.inputs if name not in ("a", "b"))
