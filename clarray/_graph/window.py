@@ -18,8 +18,10 @@ from clarray._graph.launching import BlockOf, Launcher, commands_of, find_homes
 from clarray._graph.modes import modes as threads_in_modes
 from clarray._graph.operation import Node, block_of, result_of
 from clarray._graph.trace import Trace
+from clarray._runtime import dlpack
 from clarray._runtime.device import Device
 from clarray._runtime.forking import Drivers, owns_drivers, refuse_if_forked
+from clarray._runtime.launch import Command
 from clarray._runtime.pool import Block, Loan, Memory, no_block
 from clarray._runtime.queue import Queue
 
@@ -131,7 +133,8 @@ class Window:
                 self.flush()
                 if bounds.known:
                     bounds.forget_written([node])
-                queue.commands.extend(commands_of(node, block_of))
+                make = self._commands_on_shared if is_seen else commands_of
+                queue.commands.extend(make(node, block_of))
                 queue.drain()
                 return
             if nodes and self._is_cut_before(node, mode):
@@ -145,6 +148,16 @@ class Window:
                 self._ends.append(len(nodes))
             if self._seconds >= _LEAST_WATCHED_SECONDS and not self._is_watched:
                 self._start_watching()
+
+    def _commands_on_shared(self, node: Node, finder: BlockOf) -> list[Command]:
+        """Do as `commands_of`, with one buffer for imports of overlapping host memory."""
+        operation, loans, offsets, scalars = node
+        if not (wholes := dlpack.merged(self.pool, map(finder, loans))):
+            return commands_of(node, finder)
+        blocks, moved = {loan: wholes.get(finder(loan), finder(loan)) for loan in loans}, [*offsets]
+        for at, (loan, layout) in enumerate(zip(loans, operation.layouts, strict=False)):
+            moved[at] += (finder(loan).address - blocks[loan].address) // layout.dtype.itemsize
+        return commands_of((operation, loans, moved, scalars), blocks.__getitem__)
 
     def _is_cut_before(self, node: Node, mode: modes.Mode) -> bool:
         operation, loans, _, _ = node

@@ -3,14 +3,16 @@
 NumPy makes and consumes the DLPack capsules, so that no deleter has to be written in Python.
 """
 
+import contextlib
 import ctypes
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from clarray._runtime.device import Device
-from clarray._runtime.pool import HOST_ALIGNMENT, Memory
+from clarray._runtime.pool import HOST_ALIGNMENT, Block, Memory, Pool
 from clarray._runtime.selection import devices
 
 HOST = (1, 0)
@@ -109,3 +111,31 @@ def borrow(device: Device, values: npt.NDArray[Any]) -> tuple[Memory, int]:
     memory = device._queue.pool.adopt(host)
     device._queue.show(memory)
     return memory, values.ctypes.data - low
+
+
+def merged(pool: Pool, blocks: Iterable[Block]) -> dict[Block, Block]:
+    """Map those of `blocks` that overlap in the host's memory to one block that spans them.
+
+    OpenCL does not define a launch that has two buffers over the same host memory.
+    """
+    shared = {block for block in blocks if block.shared and block.host is not None}
+    runs: list[list[Block]] = []
+    for block in sorted(shared, key=lambda block: block.address):
+        if not runs or block.address >= max(map(_end_of, runs[-1])):
+            runs.append([])
+        runs[-1].append(block)
+    found = {}
+    for run in (run for run in runs if len(run) > 1):
+        low, high = run[0].address, max(map(_end_of, run))
+        host = np.asarray(_Window(run, low, True, shape=(high - low,), typestr="|u1"))
+        # What is too large for one buffer stays as it is, which the known drivers allow.
+        with contextlib.suppress(MemoryError):
+            whole = pool.adopt(host).block
+            whole.shared = True
+            found.update(dict.fromkeys(run, whole))
+    return found
+
+
+def _end_of(block: Block) -> int:
+    assert block.host is not None
+    return block.address + block.host.size
