@@ -60,10 +60,15 @@ class Programs:
             self.hits += 1
             return kernel
         with self._lock:
-            if (source, options) not in self._programs:
-                self._programs[source, options] = self._obtain(source, f"{self._options} {options}")
-                self._builds += 1
-            kernel = make_kernel(self._programs[source, options], name)
+            try:
+                if (source, options) not in self._programs:
+                    program = self._obtain(source, f"{self._options} {options}")
+                    self._programs[source, options] = program
+                    self._builds += 1
+                kernel = make_kernel(self._programs[source, options], name)
+            except cl.Error as error:
+                # Such as a binary that the driver cannot turn into machine code.
+                raise RuntimeError(f"{self._device.name} could not load {name}: {error}") from error
             kernel = self._kernels.setdefault((source, options, name), kernel)
             if len(self._programs) > _MOST_PROGRAMS:
                 self._forget_oldest()
