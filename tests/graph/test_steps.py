@@ -101,9 +101,10 @@ def test_each_class_of_dtype(device, dtype):
 
 def test_scalars_of_mixed_sizes_follow_each_other(device):
     def program(a, b, c):
-        return a + 3, b * 0.1, a + 5, c * (2 - 1j), a + 7, b * 1e300
+        return a + 3, b * 0.1, a + 5, c * (2 - 1j), a + 7, b * huge
 
-    hosts = random(9, "int8"), random(9, "float64"), np.arange(9, dtype="complex64")
+    real, huge = ("float64", 1e300) if device.has_float64 else ("float32", 1e30)
+    hosts = random(9, "int8"), random(9, real), np.arange(9, dtype="complex64")
     results, kernels = joined(program, *map(xp.asarray, hosts))
     assert kernels == ["steps"]
     for result, expected in zip(results, program(*hosts), strict=True):

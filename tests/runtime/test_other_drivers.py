@@ -81,11 +81,45 @@ def test_joined_steps_that_allow_less_give_way_to_their_parts(small_gpu, monkeyp
     assert not device._queue.programs.has(*disowned[0])
 
 
-def test_the_way_of_locating_for_intel_finds_the_same_elements(small_gpu, monkeypatch):
-    def kernel(programs, source, name, options=""):
-        return find_kernel(programs, source, name, f"{options} {habits.INTEL_GPU}")
+@pytest.fixture
+def build_as(small_gpu, monkeypatch):
+    """Return what has the kernels built as they are for another compiler."""
 
-    find_kernel, host = Programs.kernel, kernel_tour.whole((5, 4, 3, 6, 7), "float32")
-    monkeypatch.setattr(Programs, "kernel", kernel)
+    def choose(option):
+        def kernel(programs, source, name, options=""):
+            return find_kernel(programs, source, name, f"{options} {option}")
+
+        find_kernel = Programs.kernel
+        monkeypatch.setattr(Programs, "kernel", kernel)
+
+    return choose
+
+
+def test_intels_way_of_locating_finds_the_same_elements(build_as):
+    build_as(habits.INTEL_GPU)
+    host = kernel_tour.whole((5, 4, 3, 6, 7), "float32")
     for index in (np.s_[0, 0, 0, 0], np.s_[0, 0, ::2, ::-2], np.s_[::2, ::-1, ::2, 1::3, 1:]):
         assert_equal(xp.asarray(host)[index] + 1, host[index] + 1)
+
+
+@pytest.mark.parametrize("family", [kernel_tour.products, kernel_tour.windows])
+def test_mesas_forms_of_structs_give_the_same_values(build_as, family):
+    build_as(habits.MESA_GPU)
+    family("float32")
+
+
+def test_mesas_way_of_rounding_to_float16_is_numpys(build_as):
+    build_as(habits.MESA_GPU)
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        # Every half-way case, and its neighbours.
+        middles = (halves.astype(np.float32) + np.roll(halves, 1)) / 2
+        x = np.concatenate([middles, np.float32([65520, -65520, 1e38, np.inf, 0, -0.0])])
+        x = np.concatenate([x, np.nextafter(x, np.inf), np.nextafter(x, -np.inf)])
+        expected = x.astype(np.float16).astype(np.float32)
+    with xp.profile() as ran:
+        actual = xp.fuse(lambda x: x.astype("float16").astype("float32"))(xp.asarray(x))
+    assert len(ran.kernels) == 1
+    assert_equal(actual, expected)
+    zeros = expected == 0
+    assert (np.signbit(np.asarray(actual)) == np.signbit(expected))[zeros].all()

@@ -1,10 +1,12 @@
 // Words that every kernel may use.
 
 #ifdef MESA_GPU
-// It inlines calls itself. Where clang has done so first, it leaves structs in scratch memory.
+// It leaves a struct in scratch memory if that has padding, or if clang has inlined its uses.
 #define INLINE static inline
+#define UNPADDED __attribute__((packed))
 #else
 #define INLINE static inline __attribute__((always_inline))
+#define UNPADDED
 #endif
 #define UNROLLED _Pragma("unroll")
 // Whether the compiler is known to aim at a CPU, even if the loops are a GPU's.

@@ -13,6 +13,19 @@
 #define SCALAR_VALUE(name) name,
 #define MOVE(name) at.name += steps * p->name##_strides[axis];
 
+// A type for `all` the lanes of a vector, and the way to one of them. Mesa keeps unions in scratch.
+#ifndef MESA_GPU
+#define SPLIT(vector, value) union { vector all; value each[LANES]; }
+#define LANE_AT(split, lane) split.each[lane]
+#else
+#define SPLIT(vector, value) struct { vector all; }
+#if LANES > 1
+#define LANE_AT(split, lane) split.all[lane]
+#else
+#define LANE_AT(split, lane) split.all
+#endif
+#endif
+
 // A kernel's parameter list, and the cursor on its first element.
 #define OPERANDS \
     INPUTS(INPUT_PARAMETER) OUTPUTS(OUTPUT_PARAMETER) const Params p SCALARS(SCALAR_PARAMETER)
@@ -37,7 +50,7 @@
 #define ROW_LENGTH(next) LESSER(p.shape[0] - column, end - next)
 #define ROW_START(origin) advance(locate(origin, &p, 1, row), &p, 0, column)
 
-typedef struct {
+typedef struct UNPADDED {
     INPUTS(INPUT_FIELD)
     OUTPUTS(OUTPUT_FIELD)
     SCALARS(SCALAR_FIELD)

@@ -1,7 +1,7 @@
 // The portable GPU loader of a convolution. If WHOLE_PIXELS, no vector straddles two pixels.
 INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, acc_lanes *carried)
 {
-    union { a_lanes all; a_value each[LANES]; } lanes[a_share];
+    SPLIT(a_lanes, a_value) lanes[a_share];
     UNROLLED
     for (int lane = 0; lane < (WHOLE_PIXELS ? 1 : LANES); lane++) {
         if (lane > 0)
@@ -15,7 +15,7 @@ INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, acc_l
 #if WHOLE_PIXELS
             lanes[turn].all = exists ? a_load_lanes(from) : (a_lanes)(a_blank);
 #else
-            lanes[turn].each[lane] = exists ? a_load(from) : a_blank;
+            LANE_AT(lanes[turn], lane) = exists ? a_load(from) : a_blank;
 #endif
         }
     }

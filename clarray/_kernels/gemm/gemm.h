@@ -10,12 +10,9 @@
 #define DEPTH 2
 #define BATCH 3
 
-typedef union {
-    acc_lanes all;
-    acc_value each[LANES];
-} Lanes;
+typedef SPLIT(acc_lanes, acc_value) Lanes;
 
-typedef struct {
+typedef struct UNPADDED {
     Cursor matrix;  // the first element of this batch's matrices
     index_t row;
     index_t column;

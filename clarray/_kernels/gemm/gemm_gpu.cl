@@ -31,7 +31,7 @@ INLINE void multiply_slabs(local const a_slab *a, local const b_slab *b, int dow
         for (int vector = 0; vector < COLUMN_VECTORS; vector++)
             columns[vector] = b->vectors[k][across + vector * ITEMS_ACROSS];
         FOR_EACH_REGISTER(row, vector) {
-            const acc_lanes factor = (acc_lanes)(factors[row / LANES].each[row % LANES]);
+            const acc_lanes factor = (acc_lanes)(LANE_AT(factors[row / LANES], row % LANES));
             sums[row][vector] = multiply_add(factor, columns[vector], sums[row][vector]);
         }
     }

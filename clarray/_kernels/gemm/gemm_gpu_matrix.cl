@@ -1,7 +1,7 @@
 // The GPU loader of the strided matrix NAME, whose side is the nest's axis AXIS. Past the edge of
 // that side, whole vectors repeat the last valid ones; everything else outside is zero.
 
-typedef struct {
+typedef struct UNPADDED {
     global const NAME_t *next[NAME_share];
     int side_left;
 } NAME_loader;
@@ -27,12 +27,12 @@ INLINE void NAME_fetch(NAME_loader *loader, const Params *p, index_t depth_left,
         const index_t deep_left = NAME_carries(turn) ? depth_left - NAME_depth(turn) : 0;
 #if NAME_spread
         const int side_left = deep_left > 0 ? loader->side_left - NAME_side(turn) : 0;
-        union { NAME_lanes all; NAME_value each[LANES]; } lanes;
+        SPLIT(NAME_lanes, NAME_value) lanes;
         UNROLLED
         for (int lane = 0; lane < LANES; lane++) {
-            lanes.each[lane] = NAME_blank;
+            LANE_AT(lanes, lane) = NAME_blank;
             if (lane * NAME_spacing < side_left)
-                lanes.each[lane] = NAME_load(loader->next[turn] + lane * NAME_spacing * p->NAME_strides[AXIS]);
+                LANE_AT(lanes, lane) = NAME_load(loader->next[turn] + lane * NAME_spacing * p->NAME_strides[AXIS]);
         }
         carried[turn] = NAME_convert(lanes.all);
 #else

@@ -44,7 +44,7 @@ INLINE void NAME_stash(local NAME_slab *slab, const acc_lanes *carried)
         const Lanes lanes = {carried[turn]};
         UNROLLED
         for (int lane = 0; lane < LANES; lane++)
-            slab->each[NAME_depth(turn) + lane][NAME_side(turn)] = lanes.each[lane];
+            slab->each[NAME_depth(turn) + lane][NAME_side(turn)] = LANE_AT(lanes, lane);
 #else
         slab->vectors[NAME_depth(turn)][NAME_side(turn) / NAME_step] = carried[turn];
 #endif

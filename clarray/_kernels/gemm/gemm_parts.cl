@@ -1,7 +1,7 @@
 // A GPU's work-group sums one part of the depth for one tile. If p.parts is more than 1, it leaves
 // its sums in `partials`, whose depth axis numbers the parts, for join_parts to finish.
 
-typedef struct {
+typedef struct UNPADDED {
     Cursor matrix;
     index_t row;
     index_t column;

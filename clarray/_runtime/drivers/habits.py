@@ -8,7 +8,8 @@ from clarray._runtime.drivers.discovery import is_pocl
 
 # Options that tell kernels which compiler builds them.
 INTEL_GPU = "-DINTEL_GPU"
-MESA_GPU = "-DMESA_GPU"
+MESA = "-DMESA"
+MESA_GPU = "-DMESA -DMESA_GPU"
 
 _INTEL = 0x8086
 _NVIDIA = 0x10DE
@@ -18,7 +19,7 @@ def compiler_option(device: cl.Device) -> str:
     """Return the option that names the compiler of `device`, if kernels need to know it."""
     if is_rusticl(device):
         # llvmpipe makes true calls of functions that it is not told to inline, and crashes in some.
-        return "" if device.name.startswith("llvmpipe") else MESA_GPU
+        return MESA if device.name.startswith("llvmpipe") else MESA_GPU
     return INTEL_GPU if device.vendor_id == _INTEL and device.type & cl.device_type.GPU else ""
 
 
