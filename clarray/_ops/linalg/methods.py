@@ -5,8 +5,6 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-import pyopencl as cl
-
 from clarray._graph.operation import Operation
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.gemm.gemm_problem import Method
@@ -36,7 +34,7 @@ def _builds(device: Device, source: str, kernel: str, options: str) -> bool:
     try:
         if "cp.async" in source:
             device._queue.programs.kernel(source, kernel, options)
-    except (RuntimeError, cl.Error) as error:
+    except RuntimeError as error:
         # A build error ends with the compiler's own words.
         reason = str(error).strip().rpartition("\n")[2]
         warnings.warn(
