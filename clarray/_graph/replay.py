@@ -50,14 +50,13 @@ class Replay:
             nodes = _fused(trace, {*results, *trace.given, *trace.captured})
             nodes = gather_steps(nodes, trace.made)
             homes = find_homes(nodes, trace.made.__contains__, results.__contains__)
-            homes |= {
-                loan: loan.block for loan in results if loan in trace.made and loan not in homes
-            }
+            made = list(filter(trace.made.__contains__, results))
+            homes |= {loan: homes.get(loan, loan.block) for loan in made}
             given = [loan.block for loan in trace.given]
             numbers = {block: n for n, block in enumerate(dict.fromkeys([*given, *homes.values()]))}
             self._sizes = [block.size for block in numbers][len(given) :]
             # Where each result's memory is, among those that `run` returns.
-            self.places = {loan: numbers[homes[loan]] for loan in results if loan in trace.made}
+            self.places = {loan: numbers[homes[loan]] for loan in made}
             self.places |= trace.given
             self._batches: list[list[_Start]] = [[]]
             self._labels: list[str] = []

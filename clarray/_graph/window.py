@@ -207,19 +207,22 @@ class Window:
             if self._finding_memory.locked():
                 return
             if self._flushing.locked():
-                while not self._make_commands(is_nested=True):
-                    pass
+                self._make_all_commands(is_nested=True)
             elif self._nodes or self._promised:
                 with self._flushing:
-                    while not self._make_commands():
-                        pass
+                    self._make_all_commands(is_nested=False)
             if queue.commands:
                 queue.drain()
             if self._late_error is not None:
                 error, self._late_error = self._late_error, None
                 raise error
 
-    def _make_commands(self, is_nested: bool = False) -> bool:
+    def _make_all_commands(self, is_nested: bool) -> None:
+        # From Python 3.12, an interrupt of this loop would skip the exit of a `with` around it.
+        while not self._make_commands(is_nested):
+            pass
+
+    def _make_commands(self, is_nested: bool) -> bool:
         """Turn the nodes into commands, unless another thread has added one meanwhile.
 
         The flush of a signal's handler or a finaliser may be nested in another. It fuses nothing.
@@ -269,8 +272,9 @@ class Window:
         for loan in self._promised:
             if loan.block.buffer is None and loan() is not None:
                 homes.setdefault(loan, loan.block)
+        sizes = {home: home.size for home in homes.values()}
         with self._finding_memory:
-            found = {x: self.pool.allocate_apart(x.size) for x in dict.fromkeys(homes.values())}
+            found = dict(zip(sizes, map(self.pool.allocate_apart, sizes.values()), strict=True))
         held += found.values()
         # Of the loans that share a home, only the last can still be held.
         for home, loan in {home: loan for loan, home in homes.items()}.items():

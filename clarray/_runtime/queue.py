@@ -231,7 +231,7 @@ class Queue:
     def stop_log(self, log: list[Launched]) -> None:
         """Stop appending to `log`, and wait until its times can be read."""
         with self.lock:
-            self._set_logs([other for other in self._logs if other is not log])
+            self._set_logs(list(filter(lambda other: other is not log, self._logs)))
 
     def _finish_at_exit(self) -> None:
         """Wait, since a driver that is still compiling when it is unloaded can crash.

@@ -1,9 +1,12 @@
 """Ctrl-C and a lack of memory at any moment, and programs that end while clarray is busy."""
 
+import ast
+import dis
 import shutil
 import signal
 import sys
-from types import SimpleNamespace
+from pathlib import Path
+from types import CodeType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -257,3 +260,29 @@ thread.start()
 xp.asarray([1, 2]) + 40
 """
     assert output_of(code) == ["[41 42]"]
+
+
+def test_no_loop_escapes_the_lock_around_it():
+    """Python 3.12 and later leave some jumps of a loop outside the handler of their `with`."""
+    escaping = []
+    for path in Path(xp.__file__).parent.rglob("*.py"):
+        source = path.read_text()
+        guarded = {
+            line
+            for block in ast.walk(ast.parse(source))
+            if isinstance(block, ast.With) and type(block.items[0].context_expr) is not ast.Call
+            for line in range(block.body[0].lineno, block.end_lineno + 1)
+        }
+        codes = [compile(source, path, "exec")]
+        for code in codes:
+            codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+            steps = dis.Bytecode(code)
+            handled = {at for each in steps.exception_entries for at in range(each.start, each.end)}
+            lines = {step.offset: step.positions.lineno for step in steps}
+            escaping += [
+                f"{path}:{lines[step.argval]}"
+                for step in steps
+                if step.opname == "JUMP_BACKWARD" and not code.co_name.startswith("<")
+                if lines[step.argval] in guarded and step.offset not in handled
+            ]
+    assert escaping == []

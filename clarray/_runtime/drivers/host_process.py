@@ -110,7 +110,11 @@ def children_reported() -> Iterator[None]:
             yield
         finally:
             _libc.sigaction(signal.SIGCHLD, ignoring, None)
-            # The program counts on the system to collect the children that ended meanwhile.
-            with contextlib.suppress(ChildProcessError):
-                while os.waitpid(-1, os.WNOHANG)[0]:
-                    pass
+            _collect_children()
+
+
+def _collect_children() -> None:
+    """Do for the children that ended meanwhile what the program counts on the system to do."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
