@@ -64,13 +64,14 @@ BASES = {
     "herme": ("hermite_e", "HermiteE"),
 }
 C = np.array([1.0, -2.0, 0.5, 3.0, 2.0])
+# Whether real roots have a complex dtype depends on the basis and on the version of NumPy.
 IN_EVERY_BASIS = """
 add(c, [1, 2]), sub(c, c), sub([1], c), mul(c, c[:3]), mulx(c), mulx([0]), pow(c[:2], 3)
 div(c, c[:3]), div(c[:2], c), div(c, 2), fromroots(c), fromroots([]), companion(c), companion(c[:2])
 der(c), der(c, 2, 0.5), der(c, 7), der(x, axis=1), int(c), int(c, 2, [1, 2], -1, 2), int([0], 2, 1)
 int(x, axis=1), val(x, c), val(c, x), vander(x, 4), val2d(c, c, x), grid2d(c, c[:2], x)
-val3d(c, c, c, x[None]), grid3d(c, c, 2.0, x[None]), roots(fromroots(c)), roots(c[:2]), roots([1])
-line(3.0, 2), fit(c, c * c, 3), fit(c, c * c, [3, 0], w=c)
+val3d(c, c, c, x[None]), grid3d(c, c, 2.0, x[None]), roots(c[:2]), roots([1])
+line(3.0, 2), fit(c, c * c, 3), fit(c, c * c, [3, 0], w=c), roots(fromroots(c)) + 0j
 """
 OF_EVERY_CLASS = """
 p + q, 1 - p, p * q, c[:2] * p, p / 2, p // q, p % q, -p, q**3, p(q), p.deriv(2), p.integ(2, [1], 1)

@@ -231,7 +231,7 @@ APART = {
 TAKE_NO_ARRAYS = {
     *["CLArray", "CLArray.__init__", "Device", "broadcast_shapes", "cache_info", "default_device"],
     *["devices", "empty_cache", "memory_info", "profile", "synchronize", "use_device"],
-    *["fusion", "ufunc"],
+    *["fusion", "matmul_precision", "ufunc"],
 }
 
 
