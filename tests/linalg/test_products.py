@@ -120,6 +120,12 @@ def test_a_factor_may_be_any_real_number():
     assert xp.addmm(x, x, x, alpha=Fraction(1, 4)).tolist() == [[1.5, 1.5]] * 2
 
 
+def test_factors_may_repeat_or_change_between_calls():
+    x = xp.ones((2, 2), "float32")
+    for alpha, beta in [(0.5, 0.25), (0.5, 0.25), (0.5, 1.5), (1.5, 1.5), (0.25, 0.5), (0.5, 0.25)]:
+        assert xp.addmm(x, x, x, alpha=alpha, beta=beta).tolist() == [[2 * alpha + beta] * 2] * 2
+
+
 def test_integer_addmm_stays_exact():
     a = np.arange(64).reshape(8, 8) + 2**28
     assert_equal(xp.addmm(a, a, a, alpha=2, beta=-1), 2 * (a @ a) - a)

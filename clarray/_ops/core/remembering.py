@@ -7,7 +7,7 @@ No launch can then come before an error, either.
 
 import functools
 from collections.abc import Callable, Sequence
-from operator import add
+from operator import add, is_
 from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 import numpy as np
@@ -103,11 +103,19 @@ class _Memo:
             )
             self.steps.append(step)
         self.spare = [None] * (len(numbers) - len(trace.given) - 1)
+        self._latest: list[Any] = []
+
+    def values(self, numbers: list[Any]) -> list[Any]:
+        """Return the deferred values for the varying numbers, which are mostly the last call's."""
+        latest = self._latest
+        if not (latest and all(map(is_, numbers, latest))):
+            self._latest = latest = self.formulas.evaluate(numbers)
+        return latest
 
     def submit(self, arrays: list[Any], numbers: list[Any]) -> Array:
         """Submit the nodes for the arrays and the varying numbers of a call; return its result."""
         window, first = self.window, arrays[0]
-        values = self.formulas.evaluate(numbers) if numbers else numbers
+        values = self.values(numbers) if numbers else numbers
         for find in self.tables:
             arrays.append(find())
         result = first._allocate(first._device, self.layout)
@@ -134,14 +142,18 @@ class _Memo:
 class _OneNode(Shortcut):
     """A memo of one node, which reads arguments from where they start and needs no scratch."""
 
-    __slots__ = ("_places", "_scalars")
+    __slots__ = ("_deferred", "_places", "_scalars", "_values")
 
     def __init__(self, device: Device, memo: _Memo) -> None:
         (step,) = memo.steps
         super().__init__(device, step.operation, memo.layout)
         self._places, self._scalars = step.memories, step.scalars
+        self._deferred, self._values = step.deferred, memo.values
 
-    def __call__(self, arrays: list[Any], _: list[Any]) -> Array:
+    def __call__(self, arrays: list[Any], numbers: list[Any]) -> Array:
+        scalars = self._scalars
+        if self._deferred:
+            scalars = filled_in(scalars, self._deferred, self._values(numbers))
         result: Array = self.result(type(arrays[0]))
         arrays.append(result)
         loans, offsets = [], []
@@ -149,7 +161,7 @@ class _OneNode(Shortcut):
             array = arrays[place]
             loans.append(array._memory.loan)
             offsets.append(array._offset)
-        self.submit((self.operation, loans, offsets, self._scalars))
+        self.submit((self.operation, loans, offsets, scalars))
         return result
 
 
@@ -157,7 +169,7 @@ def _replayer(trace: _Trace, device: Device, result: Array) -> _Replayer:
     memo = _Memo(trace, result)
     if len(memo.steps) == 1 and not memo.tables:
         (step,) = memo.steps
-        if not (step.distances or step.deferred or step.borrowed):
+        if not (step.distances or step.borrowed):
             return _OneNode(device, memo).__call__
     return memo.submit
 
@@ -189,7 +201,7 @@ def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments,
                 key.append((argument,))
             elif kind is Varying:
                 numbers.append(argument.value)
-                key.append((Varying(type(argument.value)(1)), type(argument.value)))
+                key.append(_describe_varying(type(argument.value)))
             else:
                 key.append(_describe(argument))
         if arrays and (replay := traced(cls, device, (*keywords,), *key)):
@@ -239,6 +251,11 @@ def _describe(value: Any) -> Any:
     if issubclass(kind, np.integer | np.bool_):
         return (value, kind)
     return (value,) if issubclass(kind, np.dtype | QuantizedDType) else NotImplemented
+
+
+@functools.cache
+def _describe_varying(kind: type) -> tuple[Varying, type]:
+    return Varying(kind(1)), kind
 
 
 def _frozen(items: Any) -> Any:

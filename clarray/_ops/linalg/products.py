@@ -123,7 +123,7 @@ def _addmm(
 
 def _to_number(name: str, value: Any) -> complex:
     """Return a factor as a Python number; one that is whole does not make integers floats."""
-    if type(value) is int:
+    if type(value) is int or (type(value) is float and not value.is_integer()):
         return value
     number = value.item() if getattr(value, "shape", None) == () else value
     if not isinstance(number, float | numbers.Complex):

@@ -19,13 +19,13 @@ from clarray._types.records import record_of
 
 def involves_codes(*kinds: Any) -> bool:
     """Tell whether any of the arrays and dtypes is quantized."""
-    return any(
-        isinstance(kind.dtype, QuantizedDType)
-        if isinstance(kind, Array)
-        else isinstance(kind, QuantizedDType) or is_family(kind)
-        for kind in kinds
-        if kind is not None
-    )
+    for kind in kinds:
+        if isinstance(kind, Array):
+            if isinstance(kind._layout.dtype, QuantizedDType):
+                return True
+        elif kind is not None and (isinstance(kind, QuantizedDType) or is_family(kind)):
+            return True
+    return False
 
 
 def default_result(function: str, *operands: Array) -> DType:
