@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 import clarray as xp
+from clarray._runtime import selection
 
-_fusion = getattr(xp, "fusion", None)  # So that an earlier release can be timed for comparison.
+# An earlier release, which can be timed for comparison, leaves nothing waiting.
+_flush_all = getattr(selection, "flush_all", lambda: None)
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,7 @@ def open_clarray() -> Library:
 
 def launch_waiting(result: object) -> None:
     """Launch what waits to be fused, so that a call is neither dropped nor merged with the next."""
-    if _fusion:
-        with _fusion(False):
-            pass
+    _flush_all()
 
 
 def keep_freed_memory() -> None:

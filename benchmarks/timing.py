@@ -8,6 +8,7 @@ from dataclasses import dataclass
 _BATCH_SECONDS = 0.01
 _BRIEF_BATCH_SECONDS = 0.001
 _LONGEST_BATCH = 1000
+_TRIALS = 4
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ def _warm_up(contestant: Contestant, batch_seconds: float) -> int:
     time_batch(contestant, 1)
     if not contestant.batched:
         return 1
-    return max(1, min(_LONGEST_BATCH, round(batch_seconds / time_batch(contestant, 3))))
+    # A trial in which fusion plans or builds would leave so short a batch that its wait shows.
+    quickest = min(time_batch(contestant, 3) for _ in range(_TRIALS))
+    return max(1, min(_LONGEST_BATCH, round(batch_seconds / quickest)))
 
 
 def time_batch(contestant: Contestant, calls: int) -> float:
