@@ -201,7 +201,7 @@ def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments,
                 key.append((argument,))
             elif kind is Varying:
                 numbers.append(argument.value)
-                key.append(_describe_varying(type(argument.value)))
+                key.append(_describe_varying(argument.value.__class__))
             else:
                 key.append(_describe(argument))
         if arrays and (replay := traced(cls, device, (*keywords,), *key)):
