@@ -10,7 +10,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from clarray._graph import costs
-from clarray._graph.kernel import MOST_TERMS, Kernel, Leaf, Side, Term
+from clarray._graph.kernel import (
+    LEAST_LARGE_SIZE,
+    MOST_TERMS,
+    Kernel,
+    Leaf,
+    Side,
+    Term,
+    are_rows_too_short,
+)
 from clarray._graph.operation import Recipe
 from clarray._graph.sequence import Steps
 from clarray._graph.statements import can_reinterpret
@@ -21,8 +29,6 @@ from clarray._types.records import record_of
 
 # A value that is read at several places is computed at each, if that takes no more extra terms.
 _MOST_REPEATED_TERMS = 32
-# Below this many positions launches cost more than memory, whatever its order.
-_LEAST_LARGE_SIZE = 1 << 15
 _MOST_PIECES = 27
 # Splitting an axis must leave rows that fill vectors.
 _LEAST_SPLIT_ROW = 32
@@ -208,7 +214,7 @@ class _Placing:
             return True
         if not tree.is_brief or (tree.is_finish and len(times) > 1):
             return False
-        if largest >= _LEAST_LARGE_SIZE:
+        if largest >= LEAST_LARGE_SIZE:
             is_broadcast = largest > size + size // 4
             loads_more = len(times) * tree.leaves > tree.leaves + 1 + len(times)
             if loads_more or (is_broadcast and not all(map(_is_steady, reads))):
@@ -251,10 +257,12 @@ class _Placing:
             return False
         if layout.size != out.layout.size or not through(out, leaf.view, out):
             return False
-        if recipe.fold is not None and layout.size >= _LEAST_LARGE_SIZE:
+        if recipe.fold is not None and layout.size >= LEAST_LARGE_SIZE:
             elements = next(iter(recipe.inputs.values())).size
             if elements < _LEAST_FINISHED_LINE * layout.size:
                 return False
+        if recipe.fold is not None and are_rows_too_short(self._steps, node, kernel.nodes()):
+            return False
         if not self._retype(kernel, at, recipe.out):
             return False
         moved = {place: through(leaf.view, out, each.view) for place, each in kernel.leaves()}
@@ -338,7 +346,7 @@ def _split_for(kernel: Kernel, at: int, written: View, sources: Iterable[View]) 
 
     That is how a `repeat`, or any copy that was then reshaped, is read where it came from.
     """
-    if kernel.engine is not None or kernel.out.layout.size < _LEAST_LARGE_SIZE:
+    if kernel.engine is not None or kernel.out.layout.size < LEAST_LARGE_SIZE:
         return
     for source in sources:
         while not through(written, read := dict(kernel.leaves())[at].view, source):
@@ -363,7 +371,7 @@ def _inner_axis(layout: Layout) -> int | None:
 def _crosses(layout: Layout, walked: Layout) -> bool:
     """Tell whether a large array is walked against its grain, if `walked` goes with its own."""
     axis, own = _inner_axis(walked), _inner_axis(layout)
-    if axis is None or own is None or walked.size < _LEAST_LARGE_SIZE:
+    if axis is None or own is None or walked.size < LEAST_LARGE_SIZE:
         return False
     return own != axis and layout.strides[axis] != 0
 
@@ -389,7 +397,7 @@ def _reads_worse(kernel: Kernel, leaf: Leaf, views: Collection[View]) -> bool:
         # The transposing kernel takes it.
         return False
     axis = _inner_axis(walked)
-    if axis is not None and walked.size >= _LEAST_LARGE_SIZE and layout.span < walked.span // 2:
+    if axis is not None and walked.size >= LEAST_LARGE_SIZE and layout.span < walked.span // 2:
         # It is read again and again, so being dense repays its store.
         return any(abs(view.layout.strides[axis]) > 1 for view in views)
     return sum(_crosses(view.layout, walked) for view in views) > _crosses(layout, walked)

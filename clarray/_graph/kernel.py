@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from clarray._graph.sequence import Steps
 from clarray._graph.views import Box, View
+from clarray._kernels.codegen.scalar_ops import BRIEF, RECIPROCAL, SQRT
 from clarray._types.layout import round_up
 
 # A value is needed by an engine's `load`, at each position of the result, or by an engine itself.
@@ -15,6 +16,13 @@ MOST_TERMS = 64
 # Every device takes 1024 bytes of arguments. The rest of them are for a kernel's own parameters
 # and for the partial results of a reduction.
 _ARGUMENT_BYTES = 768
+# Below this many positions launches cost more than memory, whatever its order.
+LEAST_LARGE_SIZE = 1 << 15
+# A CPU finishes one row at a time, where a kernel of its own would take a vector of them. These
+# lengths of row repay that for a few instructions, and for a function such as `pow`.
+_LEAST_CPU_ROW = 8
+_LEAST_CPU_ROW_FOR_FUNCTIONS = 64
+_QUICK = BRIEF | {SQRT, RECIPROCAL}
 
 
 class Leaf(NamedTuple):
@@ -85,6 +93,17 @@ class Kernel:
         # An engine may add an axis.
         rank += self.engine is not None
         return len(nodes) <= MOST_TERMS and arguments_fit(steps, len(views), rank, nodes)
+
+
+def are_rows_too_short(steps: Steps, fold: int, finish: list[int]) -> bool:
+    """Tell whether the nodes `finish` are quicker apart than once a row in the reduction `fold`."""
+    recipe = steps.recipe(fold)
+    elements, rows = next(iter(recipe.inputs.values())).size, recipe.out.size
+    if not recipe.traits.is_cpu or elements < LEAST_LARGE_SIZE:
+        return False
+    loads = (steps.recipe(node).load for node in finish)
+    used = {each.op for load in loads if load for each in load.nodes() if each.op}
+    return elements < rows * (_LEAST_CPU_ROW if used <= _QUICK else _LEAST_CPU_ROW_FOR_FUNCTIONS)
 
 
 def arguments_fit(steps: Steps, arrays: int, rank: int, nodes: list[int]) -> bool:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from clarray._graph.kernel import MOST_TERMS, Kernel, Leaf, arguments_fit
+from clarray._graph.kernel import MOST_TERMS, Kernel, Leaf, are_rows_too_short, arguments_fit
 from clarray._graph.operation import Operation
 from clarray._graph.sequence import Steps
 from clarray._graph.statements import (
@@ -117,9 +117,13 @@ class _Rows:
         self._shape = _long(members[0].out.layout.shape)
         self._line: int | None = None
         self._order: Any = None
-        for kernel in members:
-            if kernel.engine is not None:
-                self._follow(kernel.engine)
+        folds = [kernel.engine for kernel in members if kernel.engine is not None]
+        for fold in folds:
+            self._follow(fold)
+        plain = (kernel for kernel in members if kernel.engine is None)
+        finish = [n for x in plain if _long(x.out.layout.shape) != self._shape for n in x.nodes()]
+        if folds and are_rows_too_short(steps, folds[0], finish):
+            raise _CannotMergeError
 
     def _follow(self, node: int) -> None:
         """Take the rows, and the order of adding, of a reduction."""

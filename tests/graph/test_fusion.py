@@ -73,6 +73,15 @@ def test_patterns(hot, source, count):
 
 
 @pytest.mark.parametrize(
+    ("length", "finish", "count"), [(4, "+ 1", 2), (32, "+ 1", 1), (32, "** 1.5", 2)]
+)
+def test_a_cpu_finishes_short_rows_in_a_kernel_of_their_own(hot, length, finish, count):
+    hosts = [each.reshape(-1, length) for each in squares()]
+    kernels = fused_kernels(f"r = (a * a).sum(1) {finish}", hosts, scale=length**1.5)
+    assert len(kernels) == (count if xp.default_device()._traits.is_cpu else 1)
+
+
+@pytest.mark.parametrize(
     ("source", "pieces"),
     [
         ("r = xp.concat([a, b]) * c[0, 0]", 2),
