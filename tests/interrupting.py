@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import clarray
+from clarray._runtime import exiting
 
 _PACKAGE = str(Path(clarray.__file__).parent)
 
@@ -24,8 +25,10 @@ def interruptions(action, error):
             file = frame.f_code.co_filename
             if not file.startswith(_PACKAGE):
                 return None
-            # Nothing can really strike between the end of a block and the release of its lock.
-            if event == "line" and "with " not in linecache.getline(file, frame.f_lineno):
+            # Nothing can really strike between the end of a block and the release of its lock, nor
+            # at a `try:`, which does nothing and which Python leaves outside a `with` around it.
+            text = linecache.getline(file, frame.f_lineno)
+            if event == "line" and "with " not in text and text.strip() != "try:":
                 left -= 1
                 if not left:
                     raise error
@@ -43,4 +46,7 @@ def interruptions(action, error):
             assert error is MemoryError, f"the {error.__name__} at line {line} was swallowed"
         finally:
             sys.settrace(earlier)
+        # Released first, or later tests would wait for ever in their threads.
+        kept = [lock.release() for lock in exiting._locks if lock._is_owned()]
+        assert not kept, f"the {error.__name__} at line {line} left a lock held"
         yield
