@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import gc
 import math
 import pickle
 import threading
@@ -380,6 +381,15 @@ def test_an_interruption_at_any_line_leaves_a_call_whole_or_undone(error, is_tra
     before = x.get()
     f(x, y)
     _check(y, before + 1)
+
+
+def test_an_ordinary_trace_collects_no_garbage(monkeypatch):
+    """That takes tenths of a second in a process that has imported much."""
+    collections, x = [], _ramp()
+    monkeypatch.setattr(gc, "collect", lambda: collections.append(True))
+    (doubled,) = xp.compile(lambda arrays, factor: [arrays[0] * factor])([x], 2.0)
+    _check(doubled, x.get() * 2)
+    assert collections == []
 
 
 def test_traces_are_bounded_and_the_warning_names_the_argument():

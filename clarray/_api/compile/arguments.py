@@ -1,5 +1,6 @@
 """The arguments and results of a compiled function: arrays and floats in nested containers."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -129,25 +130,8 @@ class Arguments:
         self, arrays: list[CLArray], floats: list[Any], generators: list[Any], containers: list[Any]
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return the arguments with these in their places; `containers` gets the new ones."""
-        next_array, next_float = iter(arrays).__next__, iter(floats).__next__
-        next_generator = iter(generators).__next__
-
-        def replace(value: Any) -> Any:
-            kind = type(value)
-            if kind is CLArray or kind is np.ndarray:
-                return next_array()
-            if kind in FLOAT_TYPES:
-                return next_float()
-            if not is_container(kind):
-                return next_generator() if _is_generator(kind) else value
-            place = len(containers)
-            if not isinstance(value, tuple):
-                containers.append(None)
-            twin = refilled(value, [*map(replace, items_of(value))])
-            if not isinstance(value, tuple):
-                containers[place] = twin
-            return twin
-
+        sources = iter(arrays), iter(floats), iter(generators)
+        replace = functools.partial(_replaced, sources, containers)
         args, kwargs = self.given
         return tuple(map(replace, args)), {name: replace(x) for name, x in kwargs.items()}
 
@@ -156,6 +140,25 @@ class Arguments:
         args, kwargs = self.given
         named = {names(place): value for place, value in enumerate(args)} | kwargs
         return dict(each for name, value in named.items() for each in _described(name, value))
+
+
+def _replaced(sources: tuple[Iterator[Any], ...], containers: list[Any], value: Any) -> Any:
+    # A closure that called itself would keep the stand-ins until garbage is collected.
+    arrays, floats, generators = sources
+    kind = type(value)
+    if kind is CLArray or kind is np.ndarray:
+        return next(arrays)
+    if kind in FLOAT_TYPES:
+        return next(floats)
+    if not is_container(kind):
+        return next(generators) if _is_generator(kind) else value
+    place = len(containers)
+    if not isinstance(value, tuple):
+        containers.append(None)
+    twin = refilled(value, [_replaced(sources, containers, item) for item in items_of(value)])
+    if not isinstance(value, tuple):
+        containers[place] = twin
+    return twin
 
 
 def _described(path: str, value: Any) -> Iterator[tuple[str, str]]:
