@@ -4,6 +4,7 @@ Launches are grouped in stretches, and the host ends one only after the one befo
 Python sees Ctrl-C between waits for a driver; very long ones are polled.
 """
 
+import contextlib
 import time
 from collections import deque
 from typing import NamedTuple
@@ -63,11 +64,13 @@ class Backlog:
 
     def wait(self, leaving: int = 0) -> None:
         """Wait for the stretches that have been ended, but for the last `leaving`."""
-        while len(self.stretches) > leaving:
-            event, began, starts = self.stretches[0]
+        for stretch in [*self.stretches][: -leaving or None]:
+            event, began, starts = stretch
             if any(cost.work >= _LEAST_POLLED_WORK for cost in starts):
                 _poll(event)
-            self.stretches.popleft()
+            # A signal's handler may have waited for it meanwhile.
+            with contextlib.suppress(ValueError):
+                self.stretches.remove(stretch)
             wait_for(event)
             elapsed = time.perf_counter() - began
             for cost, count in starts.items():

@@ -91,6 +91,21 @@ def test_the_host_gets_as_far_ahead_as_a_launch_is_quick(monkeypatch, work, seco
     assert most_queued / 4 <= max(queued[-1000:]) <= max(queued) <= most_queued
 
 
+def test_a_handler_may_wait_in_the_middle_of_a_wait(monkeypatch):
+    backlog, waited = waiting.Backlog(), []
+
+    def strike(event):
+        monkeypatch.setattr(waiting, "_poll", lambda event: None)
+        backlog.wait()
+
+    monkeypatch.setattr(waiting, "_poll", strike)
+    monkeypatch.setattr(waiting, "wait_for", waited.append)
+    backlog.add(waiting.Cost(1 << 40))
+    backlog.end_stretch("event")
+    backlog.wait()
+    assert ({*waited}, len(backlog.stretches)) == ({"event"}, 0)
+
+
 @pytest.mark.parametrize(("size", "most_queued"), [(1 << 23, 2), (1 << 16, 512)])
 def test_a_loop_waits_for_its_earlier_launches(monkeypatch, size, most_queued):
     real = next((each for each in xp.devices() if each.kind == "cpu"), None)
