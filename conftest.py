@@ -16,6 +16,7 @@ from clarray._runtime.queue import Queue
 from clarray._runtime.selection import _open_queues, _process_default
 from tests import oclgrind
 from tests.device_limits import limits_enforced
+from tests.device_needs import float64_asked_for
 from tests.kernel_lookups import kernels_looked_up
 from tests.quick_builds import quick_builds
 
@@ -83,8 +84,9 @@ def pytest_collection_finish():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    with oclgrind.watched() if oclgrind.is_in_use() else contextlib.nullcontext():
+def pytest_runtest_call(item):
+    watched = oclgrind.watched() if oclgrind.is_in_use() else contextlib.nullcontext()
+    with float64_asked_for(item), watched:
         return (yield)
 
 
@@ -125,11 +127,11 @@ def unfused():
 def _device_with(shapes):
     """Return the default device, or another one, that runs the given loop shapes."""
     real = _process_default()
-    if shapes == real.kind:
+    if shapes == ("cpu" if real._traits.is_cpu else "gpu"):
         return real
     if shapes == "cpu":
-        # A GPU has no room for the CPU kernels' private arrays.
-        real = next((each for each in xp.devices() if each.kind == "cpu"), None)
+        # A GPU has no room for the CPU kernels' private arrays, and nor has Mesa's CPU.
+        real = next((each for each in xp.devices() if each._traits.is_cpu), None)
         if real is None:
             pytest.skip("the CPU loop shapes need a CPU device")
         return real

@@ -1,11 +1,14 @@
 """Running code in a process of its own, which may crash or hang without harm to the others."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 _SECONDS_TO_A_HANG = 3600 if os.environ.get("CLARRAY_LARGE") else 300
+# Mesa prints this in every process, unless it has its own copy of libclc.
+_DRIVERS_NOTICE = re.compile(r"=== Rusticl warning: Patched Mesa libclc not detected.*\n")
 
 
 def start_python(code, *, shell="", **variables):
@@ -25,10 +28,11 @@ def start_python(code, *, shell="", **variables):
 def wait_for(process):
     """Return the exit status and the output of a process from `start_python`."""
     try:
-        output = process.communicate(timeout=_SECONDS_TO_A_HANG)
+        output, errors = process.communicate(timeout=_SECONDS_TO_A_HANG)
     finally:
         process.kill()
-    return subprocess.CompletedProcess(process.args, process.returncode, *output)
+    errors = _DRIVERS_NOTICE.sub("", errors)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
 
 def run_python(code, **options):

@@ -7,12 +7,13 @@ import numpy as np
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import held
 
 SIGNED = ["int8", "int16", "int32", "int64"]
 UNSIGNED = ["uint8", "uint16", "uint32", "uint64"]
 INTEGERS = SIGNED + UNSIGNED
-FLOATS = ["float16", "float32", "float64"]
-COMPLEX = ["complex64", "complex128"]
+FLOATS = held(["float16", "float32", "float64"])
+COMPLEX = held(["complex64", "complex128"])
 REAL = ["bool", *INTEGERS, *FLOATS]
 DTYPES = REAL + COMPLEX
 

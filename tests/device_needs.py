@@ -1,0 +1,56 @@
+"""What tests ask of the default device before they count on it: float64, and subnormal numbers."""
+
+import contextlib
+import re
+
+import numpy as np
+import pytest
+
+from clarray._runtime.selection import _process_default
+from clarray._types import dtypes
+
+_DOUBLES = re.compile("float64|complex128")
+_NARROWED = re.compile("dtypes (float32, float64|complex64, complex128) mismatch")
+_NO_FLOAT64 = "needs float64, which the device lacks"
+
+
+def held(names):
+    """Return those of the dtypes `names` that the default device can hold."""
+    has_float64 = _process_default().has_float64
+    return [name for name in names if has_float64 or not dtypes.needs_float64(np.dtype(name))]
+
+
+@contextlib.contextmanager
+def float64_asked_for(item):
+    """On a device with no float64, skip a test whose expectations rest on it.
+
+    That is one with such a dtype among its parameters, or one that is refused float64, or one that
+    is given float32 in its place and then finds other values. Any other error is still a failure,
+    and so is any in a test of the `small_gpu` fixture, which is there to try such devices.
+    """
+    if _process_default().has_float64 or "small_gpu" in item.fixturenames:
+        yield
+        return
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if any(isinstance(x, str | type | np.dtype) and _DOUBLES.search(str(x)) for x in parameters):
+        pytest.skip(_NO_FLOAT64)
+    narrow, narrowed = dtypes.single_precision, []
+
+    def note(dtype):
+        if dtypes.needs_float64(dtype):
+            narrowed.append(dtype)
+        return narrow(dtype)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(dtypes, "single_precision", note)
+        try:
+            yield
+        except (AssertionError, pytest.fail.Exception) as error:
+            # A choice of dtype may be remembered from an earlier test.
+            if narrowed or _NARROWED.search(str(error)):
+                pytest.skip(_NO_FLOAT64)
+            raise
+        except (TypeError, ValueError) as error:
+            if narrowed and _DOUBLES.search(str(error)):
+                pytest.skip(_NO_FLOAT64)
+            raise
