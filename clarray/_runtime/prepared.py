@@ -28,6 +28,7 @@ class PreparedLaunch:
         "is_awaited",
         "kernel",
         "route",
+        "slice_items",
         "start_without_event",
     )
 
@@ -39,6 +40,8 @@ class PreparedLaunch:
         self.is_awaited = False
         # None if it always needs the driver.
         self.route: Route | None = None
+        # The work-items to start at a time, if a watchdog would not wait for all.
+        self.slice_items = 0
         self.start_without_event = _starter(queue, kernel, launch)
         self._set_buffer = kernel.set_arg
         self._set_bytes = bytes_setter(kernel)

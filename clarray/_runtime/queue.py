@@ -15,6 +15,7 @@ import numpy.typing as npt
 import pyopencl as cl
 
 from clarray._runtime.bypass import Bypass
+from clarray._runtime.drivers import watchdog
 from clarray._runtime.drivers.discovery import is_integrated, is_pocl
 from clarray._runtime.drivers.habits import limits_kernels, starts_unflushed
 from clarray._runtime.drivers.host_process import children_reported, ignores_children
@@ -145,12 +146,15 @@ class Queue:
         if prepared is not None:
             self.programs.hits += 1
             return prepared
-        kernel = self.programs.kernel(launch.source, launch.kernel, launch.options)
+        slice_items = watchdog.items_per_slice(self._device, launch)
+        source = watchdog.sliceable(launch.source) if slice_items else launch.source
+        kernel = self.programs.kernel(source, launch.kernel, launch.options)
         if self._limits_kernels and self.programs.group_limit(kernel) < launch.group_size[0]:
             # Fused kernels and joined steps are prepared ahead, and give way to their parts.
             self.programs.disown(launch.source, launch.options)
             raise refusal(self._device, kernel, launch, (), "its work-groups are too large")
         prepared = PreparedLaunch(launch, kernel, self._handle)
+        prepared.slice_items = slice_items
         # PoCL may link at a launch's first start.
         prepared.is_awaited = self._runs_linker and ignores_children()
         if self._bypass is not None:
@@ -317,13 +321,11 @@ class Queue:
 
     def _start_with_event(self, launch: Launch, prepared: PreparedLaunch, waits: bool) -> cl.Event:
         """Start the first command, which is bound, and perhaps wait for it."""
-        arguments = self._queue, prepared.kernel, launch.global_size, launch.group_size
-        start = functools.partial(cl.enqueue_nd_range_kernel, *arguments)
         if not waits:
-            return at_once(self.commands.popleft, start)
+            return self._enqueue(launch, prepared)
         with children_reported() if prepared.is_awaited else contextlib.nullcontext():
             try:
-                event = at_once(self.commands.popleft, start)
+                event = self._enqueue(launch, prepared)
                 wait_for(event)
             except BaseException:
                 # Even after Ctrl-C, another library may free its memory only when the kernel ends.
@@ -331,6 +333,14 @@ class Queue:
                 raise
         prepared.is_awaited = False
         return event
+
+    def _enqueue(self, launch: Launch, prepared: PreparedLaunch) -> Any:
+        """Remove the first command as the driver is given it, and return its event."""
+        queue, kernel, remove = self._queue, prepared.kernel, self.commands.popleft
+        if prepared.slice_items:
+            return watchdog.Slices(queue, kernel, launch, prepared.slice_items, remove)
+        grid = launch.global_size, launch.group_size
+        return at_once(remove, functools.partial(cl.enqueue_nd_range_kernel, queue, kernel, *grid))
 
     def _keep_books(
         self, launch: Launch, prepared: PreparedLaunch, event: cl.Event, nbytes: int
