@@ -50,7 +50,8 @@ def _print_devices() -> None:
     for index, device in enumerate(xp.devices()):
         mark = "*" if device == default else " "
         float64 = "float64" if device.has_float64 else "no float64"
-        print(f"{mark} {index}  {device.name} ({device.kind}, {float64}; {device.driver})")
+        traits = f"{device.kind}, {float64}{'' if device.has_subnormals else ', no subnormals'}"
+        print(f"{mark} {index}  {device.name} ({traits}; {device.driver})")
     for problem in device_problems():
         print(f"  -  {problem}")
 

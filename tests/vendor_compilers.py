@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from clarray._runtime.drivers import habits
+from clarray._runtime.programs import header
 
 OPTIONS = ["-w", "-cl-std=CL1.2"]
 _ROUNDED = "-cl-fp32-correctly-rounded-divide-sqrt"
@@ -38,6 +39,13 @@ def _run(command, **options):
     if done.returncode:
         raise BuildError((done.stderr + done.stdout)[-2000:])
     return done
+
+
+def _completed(path, *headers):
+    """Return a file beside `path` that has its program as the runtime would give it to a driver."""
+    whole = path.with_suffix(".whole.cl")
+    whole.write_text("".join([*map(header, (*headers, "extensions.h")), path.read_text()]))
+    return whole
 
 
 def _number(text, field):
@@ -87,7 +95,10 @@ class Amd:
     def build(self, path):
         target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={self.target}", "-O3", _ROUNDED]
         libraries = f"--rocm-device-lib-path={self.libraries}"
-        return read_amd(_run([self.clang, *target, libraries, *OPTIONS, "-S", "-o-", path]).stdout)
+        options = [*OPTIONS, "-DSHUFFLE_AMD", "-DDOT_AMD", "-S", "-o-"]
+        assembly = _run([self.clang, *target, libraries, *options, _completed(path)]).stdout
+        path.with_suffix(".amd.s").write_text(assembly)
+        return read_amd(assembly)
 
 
 class Intel:
@@ -100,10 +111,10 @@ class Intel:
 
     def build(self, path):
         binary = path.with_suffix(".bin")
-        command = ["ocloc", "compile", "-q", "-file", path, "-device", self.target]
+        command = ["ocloc", "compile", "-q", "-file", _completed(path), "-device", self.target]
         command += [
             "-options",
-            " ".join([*OPTIONS, _ROUNDED, habits.INTEL_GPU]),
+            " ".join([*OPTIONS, _ROUNDED, habits.INTEL_GPU, "-DSHUFFLE_INTEL", "-DDOT_KHRONOS"]),
             "-output_no_suffix",
         ]
         _run([*command, "-out_dir", path.parent, "-output", binary.stem], cwd=path.parent)
@@ -128,7 +139,9 @@ class Mesa:
             "AMD_DEBUG": "cs,stats,asm",
             "MESA_SHADER_CACHE_DISABLE": "true",
         }
-        done = _run([sys.executable, "-P", __file__, path], env=os.environ | settings)
+        command = [sys.executable, "-P", __file__, _completed(path, "rounding.h")]
+        done = _run(command, env=os.environ | settings)
+        path.with_suffix(".mesa.s").write_text(done.stderr)
         # The figures name no kernel, so each is given the most of its program.
         registers, spills = (
             max(map(int, re.findall(rf"^{field}: (\d+)", done.stderr, re.MULTILINE)), default=0)
@@ -145,7 +158,8 @@ def _print_private_sizes(path):
     platform = next(each for each in cl.get_platforms() if each.name == "rusticl")
     device = platform.get_devices()[0]
     program = cl.Program(cl.Context([device]), Path(path).read_text())
-    kernels = program.build([*OPTIONS, habits.MESA_GPU], cache_dir=False).all_kernels()
+    options = [*OPTIONS, habits.MESA_GPU, "-DSHUFFLE_KHRONOS", "-DDOT_KHRONOS"]
+    kernels = program.build(options, cache_dir=False).all_kernels()
     about = cl.kernel_work_group_info.PRIVATE_MEM_SIZE
     print(json.dumps({x.function_name: x.get_work_group_info(about, device) for x in kernels}))
 

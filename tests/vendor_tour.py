@@ -28,6 +28,7 @@ GPU = {
     "max_group_size": 256,
     "local_memory": 32 * 1024,
     "ptx_capability": 0,
+    "dots_bytes": True,
     "wide_index_from": 2**30,
 }
 # The families in which programs spend their time.

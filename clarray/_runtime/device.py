@@ -53,6 +53,11 @@ class Device:
         """Whether float64 and complex128 arrays can live on the device."""
         return self._traits.has_float64
 
+    @property
+    def has_subnormals(self) -> bool:
+        """Whether float32 arithmetic keeps numbers below 1.2e-38, or takes them for zero."""
+        return self._traits.has_subnormals
+
     def __repr__(self) -> str:
         return f"<Device {self.name!r} ({self.kind}, {self.driver})>"
 

@@ -1,17 +1,19 @@
 """Building programs, and keeping them in memory and across processes."""
 
 import contextlib
+import functools
 import os
+import warnings
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyopencl as cl
 
 from clarray._pickles import pickled
 from clarray._runtime import disk_cache
-from clarray._runtime.drivers import hopper, pocl_cache
+from clarray._runtime.drivers import extensions, habits, hopper, pocl_cache
 from clarray._runtime.drivers.cache_folders import make_kernel
 from clarray._runtime.drivers.discovery import is_pocl
-from clarray._runtime.drivers.habits import compiler_option
 from clarray._runtime.drivers.host_process import signal_handlers_kept
 from clarray._runtime.drivers.pocl_cpu import target_cpu
 from clarray._runtime.exiting import driver_lock
@@ -33,6 +35,12 @@ class CacheInfo(NamedTuple):
     """Programs now held in memory."""
 
 
+@functools.cache
+def header(name: str) -> str:
+    """Return a file of `drivers` that goes before the programs of some devices."""
+    return (Path(habits.__file__).parent / name).read_text(encoding="utf-8")
+
+
 class Programs:
     """The built programs of one device, looked up by source text and options."""
 
@@ -43,9 +51,11 @@ class Programs:
         self._programs: dict[tuple[str, str], Any] = {}
         self._kernels: dict[tuple[str, str, str], cl.Kernel] = {}
         self._disowned: set[tuple[str, str]] = set()
-        self._options = f"-w -cl-std=CL1.2 {compiler_option(device)}".strip()
-        if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        self._options = f"-w -cl-std=CL1.2 {habits.compiler_option(device)}".strip()
+        if habits.can_round_division(device):
             self._options += " -cl-fp32-correctly-rounded-divide-sqrt"
+        self._prelude = header("rounding.h") if habits.divides_roughly(device) else ""
+        self._extensions: dict[extensions.Extension, str] = {}
         self._builds = 0
         self.hits = 0
 
@@ -62,8 +72,7 @@ class Programs:
         with self._lock:
             try:
                 if (source, options) not in self._programs:
-                    program = self._obtain(source, f"{self._options} {options}")
-                    self._programs[source, options] = program
+                    self._programs[source, options] = self._obtain_or_twin(source, options)
                     self._builds += 1
                 kernel = make_kernel(self._programs[source, options], name)
             except cl.Error as error:
@@ -78,7 +87,7 @@ class Programs:
         """Tell whether this process or an earlier one has built the program `source`."""
         if (source, options) in self._programs:
             return (source, options) not in self._disowned
-        return disk_cache.has(self._key(source, f"{self._options} {options}"))
+        return disk_cache.has(self._key(*self._completed(source, options)))
 
     def group_limit(self, kernel: cl.Kernel) -> int:
         """Return the largest work-group that the driver allows `kernel`."""
@@ -87,7 +96,47 @@ class Programs:
     def disown(self, source: str, options: str) -> None:
         """Have `has` deny a program that could not be launched, so that no one counts on it."""
         self._disowned.add((source, options))
-        disk_cache.remove(self._key(source, f"{self._options} {options}"))
+        disk_cache.remove(self._key(*self._completed(source, options)))
+
+    def option_for(self, extension: extensions.Extension) -> str:
+        """Return the option that gives kernels `extension`, or "" if it does not work here."""
+
+        def build(trial: str) -> Any:
+            return self._obtain(header("extensions.h") + trial, f"{self._options} {option}")
+
+        with self._lock:
+            if extension not in self._extensions:
+                option = extensions.offered(extension, self._device)
+                works = option and extensions.passes_trial(extension, self._context, build)
+                self._extensions[extension] = option if works else ""
+            return self._extensions[extension]
+
+    def _completed(self, source: str, options: str) -> tuple[str, str]:
+        """Return the source and the options that the driver is given for a program."""
+        used = (each for each in extensions.ALL if each.macro in source)
+        if chosen := " ".join(filter(None, map(self.option_for, used))):
+            source, options = header("extensions.h") + source, f"{options} {chosen}"
+        return self._prelude + source, f"{self._options} {options}"
+
+    def _obtain_or_twin(self, source: str, options: str) -> Any:
+        """Obtain a program, without its vendor's instructions if the driver refuses those."""
+        completed = self._completed(source, options)
+        try:
+            return self._obtain(*completed)
+        except RuntimeError as error:
+            if completed[0] == self._prelude + source and "_shuffles 1" not in source:
+                raise
+            # A build error ends with the compiler's own words.
+            reason = str(error).strip().rpartition("\n")[2]
+        options = f"{self._options} {options} {extensions.PORTABLE}"
+        twin = self._obtain(self._prelude + source, options)
+        warnings.warn(
+            f"{self._device.name} could not build a kernel with its own instructions, so a "
+            f"portable one is used: {reason}",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+        return twin
 
     def _forget_oldest(self) -> None:
         """Drop a program. The driver keeps it for as long as a launch in flight needs it."""

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import pyopencl as cl
 
-from clarray._runtime.drivers.habits import is_nvidias_own, suits_cpu_loops
+from clarray._runtime.drivers import extensions
+from clarray._runtime.drivers.habits import is_nvidias_own, suits_cpu_loops, vendor_of
 from clarray._runtime.drivers.pocl_cpu import usable_vnni
 from clarray._runtime.launch import Launch
 
@@ -39,6 +40,10 @@ class Traits(NamedTuple):
     multiplies_pairs: bool = False
     # Whether one does so for four bytes, and in which encoding: "avx512", "avx", or "" for none.
     vnni: str = ""
+    # Whether a GPU's driver offers the like, as DOT_OF_BYTES.
+    dots_bytes: bool = False
+    # Whether float32 arithmetic keeps subnormal numbers, and does not take them for zero.
+    has_subnormals: bool = True
     # Where kernels may have limits of their own, what builds one and returns its largest group.
     group_limit: Callable[[Launch], int] | None = None
     # While the tuner tries a tiling: its kind of kernel, and its fields.
@@ -61,11 +66,11 @@ def read_traits(device: cl.Device) -> Traits:
     group_limit = min(device.max_work_group_size, device.max_work_item_sizes[0], _wanted_limit())
     return Traits(
         name=device.name.strip(),
-        vendor="nvidia" if takes_ptx else device.vendor.strip().lower(),
+        vendor=vendor_of(device),
         driver=f"{device.platform.name} {device.driver_version}",
         is_cpu=is_cpu,
         has_float64="cl_khr_fp64" in device.extensions,
-        compute_units=device.max_compute_units,
+        compute_units=max(device.max_compute_units, 1),
         vector_bytes=max(32, 4 * device.native_vector_width_float) if is_cpu else 16,
         max_group_size=1 << (group_limit.bit_length() - 1),
         local_memory=device.local_mem_size,
@@ -74,6 +79,8 @@ def read_traits(device: cl.Device) -> Traits:
         wide_index_from=0 if is_cpu else 2**30,
         multiplies_pairs=is_cpu and is_x86 and device.native_vector_width_int >= 8,
         vnni=usable_vnni(device),
+        dots_bytes=bool(extensions.offered(extensions.DOT, device)),
+        has_subnormals=bool(device.single_fp_config & cl.device_fp_config.DENORM),
     )
 
 

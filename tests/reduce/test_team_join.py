@@ -1,4 +1,4 @@
-"""The join over a team is one tree, by warp shuffles or through local memory."""
+"""The join over a team is one tree, by shuffles in warps or sub-groups, or through local memory."""
 
 import re
 
@@ -31,31 +31,37 @@ kernel void joins(global uint *values, global uint *words, const Params p)
 SHUFFLE = """
     words[get_local_id(0)] = word;
     barrier(CLK_GLOBAL_MEM_FENCE);
-    other = words[(get_local_id(0) & ~31) + place];
+    other = words[(get_local_id(0) & -WIDTH) + (place & (WIDTH - 1))];
     barrier(CLK_GLOBAL_MEM_FENCE);
 """
 
 
-def program(traits, shuffles):
+def program(traits, shuffles, sub_group):
     source = Source()
-    source.define(GROUP=GROUP)
+    source.define(GROUP=GROUP, WIDTH=sub_group or 32)
+    if sub_group:
+        source.add("#undef SUB_GROUP_SIZE\n#undef SUB_GROUP_SHUFFLE")
+        source.define(SUB_GROUP_SIZE=sub_group, SUB_GROUP_SHUFFLE=1)
     # Neither commutative nor associative, so any other order shows.
     combined, context = "3 * a + 7 * b.yx", "global uint *words"
     declare_join(source, "join", "uint2", combined, shuffles=shuffles, context=context)
     source.add(KERNEL)
     text = source.text()
-    if shuffles and not traits.ptx_capability:
-        text = re.sub(r"asm volatile.*", SHUFFLE, text).replace("uint words[", "uint each[")
-        text = text.replace("moved.words", "moved.each")
+    if sub_group or (shuffles and not traits.ptx_capability):
+        text = re.sub(r"asm volatile.*|other = SUB_GROUP.*", SHUFFLE, text)
+        text = text.replace("uint words[", "uint each[").replace("moved.words", "moved.each")
         text = text.replace("int place)", f"int place, {context})")
         text = re.sub(r"(join_shuffle\(mine, [^)]*)", r"\1, words", text)
     return text
 
 
-@pytest.mark.parametrize(("shuffles", "across"), [(False, False), (False, True), (True, False)])
-def test_every_member_gets_the_balanced_tree(shuffles, across):
+@pytest.mark.parametrize(
+    ("shuffles", "across", "sub_group"),
+    [(False, False, 0), (False, True, 0), (True, False, 0), (False, False, 8), (False, False, 128)],
+)
+def test_every_member_gets_the_balanced_tree(shuffles, across, sub_group):
     device = xp.default_device()
-    source, host = program(device._traits, shuffles), random((GROUP, 2), "uint32")
+    source, host = program(device._traits, shuffles, sub_group), random((GROUP, 2), "uint32")
     for team in (2**power for power in range(GROUP.bit_length())):
         spacing = GROUP // team if across else 1
         tree = members = host.reshape(-1, team, spacing, 2)

@@ -17,7 +17,7 @@ from clarray._types.layout import Axes, to_axes, to_axis, to_real
 from clarray._types.records import record_of
 
 _SLOPE = ScalarOp(
-    "slope", ("x", "y", "run"), real="(x - y) / run", complex="complex_divide(x - y, run)"
+    "slope", ("x", "y", "run"), real="DIVIDED(x - y, run)", complex="complex_divide(x - y, run)"
 )
 
 

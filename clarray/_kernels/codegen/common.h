@@ -25,6 +25,10 @@
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 // For a numerator that is not negative; unsigned division is the quicker.
 #define QUOTIENT(a, b) ((index_t)((count_t)(a) / (count_t)(b)))
+// A quotient of reals that users see. Where `/` is not correctly rounded, rounding.h defines it.
+#ifndef DIVIDED
+#define DIVIDED(x, y) ((x) / (y))
+#endif
 // A CPU's own prefetcher stops at each page. Asking for an address that does not exist is harmless,
 // and so is reading on to the end of a page.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))

@@ -95,7 +95,7 @@ ACCUMULATE = replace(
     real="real_accumulate(x, y, z)",
     complex="complex_accumulate(x, y, z)",
 )
-DIVIDE = ScalarOp("divide", XY, np.divide, real="x / y", complex="complex_divide(x, y)")
+DIVIDE = ScalarOp("divide", XY, np.divide, real="DIVIDED(x, y)", complex="complex_divide(x, y)")
 FLOOR_DIVIDE = ScalarOp(
     "floor_divide",
     XY,
@@ -173,7 +173,7 @@ RECIPROCAL = ScalarOp(
     np.reciprocal,
     integer="(x == (T)1) | (x == (T)-1) ? x : (T)0",
     unsigned="x == (T)1 ? x : (T)0",
-    real="1.0 / x",
+    real="DIVIDED((T)1.0, x)",
     complex="complex_divide((T)(1.0, 0.0), x)",
 )
 SIGN = ScalarOp(
@@ -199,16 +199,16 @@ ROUND = ScalarOp("round", X, boolean="x", integer="x", generic="rint(x)")
 ROUND_FRACTION = ScalarOp(
     "round_fraction",
     XY,
-    real="rint(x * y) / y",
-    half="rint(round_to_{dtype}(x * y)) / y",
-    complex="rint(x * y.x) / y.x",
+    real="DIVIDED(rint(x * y), y)",
+    half="DIVIDED(rint(round_to_{dtype}(x * y)), y)",
+    complex="DIVIDED(rint(x * y.x), y.xx)",
 )
 ROUND_WHOLE = ScalarOp(
     "round_whole",
     XY,
-    real="rint(x / y) * y",
-    half="rint(round_to_{dtype}(x / y)) * y",
-    complex="rint(x / y.x) * y.x",
+    real="rint(DIVIDED(x, y)) * y",
+    half="rint(round_to_{dtype}(DIVIDED(x, y))) * y",
+    complex="rint(DIVIDED(x, y.xx)) * y.x",
 )
 
 SQRT = ScalarOp("sqrt", X, np.sqrt, real="sqrt(x)", complex="complex_sqrt(x)")

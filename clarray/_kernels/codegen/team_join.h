@@ -3,7 +3,12 @@
 // Values are combined as a balanced tree: member 0 with 1 and 2 with 3, then those pairs, and so on,
 // always with the earlier members on the left. So the bits depend on the team's size alone.
 
+// Whether it uses NVIDIA's warps. Other GPUs' sub-groups take the first levels of the portable tree.
+#ifdef PORTABLE
+#define NAME_shuffles 0
+#else
 #define NAME_shuffles SHUFFLES
+#endif
 // How many values the local array that it is given must hold.
 #define NAME_room (NAME_shuffles ? GROUP / 32 : GROUP)
 
@@ -12,9 +17,9 @@ INLINE VALUE NAME_pair(VALUE a, VALUE b PARAMETER)
     return COMBINED;
 }
 
-#if NAME_shuffles
+#if NAME_shuffles || defined(SUB_GROUP_SHUFFLE)
 
-// The value of the work-item at `place` in this warp.
+// The value of the work-item at `place` in this warp, or in this sub-group with that local id.
 INLINE VALUE NAME_shuffle(VALUE mine, int place)
 {
     union { uint words[(sizeof(VALUE) + 3) / 4]; VALUE value; } moved = {{0}};
@@ -23,7 +28,11 @@ INLINE VALUE NAME_shuffle(VALUE mine, int place)
     for (int index = 0; index < (int)(sizeof(VALUE) + 3) / 4; index++) {
         const uint word = moved.words[index];
         uint other;
+#if NAME_shuffles
         asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(word), "r"(place));
+#else
+        other = SUB_GROUP_SHUFFLE(word, place);
+#endif
         moved.words[index] = other;
     }
     return moved.value;
@@ -38,7 +47,8 @@ INLINE VALUE NAME_in_warp(VALUE mine, int place, int count PARAMETER)
     return mine;
 }
 
-#else
+#endif
+#if !NAME_shuffles
 
 // The tree over the first `count` values, four at most, that lie `step` apart.
 INLINE VALUE NAME_of_four(local const VALUE *values, int step, int count PARAMETER)
@@ -72,10 +82,19 @@ INLINE VALUE NAME(VALUE mine, local VALUE *shared, int member, int team, int spa
     }
     return NAME_shuffle(mine, place & -team);
 #else
-    shared[item] = mine;
-    barrier(CLK_LOCAL_MEM_FENCE);
     int reach = 1;
     int count = team;
+#ifdef SUB_GROUP_SHUFFLE
+    if (spacing == 1) {
+        reach = LESSER(team, SUB_GROUP_SIZE);
+        mine = NAME_in_warp(mine, item, reach ARGUMENT);
+        if (reach == team)
+            return NAME_shuffle(mine, item - member);
+        count = team / SUB_GROUP_SIZE;
+    }
+#endif
+    shared[item] = mine;
+    barrier(CLK_LOCAL_MEM_FENCE);
     ROLLED
     for (; count > 4; count /= 4) {
         if ((member & (4 * reach - 1)) == 0)

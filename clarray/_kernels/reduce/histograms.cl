@@ -201,7 +201,7 @@ INLINE Value height_at(
 {
     if (value == edges[bin] || bin == next)
         return heights[bin];
-    const Value slope = (heights[next] - heights[bin]) / (edges[next] - edges[bin]);
+    const Value slope = DIVIDED(heights[next] - heights[bin], edges[next] - edges[bin]);
     Value height = slope * (value - edges[bin]) + heights[bin];
     // An infinite height gives NaN from one side only, unless both are the same.
     if (height != height)

@@ -108,6 +108,8 @@ def _find_problem(device: cl.Device) -> str | None:
         return "its driver reports it as unavailable"
     if not device.compiler_available:
         return "its driver has no OpenCL C compiler"
+    if device.profile == "EMBEDDED_PROFILE" and "cles_khr_int64" not in device.extensions:
+        return "it has no 64-bit integers, which clarray's indices and offsets are"
     if is_bundled_pocl(device) and (problem := find_linker_problem()):
         return (
             f"PoCL links each kernel with the system's linker, but {problem}. Either install gcc "

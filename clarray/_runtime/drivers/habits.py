@@ -10,17 +10,43 @@ from clarray._runtime.drivers.discovery import is_pocl
 INTEL_GPU = "-DINTEL_GPU"
 MESA = "-DMESA"
 MESA_GPU = "-DMESA -DMESA_GPU"
+# Where `fma` is a library's routine, and no instruction.
+SLOW_FMA = "-DSLOW_FMA"
 
+_AMD = 0x1002
 _INTEL = 0x8086
 _NVIDIA = 0x10DE
+_QUALCOMM = 0x5143
+_VENDORS = {_AMD: "amd", _INTEL: "intel", _QUALCOMM: "qualcomm"}
 
 
 def compiler_option(device: cl.Device) -> str:
-    """Return the option that names the compiler of `device`, if kernels need to know it."""
+    """Return the options that name the compiler of `device`, if kernels need to know it."""
     if is_rusticl(device):
-        # llvmpipe makes true calls of functions that it is not told to inline, and crashes in some.
-        return MESA if device.name.startswith("llvmpipe") else MESA_GPU
+        if device.name.startswith("llvmpipe"):
+            # It makes true calls of functions that it is not told to inline, and crashes in some.
+            return f"{MESA} {SLOW_FMA}"
+        return f"{MESA_GPU} {SLOW_FMA}" if device.vendor_id == _QUALCOMM else MESA_GPU
+    if device.vendor_id == _QUALCOMM and not device.single_fp_config & cl.device_fp_config.FMA:
+        return SLOW_FMA
     return INTEL_GPU if device.vendor_id == _INTEL and device.type & cl.device_type.GPU else ""
+
+
+def vendor_of(device: cl.Device) -> str:
+    """Return the name that the vendor has in tuning.json, whichever driver it is."""
+    if is_nvidias_own(device):
+        return "nvidia"
+    return _VENDORS.get(device.vendor_id) or device.vendor.strip().lower()
+
+
+def can_round_division(device: cl.Device) -> bool:
+    """Tell whether the driver has an option for correctly rounded division and square roots."""
+    return bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
+
+
+def divides_roughly(device: cl.Device) -> bool:
+    """Tell whether kernels need rounding.h. A CPU's own instructions round correctly."""
+    return not (can_round_division(device) or suits_cpu_loops(device))
 
 
 def is_rusticl(device: cl.Device) -> bool:
@@ -58,3 +84,8 @@ def limits_kernels(device: cl.Device) -> bool:
 def is_nvidias_own(device: cl.Device) -> bool:
     """Tell whether NVIDIA's driver, and not Mesa, drives `device`."""
     return device.vendor_id == _NVIDIA and "cl_nv_device_attribute_query" in device.extensions
+
+
+def is_amds_own(device: cl.Device) -> bool:
+    """Tell whether `device` is a GPU that AMD's driver, and not Mesa, drives."""
+    return device.vendor_id == _AMD and "cl_amd_device_attribute_query" in device.extensions

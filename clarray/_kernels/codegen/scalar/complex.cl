@@ -15,6 +15,8 @@ T complex_accumulate(T x, T y, T z)
         const T partial = x.xx * y + z;
         return x.yy * turned + partial;
     }
+#elif defined(SLOW_FMA)
+    return x.yy * turned + (x.xx * y + z);
 #else
     return fma(x.yy, turned, fma(x.xx, y, z));
 #endif
@@ -50,9 +52,9 @@ T complex_divide(T x, T y)
     const int turned = fabs(y.x) < fabs(y.y);
     const T above = (turned ? (T)(x.y, -x.x) : x) * x_scale;
     const T below = (turned ? (T)(y.y, -y.x) : y) * y_scale;
-    const PART ratio = below.y / below.x;
+    const PART ratio = DIVIDED(below.y, below.x);
     const T product = (T)(above.x + above.y * ratio, above.y - above.x * ratio);
-    return product / (below.x + below.y * ratio) * (y_scale / x_scale);
+    return DIVIDED(product, (T)(below.x + below.y * ratio)) * DIVIDED(y_scale, x_scale);
 }
 
 T complex_sign(T x)
@@ -64,7 +66,7 @@ T complex_sign(T x)
     if (any(isinf(x)))
         return isinf(x) ? copysign((T)1.0, x) : (T)0.0;
     const T scaled = x * safe_scale(x);
-    return scaled / complex_modulus(scaled);
+    return DIVIDED(scaled, (T)(complex_modulus(scaled)));
 }
 
 // The larger part of the root comes from a sum of like signs, and the smaller from the larger.
@@ -77,7 +79,7 @@ T complex_sqrt(T x)
     const PART scale = safe_scale(x);
     const T scaled = fabs(x) * scale;
     const PART larger = sqrt(0.5 * (scaled.x + complex_modulus(scaled))) / sqrt(scale);
-    const PART smaller = fabs(x.y) / (2.0 * larger);
+    const PART smaller = DIVIDED(fabs(x.y), 2.0 * larger);
     return x.x < 0.0 ? (T)(smaller, copysign(larger, x.y)) : (T)(larger, copysign(smaller, x.y));
 }
 

@@ -34,6 +34,8 @@ T real_accumulate(T x, T y, T z)
 #if CPU || HOST_CODE
 #pragma OPENCL FP_CONTRACT ON
     return x * y + z;
+#elif defined(SLOW_FMA)
+    return x * y + z;
 #else
     return fma(x, y, z);
 #endif
@@ -51,11 +53,11 @@ T real_remainder(T x, T y)
 T real_floor_divide(T x, T y)
 {
     const T rest = real_fmod(x, y);
-    const T truncated = (x - rest) / y;
+    const T truncated = DIVIDED(x - rest, y);
     const T quotient = (rest != 0.0) & ((rest < 0.0) != (y < 0.0)) ? truncated - 1.0 : truncated;
     const T floored = floor(quotient);
     const T whole = quotient - floored > 0.5 ? floored + 1.0 : floored;
-    const T plain = x / y;
+    const T plain = DIVIDED(x, y);
     const T signed_whole = quotient == 0.0 ? copysign((T)0.0, plain) : whole;
     return (y == 0.0) | (fabs(x) == INFINITY) | (fabs(y) == INFINITY) ? floor(plain) : signed_whole;
 }
