@@ -187,8 +187,11 @@ def quantized(real):
         steps(a, dtype) @ steps(b, dtype),
         scales,
     )
-    actual = xp.matmul(coded(a, dtype), coded(b, dtype), out_dtype=result, channel_scales=scales)
-    assert_codes(actual, expected, result)
+    device = xp.default_device()
+    for dots_bytes in (False, True):
+        with xp.use_device(device._posing_as(device._traits._replace(dots_bytes=dots_bytes))):
+            x, y = coded(a, dtype), coded(b, dtype)
+            assert_codes(xp.matmul(x, y, out_dtype=result, channel_scales=scales), expected, result)
     for shape, axis in (((3, 37), 1), ((37, 12), 0), ((1, 4503), 1)):
         x = random(shape, "uint8")
         expected = quantized_nn_model.softmax(x, dtype, (axis,))

@@ -17,6 +17,72 @@
         UNROLLED \
         for (int vector = 0; vector < COLUMN_VECTORS; vector++)
 
+#if PACKS_BYTES
+
+#ifndef DOT_OF_BYTES
+INLINE uint dot_of_bytes(uint x, uint y, uint sum)
+{
+    const uint4 products = convert_uint4(as_uchar4(x)) * convert_uint4(as_uchar4(y));
+    return products.s0 + products.s1 + products.s2 + products.s3 + sum;
+}
+#define DOT_OF_BYTES dot_of_bytes
+#endif
+
+// The sums of the lifted bytes in each of a work-item's rows of a, and columns of b.
+typedef struct {
+    uint4 rows[ROW_VECTORS];
+    uint4 columns[COLUMN_VECTORS];
+} Totals;
+
+INLINE uint4 dots(uint x, uint4 y, uint4 sums)
+{
+    return (uint4)(DOT_OF_BYTES(x, y.s0, sums.s0), DOT_OF_BYTES(x, y.s1, sums.s1),
+                   DOT_OF_BYTES(x, y.s2, sums.s2), DOT_OF_BYTES(x, y.s3, sums.s3));
+}
+
+INLINE uint word_at(uint4 words, int lane)
+{
+    return lane == 0 ? words.s0 : lane == 1 ? words.s1 : lane == 2 ? words.s2 : words.s3;
+}
+
+INLINE void multiply_bytes(local const a_slab *a, local const b_slab *b, int down, int across,
+                           acc_lanes sums[ITEM_ROWS][COLUMN_VECTORS], Totals *totals)
+{
+    UNROLLED
+    for (int k = 0; k < TILE_DEPTH / 4; k++) {
+        uint4 factors[ROW_VECTORS];
+        uint4 columns[COLUMN_VECTORS];
+        UNROLLED
+        for (int vector = 0; vector < ROW_VECTORS; vector++) {
+            factors[vector] = a->vectors[k][down + vector * ITEMS_DOWN];
+            totals->rows[vector] = dots(0x01010101u, factors[vector], totals->rows[vector]);
+        }
+        UNROLLED
+        for (int vector = 0; vector < COLUMN_VECTORS; vector++) {
+            columns[vector] = b->vectors[k][across + vector * ITEMS_ACROSS];
+            totals->columns[vector] = dots(0x01010101u, columns[vector], totals->columns[vector]);
+        }
+        FOR_EACH_REGISTER(row, vector) {
+            const uint factor = word_at(factors[row / LANES], row % LANES);
+            sums[row][vector] = AS_SUMS(dots(factor, columns[vector], as_uint4(sums[row][vector])));
+        }
+    }
+}
+
+// Turns sums of (a + a_lift) (b + b_lift) into sums of a b. The padding was lifted too. All wraps.
+INLINE void remove_lifts(const Params *p, index_t depth, acc_lanes sums[ITEM_ROWS][COLUMN_VECTORS],
+                         const Totals *totals)
+{
+    const uint padded = (depth + TILE_DEPTH - 1) / TILE_DEPTH * TILE_DEPTH;
+    FOR_EACH_REGISTER(row, vector) {
+        const uint of_row = word_at(totals->rows[row / LANES], row % LANES) - padded * a_lift(p);
+        const uint4 excess = of_row * b_lift(p) + totals->columns[vector] * a_lift(p);
+        sums[row][vector] = AS_SUMS(as_uint4(sums[row][vector]) - excess);
+    }
+}
+
+#else
+
 INLINE void multiply_slabs(local const a_slab *a, local const b_slab *b, int down, int across,
                            acc_lanes sums[ITEM_ROWS][COLUMN_VECTORS])
 {
@@ -36,6 +102,8 @@ INLINE void multiply_slabs(local const a_slab *a, local const b_slab *b, int dow
         }
     }
 }
+
+#endif
 
 // How far a work-item's registers lie from its first element, and how many lanes of one exist.
 #define ROW_OF(index) (index / LANES * ITEMS_DOWN * a_step + index % LANES * a_spacing)
@@ -110,20 +178,30 @@ kernel void gemm(OPERANDS)
     acc_lanes sums[ITEM_ROWS][COLUMN_VECTORS];
     FOR_EACH_REGISTER(row, vector)
         sums[row][vector] = 0;
+#if PACKS_BYTES
+    Totals totals = {{0}};
+#endif
 
     a_fetch(&a_source, &p, tile.depth, a_carried);
     b_fetch(&b_source, &p, tile.depth, b_carried);
     int stage = 0;
     ROLLED
     for (index_t left = tile.depth; left > 0; left -= TILE_DEPTH) {
-        a_stash(&a_slabs[stage], a_carried);
-        b_stash(&b_slabs[stage], b_carried);
+        a_stash(&a_slabs[stage], &p, a_carried);
+        b_stash(&b_slabs[stage], &p, b_carried);
         barrier(CLK_LOCAL_MEM_FENCE);
         a_fetch(&a_source, &p, left - TILE_DEPTH, a_carried);
         b_fetch(&b_source, &p, left - TILE_DEPTH, b_carried);
+#if PACKS_BYTES
+        multiply_bytes(&a_slabs[stage], &b_slabs[stage], down, across, sums, &totals);
+#else
         multiply_slabs(&a_slabs[stage], &b_slabs[stage], down, across, sums);
+#endif
         stage ^= 1;
     }
+#if PACKS_BYTES
+    remove_lifts(&p, tile.depth, sums, &totals);
+#endif
 
     store_item(&tile, &p, tile.row + down * a_step, tile.column + across * b_step, sums);
 }

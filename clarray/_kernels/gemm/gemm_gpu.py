@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from clarray._kernels.codegen import templates
+from clarray._kernels.codegen import c_types, templates
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.source import Source
@@ -17,6 +17,7 @@ from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Sp
 from clarray._kernels.gemm.tuning import Tiling, tilings
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
+from clarray._types.dtypes import INT32, UINT32
 from clarray._types.layout import Shape, ceil_div, ceil_power_of_two, dense, round_up
 
 LANES = 4
@@ -39,6 +40,8 @@ _PARTS_PER_MEMBER = 8
 _LARGEST_JOIN_TEAM = 16
 # Smaller tiles are not worth a second program, for operands that allow whole vectors.
 _LEAST_WHOLE_TILE_BYTES = 32 << 10
+# A slab of bytes is this deep, so that its barrier and its loads have enough to multiply.
+_BYTE_DEPTH = 16
 
 
 def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
@@ -67,7 +70,17 @@ def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
         return operands.aligned(*(("partials", *axes) if whole and is_large else pixels))
 
     candidates = tilings(traits, "gpu", itemsize)
-    return plan_tiles(traits, problem, candidates, describe, lambda spec: _source(spec, deep))
+    if packs := traits.dots_bytes and lanes == LANES and _has_bytes(problem):
+        candidates = [each._replace(depth=max(each.depth, _BYTE_DEPTH)) for each in candidates]
+    return plan_tiles(
+        traits, problem, candidates, describe, lambda spec: _source(spec, deep, packs)
+    )
+
+
+def _has_bytes(problem: Problem) -> bool:
+    """Tell whether the operands are 8-bit integers, and their sums have 32 bits."""
+    factors = (problem.nest.layouts[name].dtype for name in "ab")
+    return problem.accumulator in (INT32, UINT32) and all(x.itemsize == 1 for x in factors)
 
 
 def plan_tiles(
@@ -177,8 +190,10 @@ def add_loaders(
 
 
 @cached
-def _source(spec: Spec, deep: tuple[bool, bool]) -> str:
+def _source(spec: Spec, deep: tuple[bool, bool], packs_bytes: bool) -> str:
     source = spec.start_source(BAND)
+    if packs_bytes:
+        source.define(PACKS_BYTES=1, AS_SUMS=f"as_{c_types.value_type(spec.accumulator, LANES)}")
     whole = {name: access == "aligned" for name, _, access in spec.operands.inputs}
     source.define(a_spread=not (whole["a"] or spec.convolves), b_spread=not whole["b"])
     source.define(WHOLE_PIXELS=whole["a"])
