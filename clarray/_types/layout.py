@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from clarray._types.dtypes import DType, storage_dtype
+from clarray._types.sizes import Size
 
 Shape: TypeAlias = tuple[int, ...]
 Axes: TypeAlias = int | Sequence[int] | None
@@ -18,7 +19,7 @@ Axes: TypeAlias = int | Sequence[int] | None
 MAX_RANK = 64
 MAX_ALIGNMENT = 16
 _MAX_SIZE = 2**63 - 1
-_INT = frozenset({int})
+_INT = frozenset({int, Size})
 LEAST_PARTLY_ALIGNED_SIZE = 1 << 14
 
 # For the pure functions that every call of an operation repeats.
@@ -99,7 +100,7 @@ class Layout(NamedTuple):
         if distance % MAX_ALIGNMENT:
             # Small views go by two alignments, so that a loop over them repeats its operations.
             is_small = math.prod(shape) < LEAST_PARTLY_ALIGNED_SIZE
-            alignment = 1 if is_small else math.gcd(alignment, distance)
+            alignment = 1 if is_small else math.gcd(alignment, distance % MAX_ALIGNMENT)
         return _new(Layout, (shape, strides, self.dtype if dtype is None else dtype, alignment))
 
     def select(self, axes: Iterable[int]) -> "Layout":
@@ -245,8 +246,8 @@ def to_integers(function: str, what: str, values: Any) -> Shape:
     """Return an integer, or a sequence of them, as a tuple of Python ints."""
     if type(values) is int:
         return (values,)
-    if type(values) is tuple and _INT.issuperset(map(type, values)):
-        return values
+    if type(values) in (tuple, list) and _INT.issuperset(map(type, values)):
+        return tuple(values)
     several = isinstance(values, tuple | Sequence) or getattr(values, "ndim", 0) > 0
     try:
         return tuple(map(operator.index, values if several else (values,)))

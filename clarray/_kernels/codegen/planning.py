@@ -11,12 +11,12 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import ceil_div
 from clarray._types.records import record_of
+from clarray._types.sizes import pack
 
 Params = Mapping[str, int | tuple[int, ...] | list[int]]
 _Function = TypeVar("_Function", bound=Callable[..., object])
 
 _CACHE_ENTRIES = 4096
-_CACHED_CALLS = 1 << 15
 _LARGEST_INDEX = 2**63 - 1
 _MOST_CPU_LANES = 16
 _MOST_GPU_LANES = 8
@@ -30,11 +30,6 @@ _GPU_OVER_CPU_SPEED = 256
 def cached(planner: _Function) -> _Function:
     """Remember the latest results of a pure function of hashable values."""
     return cast(_Function, functools.lru_cache(maxsize=_CACHE_ENTRIES)(planner))
-
-
-def cached_widely(prepare: _Function) -> _Function:
-    """Do as `cached` for whole calls, of which a loop over a triangle makes thousands of shapes."""
-    return cast(_Function, functools.lru_cache(maxsize=_CACHED_CALLS)(prepare))
 
 
 def vector_lanes(
@@ -116,7 +111,7 @@ def launch(
         arrays=tuple(map(bind.get, arrays, arrays) if bind else arrays),
         offsets=_offsets_struct(len(arrays)),
         # The last item pads the struct to the alignment of its offsets.
-        params=struct.pack(f"{len(values)}{'q' if wide else 'i'}0q", *values),
+        params=pack(f"{len(values)}{'q' if wide else 'i'}0q", *values),
         scalars=tuple(scalars),
         work=work if work >= _LEAST_COUNTED_WORK else 0,
         reach=reach,

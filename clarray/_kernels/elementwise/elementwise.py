@@ -84,7 +84,8 @@ def _known_steps(nest: Nest, expression: Expression) -> str:
     With many inputs, a compiler leaves the choice between their strides inside the loop.
     """
     strides = {name: nest.stride(name, 0) for name in nest.layouts if name != "out"}
-    if not (expression.steps and expression.is_plain() and {*strides.values()} <= {0, 1}):
+    has_no_gaps = all(stride in (0, 1) for stride in strides.values())
+    if not (expression.steps and expression.is_plain() and has_no_gaps):
         return ""
     return " ".join(f"EACH({name}, {stride})" for name, stride in strides.items())
 

@@ -11,7 +11,8 @@ from clarray._runtime.traits import LEAST_GROUP_LIMIT, Traits
 from clarray._types.layout import ceil_div, ceil_power_of_two
 
 _MOST_ROWS = 8
-_DEPTHS = range(32, 4097)
+_LEAST_DEPTH = 32
+_MOST_DEPTH = 4096
 # Nothing that is read is shared, so more work goes quicker in tiles.
 _MOST_WORK = 1 << 21
 # The places of the depth that a work-item asks for at once.
@@ -22,7 +23,8 @@ _ONE_ELEMENT = Tiling(bytes=16, rows=1, columns=1, depth=1, item_rows=1, item_co
 def suits_teams(traits: Traits, problem: Problem) -> bool:
     """Tell whether `problem` is one whose tiles would be few, long and mostly empty."""
     shape = problem.plain_shape
-    pays = shape[ROWS] <= _MOST_ROWS and shape[DEPTH] in _DEPTHS and problem.nest.size <= _MOST_WORK
+    is_small = shape[ROWS] <= _MOST_ROWS and problem.nest.size <= _MOST_WORK
+    pays = is_small and _LEAST_DEPTH <= shape[DEPTH] <= _MOST_DEPTH
     return problem.image is None and is_wanted(traits, "teams", pays)
 
 

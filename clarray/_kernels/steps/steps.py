@@ -25,6 +25,7 @@ from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType, value_dtype
 from clarray._types.layout import Layout, ceil_div, memory_order, round_up
 from clarray._types.records import record_of
+from clarray._types.sizes import pack
 
 # How many buffers one launch can reach.
 SLOTS = 24
@@ -232,7 +233,7 @@ def _step(kind: Kind, layouts: Sequence[Layout], results: int, team: int) -> Ste
     if spare < 0:
         return None
     items = team if kind.spec.fold is None else team * results
-    return Step(kind, struct.pack(f"4I{len(row) - 4}i", *row), results, round_up(items, WARP))
+    return Step(kind, pack(f"4I{len(row) - 4}i", *row), results, round_up(items, WARP))
 
 
 def in_order(kinds: frozenset[Kind]) -> list[Kind]:

@@ -5,8 +5,9 @@ from typing import Any
 from clarray._graph.operation import elementwise_operation
 from clarray._graph.trace import Deferred, apply_later
 from clarray._kernels.codegen.expression import variable
-from clarray._kernels.codegen.planning import cached, cached_widely
+from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.quantized import Scalars, convert
+from clarray._ops.core.any_size import cached_for_any_size
 from clarray._ops.core.base import A, Array, check_writeable, may_overlap, same_device
 from clarray._ops.core.promotion import kernel_scalar
 from clarray._ops.core.running import Shortcut
@@ -137,7 +138,7 @@ def _as_bits(layout: Layout) -> Layout:
     return layout._replace(dtype=dtypes.bits_dtype(layout.dtype))
 
 
-@cached_widely
+@cached_for_any_size
 def _prepare_copy(device: Device, x: Layout, out: Layout) -> tuple[Shortcut, tuple[Any, ...]]:
     converts = x.dtype != out.dtype
     origin, target = (x, out) if converts else (_as_bits(x), _as_bits(out))
@@ -149,7 +150,7 @@ def _prepare_copy(device: Device, x: Layout, out: Layout) -> tuple[Shortcut, tup
     return Shortcut(device, operation, out), tuple(scalars[name] for name in operation.scalars)
 
 
-@cached_widely
+@cached_for_any_size
 def _prepare_new_copy(
     device: Device, x: Layout, dtype: DType, in_c_order: bool
 ) -> tuple[Shortcut, tuple[Any, ...]]:
@@ -165,7 +166,7 @@ def _prepare_element(device: Device, dtype: DType) -> Shortcut:
     )
 
 
-@cached_widely
+@cached_for_any_size
 def _prepare_fill(device: Device, out: Layout) -> Shortcut:
     bits = _as_bits(out)
     operation = elementwise_operation(device._traits, variable("x0", bits.dtype), {}, bits, "fill")

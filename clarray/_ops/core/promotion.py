@@ -12,6 +12,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.quantized import QuantizedDType, encode
 from clarray._types.records import record_of
+from clarray._types.sizes import Size, derive
 
 _WEAK_SCALARS: dict[type, Any] = {int: 0, float: 0.0, complex: 0j}
 
@@ -87,6 +88,8 @@ def kernel_scalar(function: str, value: Any, dtype: DType) -> np.generic:
     record = record_of(dtype)
     if issubclass(type(value), Deferred):
         return apply_later(kernel_scalar, function, value, dtype)
+    if type(value) is Size:
+        return derive(kernel_scalar, function, value, dtype)
     if isinstance(dtype, QuantizedDType):
         return dtype.storage.type(encode(function, value, dtype))
     try:

@@ -17,13 +17,14 @@ from clarray._graph.modes import modes as threads_in_modes
 from clarray._graph.operation import Operation
 from clarray._graph.trace import Deferred, Trace, current_trace, deferred_places, filled_in
 from clarray._graph.window import Window, window_of
-from clarray._kernels.codegen.planning import cached_widely
 from clarray._kernels.codegen.scalar_ops import ScalarOp
+from clarray._ops.core.any_size import cached_for_any_size
 from clarray._ops.core.base import Array
 from clarray._ops.core.running import Shortcut
 from clarray._runtime.device import Device
 from clarray._types.layout import Layout
 from clarray._types.quantized import QuantizedDType
+from clarray._types.sizes import Size
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -89,14 +90,15 @@ class _Memo:
         last_use = {loan: at for at, node in enumerate(trace.nodes) for loan in node[1]}
         self.steps = []
         for at, (operation, loans, offsets, scalars) in enumerate(trace.nodes):
-            new = [loan for loan in dict.fromkeys(loans) if loan not in numbers]
+            used = dict.fromkeys(loans)
+            new = [loan for loan in used if loan not in numbers]
             numbers.update((loan, len(numbers)) for loan in new)
-            ended = (x for x in {*loans} if last_use[x] == at and numbers[x] > numbers[home])
+            ended = (x for x in used if last_use[x] == at and numbers[x] > numbers[home])
             step = _Step(
                 operation,
                 tuple(numbers[loan] for loan in loans),
                 tuple(offsets) if any(offsets) else None,
-                scalars,
+                [None if type(each) is Deferred else each for each in scalars],
                 deferred_places(scalars),
                 tuple((numbers[loan], loan.block.size) for loan in new),
                 tuple(numbers[loan] for loan in ended),
@@ -181,7 +183,7 @@ def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments,
     outlives it from `table`.
     """
     run: Callable[..., Any] = operation
-    traced = cached_widely(functools.partial(_trace, operation))
+    traced = cached_for_any_size(functools.partial(_trace, operation))
 
     @functools.wraps(operation)
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -215,7 +217,7 @@ def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments,
 
 def table(find: Callable[..., Array], device: Device, *arguments: Any) -> Array:
     """Return the cached table `find(device, *arguments)`, to be an operand of a plan."""
-    found = _find_table(find, device, *arguments)
+    found = _find_table(find, device, *(x.pinned() if type(x) is Size else x for x in arguments))
     trace = current_trace()
     if not isinstance(trace, _Trace):
         return found

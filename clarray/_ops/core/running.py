@@ -10,6 +10,7 @@ from clarray._ops.core.base import A
 from clarray._runtime.device import Device
 from clarray._runtime.launch import Plan
 from clarray._types.layout import Layout
+from clarray._types.sizes import derive
 
 _new = object.__new__
 
@@ -60,7 +61,7 @@ class Shortcut:
         self.layout = layout
         self.nbytes = layout.size * layout.dtype.itemsize
         self.window = window_of(device)
-        self.allocate = self.window.pool.lender(self.nbytes)
+        self.allocate = derive(self.window.pool.lender, self.nbytes)
         self.submit = self.window.submit
 
     def result(self, cls: type[A]) -> A:

@@ -11,10 +11,11 @@ from clarray._graph.operation import Operation, elementwise_operation
 from clarray._graph.trace import Deferred
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
-from clarray._kernels.codegen.planning import cached, cached_widely
+from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.quantized import Scalars
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import copying, host, masks_and_labels
+from clarray._ops.core.any_size import cached_for_any_size
 from clarray._ops.core.base import A, Array, check_writeable, same_device
 from clarray._ops.core.promotion import kernel_scalar, loop_dtypes, requested_dtype
 from clarray._ops.core.running import Shortcut, submit
@@ -271,7 +272,7 @@ def _beyond_every_integer(operand: Any) -> Any:
     return np.float32(math.inf if operand > 0 else -math.inf) if type(operand) is int else operand
 
 
-@cached_widely
+@cached_for_any_size
 def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) -> _Call | None:
     """Return None if a dtype is quantized, since the values of scalars then matter."""
     layouts = [kind for kind in kinds if type(kind) is Layout]

@@ -14,9 +14,10 @@ from clarray._graph.operation import Operation, elementwise_operation
 from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, variable
-from clarray._kernels.codegen.planning import cached, cached_widely
+from clarray._kernels.codegen.planning import cached
 from clarray._kernels.indexing.visit import Pair, plan_award, plan_claim, plan_few, plan_move
 from clarray._ops.core import bounds, copying
+from clarray._ops.core.any_size import cached_for_any_size
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import kernel_scalar
 from clarray._ops.core.running import Shortcut
@@ -215,7 +216,7 @@ def _checked(view: Array, arrays: Sequence[Array], places: _Places) -> tuple[Any
     return loans, offsets
 
 
-@cached_widely
+@cached_for_any_size
 def _prepare_fill(device: Device, x: Layout, mask: Layout) -> Shortcut:
     bits = x._replace(dtype=dtypes.bits_dtype(x.dtype))
     condition, new, old = map(variable, ("x0", "x1", "x2"), (mask.dtype, bits.dtype, bits.dtype))
@@ -224,7 +225,7 @@ def _prepare_fill(device: Device, x: Layout, mask: Layout) -> Shortcut:
     return Shortcut(device, elementwise_operation(device._traits, choice, inputs, bits, "where"), x)
 
 
-@cached_widely
+@cached_for_any_size
 def _prepare_move(
     device: Device, view: Layout, places: _Places, values: Layout | None, *arrays: Layout
 ) -> _Move | None:

@@ -38,6 +38,8 @@ from clarray._types.records import record_of
 _Named: TypeAlias = dict[str, Any]
 _Bounds: TypeAlias = tuple[float, float]
 
+_SHAPES = "x of shape {} and w of shape {} in layout {}"
+
 
 class _Arithmetic(NamedTuple):
     """What the kernels compute, apart from where the windows lie."""
@@ -77,9 +79,9 @@ def _conv(
     x, w, *rest = as_arrays(function, cls, x, w, *given.values())
     vectors = dict(zip(given, rest, strict=True))
     channels_first = geometry.is_channels_first(function, layout, rank)
-    described = f"x of shape {x.shape} and w of shape {w.shape} in layout {layout}"
+    describe = functools.partial(_SHAPES.format, x.shape, w.shape, layout)
     if x.ndim != rank + 2 or w.ndim != rank + 2:
-        raise ValueError(f"{function}: x and w need {rank + 2} axes each, not {described}")
+        raise ValueError(f"{function}: x and w need {rank + 2} axes each, not {describe()}")
     if channels_first:
         x, w = geometry.channels_to_last(x), views.permute(w, (*range(2, w.ndim), 1, 0))
     groups = to_integer(function, "groups", groups)
@@ -87,7 +89,7 @@ def _conv(
     if groups < 1 or x.shape[-1] != groups * w.shape[-2] or filters % groups:
         raise ValueError(
             f"{function}: with groups={groups}, x needs that many times the input channels of w, "
-            f"and w a multiple of that many filters; they are {described}"
+            f"and w a multiple of that many filters; they are {describe()}"
         )
     for name, vector in vectors.items():
         if vector.shape != (filters,):

@@ -1,0 +1,201 @@
+"""Planning once for a family of calls that differ only in sizes, as those on a growing cache do.
+
+When a planner keeps being given new sizes, it is run on `Size`s. Its tape, followed by lines that
+build its result, becomes a function that gives the very same result for other sizes, ten times
+sooner. Sizes that fail that function's guards are planned as usual, and may get one of their own.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from types import MethodType
+from typing import Any, TypeVar, cast
+
+from clarray._types.layout import Layout
+from clarray._types.sizes import Size, Tape
+
+_Planner = TypeVar("_Planner", bound=Callable[..., Any])
+
+# Writing a function takes about as long as planning so many times.
+_LEAST_PLANNED = 8
+_MOST_FUNCTIONS = 24
+_MOST_FAMILIES = 1024
+# A loop over a triangle makes thousands of shapes.
+_MOST_RESULTS = 1 << 15
+
+
+class _Family:
+    """The calls whose arguments are equal but for the sizes and strides of their layouts."""
+
+    def __init__(self) -> None:
+        self.functions: list[Callable[..., Any]] = []
+        # The numbers of the first call, and the places at which others have differed.
+        self.first: Sequence[int] = ()
+        self.varying: set[int] = set()
+        # The calls that were planned, and served by a function, since the last one was written.
+        self.planned = self.served = 0
+        self.patience = _LEAST_PLANNED
+
+    def is_due(self, numbers: Sequence[int]) -> bool:
+        """Count a call that was planned, and tell whether to write a function for its like."""
+        self.first = self.first or numbers
+        self.varying.update(at for at, each in enumerate(numbers) if each != self.first[at])
+        self.planned += 1
+        if self.planned < self.patience:
+            return False
+        # Where functions do not pay, as for shapes at random, they become ever rarer.
+        self.patience = _LEAST_PLANNED if self.served >= _LEAST_PLANNED else 2 * self.patience
+        self.planned = self.served = 0
+        return True
+
+
+def cached_for_any_size(planner: _Planner) -> _Planner:
+    """Cache a pure function of layouts and other hashable values, and be quick for new sizes."""
+    family_of = functools.lru_cache(maxsize=_MOST_FAMILIES)(lambda *outline: _Family())
+
+    @functools.lru_cache(maxsize=_MOST_RESULTS)
+    @functools.wraps(planner)
+    def plan(*arguments: Any) -> Any:
+        numbers: list[int] = []
+        outline = [*arguments]
+        for at, each in enumerate(arguments):
+            if type(each) is Layout:
+                numbers += each.shape + each.strides
+                outline[at] = (len(each.shape), each.dtype, each.alignment)
+        # Within a traced planner, the outer tape must see all.
+        if Size in map(type, numbers):
+            return planner(*arguments)
+        family = family_of(*outline)
+        for function in family.functions:
+            if (result := function(*numbers)) is not None:
+                family.served += 1
+                return result
+        result = planner(*arguments)
+        is_due = result is not None and family.is_due(numbers)
+        if is_due and (written := _write_function(planner, arguments, family.varying, result)):
+            family.functions = [written, *family.functions[: _MOST_FUNCTIONS - 1]]
+        return result
+
+    return cast(_Planner, plan)
+
+
+def _write_function(
+    planner: Callable[..., Any], arguments: Sequence[Any], varying: set[int], expected: Any
+) -> Callable[..., Any] | None:
+    """Return what gives the planner's result from the numbers of its layouts, if it can be traced.
+
+    `expected` is its result for these very `arguments`.
+    """
+    tape = Tape()
+    parameters: list[str] = []
+    sizes: dict[int, Size] = {}
+
+    def traced(number: int) -> Any:
+        size = Size(tape, f"number{len(parameters)}", number)
+        # Numbers that are equal now, such as the depths of two factors, must stay so.
+        stands_for = sizes.setdefault(number, size) if len(parameters) in varying else number
+        parameters.append(size.name)
+        if stands_for is not size:
+            tape.guard(f"{size.name} == {tape.name(stands_for)}", True)
+        return stands_for
+
+    given = [
+        Layout((*map(traced, x.shape),), (*map(traced, x.strides),), x.dtype, x.alignment)
+        if type(x) is Layout
+        else x
+        for x in arguments
+    ]
+    try:
+        result = _Builder(tape).text(planner(*given), expected)
+    except (TypeError, AttributeError, RecursionError, _UnlikeError):
+        # It does something with a size that only an int can do, or its result cannot be built.
+        return None
+    return tape.to_function(parameters, result or tape.name(expected))
+
+
+class _UnlikeError(Exception):
+    """The traced result is not the expected one, or holds sizes where they cannot be replaced."""
+
+
+class _Builder:
+    """Writes the lines that build a traced result, while checking it against the expected one."""
+
+    def __init__(self, tape: Tape) -> None:
+        self._tape = tape
+        # By identity, so that what the result holds twice is built once.
+        self._built: dict[int, tuple[Any, str | None]] = {}
+
+    def text(self, traced: Any, expected: Any) -> str | None:
+        """Return the name of what is built, or None if `expected` serves for any sizes."""
+        if traced is expected:
+            return None
+        if type(traced) is Size:
+            if not callable(expected) and traced.value != expected:
+                raise _UnlikeError
+            return traced.name
+        if id(traced) not in self._built:
+            expression = self._expression(traced, expected)
+            name = expression and self._tape.assign(expression, None).name
+            self._built[id(traced)] = traced, name
+        return self._built[id(traced)][1]
+
+    def _expression(self, traced: Any, expected: Any) -> str | None:
+        kind, name = type(traced), self._tape.name
+        if kind is not type(expected):
+            raise _UnlikeError
+        if isinstance(traced, tuple | list):
+            items = self._items(traced, expected)
+            if items and kind not in (tuple, list):
+                return f"{name(tuple.__new__)}({name(kind)}, ({items}))"
+            return items and (f"({items})" if kind is tuple else f"[{items}]")
+        if kind is dict:
+            self._require_same([*traced], [*expected])
+            items = self._items([*traced.values()], [*expected.values()], [*map(name, expected)])
+            return items and f"{{{items}}}"
+        if kind is functools.partial:
+            self._require_same([traced.keywords], [expected.keywords])
+            items = self._items(*([x.func, *x.args] for x in (traced, expected)))
+            return items and f"{name(kind)}({items}**{name(expected.keywords)})"
+        if dataclasses.is_dataclass(traced):
+            fields = [field.name for field in dataclasses.fields(traced) if field.init]
+            items = self._items(
+                *([getattr(x, each) for each in fields] for x in (traced, expected))
+            )
+            return items and f"{name(kind)}({items})"
+        if kind is MethodType:
+            items = self._items(*([x.__func__, x.__self__] for x in (traced, expected)))
+            return items and f"{name(kind)}({items})"
+        if kind.__module__.startswith("clarray.") and kind.__eq__ is object.__eq__:
+            return self._instance(traced, expected)
+        if traced != expected:
+            raise _UnlikeError
+        return None
+
+    def _instance(self, traced: Any, expected: Any) -> str | None:
+        slots = (x for kind in type(traced).__mro__ for x in getattr(kind, "__slots__", ()))
+        values = {
+            each: getattr(expected, each) for each in (*slots, *getattr(traced, "__dict__", ()))
+        }
+        texts = {each: self.text(getattr(traced, each), value) for each, value in values.items()}
+        if not any(texts.values()):
+            return None
+        name, lines = self._tape.name, self._tape.lines
+        made = f"instance{len(lines)}"
+        lines.append(f"{made} = {name(object.__new__)}({name(type(traced))})")
+        lines += (f"{made}.{each} = {text or name(values[each])}" for each, text in texts.items())
+        return made
+
+    def _items(
+        self, traced: Sequence[Any], expected: Sequence[Any], keys: Sequence[str] = ()
+    ) -> str | None:
+        if len(traced) != len(expected):
+            raise _UnlikeError
+        texts = [*map(self.text, traced, expected)]
+        if not any(texts):
+            return None
+        items = [text or self._tape.name(each) for text, each in zip(texts, expected, strict=True)]
+        return ", ".join(map("{}: {}".format, keys, items) if keys else items) + ","
+
+    def _require_same(self, traced: list[Any], expected: list[Any]) -> None:
+        if self._items(traced, expected):
+            raise _UnlikeError

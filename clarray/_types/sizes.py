@@ -1,0 +1,159 @@
+"""Integers that write down what is done with them, so that a plan for one size can serve others.
+
+Arithmetic on a `Size` adds an assignment to its `Tape`. Whatever could steer the code, such as a
+comparison or a use as a plain int, adds a guard. Where the guards hold, the same code would take
+the same path, and the assignments give its numbers.
+"""
+
+import operator
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+_Result = TypeVar("_Result")
+
+
+class Tape:
+    """Lines of Python that redo some work for other sizes, or return None at a guard that fails."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        # The objects that the lines name.
+        self.constants: dict[str, Any] = {}
+        self._values: dict[str, Size] = {}
+        self._guards: set[str] = set()
+
+    def name(self, value: Any) -> str:
+        """Return the text that stands for a value in a line."""
+        if type(value) is Size:
+            return value.name
+        if type(value) is int:
+            return f"({value})"
+        name = f"constant{id(value)}"
+        self.constants[name] = value
+        return name
+
+    def assign(self, expression: str, value: Any) -> "Size":
+        """Return the variable that holds `expression`, which is `value` for the traced sizes."""
+        if expression not in self._values:
+            self._values[expression] = made = Size(self, f"value{len(self._values)}", value)
+            self.lines.append(f"{made.name} = {expression}")
+        return self._values[expression]
+
+    def guard(self, condition: str, outcome: bool) -> bool:
+        """Require `condition` to come out as it has now, and return that."""
+        if condition not in self._guards:
+            self._guards.add(condition)
+            self.lines.append(f"if {'not ' * outcome}({condition}): return None")
+        return outcome
+
+    def to_function(self, parameters: Sequence[str], result: str) -> Callable[..., Any]:
+        """Return the lines as a function. They are dropped, since caches may keep the tape."""
+        body = "\n    ".join([*self.lines, f"return {result}"])
+        exec(f"def sized({', '.join(parameters)}):\n    {body}", self.constants)
+        self.lines, self._values, self._guards = [], {}, set()
+        function: Callable[..., Any] = self.constants["sized"]
+        return function
+
+
+def _value_of(each: Any) -> Any:
+    return each.value if type(each) is Size else each
+
+
+def _is_number(each: Any) -> bool:
+    return type(each) in (Size, int, bool, float)
+
+
+def _arithmetic(function: Callable[[Any, Any], Any], sign: str, neutral: int | None = None) -> Any:
+    """Return an operator's method and its reflection."""
+
+    def forward(left: Any, right: Any) -> Any:
+        if not (_is_number(left) and _is_number(right)):
+            return NotImplemented
+        if type(right) is int and right == neutral:
+            return left
+        tape = (left if type(left) is Size else right).tape
+        value = function(_value_of(left), _value_of(right))
+        return tape.assign(f"{tape.name(left)} {sign} {tape.name(right)}", value)
+
+    def reflected(right: Any, left: Any) -> Any:
+        return forward(right, left) if sign in ("+", "*") else forward(left, right)
+
+    return forward, reflected
+
+
+def _comparison(function: Callable[[Any, Any], bool], sign: str) -> Any:
+    def compare(size: "Size", other: Any) -> Any:
+        if not _is_number(other):
+            return function(size.pinned(), other)
+        outcome = function(size.value, _value_of(other))
+        if other is size:
+            return outcome
+        return size.tape.guard(f"{size.name} {sign} {size.tape.name(other)}", outcome)
+
+    return compare
+
+
+class Size:
+    """A size or a stride that may be another one later, or a value that is computed from those.
+
+    It is no `int`, so no built-in can read it without a guard. It hashes by identity, so a cache
+    never gives it what was worked out for a plain number; do not use a set to tell sizes apart.
+    """
+
+    __slots__ = ("name", "tape", "value")
+    __hash__ = object.__hash__
+
+    def __init__(self, tape: Tape, name: str, value: Any) -> None:
+        self.tape, self.name, self.value = tape, name, value
+
+    __add__, __radd__ = _arithmetic(operator.add, "+", 0)
+    __sub__, __rsub__ = _arithmetic(operator.sub, "-", 0)
+    __mul__, __rmul__ = _arithmetic(operator.mul, "*", 1)
+    __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv, "//")
+    __truediv__, __rtruediv__ = _arithmetic(operator.truediv, "/")
+    __mod__, __rmod__ = _arithmetic(operator.mod, "%")
+    __eq__ = _comparison(operator.eq, "==")
+    __ne__ = _comparison(operator.ne, "!=")
+    __lt__ = _comparison(operator.lt, "<")
+    __le__ = _comparison(operator.le, "<=")
+    __gt__ = _comparison(operator.gt, ">")
+    __ge__ = _comparison(operator.ge, ">=")
+
+    def __neg__(self) -> "Size":
+        return self.tape.assign(f"-{self.name}", -self.value)
+
+    def __abs__(self) -> "Size":
+        return self if self >= 0 else -self
+
+    def __bool__(self) -> bool:
+        return self.tape.guard(self.name, bool(self.value))
+
+    def __index__(self) -> int:
+        return operator.index(self.pinned())
+
+    def __repr__(self) -> str:
+        return repr(self.pinned())
+
+    def bit_length(self) -> int:
+        """Do as an int does. The result is a plain one, since it mostly picks a program."""
+        return int(self.tape.assign(f"{self.name}.bit_length()", self.value.bit_length()))
+
+    def pinned(self) -> Any:
+        """Return the plain value, and require it to stay the same."""
+        self.tape.guard(f"{self.name} == {self.tape.name(self.value)}", True)
+        return self.value
+
+
+def derive(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Return `function(*arguments)`, without pinning those that are sizes. It must be pure."""
+    if Size not in map(type, arguments):
+        return function(*arguments)
+    tape = next(each.tape for each in arguments if type(each) is Size)
+    call = f"{tape.name(function)}({', '.join(map(tape.name, arguments))})"
+    return cast(_Result, tape.assign(call, function(*map(_value_of, arguments))))
+
+
+def pack(layout: str, *values: Any) -> bytes:
+    """Do as `struct.pack`, for a kernel's parameters."""
+    return derive(struct.pack, layout, *values)
