@@ -197,6 +197,8 @@ def _conversion(origin: DType, target: DType, lanes: int) -> str:
     if becomes.is_bool:
         test = f"x != ({c_types.value_type(origin, lanes)})0"
         return _test_as_bool(f"any({test})" if was.is_complex else test, lanes)
+    if was.is_float and was.compute == becomes.compute:
+        return "x"
     if becomes.is_complex:
         return "convert_T(x)" if was.is_complex else "(T)((PART)x, 0)"
     value = "x.x" if was.is_complex else "x"

@@ -10,6 +10,8 @@ from clarray._types.layout import Shape, ceil_div, ceil_power_of_two
 
 # The most elements of a row that one GPU work-item takes, so that its registers can hold them.
 MOST_HELD_PER_ITEM = 32
+# With fewer, more groups fit a compute unit: a layer norm gains a sixth.
+_BEST_HELD_PER_ITEM = 16
 # The group that takes NVIDIA's steps has this size, so small reductions have no larger teams.
 LARGEST_STEP_TEAM = 512
 
@@ -65,7 +67,8 @@ def choose_order(
     else:
         team, part_length = _choose_team(traits, nest, across, lanes)
         if is_row:
-            team = max(team, ceil_power_of_two(ceil_div(length, MOST_HELD_PER_ITEM)))
+            holding = ceil_power_of_two(ceil_div(length, _BEST_HELD_PER_ITEM))
+            team = max(team, min(holding, traits.group_size))
             part_length = length
     parts = ceil_div(length, part_length) if length else 1
     return Order(axes, across, 1 if across else lanes, team, min(part_length, length), parts)
