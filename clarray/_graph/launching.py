@@ -48,22 +48,11 @@ class _Brief(NamedTuple):
 def commands_of(node: Node, block_of: BlockOf) -> list[Command]:
     """Return the launches of a node."""
     operation, loans, offsets, scalars = node
-    blocks, starts = [*map(block_of, loans)], operation.starts
-    if len(starts) == 1:
-        launch, arrays, values, nbytes = starts[0]
-        if arrays is None and values is None:
-            return [(launch, blocks, offsets, scalars, nbytes, None)]
-    return [
-        (
-            launch,
-            blocks if arrays is None else [blocks[at] for at in arrays],
-            offsets if arrays is None else [offsets[at] for at in arrays],
-            scalars if values is None else [scalars[at] for at in values],
-            nbytes,
-            None,
-        )
-        for launch, arrays, values, nbytes in operation.starts
-    ]
+    blocks, commands = [*map(block_of, loans)], []
+    for launch, arrays, values, nbytes in operation.starts:
+        command: Command = launch, arrays(blocks), arrays(offsets), values(scalars), nbytes, None
+        commands.append(command)
+    return commands
 
 
 class Launcher:

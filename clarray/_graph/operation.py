@@ -3,12 +3,13 @@
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from operator import attrgetter, iconcat
+from operator import attrgetter, iconcat, itemgetter
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from clarray._graph import costs
 from clarray._kernels.codegen.expression import Expression, cast
+from clarray._kernels.codegen.planning import cached
 from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.reduce.reduce import Fold, plan_reduce
 from clarray._kernels.steps import steps
@@ -22,6 +23,7 @@ from clarray._types.layout import Layout, Shape
 Node: TypeAlias = tuple["Operation", Sequence[Loan], Sequence[int], Sequence[Any]]
 
 _Item = TypeVar("_Item")
+_Picker: TypeAlias = Callable[[Sequence[Any]], Sequence[Any]]
 block_of = attrgetter("block")
 
 # What a `store` calls the result of its engine.
@@ -76,12 +78,11 @@ class Recipe(NamedTuple):
 
 
 class Start(NamedTuple):
-    """A launch of an operation, with the places of its arrays and scalars among the node's."""
+    """A launch of an operation, with what picks its arrays and scalars from among the node's."""
 
     launch: Launch
-    # None for all of them, in order.
-    arrays: tuple[int, ...] | None
-    scalars: tuple[int, ...] | None
+    arrays: _Picker
+    scalars: _Picker
     nbytes: int
 
 
@@ -123,6 +124,8 @@ class Operation:
         # Its seconds, if it may join a window with no further look.
         is_usual = recipe is not None and not (is_product or self.is_empty)
         self.unchecked_seconds = self.seconds if is_usual else math.inf
+        # Its seconds, if it is a product, before which a window is flushed with no further look.
+        self.leading_seconds = self.seconds if is_product and not self.is_empty else math.inf
         # Whether it does only a part of what was asked for, and so must run with its neighbours.
         self.is_piece = False
 
@@ -146,8 +149,8 @@ class Operation:
         return tuple(
             Start(
                 launch,
-                _places(launch.arrays, arrays),
-                _places(launch.scalars, self.scalars),
+                picker(tuple(map(arrays.index, launch.arrays))),
+                picker(tuple(map(self.scalars.index, launch.scalars))),
                 sum(spans[arrays.index(name)] for name in {*launch.arrays}),
             )
             for launch in plan.launches
@@ -164,8 +167,12 @@ def result_of(node: Node) -> Loan:
     return node[1][len(node[0].arrays) - 1]
 
 
-def _places(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[int, ...] | None:
-    return None if wanted == names else tuple(map(names.index, wanted))
+@cached
+def picker(places: tuple[int, ...]) -> _Picker:
+    """Return a built-in call that takes the items at `places` from a sequence."""
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
 
 
 def operation_of(recipe: Recipe, like: Hashable = None) -> Operation:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from operator import call
+from typing import Any
 
 from clarray._graph import bounds, costs, modes
 from clarray._graph.fusing import Fuser
@@ -20,7 +21,7 @@ from clarray._graph.operation import Node, block_of, result_of
 from clarray._graph.trace import Trace
 from clarray._runtime import dlpack
 from clarray._runtime.device import Device
-from clarray._runtime.forking import Drivers, owns_drivers, refuse_if_forked
+from clarray._runtime.forking import Drivers, in_each_fork, owns_drivers, refuse_if_forked
 from clarray._runtime.launch import Command
 from clarray._runtime.pool import Block, Loan, Memory, no_block
 from clarray._runtime.queue import Queue
@@ -79,6 +80,8 @@ class Window:
         self._permit: list[bool] = []
         self._is_watched = False
         self._late_error: Exception | None = None
+        # So that a fork's first operation is refused.
+        in_each_fork(self._close)
 
     def allocate(self, nbytes: int) -> Memory:
         """Return uninitialised memory, as this thread's mode gives it."""
@@ -112,6 +115,11 @@ class Window:
                 self._ends.append(len(self._nodes))
                 if seconds > _ENOUGH_SECONDS:
                     self._limit = 0.0
+        elif node[0].leading_seconds < self._limit and not (threads_in_modes or assigns):
+            if self._nodes:
+                self.flush()
+            self._seconds = node[0].leading_seconds
+            self._nodes.append(node)
         elif not node[0].is_empty:
             self._admit(node, assigns)
 
@@ -208,6 +216,8 @@ class Window:
                 return
             if self._flushing.locked():
                 self._make_all_commands(is_nested=True)
+            elif len(self._nodes) == 1 and not (self._is_forced or self._promised):
+                self._hand_over_first()
             elif self._nodes or self._promised:
                 with self._flushing:
                     self._make_all_commands(is_nested=False)
@@ -216,6 +226,26 @@ class Window:
             if self._late_error is not None:
                 error, self._late_error = self._late_error, None
                 raise error
+            if not (queue.shares_memory or queue.is_shared or self._is_forced):
+                self._limit = _UNCHECKED_SECONDS if modes.DEFAULT is modes.AUTOMATIC else 0.0
+
+    def _close(self) -> None:
+        self._limit = 0.0
+
+    def _hand_over_first(self) -> None:
+        """Do as `_make_commands` for a node that is alone, as a call that is timed or read is."""
+        nodes = self._nodes
+        for node in nodes[:1]:
+            if bounds.known and not self._noted:
+                bounds.forget_written([node])
+            self._ends, self._seconds, self._noted = [], 0.0, 0
+            hand_over: Any = nodes.remove, self.queue.commands.extend
+            try:  # noqa: SIM105
+                # With no Python between them for a signal to strike in.
+                [*map(call, hand_over, (node, commands_of(node, block_of)))]
+            except ValueError:
+                # A signal's handler has flushed it meanwhile.
+                pass
 
     def _make_all_commands(self, is_nested: bool) -> None:
         # From Python 3.12, an interrupt of this loop would skip the exit of a `with` around it.

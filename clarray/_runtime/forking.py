@@ -47,9 +47,14 @@ def before_each_fork(action: Callable[[], None]) -> None:
         os.register_at_fork(before=action)
 
 
+def in_each_fork(action: Callable[[], None]) -> None:
+    """Have `action` run first in each fork of this process."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=action)
+
+
 def _after_fork() -> None:
     Drivers.inherited = Drivers.started
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+in_each_fork(_after_fork)

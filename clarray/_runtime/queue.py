@@ -300,7 +300,9 @@ class Queue:
             else:
                 waits = prepared.bind(blocks, offsets, scalars)
             self._left_in_stretch = left = self._left_in_stretch - 1
-            if not (may_take_long or waits or left <= 0 or launch.work or self._logs):
+            if prepared.cost and (self._backlog.add(prepared.cost) or prepared.slice_items):
+                self._left_in_stretch = left = 0
+            if not (may_take_long or waits or left <= 0 or self._logs):
                 # As `at_once` does.
                 if not [*map(call, (remove, prepared.start_without_event))][1]:
                     return
@@ -311,7 +313,7 @@ class Queue:
             event = self._start_after_release(command, prepared)
         if bypass and may_take_long:
             bypass.last_long = event
-        self._keep_books(launch, prepared, event, nbytes)
+        self._keep_books(launch, event, nbytes)
 
     def _bind_with_table(self, prepared: PreparedLaunch, command: Command) -> bool:
         """Do as `bind`, with the scalars in the table and its place as the first offset."""
@@ -342,13 +344,11 @@ class Queue:
         grid = launch.global_size, launch.group_size
         return at_once(remove, functools.partial(cl.enqueue_nd_range_kernel, queue, kernel, *grid))
 
-    def _keep_books(
-        self, launch: Launch, prepared: PreparedLaunch, event: cl.Event, nbytes: int
-    ) -> None:
+    def _keep_books(self, launch: Launch, event: cl.Event, nbytes: int) -> None:
         """Tell the profiles of a launch, and wait if the host is too far ahead of the device."""
         for log in self._logs:
             log.append(Launched(launch.label, event, nbytes))
-        if (prepared.cost and self._backlog.add(prepared.cost)) or self._left_in_stretch <= 0:
+        if self._left_in_stretch <= 0:
             self._left_in_stretch = LAUNCHES_PER_STRETCH
             self._backlog.end_stretch(event)
 

@@ -116,8 +116,9 @@ def synchronize(device: DeviceLike = None) -> None:
 
 def flush_all() -> None:
     """Start the work that waits on any device."""
-    for queue in _open_queues():
-        queue.flush()
+    for device in _found:
+        if device._opened is not None:
+            device._queue.flush()
 
 
 def cache_info() -> CacheInfo:

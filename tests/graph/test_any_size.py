@@ -17,7 +17,7 @@ GPU = {"is_cpu": False, "vector_bytes": 16, "max_group_size": 256, "wide_index_f
 HOPPER = GPU | {"vendor": "nvidia", "ptx_capability": 90, "compute_units": 132}
 HOPPER |= {"max_group_size": 1024, "local_memory": 48 << 10}
 # In steps and in leaps, across the sizes at which planners change their minds.
-SIZES = [*range(40, 76), *range(0, 19), *range(250, 262), *range(900, 5000, 232)]
+SIZES = [*range(40, 76), *range(19), *range(250, 262), *range(900, 5000, 232)]
 
 CALLS = {
     "addmm": lambda new, n: xp.addmm(new(64), new(8, 5000)[:, :n], new(5000, 64)[:n], alpha=n),

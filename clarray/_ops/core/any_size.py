@@ -165,7 +165,7 @@ class _Builder:
         if kind is MethodType:
             items = self._items(*([x.__func__, x.__self__] for x in (traced, expected)))
             return items and f"{name(kind)}({items})"
-        if kind.__module__.startswith("clarray.") and kind.__eq__ is object.__eq__:
+        if kind.__module__.startswith("clarray.") and traced != expected:
             return self._instance(traced, expected)
         if traced != expected:
             raise _UnlikeError

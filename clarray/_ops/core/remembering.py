@@ -14,9 +14,10 @@ import numpy as np
 
 from clarray._graph import modes
 from clarray._graph.modes import modes as threads_in_modes
-from clarray._graph.operation import Operation
+from clarray._graph.operation import Operation, picker
 from clarray._graph.trace import Deferred, Trace, current_trace, deferred_places, filled_in
 from clarray._graph.window import Window, window_of
+from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core.any_size import cached_for_any_size
 from clarray._ops.core.base import Array
@@ -37,10 +38,18 @@ _WHOLE = frozenset({int})
 _ITEMS = frozenset({type(None), int, float, bool, str, tuple, list})
 
 
-class Varying(NamedTuple):
-    """A number that only becomes a kernel's scalar. The operation gets it `Deferred`."""
+_CALLER = """
+def caller({arguments}):
+    device = {first}._device
+    replay = {on_one_device}traced(cls, device, keywords, {key})
+    return replay([{arrays}], [{numbers}]) if replay else afresh({arguments})
+"""
 
-    value: Any
+
+class Varying(tuple[Any]):
+    """Holds a number that only becomes a kernel's scalar. The operation gets it `Deferred`."""
+
+    __slots__ = ()
 
 
 class _UnrepeatableError(Exception):
@@ -105,26 +114,28 @@ class _Memo:
             )
             self.steps.append(step)
         self.spare = [None] * (len(numbers) - len(trace.given) - 1)
-        self._latest: list[Any] = []
+        self.latest: tuple[list[Any], list[Sequence[Any]]] = [], [x.scalars for x in self.steps]
 
-    def values(self, numbers: list[Any]) -> list[Any]:
-        """Return the deferred values for the varying numbers, which are mostly the last call's."""
-        latest = self._latest
-        if not (latest and all(map(is_, numbers, latest))):
-            self._latest = latest = self.formulas.evaluate(numbers)
-        return latest
+    def scalars(self, numbers: list[Any]) -> list[Sequence[Any]]:
+        """Return each step's scalars for the varying numbers, which are mostly the last call's."""
+        given, scalars = self.latest
+        if len(given) != len(numbers) or not all(map(is_, numbers, given)):
+            values = self.formulas.evaluate(numbers)
+            scalars = [filled_in(step.scalars, step.deferred, values) for step in self.steps]
+            self.latest = numbers, scalars
+        return scalars
 
     def submit(self, arrays: list[Any], numbers: list[Any]) -> Array:
         """Submit the nodes for the arrays and the varying numbers of a call; return its result."""
         window, first = self.window, arrays[0]
-        values = self.values(numbers) if numbers else numbers
+        values = iter(self.scalars(numbers))
         for find in self.tables:
             arrays.append(find())
         result = first._allocate(first._device, self.layout)
         arrays.append(result)
         memories = [array._memory for array in arrays] + self.spare
         starts = [array._offset for array in arrays] + [0] * len(self.spare)
-        for operation, places, distances, scalars, deferred, borrowed, returned in self.steps:
+        for operation, places, distances, _, _, borrowed, returned in self.steps:
             for place, nbytes in borrowed:
                 memories[place] = (window if threads_in_modes else window.pool).allocate(nbytes)
             offsets = [*map(starts.__getitem__, places)]
@@ -133,7 +144,7 @@ class _Memo:
                     operation,
                     [memories[place].loan for place in places],
                     [*map(add, offsets, distances)] if distances else offsets,
-                    filled_in(scalars, deferred, values) if deferred else scalars,
+                    next(values),
                 )
             )
             for place in returned:
@@ -144,23 +155,20 @@ class _Memo:
 class _OneNode(Shortcut):
     """A memo of one node, which reads arguments from where they start and needs no scratch."""
 
-    __slots__ = ("_deferred", "_places", "_scalars", "_values")
+    __slots__ = ("_constants", "_pick", "_scalars")
 
     def __init__(self, device: Device, memo: _Memo) -> None:
         (step,) = memo.steps
         super().__init__(device, step.operation, memo.layout)
-        self._places, self._scalars = step.memories, step.scalars
-        self._deferred, self._values = step.deferred, memo.values
+        self._pick = picker(step.memories)
+        self._constants, self._scalars = step.scalars, memo.scalars
 
     def __call__(self, arrays: list[Any], numbers: list[Any]) -> Array:
-        scalars = self._scalars
-        if self._deferred:
-            scalars = filled_in(scalars, self._deferred, self._values(numbers))
+        scalars = self._scalars(numbers)[0] if numbers else self._constants
         result: Array = self.result(type(arrays[0]))
         arrays.append(result)
         loans, offsets = [], []
-        for place in self._places:
-            array = arrays[place]
+        for array in self._pick(arrays):
             loans.append(array._memory.loan)
             offsets.append(array._offset)
         self.submit((self.operation, loans, offsets, scalars))
@@ -182,37 +190,67 @@ def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments,
     It must write to no other argument, see none as a dtype of another size, and get any array that
     outlives it from `table`.
     """
-    run: Callable[..., Any] = operation
     traced = cached_for_any_size(functools.partial(_trace, operation))
+    caller_for = cached(functools.partial(_write_caller, operation, traced))
 
     @functools.wraps(operation)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        arrays: list[Any] = []
-        numbers: list[Any] = []
-        key: list[Any] = []
-        device: Any = None
-        for argument in (*arguments, *keywords.values()) if keywords else arguments:
-            kind = type(argument)
-            if kind in _PLAIN:
-                key.append(argument)
-            elif issubclass(kind, Array) and (device is None or argument._device is device):
-                device, cls = argument._device, kind
-                arrays.append(argument)
-                key.append(argument._layout)
-            elif kind is bool or (kind is tuple and _WHOLE.issuperset(map(type, argument))):
-                key.append((argument,))
-            elif kind is Varying:
-                numbers.append(argument.value)
-                key.append(_describe_varying(argument.value.__class__))
-            else:
-                key.append(_describe(argument))
-        if arrays and (replay := traced(cls, device, (*keywords,), *key)):
-            return replay(arrays, numbers)
-        if numbers:
-            arguments = tuple(x.value if type(x) is Varying else x for x in arguments)
-        return run(*arguments, **keywords)
+        if keywords:
+            arguments += (*keywords.values(),)
+        return caller_for((*keywords,), *map(type, arguments))(*arguments)
 
     return cast(Callable[_Arguments, _Result], call)
+
+
+def _write_caller(
+    operation: Callable[..., Any],
+    traced: Callable[..., Any],
+    keywords: tuple[str, ...],
+    *kinds: type,
+) -> Callable[..., Any]:
+    """Return the function that takes arguments of these types, of which the last have `keywords`.
+
+    It is written out, since a loop over the arguments would take longer than the rest of a call.
+    """
+    names = [f"argument{number}" for number in range(len(kinds))]
+    arrays, numbers, key, cls = [], [], [], None
+    for name, kind in zip(names, kinds, strict=True):
+        if kind in _PLAIN:
+            key.append(name)
+        elif issubclass(kind, Array):
+            arrays.append(name)
+            key.append(f"{name}._layout")
+            cls = kind
+        elif kind is Varying:
+            numbers.append(f"{name}[0]")
+            key.append(f"describe_varying({name}[0].__class__)")
+        else:
+            key.append(f"({name},)" if kind is bool else f"describe({name})")
+
+    def afresh(*arguments: Any) -> Any:
+        return _call(operation, keywords, [x[0] if type(x) is Varying else x for x in arguments])
+
+    if not arrays:
+        return afresh
+    text = _CALLER.format(
+        arguments=", ".join(names),
+        first=arrays[0],
+        on_one_device="".join(f"{name}._device is device and " for name in arrays[1:]),
+        key=", ".join(key),
+        arrays=", ".join(arrays),
+        numbers=", ".join(numbers),
+    )
+    known = {"traced": traced, "cls": cls, "keywords": keywords, "afresh": afresh}
+    scope: dict[str, Any] = {**known, "describe": _describe, "describe_varying": _describe_varying}
+    exec(text, scope)
+    caller: Callable[..., Any] = scope["caller"]
+    return caller
+
+
+def _call(operation: Callable[..., Any], keywords: tuple[str, ...], arguments: list[Any]) -> Any:
+    positional = len(arguments) - len(keywords)
+    named = dict(zip(keywords, arguments[positional:], strict=True))
+    return operation(*arguments[:positional], **named)
 
 
 def table(find: Callable[..., Array], device: Device, *arguments: Any) -> Array:
@@ -247,6 +285,8 @@ def _describe(value: Any) -> Any:
     kind = type(value)
     if kind is float or kind is complex:
         return (value, kind, value == 0 and repr(value))
+    if kind is tuple and _WHOLE.issuperset(map(type, value)):
+        return (value,)
     if kind is tuple or kind is list:
         frozen = _frozen(value)
         return frozen if frozen is NotImplemented else (frozen, repr(value))
@@ -257,7 +297,7 @@ def _describe(value: Any) -> Any:
 
 @functools.cache
 def _describe_varying(kind: type) -> tuple[Varying, type]:
-    return Varying(kind(1)), kind
+    return Varying([kind(1)]), kind
 
 
 def _frozen(items: Any) -> Any:
@@ -293,14 +333,12 @@ def _trace(
         if type(entry) is Layout:
             arguments.append(cls._on(device, entry, trace.stand_in()))
         elif type(entry) is tuple and type(entry[0]) is Varying:
-            arguments.append(trace.variable(entry[0].value, Deferred))
+            arguments.append(trace.variable(entry[0][0], Deferred))
         else:
             arguments.append(_thawed(entry[0]) if type(entry) is tuple else entry)
-    positional = len(arguments) - len(keywords)
-    named = dict(zip(keywords, arguments[positional:], strict=True))
     try:
         with modes.using(trace):
-            result = operation(*arguments[:positional], **named)
+            result = _call(operation, keywords, arguments)
         return _replayer(trace, device, result)
     except _UnrepeatableError:
         return None

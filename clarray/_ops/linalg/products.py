@@ -79,10 +79,14 @@ def addmm(
     c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None = None, out_dtype: DTypeLike = None
 ) -> A:
     """Return `alpha * (a @ b) + beta * c`. If beta is 0, `c` is not read."""
-    alpha, beta = _to_number("alpha", alpha), _to_number("beta", beta)
-    if quantized.involves_codes(c, a, b, out, out_dtype):
+    alpha = 1 if type(alpha) is float and alpha == 1 else _to_number("alpha", alpha)
+    beta = 1 if type(beta) is float and beta == 1 else _to_number("beta", beta)
+    dtype = a._layout.dtype
+    is_uniform = out is out_dtype is None and dtype is b._layout.dtype is c._layout.dtype
+    if quantized.involves_codes(*[a] if is_uniform else [c, a, b, out, out_dtype]):
         return _addmm(precision.get(), c, a, b, beta, alpha, out, out_dtype)
-    return _addmm(precision.get(), c, a, b, beta and Varying(beta), Varying(alpha), out, out_dtype)
+    factors = beta and Varying([beta]), Varying([alpha])
+    return _addmm(precision.get(), c, a, b, *factors, out, out_dtype)
 
 
 @remembered
