@@ -5,10 +5,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from benchmarks.steady import warm_up
+
 _BATCH_SECONDS = 0.01
 _BRIEF_BATCH_SECONDS = 0.001
 _LONGEST_BATCH = 1000
 _TRIALS = 4
+_TINY_WARM_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,18 @@ def race(contestants: dict[str, Contestant], repeats: int, brief: bool = False) 
 def _warm_up(contestant: Contestant, batch_seconds: float) -> int:
     """Get building and autotuning over with, and return the number of calls for a batch."""
     time_batch(contestant, 1)
-    if not contestant.batched:
-        return 1
+    if contestant.keeps_results:
+        # Small calls share a launch once they have paid for its program.
+        warm_up(lambda: time_batch(contestant, _LONGEST_BATCH), _TINY_WARM_SECONDS)
+    return batch_size(contestant, batch_seconds) if contestant.batched else 1
+
+
+def batch_size(contestant: Contestant, batch_seconds: float, trial: int = 3) -> int:
+    """Return the number of calls that take about `batch_seconds`, from trials of so many."""
+    if contestant.keeps_results:
+        return _LONGEST_BATCH
     # A trial in which fusion plans or builds would leave so short a batch that its wait shows.
-    quickest = min(time_batch(contestant, 3) for _ in range(_TRIALS))
+    quickest = min(time_batch(contestant, trial) for _ in range(_TRIALS))
     return max(1, min(_LONGEST_BATCH, round(batch_seconds / quickest)))
 
 

@@ -12,14 +12,14 @@ from benchmarks.checking import WrongResultError
 from benchmarks.libraries import launch_waiting, open_peers
 from benchmarks.scheduling import Outcome, Turn
 from benchmarks.steady import Method, time_alone, warm_up
-from benchmarks.timing import Contestant, time_batch
+from benchmarks.timing import Contestant, batch_size, time_batch
 from benchmarks.whole.rows import Row
 from benchmarks.whole.sides import Side
 
 # For the norm of the error, as a share of the answer's. The float32 figure rejects TF32.
 # In float16, PyTorch's own decoder is off by 0.007.
 _TOLERANCE = {"float16": 3e-2, "float32": 1e-4, "float64": 1e-9}
-_BATCH_SECONDS, _LONGEST_BATCH = 0.02, 1000
+_BATCH_SECONDS = 0.02
 
 
 def reference(turn: Turn | None, row: Row, small: bool) -> Outcome:
@@ -61,9 +61,7 @@ def measure(
 
         finish = launch_waiting if side.library == "clarray" else lambda result: None
         contestant = Contestant(work.call, wait, True, not side.on_gpu, finish, row.is_tiny)
-        quickest = min(time_batch(contestant, 1) for _ in range(3))
-        calls = max(1, min(_LONGEST_BATCH, round(_BATCH_SECONDS / quickest)))
-        calls = _LONGEST_BATCH if row.is_tiny else calls
+        calls = batch_size(contestant, _BATCH_SECONDS, trial=1)
 
         def sample() -> float:
             return time_batch(contestant, calls) * calls
