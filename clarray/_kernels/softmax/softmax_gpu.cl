@@ -111,7 +111,7 @@ kernel void softmax(OPERANDS)
     const index_t start = seat.member * LANES;
     const index_t stride = p.team * LANES;
     const index_t left = seat.end - start;
-    acc_lanes held[TURNS];
+    acc_lanes held[TURNS] = {0};
 
     if (!HOOKED || left > 0) {
         FOR_EACH_TURN(turn)
@@ -119,7 +119,10 @@ kernel void softmax(OPERANDS)
     }
     acc_lanes peaks = NEUTRAL;
     FOR_EACH_TURN(turn) {
-        held[turn] = turn * stride < left ? held[turn] * sign : NEUTRAL;
+        // Given a choice of the whole value, a compiler may put off its load until the others are in.
+        // A repeat that stays NaN does no harm, since its line is then all NaN.
+        const acc_value cover = turn * stride < left ? -0.0f : -INFINITY;
+        held[turn] = held[turn] * sign + cover;
         peaks = fmax(peaks, held[turn]);
     }
     const acc_value peak = fold_team(peaks, true, shared[0], &seat, &p);
