@@ -19,7 +19,6 @@ from clarray._ops.core.base import A, Array, check_writeable, may_overlap, same_
 from clarray._ops.core.promotion import kernel_scalar, on_device, promote, requested_dtype
 from clarray._ops.core.remembering import Varying, remembered
 from clarray._ops.core.running import submit
-from clarray._ops.elementwise.applying import evaluate
 from clarray._ops.linalg.methods import operation_on, precision
 from clarray._ops.quantized import products as quantized
 from clarray._ops.reduce import reductions
@@ -33,8 +32,6 @@ from clarray._types.records import record_of
 
 # A result this small, or a vector, goes to the reduction engine as a sum of products.
 _LARGEST_UNTILED = 32
-# For addmm that takes one more launch, which only an operand this large repays.
-_LEAST_SUMMED_APART = {"gpu": 1 << 20, "cpu": 1 << 15}
 
 
 def matmul(function: str, a: A, b: A, *options: Any, **keywords: Any) -> A:
@@ -110,19 +107,16 @@ def _addmm(
     result = product.result_dtype(out, out_dtype)
     held = dtypes.value_dtype(product.dtype)
     scalars = {name: kernel_scalar("addmm", value, held) for name, value in factors.items()}
-    least = _LEAST_SUMMED_APART["cpu" if product.device._traits.is_cpu else "gpu"]
-    apart = out is None and product.is_thin and max(a.size, b.size) >= least
-    sums = variable("sums", held) if apart else cast(product_of(held), held)
+    is_summed = out is None and product.is_thin
+    sums = variable("total", held) if is_summed else cast(product_of(held), held)
     scaled = apply(scalar_ops.MULTIPLY, variable("alpha", held), sums)
     addend = cast(variable("c", c.dtype), held)
     epilogue = apply(scalar_ops.MULTIPLY_ADD, variable("beta", held), addend, scaled)
-    if not apart:
+    if not is_summed:
         return product.tiled(epilogue, out, result, {"c": c}, **scalars)
-    out = copying.empty(type(a), product.result_shape, result, a._device)
-    evaluate(
-        "addmm", epilogue, out, sums=product.summed(product.factors(held), held), c=c, **scalars
-    )
-    return out
+    whole = views.insert_axes(views.broadcast_to("addmm", c, product.result_shape), product.dropped)
+    c = views.insert_axes(whole, (whole.ndim - 1,))
+    return product.summed(product.factors(held), result, epilogue, c=c, **scalars)
 
 
 def _to_number(name: str, value: Any) -> complex:
@@ -227,7 +221,7 @@ class _Product:
         result: DType,
         finish: Expression | None = None,
         /,
-        **scalars: Any,
+        **others: Any,
     ) -> Any:
         """Sum the product of `factors`, which read `x0` and `x1`, in the reduction engine."""
         depth = self.a.shape[-1]
@@ -247,7 +241,7 @@ class _Product:
             finish,
             x0=a._codes,
             x1=b._codes,
-            **scalars,
+            **others,
         )
         return views.remove_axes(total, self.dropped)._as_result()
 

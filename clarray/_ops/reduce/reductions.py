@@ -37,7 +37,7 @@ def reduce(
     """Fold `load` over `axes`, into a new array of `dtype` in C order.
 
     `operands` are the variables of `load` and `finish` (see `plan_reduce`): kernel scalars, and
-    arrays on one device that broadcast to the first, `x0`.
+    arrays on one device that broadcast to the first, `x0`. Those of `finish` have size 1 on `axes`.
     """
     x = operands["x0"]
     inputs = tuple((name, y._layout) for name, y in operands.items() if isinstance(y, Array))
@@ -75,12 +75,14 @@ def _operation(
     label: str,
 ) -> tuple[Operation, Layout]:
     shape = dict(inputs)["x0"].shape
-    layouts = {name: layout.broadcast(shape) for name, layout in inputs}
     kept = dense(tuple(1 if axis in axes else size for axis, size in enumerate(shape)), dtype)
+    finished = finish.variables() if finish else {}
+    layouts = {name: x.broadcast(shape) for name, x in inputs if name not in finished}
+    extras = {name: x.broadcast(kept.shape) for name, x in inputs if name in finished}
     if finish is None and fold.op is not None:
         finish = variable("total", fold.dtype)
     settings = tuple(name for name, _ in fold.scalars)
-    recipe = Recipe(traits, label, load, layouts, kept, reduction_engine, finish)
+    recipe = Recipe(traits, label, load, layouts, kept, reduction_engine, finish, extras)
     operation = operation_of(recipe._replace(settings=settings, fold=fold, axes=axes))
     dropped = () if keepdims else axes
     return operation, kept.select(axis for axis in range(len(shape)) if axis not in dropped)
