@@ -40,6 +40,7 @@ def program(traits, shuffles, sub_group):
     source = Source()
     source.define(GROUP=GROUP, WIDTH=sub_group or 32)
     if sub_group:
+        source.add("#undef SUB_GROUP_SHUFFLE_ANY")
         source.add("#undef SUB_GROUP_SIZE\n#undef SUB_GROUP_SHUFFLE")
         source.define(SUB_GROUP_SIZE=sub_group, SUB_GROUP_SHUFFLE=1)
     # Neither commutative nor associative, so any other order shows.

@@ -79,6 +79,12 @@ INLINE T NAME_gather(global const STORED *at, index_t stride, index_t count)
     return (T)(NAME_load(at));
 #elif WIDTH == 1 || ALIGNED || DENSE
     return NAME_load_lanes(at);
+#elif LOOSE && defined(MESA_GPU)
+    BLOCK bits;
+    UNROLLED
+    for (int lane = 0; lane < WIDTH; lane++)
+        bits[lane] = at[LESSER(lane, count - 1) * stride];
+    return NAME_widen(bits);
 #elif LOOSE
     union { BLOCK all; STORED each[WIDTH]; } bits;
     UNROLLED
@@ -120,6 +126,13 @@ INLINE void NAME_scatter(global STORED *at, index_t stride, index_t count, T val
 {
 #if WIDTH == 1 || ALIGNED || DENSE
     NAME_store_lanes(at, values);
+#elif LOOSE && defined(MESA_GPU)
+    const BLOCK bits = NAME_narrow(values);
+    UNROLLED
+    for (int lane = 0; lane < WIDTH; lane++) {
+        if (lane < count)
+            at[lane * stride] = bits[lane];
+    }
 #elif LOOSE
     const union { BLOCK all; STORED each[WIDTH]; } bits = {NAME_narrow(values)};
     UNROLLED

@@ -13,18 +13,19 @@
 #define SCALAR_VALUE(name) name,
 #define MOVE(name) at.name += steps * p->name##_strides[axis];
 
-// A type for `all` the lanes of a vector, and the way to one of them. Mesa keeps unions in scratch.
+// A type for `all` the lanes of a vector, and the way to index them. Mesa keeps unions in scratch.
 #ifndef MESA_GPU
 #define SPLIT(vector, value) union { vector all; value each[LANES]; }
-#define LANE_AT(split, lane) split.each[lane]
+#define INDEXED(split) (split).each
 #else
 #define SPLIT(vector, value) struct { vector all; }
 #if LANES > 1
-#define LANE_AT(split, lane) split.all[lane]
+#define INDEXED(split) (split).all
 #else
-#define LANE_AT(split, lane) split.all
+#define INDEXED(split) (&(split).all)
 #endif
 #endif
+#define LANE_AT(split, lane) INDEXED(split)[lane]
 
 // A kernel's parameter list, and the cursor on its first element.
 #define OPERANDS \

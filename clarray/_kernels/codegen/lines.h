@@ -14,6 +14,15 @@
 #endif
 
 // Folds the array `each` into its first lane by halves, which compilers turn into shuffles.
+#ifdef MESA_GPU
+// It unrolls no loop whose length changes from one use to the next.
+#define FOLD_BY_HALVES(each, fold) \
+    UNROLLED \
+    for (int lane = LANES - 1; lane > 0; lane--) { \
+        const int lower = lane - (1 << (31 - clz(lane))); \
+        each[lower] = fold(each[lower], each[lane]); \
+    }
+#else
 #define FOLD_BY_HALVES(each, fold) \
     UNROLLED \
     for (int reach = LANES / 2; reach > 0; reach /= 2) { \
@@ -21,6 +30,7 @@
         for (int lane = 0; lane < reach; lane++) \
             each[lane] = fold(each[lane], each[lane + reach]); \
     }
+#endif
 
 #if CPU
 
@@ -56,7 +66,7 @@ INLINE Task find_task(Cursor origin, const Params *p, index_t number)
 
 // A team of p.team work-items shares one part of a slot: a line, or a vector of lines. Neighbouring
 // work-items touch neighbouring memory: members of a team along a line, different teams across.
-typedef struct {
+typedef struct UNPADDED {
     Cursor line;
     bool active;  // false past the last slot, where a work-item only keeps the barriers company
     int member;

@@ -9,6 +9,12 @@
 #else
 #define NAME_shuffles SHUFFLES
 #endif
+// A compiler that moves whole numbers and vectors could take a struct apart only in scratch memory.
+#if !defined(SUB_GROUP_SHUFFLE) || (defined(SUB_GROUP_SHUFFLE_ANY) && STRUCT)
+#define NAME_has_sub_groups 0
+#else
+#define NAME_has_sub_groups 1
+#endif
 // How many values the local array that it is given must hold.
 #define NAME_room (NAME_shuffles ? GROUP / 32 : GROUP)
 
@@ -17,11 +23,14 @@ INLINE VALUE NAME_pair(VALUE a, VALUE b PARAMETER)
     return COMBINED;
 }
 
-#if NAME_shuffles || defined(SUB_GROUP_SHUFFLE)
+#if NAME_shuffles || NAME_has_sub_groups
 
 // The value of the work-item at `place` in this warp, or in this sub-group with that local id.
 INLINE VALUE NAME_shuffle(VALUE mine, int place)
 {
+#if defined(SUB_GROUP_SHUFFLE_ANY) && !NAME_shuffles
+    return SUB_GROUP_SHUFFLE_ANY(mine, place);
+#else
     union { uint words[(sizeof(VALUE) + 3) / 4]; VALUE value; } moved = {{0}};
     moved.value = mine;
     UNROLLED
@@ -36,6 +45,7 @@ INLINE VALUE NAME_shuffle(VALUE mine, int place)
         moved.words[index] = other;
     }
     return moved.value;
+#endif
 }
 
 // Leaves the tree over each `count` neighbours of a warp with the first of them.
@@ -84,7 +94,7 @@ INLINE VALUE NAME(VALUE mine, local VALUE *shared, int member, int team, int spa
 #else
     int reach = 1;
     int count = team;
-#ifdef SUB_GROUP_SHUFFLE
+#if NAME_has_sub_groups
     if (spacing == 1) {
         reach = LESSER(team, SUB_GROUP_SIZE);
         mine = NAME_in_warp(mine, item, reach ARGUMENT);

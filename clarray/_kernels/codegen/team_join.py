@@ -19,12 +19,13 @@ def declare_join(
 
     `combined` is C for the join of `a` and `b`. It may use one more parameter, which `context`
     declares, as in "int stage". The kernel gives it `local <kind> shared[<name>_room]`, and
-    defines GROUP.
+    defines GROUP. Only the name of a struct starts with a capital.
     """
     argument = context.rpartition(" ")[2].lstrip("*")
     words = {
         "NAME": name,
         "VALUE": kind,
+        "STRUCT": str(int(kind[0].isupper())),
         "COMBINED": combined,
         "SHUFFLES": str(int(shuffles)),
         "PARAMETER": context and f", {context}",

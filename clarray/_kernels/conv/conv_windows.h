@@ -1,7 +1,7 @@
 // What a GPU's loaders of a convolution share. A row of `a` is one window. A work-item keeps its
 // windows for the whole sum, and moves one tap through them.
 
-typedef struct {
+typedef struct UNPADDED {
     global const a_t *image;
     Window windows[a_share];
     Tap tap;
@@ -10,7 +10,8 @@ typedef struct {
 INLINE a_loader a_open(const Share *share, const Params *p, index_t first)
 {
     a_loader loader;
-    const Tap corner = {0, 0, 0, 0};
+    Tap corner;
+    corner.z = corner.y = corner.x = corner.channel = 0;
     loader.image = share->matrix.a;
     loader.tap = skip(p, corner, share->first_k + a_depth(0));
     UNROLLED

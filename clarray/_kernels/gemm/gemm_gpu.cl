@@ -179,7 +179,9 @@ kernel void gemm(OPERANDS)
     FOR_EACH_REGISTER(row, vector)
         sums[row][vector] = 0;
 #if PACKS_BYTES
-    Totals totals = {{0}};
+    Totals totals;
+    FOR_EACH_REGISTER(row, vector)
+        totals.rows[row / LANES] = totals.columns[vector] = 0;
 #endif
 
     a_fetch(&a_source, &p, tile.depth, a_carried);

@@ -11,18 +11,12 @@
 #endif
 
 typedef struct {
-    union {
-        acc_lanes all;
-        acc_value each[LANES];
-    } best;
+    SPLIT(acc_lanes, acc_value) best;
     // Counted from the start of the part, so that it is as narrow as the values.
-    union {
-        acc_mask all;
-        acc_step each[LANES];
-    } step;
+    SPLIT(acc_mask, acc_step) step;
 } State;
 
-typedef struct {
+typedef struct UNPADDED {
     acc_value best;
     index_t position;
 } Result;
@@ -30,7 +24,9 @@ typedef struct {
 // A lane that never finds better claims the start of the part, and wins only if that is right.
 INLINE State start(void)
 {
-    const State state = {{NEUTRAL}, {(acc_mask)(0)}};
+    State state;
+    state.best.all = NEUTRAL;
+    state.step.all = (acc_mask)(0);
     return state;
 }
 
@@ -44,7 +40,7 @@ INLINE State absorb(State state, acc_lanes values, Cursor at, const Params *p, i
 
 INLINE Result lane_result(const State *state, int lane, index_t first)
 {
-    const Result result = {state->best.each[lane], first + state->step.each[lane]};
+    const Result result = {LANE_AT(state->best, lane), first + LANE_AT(state->step, lane)};
     return result;
 }
 

@@ -7,10 +7,7 @@
 #define BOTH(a, b) ((a) & (b))
 #define PLUS(a, b) ((a) + (b))
 
-typedef union {
-    acc_lanes all;
-    acc_value each[LANES];
-} Lanes;
+typedef SPLIT(acc_lanes, acc_value) Lanes;
 
 typedef struct {
     Lanes small, middle, large;
@@ -22,7 +19,8 @@ typedef struct {
 
 INLINE State start(void)
 {
-    const State state = {{NEUTRAL}, {NEUTRAL}, {NEUTRAL}};
+    State state;
+    state.small.all = state.middle.all = state.large.all = NEUTRAL;
     return state;
 }
 
@@ -55,7 +53,7 @@ INLINE State absorb(State state, acc_lanes values, Cursor at, const Params *p, i
 
 INLINE Result lane_result(const State *state, int lane, index_t first)
 {
-    const Result result = {state->small.each[lane], state->middle.each[lane], state->large.each[lane]};
+    const Result result = {LANE_AT(state->small, lane), LANE_AT(state->middle, lane), LANE_AT(state->large, lane)};
     return result;
 }
 

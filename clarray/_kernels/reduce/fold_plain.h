@@ -1,14 +1,12 @@
 // The fold of one scalar operation, such as a sum or a maximum.
 
-typedef union {
-    acc_lanes all;
-    acc_value each[LANES];
-} State;
+typedef SPLIT(acc_lanes, acc_value) State;
 typedef acc_value Result;
 
 INLINE State start(void)
 {
-    const State state = {NEUTRAL};
+    State state;
+    state.all = NEUTRAL;
     return state;
 }
 
@@ -20,7 +18,7 @@ INLINE State absorb(State state, acc_lanes values, Cursor at, const Params *p, i
 
 INLINE Result lane_result(const State *state, int lane, index_t first)
 {
-    return state->each[lane];
+    return LANE_AT(*state, lane);
 }
 
 INLINE Result merge(Result a, Result b, Cursor at)

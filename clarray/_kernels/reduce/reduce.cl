@@ -230,7 +230,7 @@ kernel void reduce(OPERANDS)
     if (seat.active && seat.member == 0) {
         UNROLLED
         for (int lane = 0; lane < LANES; lane++)
-            emit(advance(seat.line, &p, 1, lane), &p, seat.part, state.each[lane]);
+            emit(advance(seat.line, &p, 1, lane), &p, seat.part, LANE_AT(state, lane));
     }
 #elif ACROSS
     UNROLLED

@@ -12,10 +12,10 @@ INLINE T NAME_start(void)
 INLINE T NAME_absorb(T running, T values, index_t count)
 {
 #if IN_SEQUENCE
-    union { T all; LANE each[WIDTH]; } totals = {running}, lanes = {values};
+    SPLIT(T, LANE) totals = {running}, lanes = {values};
     ROLLED
     for (int lane = 0; lane < LESSER(count, WIDTH); lane++)
-        totals.each[0] = NAME_combine(totals.each[0], lanes.each[lane]);
+        LANE_AT(totals, 0) = NAME_combine(LANE_AT(totals, 0), LANE_AT(lanes, lane));
     return totals.all;
 #else
 #if CPU && WIDTH > 1
@@ -28,9 +28,9 @@ INLINE T NAME_absorb(T running, T values, index_t count)
 
 INLINE LANE NAME_fold_lanes(T running)
 {
-    union { T all; LANE each[WIDTH]; } lanes = {running};
+    SPLIT(T, LANE) lanes = {running};
 #if !IN_SEQUENCE
-    FOLD_BY_HALVES(lanes.each, NAME_combine)
+    FOLD_BY_HALVES(INDEXED(lanes), NAME_combine)
 #endif
-    return lanes.each[0];
+    return LANE_AT(lanes, 0);
 }

@@ -3,10 +3,7 @@
 // that 1 out keeps log_softmax accurate next to 0. They go to `out` and `partner`, where the last
 // pass turns `others` into the factor, or the term, that normalises the line.
 
-typedef union {
-    acc_lanes all;
-    acc_value each[LANES];
-} Lanes;
+typedef SPLIT(acc_lanes, acc_value) Lanes;
 
 typedef struct {
     Lanes peak;
@@ -43,7 +40,7 @@ INLINE State absorb(State state, acc_lanes values, Cursor at, const Params *p, i
 
 INLINE Result lane_result(const State *state, int lane, index_t first)
 {
-    const Result result = {state->peak.each[lane], state->others.each[lane]};
+    const Result result = {LANE_AT(state->peak, lane), LANE_AT(state->others, lane)};
     return result;
 }
 

@@ -23,7 +23,8 @@ INLINE Divisor divisor_of(ulong total)
 {
     const int length = 64 - clz(total);
     if (length > 28) {
-        const Divisor too_large = {0, 0, 0};
+        Divisor too_large;
+        too_large.reciprocal = too_large.shift = too_large.rounding = 0;
         return too_large;
     }
     const int fraction = total << (31 - length);
@@ -46,7 +47,7 @@ INLINE int count_of(ulong weight, Divisor divisor, const Params *p)
 // The accurate path: the rounded quotient of weight * 2^p.bits and the total.
 #define TERM(weight) (weight)
 
-typedef struct {
+typedef struct UNPADDED {
     long total;
     float inverse;
 } Divisor;
@@ -84,7 +85,4 @@ INLINE x_lanes flipped(Cursor at, const Params *p, index_t count)
     return x_gather(at.x, p->x_strides[LANE_AXIS], count) ^ (x_lanes)((x_value)p->flip);
 }
 
-typedef union {
-    x_lanes all;
-    x_value each[LANES];
-} Codes;
+typedef SPLIT(x_lanes, x_value) Codes;

@@ -38,7 +38,8 @@ kernel void softmax(OPERANDS)
     const Cursor origin = ORIGIN;
     const Seat seat = find_seat(origin, &p);
 
-    Codes largest = {NEUTRAL};
+    Codes largest;
+    largest.all = NEUTRAL;
     if (SWEEPS(PEAKS)) {
         FOR_EACH_VECTOR(position) {
             const x_lanes codes = flipped(advance(seat.line, &p, 0, position), &p, LANES);
@@ -47,7 +48,7 @@ kernel void softmax(OPERANDS)
     }
     Tally peaks;
     FOR_EACH(lane, LANES) {
-        const long code = largest.each[lane];
+        const long code = LANE_AT(largest, lane);
         peaks.each[LINE_OF(lane)] = ACROSS || lane == 0 ? code : GREATER(peaks.each[0], code);
     }
     peaks = fold_team(peaks, PEAKS, shared, &seat, &p);
@@ -63,7 +64,7 @@ kernel void softmax(OPERANDS)
         FOR_EACH_VECTOR(position) {
             const Codes codes = {x_gather(advance(seat.line, &p, 0, position).x, 1, LANES)};
             FOR_EACH(lane, LANES)
-                totals.each[LINE_OF(lane)] += TERM(origin.table[bases[LINE_OF(lane)] + codes.each[lane]]);
+                totals.each[LINE_OF(lane)] += TERM(origin.table[bases[LINE_OF(lane)] + LANE_AT(codes, lane)]);
         }
     }
     totals = fold_team(totals, TOTALS, shared, &seat, &p);
@@ -76,8 +77,8 @@ kernel void softmax(OPERANDS)
             const Cursor at = advance(seat.line, &p, 0, position);
             Codes codes = {x_gather(at.x, 1, LANES)};
             FOR_EACH(lane, LANES) {
-                const ulong weight = origin.table[bases[LINE_OF(lane)] + codes.each[lane]];
-                codes.each[lane] = code_of(weight, divisors[LINE_OF(lane)], &p);
+                const ulong weight = origin.table[bases[LINE_OF(lane)] + LANE_AT(codes, lane)];
+                LANE_AT(codes, lane) = code_of(weight, divisors[LINE_OF(lane)], &p);
             }
             out_store_lanes(at.out, codes.all);
         }

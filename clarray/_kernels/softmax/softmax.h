@@ -6,10 +6,7 @@
 #define EXPONENT(y, peak) (((y) - (peak)) * rate)
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 
-typedef union {
-    acc_lanes all;
-    acc_value each[LANES];
-} Lanes;
+typedef SPLIT(acc_lanes, acc_value) Lanes;
 
 // The largest lane, or the sum of the lanes, if they belong to one line.
 INLINE acc_lanes fold_lanes(acc_lanes values, bool largest)
@@ -19,14 +16,14 @@ INLINE acc_lanes fold_lanes(acc_lanes values, bool largest)
 #else
     Lanes lanes = {values};
     UNROLLED
-    for (int reach = LANES / 2; reach > 0; reach /= 2) {
+    for (int reach = LANES / 2; reach > 0; reach >>= 1) {
         UNROLLED
         for (int lane = 0; lane < reach; lane++) {
-            const acc_value other = lanes.each[lane + reach];
-            lanes.each[lane] = largest ? LARGER(other, lanes.each[lane]) : other + lanes.each[lane];
+            const acc_value other = LANE_AT(lanes, lane + reach);
+            LANE_AT(lanes, lane) = largest ? LARGER(other, LANE_AT(lanes, lane)) : other + LANE_AT(lanes, lane);
         }
     }
-    return (acc_lanes)(lanes.each[0]);
+    return (acc_lanes)(LANE_AT(lanes, 0));
 #endif
 }
 

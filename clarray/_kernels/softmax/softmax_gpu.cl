@@ -7,7 +7,7 @@ INLINE acc_value fold_team(acc_lanes values, bool largest, local acc_value *shar
                            const Params *p)
 {
     const Lanes lanes = {fold_lanes(values, largest)};
-    return join(lanes.each[0], shared, seat->member, p->team, seat->spacing, largest);
+    return join(LANE_AT(lanes, 0), shared, seat->member, p->team, seat->spacing, largest);
 }
 
 // What to multiply the team's terms by, or for LOG to subtract from its exponents.
@@ -52,7 +52,7 @@ kernel void softmax(OPERANDS)
     Lanes spare = {NEUTRAL};
     if (has_spare) {
         const Lanes loaded = {evaluate_one(advance(seat.line, &p, 0, outside), &p, 0, 1)};
-        spare.each[0] = loaded.each[0] * sign;
+        LANE_AT(spare, 0) = LANE_AT(loaded, 0) * sign;
     }
 
     acc_lanes peaks = spare.all;
@@ -72,8 +72,8 @@ kernel void softmax(OPERANDS)
 
     if (has_spare) {
         const Cursor at = advance(seat.line, &p, 0, outside);
-        const union { out_lanes all; out_value first; } result = {finish_one(at, &p, 0, 1, RESULT(spare.all))};
-        out_store(at.out, result.first);
+        const SPLIT(out_lanes, out_value) result = {finish_one(at, &p, 0, 1, RESULT(spare.all))};
+        out_store(at.out, LANE_AT(result, 0));
     }
     for (index_t first = seat.member; first < vectors; first += TURNS * p.team) {
         acc_lanes held[TURNS];

@@ -27,7 +27,7 @@ STEP void NAME(STEP_PARAMETERS)
 #endif
             }
             UNROLLED
-            for (int reach = TOTALS / 2; reach > 0; reach /= 2) {
+            for (int reach = TOTALS / 2; reach > 0; reach >>= 1) {
                 UNROLLED
                 for (int lane = 0; lane < reach; lane++)
                     running.each[lane] = NAME_combine(running.each[lane], running.each[lane + reach]);
@@ -75,7 +75,7 @@ STEP void NAME(STEP_PARAMETERS)
             }
         }
         UNROLLED
-        for (int reach = TOTALS / 2; reach > 0; reach /= 2) {
+        for (int reach = TOTALS / 2; reach > 0; reach >>= 1) {
             UNROLLED
             for (int lane = 0; lane < reach; lane++)
                 running[lane] = NAME_combine(running[lane], running[lane + reach]);
