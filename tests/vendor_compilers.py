@@ -26,6 +26,8 @@ class Needs(NamedTuple):
     registers: int
     scratch: int
     spills: int
+    # The work-items that the compiler has run as one.
+    width: int
 
 
 class BuildError(Exception):
@@ -61,6 +63,7 @@ def read_amd(assembly):
             _number(entry, "vgpr_count"),
             _number(entry, "private_segment_fixed_size"),
             _number(entry, "vgpr_spill_count"),
+            _number(entry, "wavefront_size"),
         )
         for entry in re.split(r"^  - ", listed, flags=re.MULTILINE)
         if ".symbol:" in entry
@@ -77,6 +80,7 @@ def read_intel(binary):
             # It is given for a thread, which runs several work-items.
             _number(entry, "private_size") // _number(entry, "simd_size"),
             _number(entry, "spill_size"),
+            _number(entry, "simd_size"),
         )
         for entry in re.split(r"^  - name:", listed, flags=re.MULTILINE)[1:]
     }
@@ -148,7 +152,9 @@ class Mesa:
             for field in ("VGPRS", "Spilled VGPRs")
         )
         sizes = json.loads(done.stdout.splitlines()[-1])
-        return {name: Needs(registers, scratch, spills) for name, scratch in sizes.items()}
+        return {
+            name: Needs(registers, size, spills, width) for name, (size, width) in sizes.items()
+        }
 
 
 COMPILERS = {"amd": Amd, "intel": Intel, "mesa": Mesa}
@@ -160,8 +166,10 @@ def _print_private_sizes(path):
     program = cl.Program(cl.Context([device]), Path(path).read_text())
     options = [*OPTIONS, habits.MESA_GPU, "-DSHUFFLE_KHRONOS", "-DDOT_KHRONOS"]
     kernels = program.build(options, cache_dir=False).all_kernels()
-    about = cl.kernel_work_group_info.PRIVATE_MEM_SIZE
-    print(json.dumps({x.function_name: x.get_work_group_info(about, device) for x in kernels}))
+    about = cl.kernel_work_group_info
+    wanted = about.PRIVATE_MEM_SIZE, about.PREFERRED_WORK_GROUP_SIZE_MULTIPLE
+    sizes = {x.function_name: [x.get_work_group_info(y, device) for y in wanted] for x in kernels}
+    print(json.dumps(sizes))
 
 
 if __name__ == "__main__":

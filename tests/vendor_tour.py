@@ -13,7 +13,11 @@ from typing import NamedTuple
 import pytest
 
 import clarray as xp
+from clarray._kernels.gemm import tuning
+from clarray._kernels.gemm.gemm import plan_matmul, product_of
 from clarray._runtime.queue import Queue
+from clarray._types.dtypes import FLOAT32
+from clarray._types.layout import dense
 from tests.kernel_tour import FAMILIES
 from tests.quick_builds import quick_builds
 from tests.vendor_compilers import COMPILERS, BuildError
@@ -72,10 +76,23 @@ def programs_of(families):
     return list(found.values())
 
 
+def programs_of_tilings():
+    """Return a large float32 product's program for each tiling of the portable kernel."""
+    traits = xp.default_device()._traits._replace(**GPU)
+    layouts = dict.fromkeys(("a", "b", "out"), dense((4096, 4096), FLOAT32))
+    found = []
+    for tiling in (*tuning.shipped(traits, "gpu", 4), *tuning.alternatives(traits, "gpu")):
+        trying = traits._replace(trial=("gpu", tiling), group_limit=None)
+        launch = plan_matmul(trying, product_of(FLOAT32), layouts, "matmul").launches[0]
+        tile, item = "x".join(map(str, tiling[1:4])), "x".join(map(str, tiling[4:6]))
+        found.append(Program("tilings", launch.source, {"gemm": f"{tile}, {item}"}))
+    return found
+
+
 def survey(programs, compilers, folder):
     """Print a row for each kernel and compiler, and return the faults."""
     faults = []
-    print(f"{'':60}{'registers':>10}{'scratch':>8}{'spills':>7}")
+    print(f"{'':60}{'registers':>10}{'scratch':>8}{'spills':>7}{'width':>6}")
     for family, source, kernels in programs:
         path = folder / f"{family}_{hashlib.sha256(source.encode()).hexdigest()[:8]}.cl"
         path.write_text(source)
@@ -86,10 +103,10 @@ def survey(programs, compilers, folder):
                 faults.append(f"{vendor} cannot build {path.name}:\n{error}")
                 continue
             for kernel, label in kernels.items():
-                registers, scratch, spills = built[kernel]
+                registers, scratch, spills, width = built[kernel]
                 name = kernel if label == kernel else f"{kernel} ({label})"
                 row = f"{path.stem:28}{name[:26]:27}{vendor:5}{registers:10}{scratch:8}{spills:7}"
-                print(row, flush=True)
+                print(f"{row}{width:6}", flush=True)
                 if family in HOT and (scratch or spills):
                     faults.append(row)
     return faults
@@ -100,6 +117,9 @@ def main():
     parser = argparse.ArgumentParser("python -m tests.vendor_tour", description=__doc__)
     parser.add_argument("--compilers", nargs="+", choices=COMPILERS)
     parser.add_argument("--families", nargs="+", choices=families, default=families)
+    parser.add_argument(
+        "--tilings", action="store_true", help="build the product's tilings instead"
+    )
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the programs")
     given = parser.parse_args()
     compilers = {name: COMPILERS[name]() for name in given.compilers or COMPILERS}
@@ -109,7 +129,8 @@ def main():
     for name, each in compilers.items():
         print(f"{name}: {each.target if each.is_installed else 'not installed'}")
     compilers = {name: each for name, each in compilers.items() if each.is_installed}
-    programs = programs_of([families[name] for name in given.families])
+    chosen = [families[name] for name in given.families]
+    programs = programs_of_tilings() if given.tilings else programs_of(chosen)
     with tempfile.TemporaryDirectory() as temporary:
         folder = (given.keep or Path(temporary)).resolve()
         folder.mkdir(parents=True, exist_ok=True)

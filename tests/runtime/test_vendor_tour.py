@@ -23,7 +23,7 @@ class Played:
     def build(self, path):
         if "kernel" not in path.read_text():
             raise BuildError("no kernel")
-        return {"lean": Needs(8, 0, 0), "scratchy": Needs(8, 4000, 0)}
+        return {"lean": Needs(8, 0, 0, 32), "scratchy": Needs(8, 4000, 0, 32)}
 
 
 @pytest.mark.parametrize("vendor", [Played, *(x for x in COMPILERS.values() if x().is_installed)])
@@ -51,8 +51,9 @@ def test_the_compilers_reports_are_read():
     .symbol:         first.kd
     .vgpr_count:     24
     .vgpr_spill_count: 2
+    .wavefront_size: 32
 """
-    assert vendor_compilers.read_amd(amd) == {"first": Needs(24, 36, 2)}
+    assert vendor_compilers.read_amd(amd) == {"first": Needs(24, 36, 2, 32)}
     intel = b"""\xff
 kernels:
   - name:            first
@@ -63,4 +64,4 @@ kernels:
 kernels_misc_info:
   - name:            first
 """
-    assert vendor_compilers.read_intel(intel) == {"first": Needs(128, 88, 0)}
+    assert vendor_compilers.read_intel(intel) == {"first": Needs(128, 88, 0, 32)}
