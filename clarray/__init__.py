@@ -366,6 +366,8 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
+    from ml_dtypes import bfloat16 as bfloat16
+
     from clarray import fft, linalg
     from clarray import random as random
     from clarray import special as special

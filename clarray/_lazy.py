@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from clarray._pickles import publish
+from clarray._types.records import bfloat16
 
 _SUB_NAMESPACES = {
     "emath": "lib.scimath",
@@ -39,6 +40,9 @@ def hooks(
             return public_names()
         if name in _SUB_NAMESPACES:
             return import_module(f"clarray.{_SUB_NAMESPACES[name]}")
+        if name == "bfloat16":
+            # It is not in `__all__`, so that `import *` does not import its package.
+            return namespace.setdefault(name, bfloat16().storage.type)
         if name == "compile":
             # It is not in `__all__`, where `import *` would let it hide Python's own.
             namespace[name] = import_module("clarray._api.compile.compiled").compile
@@ -48,7 +52,8 @@ def hooks(
             return namespace.setdefault(name, getattr(extras, name))
         raise _missing("clarray", name)
 
-    return get, lambda: sorted({*namespace, *public_names(), *_SUB_NAMESPACES, "compile"})
+    unlisted = (*_SUB_NAMESPACES, "bfloat16", "compile")
+    return get, lambda: sorted({*namespace, *public_names(), *unlisted})
 
 
 def sub_namespace(

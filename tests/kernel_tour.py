@@ -58,6 +58,8 @@ def scalar_functions(real):
     assert_like_numpy(lambda lib, x: (x % 2, lib.frexp(x)), x)
     assert_near(xp.exp(x), np.exp(wide(x)))
     assert_like_numpy(lambda lib, x: lib.spacing(x), x.astype("float16"))
+    assert_like_numpy(lambda lib, x: lib.spacing(x), x.astype(xp.bfloat16))
+    assert_like_numpy(lambda lib, y: y.astype(xp.bfloat16), y << 40)
     for name in ("erfc", "gammaln", "ndtr"):
         assert_near(getattr(xp.special, name)(xp.asarray(x)), getattr(special, name)(wide(x)))
 

@@ -18,9 +18,14 @@ from clarray._runtime.selection import devices
 HOST = (1, 0)
 _OPENCL = 4
 _IS_COPIED = 2
+# DLPack's codes for kinds of number.
+UNSIGNED, BFLOAT = 1, 4
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
 )
 
 
@@ -32,7 +37,9 @@ class _Tensor(ctypes.Structure):
         ("device_type", ctypes.c_int32),
         ("device_id", ctypes.c_int32),
         ("ndim", ctypes.c_int32),
-        ("dtype", ctypes.c_uint32),
+        ("kind", ctypes.c_uint8),
+        ("bits", ctypes.c_uint8),
+        ("lanes", ctypes.c_uint16),
         ("shape", ctypes.c_void_p),
         ("strides", ctypes.c_void_p),
         ("byte_offset", ctypes.c_uint64),
@@ -94,6 +101,20 @@ def opencl_capsule(
     tensor.device_type, tensor.device_id = identify(device)
     tensor.byte_offset = start
     return capsule
+
+
+def change_kind(capsule: Any, was: int, becomes: int) -> bool:
+    """Relabel 16-bit elements, if they are of the kind `was`. NumPy has no bfloat16 to go by."""
+    name = _capsule_name(capsule)
+    if name not in (b"dltensor", b"dltensor_versioned"):
+        return False
+    address = _capsule_pointer(capsule, name)
+    is_bare = name == b"dltensor"
+    tensor = _Tensor.from_address(address) if is_bare else _Versioned.from_address(address).tensor
+    matches = (tensor.kind, tensor.bits) == (was, 16)
+    if matches:
+        tensor.kind = becomes
+    return matches
 
 
 def is_versioned(max_version: tuple[int, int] | None) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from clarray._types.quantized import QuantizedDType, is_family, unsupported
-from clarray._types.records import RECORDS, record_of
+from clarray._types.records import RECORDS, Record, bfloat16, is_bfloat16, record_of
 
 DType: TypeAlias = np.dtype[Any]
 DTypeLike: TypeAlias = Any
@@ -27,6 +27,7 @@ FLOAT64: DType = np.dtype(np.float64)
 COMPLEX64: DType = np.dtype(np.complex64)
 COMPLEX128: DType = np.dtype(np.complex128)
 
+# All but bfloat16, which is imported when it is first used.
 ALL = tuple(record.storage for record in RECORDS)
 SIGNED = tuple(dtype for dtype in ALL if record_of(dtype).is_signed_integer)
 UNSIGNED = tuple(dtype for dtype in ALL if record_of(dtype).is_unsigned_integer)
@@ -35,14 +36,7 @@ COMPLEX = tuple(dtype for dtype in ALL if record_of(dtype).is_complex)
 
 _CANONICAL = {dtype: dtype for dtype in ALL}
 _BY_SCALAR_TYPE = {dtype.type: dtype for dtype in ALL}
-_PLAIN_CLASSES = frozenset(map(type, ALL))
-# The records of the narrow floats, by the classes of their dtypes and of their scalars.
-_NARROW = {
-    cls: record
-    for record in RECORDS
-    for cls in (type(record.storage), record.storage.type)
-    if record.is_narrow_float
-}
+_PLAIN_CLASSES = set(map(type, ALL))
 _UNSIGNED_OF_SIZE = {dtype.itemsize: dtype for dtype in UNSIGNED}
 
 
@@ -53,6 +47,8 @@ def to_dtype(function: str, dtype: DTypeLike) -> DType:
     try:
         return _CANONICAL[np.dtype(dtype).newbyteorder("=")]
     except (KeyError, TypeError):
+        if names_bfloat16(dtype):
+            return _admit(bfloat16().storage)
         for known in ALL:
             if dtype is type(known):
                 return known
@@ -63,8 +59,29 @@ def to_dtype(function: str, dtype: DTypeLike) -> DType:
                 f"{function}: {dtype.name} needs its parameters to be a dtype; give them, or let "
                 f"quantize(x, {dtype.name}) choose them"
             ) from None
-        supported = ", ".join(known.name for known in ALL)
+        supported = ", ".join([*(known.name for known in ALL), "bfloat16"])
         raise TypeError(f"{function}: dtype {dtype!r} is not one of {supported}") from None
+
+
+def names_bfloat16(dtype: DTypeLike) -> bool:
+    """Tell whether `dtype` is bfloat16, its scalar type or its name."""
+    if isinstance(dtype, str):
+        return dtype == "bfloat16"
+    if isinstance(dtype, type) and issubclass(dtype, np.generic):
+        return dtype.__name__ == "bfloat16" and is_bfloat16(np.dtype(dtype))
+    return isinstance(dtype, np.dtype) and is_bfloat16(dtype)
+
+
+def _admit(dtype: DType) -> DType:
+    """Let a dtype that is not in ALL take the quick ways from now on."""
+    _CANONICAL[dtype] = _BY_SCALAR_TYPE[dtype.type] = dtype
+    _PLAIN_CLASSES.add(type(dtype))
+    return dtype
+
+
+def is_supported(dtype: DType) -> bool:
+    """Tell whether arrays can hold a NumPy dtype, in either byte order."""
+    return bool(record_of(dtype).c_type)
 
 
 def to_any_dtype(function: str, dtype: DTypeLike) -> DType:
@@ -147,13 +164,22 @@ def _stand_ins(kinds: Sequence[Any]) -> tuple[tuple[Any, ...], dict[DType, DType
 
     Different narrow floats meet in the dtype that they are computed in.
     """
-    narrow = {_NARROW[type(kind)] for kind in kinds if type(kind) in _NARROW}
+    records = [*map(_narrow_record, kinds)]
+    narrow = {*filter(None, records)}
     if not narrow:
         return tuple(kinds), {}
     first, *others = narrow
     stand_in = first.compute if others else first.promotes_as
-    stand_ins = tuple(stand_in if type(kind) in _NARROW else kind for kind in kinds)
+    stand_ins = tuple(stand_in if each else kind for kind, each in zip(kinds, records, strict=True))
     return stand_ins, {} if others else {stand_in: first.storage}
+
+
+def _narrow_record(kind: Any) -> Record | None:
+    """Return the record of a dtype or a NumPy scalar, if that is a narrow float."""
+    dtype = kind.dtype if isinstance(kind, np.generic) else kind
+    if isinstance(dtype, np.dtype) and dtype.itemsize == 2 and record_of(dtype).is_narrow_float:
+        return record_of(dtype)
+    return None
 
 
 def needs_float64(dtype: DType) -> bool:

@@ -4,6 +4,7 @@ Code asks `record_of(dtype)` a named question. NumPy's letters would not do: it 
 from outside "V", whatever that holds.
 """
 
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -186,11 +187,35 @@ _BY_CLASS: dict[type, Record] = {type(each.storage): each for each in RECORDS}
 _BY_CLASS |= {family: _quantized(family.storage) for family in FAMILIES.values()}
 
 
+@functools.cache
+def bfloat16() -> Record:
+    """Return the record of bfloat16. It is not among `RECORDS`, since it takes an import."""
+    import ml_dtypes
+
+    conversion = Conversion(
+        load="as_float((uint)*at << 16)",
+        store="(ushort)(as_uint(round_to_bfloat16(value)) >> 16)",
+        widen="as_T(convert_WRAPPING(bits) << 16)",
+        narrow="convert_BLOCK(as_WRAPPING(round_to_bfloat16(values)) >> 16)",
+    )
+    record = _narrow_float(
+        ml_dtypes.bfloat16, conversion, tensor_type="bf16", finfo=ml_dtypes.finfo
+    )
+    return _BY_CLASS.setdefault(type(record.storage), record)
+
+
+def is_bfloat16(dtype: _DType) -> bool:
+    """Tell whether `dtype` is bfloat16, without importing it for any other."""
+    return dtype.name == "bfloat16" and type(dtype) is type(bfloat16().storage)
+
+
 def record_of(dtype: _DType) -> Record:
     """Return the record of `dtype`. One that no device holds gets its kind, and no C type."""
     try:
         return _BY_CLASS[type(dtype)]
     except KeyError:
+        if is_bfloat16(dtype):
+            return bfloat16()
         # NumPy has two classes for some integers, such as C's long and long long.
         native = dtype if dtype.isnative else dtype.newbyteorder("=")
         known = next((each for each in RECORDS if each.storage == native), None)

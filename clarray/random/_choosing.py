@@ -17,9 +17,9 @@ from clarray._ops.core import copying, host
 from clarray._ops.core.base import check_writeable
 from clarray._ops.core.delivery import deliver
 from clarray._runtime.selection import use_device
-from clarray._types.dtypes import INT64, UINT64, DTypeLike, to_dtype
+from clarray._types.dtypes import INT64, UINT64, DTypeLike, finfo, to_dtype
 from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_axis, to_integer
-from clarray._types.records import record_of
+from clarray._types.records import is_bfloat16, record_of
 from clarray.random._philox import Philox
 from clarray.random._request import WEIGHT, Request, Size
 from clarray.random._single import integer, is_single
@@ -200,7 +200,9 @@ def _check_weights(call: Request, given: Any, total: int, distinct: int) -> None
     if p.shape != (total,):
         raise ValueError(f"choice: p must have shape ({total},), not {p.shape}")
     width = min(p.dtype.itemsize, getattr(given, "itemsize", 8))
-    tolerance = float(np.finfo(f"f{max(width, 2)}").eps) ** 0.5
+    kind = getattr(given, "dtype", None)
+    is_coarse = isinstance(kind, np.dtype) and is_bfloat16(kind)
+    tolerance = float(finfo(kind if is_coarse else np.dtype(f"f{max(width, 2)}")).eps) ** 0.5
     if not abs((whole := float(p.sum())) - 1) <= tolerance:
         raise ValueError(f"choice: p must sum to 1, not to {whole}")
     if distinct and (possible := int((p > 0).sum())) < distinct:

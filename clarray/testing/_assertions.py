@@ -8,6 +8,7 @@ import numpy.typing as npt
 from clarray._array import CLArray
 from clarray._ops.core import host
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import is_bfloat16
 
 
 def assert_array_equal(
@@ -25,7 +26,7 @@ def assert_array_equal(
     if first or second:
         _assert_within_steps(actual, desired, 0, 0, 0, err_msg, strict)
     else:
-        found, wanted = _on_host(actual), _on_host(desired)
+        found, wanted = _comparable(actual, desired, err_msg, strict)
         np.testing.assert_array_equal(found, wanted, err_msg, verbose, strict=strict)
 
 
@@ -55,7 +56,7 @@ def assert_allclose(
     if first or second:
         _assert_within_steps(actual, desired, steps, rtol, atol, err_msg, strict)
     else:
-        found, wanted = _on_host(actual), _on_host(desired)
+        found, wanted = _comparable(actual, desired, err_msg, strict)
         np.testing.assert_allclose(
             found, wanted, rtol, atol, equal_nan, err_msg, verbose, strict=strict
         )
@@ -105,13 +106,13 @@ def assert_array_less(
 def assert_array_almost_equal_nulp(x: Any, y: Any, nulp: float = 1) -> None:
     """Require elements to be at most `nulp` spacings of the larger apart."""
     __tracebackhide__ = True
-    np.testing.assert_array_almost_equal_nulp(_on_host(x), _on_host(y), nulp)
+    np.testing.assert_array_almost_equal_nulp(_in_own_spacing(x), _in_own_spacing(y), nulp)
 
 
 def assert_array_max_ulp(a: Any, b: Any, maxulp: float = 1, dtype: Any = None) -> npt.NDArray[Any]:
     """Require elements to be at most `maxulp` floats apart, and return how far they are."""
     __tracebackhide__ = True
-    return np.testing.assert_array_max_ulp(_on_host(a), _on_host(b), maxulp, dtype)
+    return np.testing.assert_array_max_ulp(_in_own_spacing(a), _in_own_spacing(b), maxulp, dtype)
 
 
 def _quantized_dtype(x: Any) -> QuantizedDType | None:
@@ -119,7 +120,23 @@ def _quantized_dtype(x: Any) -> QuantizedDType | None:
 
 
 def _on_host(x: Any) -> npt.NDArray[Any]:
-    return np.asarray(host.to_host(x))
+    """Return the values; those of bfloat16 as float32, since NumPy cannot see its NaNs."""
+    values = np.asarray(host.to_host(x))
+    return values.astype(np.float32) if is_bfloat16(values.dtype) else values
+
+
+def _comparable(actual: Any, desired: Any, note: str, strict: bool) -> list[npt.NDArray[Any]]:
+    pair = [np.asarray(host.to_host(x)) for x in (actual, desired)]
+    if strict and is_bfloat16(pair[0].dtype) != is_bfloat16(pair[1].dtype):
+        raise _dtypes_differ(pair[0], pair[1], note)
+    return [*map(_on_host, pair)]
+
+
+def _in_own_spacing(x: Any) -> npt.NDArray[Any]:
+    values = np.asarray(host.to_host(x))
+    if is_bfloat16(values.dtype):
+        raise TypeError("NumPy cannot count the spacings of bfloat16; use assert_allclose")
+    return values
 
 
 def _fetched(x: Any) -> Any:

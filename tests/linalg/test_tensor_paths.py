@@ -68,6 +68,15 @@ def test_every_tiling_takes_a_transposed_weight(rows, depth, margin):
         assert_equal(xp.matmul(*on(device, *codes)), wanted)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_bfloat16_is_not_taken_for_float16(transposed):
+    a, x = framed((136, 200), xp.bfloat16, 8)
+    b, y = framed((200, 208), xp.bfloat16, 8, transposed)
+    wanted = a.astype(np.float32) @ b.astype(np.float32)
+    for device in devices_for("tensor"):
+        assert_equal(xp.matmul(*on(device, x, y), out_dtype=xp.float32), wanted)
+
+
 @pytest.mark.parametrize("kind", ["tensor", "split"])
 def test_a_sum_may_be_added_to_its_own_result(kind):
     dtype = np.float16 if kind == "tensor" else np.float32

@@ -24,7 +24,7 @@ def modules_in(package):
 
 
 def test_the_package_shows_its_names_and_its_sub_namespaces():
-    unlisted = {"compile", "emath", "lib", "polynomial", "random", "special", "testing"}
+    unlisted = {"bfloat16", "compile", "emath", "lib", "polynomial", "random", "special", "testing"}
     # clarray.dask needs Dask, so it is there only once a program has imported it.
     assert public(xp) - set(xp.__all__) - {"dask"} == unlisted
 
@@ -57,6 +57,7 @@ def test_the_import_leaves_out_what_few_programs_need():
         "clarray._api.compile",
         "clarray._graph.inlining",
         "concurrent",
+        "ml_dtypes",
     )
     assert "clarray._array" in loaded
     assert [name for name in loaded if name.startswith(later)] == []

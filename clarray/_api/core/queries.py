@@ -92,6 +92,9 @@ def issubdtype(arg1: DTypeLike, arg2: DTypeLike) -> bool:
     """Tell whether `arg1` is `arg2` or one of its kind. A quantized dtype is only `generic`."""
     if isinstance(arg1, QuantizedDType) or isinstance(arg2, QuantizedDType):
         return arg1 == arg2 or arg2 is np.generic
+    if isinstance(arg2, type) and arg2 in (np.floating, np.inexact, np.number):
+        # NumPy does not know that bfloat16 is one of these.
+        return np.issubdtype(arg1, arg2) or dtypes.names_bfloat16(arg1)
     return np.issubdtype(arg1, arg2)
 
 
@@ -110,8 +113,9 @@ def min_scalar_type(a: Any, /) -> DType:
 
 def common_type(*arrays: Any) -> type:
     """Return the floating-point scalar type that can hold all the `arrays`."""
-    kinds = (dtypes.FLOAT32 if record_of(x.dtype).is_quantized else x.dtype for x in arrays)
-    return np.common_type(*(np.empty(0, kind) for kind in kinds))
+    kinds = [dtypes.dequantized_dtype(x.dtype) for x in arrays]
+    common = np.common_type(*(np.empty(0, record_of(kind).promotes_as) for kind in kinds))
+    return dtypes.result_type(*kinds).type if kinds and common is np.float16 else common
 
 
 def may_share_memory(a: Any, b: Any, /, max_work: int | None = None) -> bool:

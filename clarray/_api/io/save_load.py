@@ -13,9 +13,10 @@ _File: TypeAlias = str | bytes | os.PathLike[str] | IO[bytes]
 def save(file: _File, arr: Any, allow_pickle: bool = False) -> None:
     """Write `arr` to a path or an open binary file, in a form that `numpy.load` reads.
 
-    A plain array makes an ordinary .npy file, and a quantized one the .npz archive that
-    docs/interchange.md describes. A path with no suffix gains ".npy". If writing to a path fails,
-    the file that was there stays as it was. Python objects are refused, whatever `allow_pickle` is.
+    A plain array makes an ordinary .npy file, and a quantized or bfloat16 one the .npz archive
+    that docs/interchange.md describes. A path with no suffix gains ".npy". If writing to a path
+    fails, the file that was there stays as it was. Python objects are refused, whatever
+    `allow_pickle` is.
     """
     if isinstance(file, CLArray):
         raise TypeError("save: the file comes first, and then the array")

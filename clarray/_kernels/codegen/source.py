@@ -7,7 +7,7 @@ from clarray._kernels.codegen.expression import Expression
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.records import record_of
+from clarray._types.records import is_bfloat16, record_of
 
 # How an array's lanes lie: anyhow on a CPU, the same but mostly apart, anyhow on a GPU, as whole
 # vectors, the same but aligned, or all on one element.
@@ -175,10 +175,32 @@ class Source:
             )
             body = f"vload_half{suffix}(0, (private const half *)&bits)"
             self.add(_function_text(f"float{suffix}", name, parameter, body, *steps))
+        elif is_bfloat16(target) and not dtypes.can_cast(origin, dtypes.COMPLEX64):
+            *steps_to, near = self._float32_for_bfloat16(origin, lanes)
+            body = f"{self.generic('round_to_bfloat16', target, lanes)}({near})"
+            text = _function_text("T", name, parameter, body, *steps_to)
+            self.add(templates.specialise(text, target, lanes))
         else:
             body = templates.specialise(_conversion(origin, target, lanes), target, lanes)
             self.add(_function_text(c_types.value_type(target, lanes), name, parameter, body))
         return name
+
+    def _float32_for_bfloat16(self, origin: DType, lanes: int) -> list[str]:
+        """Return steps, and then a float32 that rounds to the bfloat16 nearest to a wider `x`.
+
+        The nearest float32 might be a tie that `x` is not. So an inexact one is made odd.
+        """
+        if record_of(origin).is_integer:
+            whole = dtypes.UINT64 if origin == dtypes.UINT64 else dtypes.INT64
+            cut = self.generic("cut_for_bfloat16", whole, lanes)
+            return [f"convert_T({cut}(convert_{c_types.value_type(whole, lanes)}(x)))"]
+        real, wide = "x.x" if record_of(origin).is_complex else "x", f"double{c_types.width(lanes)}"
+        return [
+            f"const T near = convert_T({real});",
+            f"const {wide} back = convert_{wide}(near);",
+            f"const MASK inwards = as_MASK(near) - (convert_MASK(fabs(back) > fabs({real})) & 1);",
+            f"as_T(inwards | (convert_MASK(back != {real}) & 1))",
+        ]
 
 
 def _function_text(result: str, name: str, parameters: str, value: str, *steps: str) -> str:

@@ -219,7 +219,8 @@ def _source(file: str, dtype: DType, tally: DType | None = None, **macros: int) 
     source = Source()
     bits = dtypes.bits_dtype(dtype)
     # Integers share the program of a float of their size.
-    reals = [x for x in (dtype, *dtypes.REAL) if x in dtypes.REAL and x.itemsize == bits.itemsize]
+    of_its_size = (x for x in (dtype, *dtypes.REAL) if x.itemsize == bits.itemsize)
+    reals = [x for x in of_its_size if record_of(x).is_float]
     infinity = c_types.literal(int(np.array(np.inf, reals[0]).view(bits)) if reals else 0, bits)
     source.define(WIDTH=8 * bits.itemsize, INFINITY_BITS=infinity, **macros)
     source.add(f"typedef {c_types.value_type(bits)} Bits;")

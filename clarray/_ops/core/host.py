@@ -13,6 +13,7 @@ from clarray._ops.core import bounds, copying, masks_and_labels
 from clarray._ops.core.base import A, Array, same_device
 from clarray._ops.core.promotion import on_device
 from clarray._ops.shape import joining
+from clarray._runtime import dlpack
 from clarray._runtime.device import Device
 from clarray._runtime.selection import default_device
 from clarray._types import dtypes
@@ -83,7 +84,8 @@ def to_host(values: Any) -> Any:
     import array_api_compat
 
     if array_api_compat.is_torch_array(values) or array_api_compat.is_cupy_array(values):
-        return array_api_compat.to_device(values, "cpu")
+        moved = array_api_compat.to_device(values, "cpu")
+        return read_dlpack(moved) if str(moved.dtype) == "torch.bfloat16" else moved
     exports_only = hasattr(values, "__dlpack__") and not hasattr(values, "__array__")
     return read_dlpack(values) if exports_only else values
 
@@ -93,9 +95,24 @@ def is_on_host(x: Any) -> bool:
     return not hasattr(x, "__dlpack_device__") or x.__dlpack_device__()[0] in _HOST_DEVICE_TYPES
 
 
-def read_dlpack(x: Any) -> npt.NDArray[Any]:
+def read_dlpack(x: Any, copy: bool | None = None) -> npt.NDArray[Any]:
     """Return a NumPy view of what `x` exports, or a copy if it is on another device."""
-    return np.from_dlpack(x) if is_on_host(x) else np.from_dlpack(x, device="cpu")
+    exporter = _BitsForBfloat16(x)
+    values = np.from_dlpack(exporter, device=None if is_on_host(x) else "cpu", copy=copy)
+    return values.view(dtypes.to_dtype("from_dlpack", "bfloat16")) if exporter.gave_bits else values
+
+
+class _BitsForBfloat16:
+    """Exports what another object does, but bfloat16 as the integers that NumPy can take."""
+
+    def __init__(self, x: Any) -> None:
+        self._x = x
+        self.gave_bits = False
+
+    def __dlpack__(self, /, **options: Any) -> Any:
+        capsule = self._x.__dlpack__(**options)
+        self.gave_bits = dlpack.change_kind(capsule, dlpack.BFLOAT, dlpack.UNSIGNED)
+        return capsule
 
 
 def download(x: Array) -> npt.NDArray[Any]:

@@ -53,7 +53,7 @@ def _has_its_own_turn(x: Any) -> bool:
 
 def _can_hold(x: Any) -> bool:
     if type(x) is np.ndarray or isinstance(x, np.generic):
-        return x.dtype.newbyteorder("=") in dtypes.ALL
+        return dtypes.is_supported(x.dtype)
     return isinstance(x, _PLAIN_OPERANDS)
 
 

@@ -17,6 +17,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import Layout
 from clarray._types.quantized import QuantizedDType, unsupported
+from clarray._types.records import is_bfloat16
 
 
 class CopyNeededError(BufferError, ValueError):
@@ -29,6 +30,10 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
         raise ValueError(f"__dlpack__: a device has one queue, so stream={stream!r} must be None")
     if isinstance(x.dtype, QuantizedDType):
         raise unsupported("DLPack export", x.dtype)
+    if is_bfloat16(x.dtype):
+        capsule = export(x._as(dtypes.UINT16), stream, max_version, dl_device, copy)
+        dlpack.change_kind(capsule, dlpack.UNSIGNED, dlpack.BFLOAT)
+        return capsule
     own = identify(x)
     wanted = own if dl_device is None else tuple(dl_device)
     if wanted not in (own, dlpack.HOST):
@@ -69,7 +74,7 @@ def from_dlpack(cls: type[A], x: Any, device: Device | None, copy: bool | None) 
     on_host = host.is_on_host(x)
     if copy is False and not on_host:
         raise CopyNeededError(f"from_dlpack: device {x.__dlpack_device__()} needs a copy")
-    values = np.from_dlpack(x, copy=False) if copy is False else host.read_dlpack(x)
+    values = host.read_dlpack(x, copy=False if copy is False else None)
     if device is None:
         candidates = (default_device(), *(devices() if on_host else ()))
         device = next((each for each in candidates if each.kind == "cpu"), candidates[0])
@@ -86,7 +91,7 @@ def share(function: str, cls: type[A], obj: Any, dtype: DType | None, device: De
         with contextlib.suppress(ValueError):
             values = np.asarray(host.to_host(obj), copy=False)
     elif not isinstance(obj, Array) and host.is_on_host(obj):
-        values = np.from_dlpack(obj, copy=False)
+        values = host.read_dlpack(obj, copy=False)
     if values is None or (dtype is not None and dtype != values.dtype):
         kind = type(obj).__name__
         raise CopyNeededError(f"{function}: this {kind} needs a copy, but copy is False")
@@ -125,7 +130,8 @@ def _lend(x: Array) -> npt.NDArray[Any]:
     axes = zip(x.shape, x._layout.strides, strict=True)
     strides = tuple(itemsize * (step if size > 1 and x.size else abs(step)) for size, step in axes)
     interface = {"shape": x.shape, "strides": strides, "typestr": x.dtype.str}
-    return dlpack.lend(x._device, x._memory, x._offset * itemsize, x._writeable, **interface)
+    lent = dlpack.lend(x._device, x._memory, x._offset * itemsize, x._writeable, **interface)
+    return lent.view(x.dtype) if is_bfloat16(x.dtype) else lent
 
 
 def _obstacle(values: npt.NDArray[Any], device: Device) -> str:

@@ -1,4 +1,4 @@
-"""The bytes of saved arrays: NumPy's .npy and .npz, and for quantized ones docs/interchange.md.
+"""The bytes of saved arrays: NumPy's .npy and .npz, and what docs/interchange.md adds to those.
 
 Every later release must read what any release has written.
 """
@@ -13,6 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from clarray._types.quantized import FAMILIES, FixedPoint, QuantizedDType
+from clarray._types.records import bfloat16, is_bfloat16
 
 # The elements as they are stored, and their dtype if that is quantized.
 Stored: TypeAlias = tuple[npt.NDArray[Any], QuantizedDType | None]
@@ -24,30 +25,40 @@ _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 
 def write(stream: IO[bytes], stored: npt.NDArray[Any], dtype: QuantizedDType | None) -> None:
     """Write one array."""
-    if dtype is None:
+    if _is_plain(stored, dtype):
         np.save(stream, stored, allow_pickle=False)
     else:
         np.savez(stream, **_members(stored, dtype))
 
 
 def write_archive(function: str, stream: IO[bytes], arrays: Mapping[str, Stored]) -> None:
-    """Write arrays with "savez" or "savez_compressed". A quantized one is a folder of members."""
+    """Write arrays with "savez" or "savez_compressed". One that .npy cannot hold is a folder."""
     members = {}
     for name, (stored, dtype) in arrays.items():
         folder, _, last = name.partition("/")
-        in_quantized = last and folder in arrays and arrays[folder][1] is not None
-        if name.rpartition("/")[2] == _VERSION_MEMBER or in_quantized:
-            raise ValueError(f"{function}: the name {name!r} is kept for quantized arrays")
+        in_folder = last and folder in arrays and not _is_plain(*arrays[folder])
+        if name.rpartition("/")[2] == _VERSION_MEMBER or in_folder:
+            raise ValueError(
+                f"{function}: the name {name!r} is kept for quantized arrays and bfloat16"
+            )
         if stored.dtype.hasobject:
             raise TypeError(f"{function}: {name!r} holds Python objects, which would need pickle")
-        if dtype is None:
+        if _is_plain(stored, dtype):
             members[name] = stored
         else:
             members |= {f"{name}/{key}": each for key, each in _members(stored, dtype).items()}
     getattr(np, function)(stream, **members)
 
 
-def _members(stored: npt.NDArray[Any], dtype: QuantizedDType) -> dict[str, Any]:
+def _is_plain(stored: npt.NDArray[Any], dtype: QuantizedDType | None) -> bool:
+    """Tell whether an .npy file holds it. That would record bfloat16 as two bytes of anything."""
+    return dtype is None and not is_bfloat16(stored.dtype)
+
+
+def _members(stored: npt.NDArray[Any], dtype: QuantizedDType | None) -> dict[str, Any]:
+    if dtype is None:
+        bits = stored.view(np.dtype(np.uint16).newbyteorder(stored.dtype.byteorder))
+        return {_VERSION_MEMBER: np.int32(_VERSION), "dtype": "bfloat16", "codes": bits}
     members: dict[str, Any] = {
         _VERSION_MEMBER: np.int32(_VERSION),
         "dtype": dtype.name,
@@ -136,15 +147,22 @@ def _read_quantized(archive: zipfile.ZipFile, folder: str) -> Stored:
             f"it is in format {version!r}, and this clarray reads only format {_VERSION}; "
             "upgrade clarray"
         )
-    name, scale, zero_point = (member(each).item() for each in ("dtype", "scale", "zero_point"))
+    name = member("dtype").item()
+    if name == "bfloat16":
+        bits = _checked_codes(member("codes"), name, np.dtype(np.uint16))
+        return bits.astype(np.uint16, copy=False).view(bfloat16().storage), None
     if name not in FAMILIES:
-        raise ValueError(f"its dtype {name!r} is not one of {', '.join(FAMILIES)}")
+        raise ValueError(f"its dtype {name!r} is not one of {', '.join(FAMILIES)}, bfloat16")
+    scale, zero_point = (member(each).item() for each in ("scale", "zero_point"))
     family = FAMILIES[name]
     is_fixed = issubclass(family, FixedPoint)
     dtype = family(member("frac_bits").item()) if is_fixed else family(scale, zero_point)
     if is_fixed and (scale, zero_point) != (dtype.scale, 0):
         raise ValueError(f"its scale {scale} and zero point {zero_point} are not those of {dtype}")
-    codes = member("codes")
-    if codes.dtype.newbyteorder("=") != dtype.storage:
-        raise ValueError(f"its codes are {codes.dtype}, but {dtype} is stored as {dtype.storage}")
-    return codes, dtype
+    return _checked_codes(member("codes"), dtype, dtype.storage), dtype
+
+
+def _checked_codes(codes: npt.NDArray[Any], dtype: object, storage: Any) -> npt.NDArray[Any]:
+    if codes.dtype.newbyteorder("=") != storage:
+        raise ValueError(f"its codes are {codes.dtype}, but {dtype} is stored as {storage}")
+    return codes

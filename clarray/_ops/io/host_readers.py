@@ -10,8 +10,10 @@ from clarray._ops.core import byte_order, host
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import requested_dtype
 from clarray._runtime.device import Device
+from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
 from clarray._types.quantized import QuantizedDType
+from clarray._types.records import record_of
 
 # It is given the dtype to read.
 Reader: TypeAlias = Callable[[DTypeLike], Any]
@@ -21,7 +23,7 @@ def read_values(function: str, cls: type[A], read: Reader, dtype: DTypeLike, lik
     """Return the numbers that `read` gives, as `dtype`, on the device of `like`."""
     device = host.device_near(function, like)
     held = None if dtype is None else requested_dtype(function, dtype, device)
-    values = read(float if isinstance(held, QuantizedDType) else dtype)
+    values = read(float if _is_unknown_to_readers(held) else dtype)
     return byte_order.as_asked(
         host.upload(function, cls, values, held, device), dtype
     )._as_container()
@@ -29,14 +31,16 @@ def read_values(function: str, cls: type[A], read: Reader, dtype: DTypeLike, lik
 
 def read_bytes(function: str, cls: type[A], read: Reader, dtype: DTypeLike, like: Any) -> A:
     """Do as `read_values`, but take the bytes of a quantized dtype for its codes."""
-    if not isinstance(dtype, QuantizedDType):
+    if not _is_unknown_to_readers(dtype):
         return read_values(function, cls, read, float if dtype is None else dtype, like)
-    return read_values(function, cls, read, dtype.storage, like)._as(dtype)
+    held = dtypes.to_any_dtype(function, dtype)
+    codes = held.storage if isinstance(held, QuantizedDType) else dtypes.UINT16
+    return read_values(function, cls, read, codes, like)._as(held)
 
 
 def read_table(function: str, cls: type[A], read: Reader, dtype: DTypeLike, like: Any) -> Any:
     """Do as `read_values`, but leave on the host what is not a plain array of numbers."""
-    if isinstance(dtype, QuantizedDType):
+    if _is_unknown_to_readers(dtype):
         return read_values(function, cls, read, dtype, like)
     table = read(dtype)
     if type(table) is not np.ndarray or not _holds_numbers(table):
@@ -54,5 +58,9 @@ def restored(
     return x if quantized is None else x._as(quantized)
 
 
+def _is_unknown_to_readers(dtype: DTypeLike) -> bool:
+    return isinstance(dtype, QuantizedDType) or dtypes.names_bfloat16(dtype)
+
+
 def _holds_numbers(values: npt.NDArray[Any]) -> bool:
-    return values.dtype.kind in "biufc"
+    return not record_of(values.dtype).is_foreign
