@@ -121,7 +121,7 @@ from clarray._api.indexing.searching import (
     where,
 )
 from clarray._api.indexing.take import repeat, take, take_along_axis
-from clarray._api.io.save_load import load, save
+from clarray._api.io.save_load import load, save, save_safetensors
 from clarray._api.linalg.products import addmm, matmul, matmul_precision
 from clarray._api.linalg.tensordot import matrix_transpose, tensordot, vecdot
 from clarray._api.nn import (
@@ -323,6 +323,7 @@ __all__ = [
     "roll",
     "round",
     "save",
+    "save_safetensors",
     "searchsorted",
     "sign",
     "signbit",

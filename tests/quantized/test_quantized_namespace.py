@@ -221,7 +221,7 @@ OWN = {
 # Tested below, or with the dtypes and the files.
 APART = {
     *["can_cast", "finfo", "isdtype", "result_type", "__array_namespace_info__", "load", "save"],
-    *["fuse", "qasymm8", "qasymm8_signed", "qs8", "qs16"],
+    *["fuse", "save_safetensors", "qasymm8", "qasymm8_signed", "qs8", "qs16"],
     *methods(plain("device dtype itemsize nbytes strides __repr__")),
     *methods(plain("base flags get setflags tobytes tofile to_numpy __array_function__")),
     *methods(plain("choose __array_ufunc__ __hash__ __round__ __trunc__ is_integer")),

@@ -1,30 +1,26 @@
-"""What `load` gives for an .npz archive."""
+"""What `load` gives for an .npz archive or a safetensors file."""
 
 import contextlib
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
-from clarray._ops.core.base import Array
-from clarray._ops.io import file_format
-from clarray._ops.io.host_readers import restored
-from clarray._runtime.device import Device
+_MOST_SHOWN_NAMES = 20
 
 
 class Archive(Mapping[str, Any]):
-    """The arrays of an .npz file by name. Each is read and uploaded when it is asked for."""
+    """The arrays of a file by name. Each is read and uploaded when it is asked for."""
 
     def __init__(
         self,
-        cls: type[Array],
-        archive: zipfile.ZipFile,
-        device: Device,
+        names: list[str],
+        read: Callable[[str], Any],
         resources: contextlib.ExitStack,
+        metadata: Mapping[str, str] | None = None,
     ) -> None:
-        self._resources = resources
-        self._cls, self._archive, self._device = cls, archive, device
-        self.files = file_format.array_names(archive)
-        self._names = frozenset(self.files)
+        self._resources, self._read = resources, read
+        self.files = names
+        self.metadata = dict(metadata or {})
+        self._names = frozenset(names)
 
     def close(self) -> None:
         """Close the file, if `load` opened it."""
@@ -32,10 +28,8 @@ class Archive(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._names:
-            raise KeyError(f"{name!r} is not in the archive, which has {', '.join(self.files)}")
-        with file_format.reporting_damage(f"{name!r} in {self._archive.filename or 'the file'}"):
-            stored = file_format.read_member(self._archive, name)
-        return restored(self._cls, *stored, self._device)
+            raise KeyError(f"{name!r} is not in the archive, which has {self._listed()}")
+        return self._read(name)
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and name in self._names
@@ -56,4 +50,8 @@ class Archive(Mapping[str, Any]):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Archive of {', '.join(self.files)}>"
+        return f"<Archive of {self._listed()}>"
+
+    def _listed(self) -> str:
+        rest = len(self.files) - _MOST_SHOWN_NAMES
+        return ", ".join(self.files[:_MOST_SHOWN_NAMES]) + (f" and {rest} more" if rest > 0 else "")

@@ -75,7 +75,7 @@ def reporting_damage(what: object) -> Iterator[None]:
     """Raise ValueError for the many kinds of exception by which NumPy and zipfile report damage."""
     try:
         yield
-    except MemoryError:
+    except (ImportError, MemoryError):
         raise
     except Exception as error:
         cause = str(error) or repr(error)
@@ -84,15 +84,26 @@ def reporting_damage(what: object) -> Iterator[None]:
         raise ValueError(f"load: cannot read {what}: {cause}") from error
 
 
-def read(stream: IO[bytes]) -> Stored | zipfile.ZipFile:
-    """Return the next array, or the open archive if that is one of named arrays."""
+def is_next(stream: IO[bytes]) -> bool:
+    """Tell whether what follows in `stream` begins as .npy or .npz does."""
+    return _magic(stream).startswith((np.lib.format.MAGIC_PREFIX, *_ZIP_MAGICS))
+
+
+def _magic(stream: IO[bytes]) -> bytes:
     start = stream.tell()
     magic = stream.read(len(np.lib.format.MAGIC_PREFIX))
     stream.seek(start)
+    return magic
+
+
+def read(stream: IO[bytes]) -> Stored | zipfile.ZipFile:
+    """Return the next array, or the open archive if that is one of named arrays."""
+    start, magic = stream.tell(), _magic(stream)
     if magic == np.lib.format.MAGIC_PREFIX:
         return _read_npy(stream), None
     if not magic.startswith(_ZIP_MAGICS):
-        raise ValueError("it is neither .npy nor .npz" if magic else "there is nothing to read")
+        kinds = "neither .npy nor .npz nor .safetensors"
+        raise ValueError(f"it is {kinds}" if magic else "there is nothing to read")
     archive = zipfile.ZipFile(stream)
     if min((member.header_offset for member in archive.infolist()), default=start) != start:
         raise ValueError("it holds several archives, but can have only one")

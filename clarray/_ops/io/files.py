@@ -3,7 +3,9 @@
 import contextlib
 import io
 import os
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +15,7 @@ import numpy.typing as npt
 from clarray._graph.modes import check_may_read
 from clarray._ops.core import host, masks_and_labels
 from clarray._ops.core.base import Array
-from clarray._ops.io import file_format
+from clarray._ops.io import file_format, safetensors_files
 from clarray._ops.io.archives import Archive
 from clarray._ops.io.host_readers import restored
 from clarray._ops.io.overwriting import CheckedStream, draft_of
@@ -43,6 +45,24 @@ def save_archive(
         file = f"{str(_to_path(function, file)).removesuffix('.npz')}.npz"
     with _opened(function, file) as stream:
         file_format.write_archive(function, stream, arrays)
+
+
+def save_safetensors(cls: type[Array], file: Any, arrays: Any, metadata: Any) -> None:
+    """Write a mapping of arrays to an open binary file or to a path, fetching one at a time."""
+    function = "save_safetensors"
+    if not isinstance(arrays, Mapping):
+        raise TypeError(
+            f"{function}: needs a file and then a mapping of names to arrays, "
+            f"not {type(arrays).__name__}"
+        )
+    check_may_read(function)
+    given = {
+        name: host.as_array(function, cls, x) if host.arrays_in(x) else _stored(function, cls, x)[0]
+        for name, x in arrays.items()
+    }
+    header = safetensors_files.header_of(given, metadata)
+    with _opened(function, file) as stream:
+        safetensors_files.write(stream, header, lambda name: _stored(function, cls, given[name])[0])
 
 
 def save_text(file: Any, values: Any, *args: Any, **kwargs: Any) -> None:
@@ -78,15 +98,44 @@ def save_bytes(function: str, file: Any, data: bytes) -> None:
 def load(cls: type[Array], file: Any, device: Device) -> Any:
     """Return the array, or the archive of arrays, in an open binary file or at a path."""
     with contextlib.ExitStack() as resources:
+        path = None
         if not hasattr(file, "read"):
             path = _to_path("load", file)
             path = path if path.exists() and not path.is_dir() else _with_suffix(path)
             file = resources.enter_context(path.open("rb"))
-        with file_format.reporting_damage(getattr(file, "name", "the file")):
-            found = file_format.read(file)
+        label = getattr(file, "name", "the file")
+        with file_format.reporting_damage(label):
+            found = _first_look(file, path, resources)
         if isinstance(found, tuple):
             return restored(cls, *found, device)
-        return Archive(cls, resources.enter_context(found), device, resources.pop_all())
+
+        def read(name: str) -> Any:
+            with file_format.reporting_damage(f"{name!r} in {label}"):
+                if isinstance(found, safetensors_files.Reader):
+                    stored: file_format.Stored = found.read(name), None
+                else:
+                    stored = file_format.read_member(found, name)
+            return restored(cls, *stored, device)
+
+        if isinstance(found, safetensors_files.Reader):
+            return Archive(found.names, read, resources.pop_all(), found.metadata)
+        resources.enter_context(found)
+        return Archive(file_format.array_names(found), read, resources.pop_all())
+
+
+def _first_look(
+    stream: IO[bytes], path: Path | None, resources: contextlib.ExitStack
+) -> file_format.Stored | zipfile.ZipFile | safetensors_files.Reader:
+    """Go by a file's first bytes, and by its name only if those are not NumPy's."""
+    is_named = path is not None and path.suffix == safetensors_files.SUFFIX
+    if file_format.is_next(stream) or not (is_named or safetensors_files.is_next(stream)):
+        return file_format.read(stream)
+    if not find_spec("safetensors"):
+        raise ModuleNotFoundError(
+            "load: a safetensors file needs that package: pip install 'clarray[safetensors]'",
+            name="safetensors",
+        )
+    return safetensors_files.Reader(stream, path, resources)
 
 
 def _stored(function: str, cls: type[Array], values: Any) -> file_format.Stored:
