@@ -23,6 +23,7 @@ nav:
       - arrays.md
   - Using:
       - operations.md
+      - networks.md
       - quantization.md
       - fusion.md
       - random.md

@@ -370,6 +370,7 @@ if _typing.TYPE_CHECKING:
     from ml_dtypes import bfloat16 as bfloat16
 
     from clarray import fft, linalg
+    from clarray import nn as nn
     from clarray import random as random
     from clarray import special as special
     from clarray import testing as testing

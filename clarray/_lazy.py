@@ -14,7 +14,7 @@ _SUB_NAMESPACES = {
     "emath": "lib.scimath",
     **{
         name: name
-        for name in ("fft", "lib", "linalg", "polynomial", "random", "special", "testing")
+        for name in ("fft", "lib", "linalg", "nn", "polynomial", "random", "special", "testing")
     },
 }
 

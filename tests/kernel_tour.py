@@ -15,6 +15,8 @@ from clarray._kernels.linalg import householder
 from clarray._ops.linalg import orthogonal
 from tests import quantized_model, quantized_nn_model
 from tests.like_numpy import assert_like_numpy
+from tests.nn import references
+from tests.nn.test_attention import operands as attention_operands
 from tests.nn.test_conv_pool_col2im import convolved, plain, taps_of
 from tests.quantized_nn_model import assert_codes, coded, steps
 from tests.support import assert_equal, random, wide
@@ -173,6 +175,23 @@ def windows(real):
     columns = np.arange(1, 37, dtype=real).reshape(1, 4, 9)
     expected = np.asarray([[[[66, 70], [78, 82]]]], real)
     assert_equal(xp.col2im(columns, (2, 2), (2, 2), padding=1), expected)
+
+
+@family
+def attention(real):
+    # Tiles with ragged edges; one token against keys in parts; and whole vectors in two strips.
+    for sizes in ((2, 1, 9, 70, 5, 3), (3, 1, 1, 515, 2, 3), (1, 1, 17, 9, 4, 68)):
+        q, k, v = attention_operands(*sizes, real, batch=())
+        options = {"mask": random(sizes[2:4], "bool"), "causal": True, "key_lengths": sizes[3] - 2}
+        assert_near(xp.nn.attention(q, k, v, **options), references.attention(q, k, v, **options))
+
+
+@family
+def layers(real):
+    x = random((2, 5, 12), real)
+    assert_near(xp.nn.layer_norm(x, x[0, 0]), references.layer_norm(x, x[0, 0]))
+    assert_near(xp.nn.group_norm(x, 5, layout="NCW"), references.group_norm(x, 5))
+    assert_near(xp.nn.gelu(x, approximate=True), references.gelu(wide(x), True))
 
 
 @family

@@ -24,7 +24,8 @@ def modules_in(package):
 
 
 def test_the_package_shows_its_names_and_its_sub_namespaces():
-    unlisted = {"bfloat16", "compile", "emath", "lib", "polynomial", "random", "special", "testing"}
+    spaces = {"emath", "lib", "nn", "polynomial", "random", "special", "testing"}
+    unlisted = {"bfloat16", "compile", *spaces}
     # clarray.dask needs Dask, so it is there only once a program has imported it.
     assert public(xp) - set(xp.__all__) - {"dask"} == unlisted
 

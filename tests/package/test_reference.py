@@ -25,7 +25,7 @@ TAKE_ANY_KEYWORD = {
     "clarray.savez_compressed",
     "clarray.vectorize.__call__",
 }
-NAMESAKES = {"clarray.special": "scipy.special", "clarray.dask": "dask"}
+NAMESAKES = {"clarray.nn": "numpy", "clarray.special": "scipy.special", "clarray.dask": "dask"}
 
 
 def public_objects():
@@ -76,7 +76,7 @@ OWN = {*own_names(), "clarray.argmax", "clarray.argmin", "clarray.matmul"}
 
 def test_each_of_clarrays_own_names_has_an_example():
     assert {"clarray.conv3d", "clarray.qs8", "clarray.dask.assign_devices"} <= OWN
-    assert sorted(OWN.difference(WITH_EXAMPLES)) == []
+    assert sorted(path for path in OWN if ">>> " not in PUBLIC[path].__doc__) == []
 
 
 def test_the_parameters_of_clarrays_own_functions_are_described():
