@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchmarks import quantized
+from benchmarks import layers, quantized
 from benchmarks.workloads import (
     Workload,
     add,
@@ -123,6 +123,32 @@ def _fused_rows(kind: str, torch_compile: bool) -> Iterator[Row]:
         yield _row(None, 1.0, *(fused(shape, torch_compile) for shape in shapes))
 
 
+def _layer_rows(kind: str) -> Iterator[Row]:
+    on_gpu = kind != "cpu"
+    prompts = ((4, 16, 2048, 64), (4, 15, 2047, 80))
+    if on_gpu:
+        for tuned, dtype in ((1.3, "float32"), (0.8, "float16")):
+            yield _row(None, tuned, *(layers.attention(x, dtype=dtype) for x in prompts))
+    else:
+        yield _row(None, 1.0, *(layers.attention(x, causal=True) for x in prompts))
+    dtype, batch = ("float16", 16) if on_gpu else ("float32", 1)
+    caches = ((batch, 8, 4096, 128), (batch, 7, 4095, 80))
+    yield _row(None, 1.0, *(layers.one_token(x, 4, dtype) for x in caches))
+    rows = 16384 if on_gpu else 4096
+    for norm in (layers.layer_norm, layers.rms_norm):
+        yield _row(None, 1.0, norm((rows, 4096)), norm((rows - 1, 1000)))
+    yield _row(None, 1.0, layers.top_k((64, 50257), 50), layers.top_k((rows, 1000), 5))
+    volumes = (((batch, 64, 64, 64), 32), ((batch, 63, 65, 61), 24))
+    yield _row(None, 1.0, *(layers.group_norm(*x, 8) for x in volumes))
+    images = (((4 * batch, 128, 128), 32), ((4 * batch, 127, 129), 30))
+    for mode in ("nearest", "linear", "cubic"):
+        yield _row(None, 1.0, *(layers.resize(*x, mode) for x in images))
+    volumes = (((batch, 32, 32, 32), 64, 32), ((batch, 31, 33, 29), 60, 30))
+    yield _row(None, 1.0, *(layers.conv_transpose(*x, 2) for x in volumes))
+    images = (((4 * batch, 64, 64), 128, 64), ((4 * batch, 63, 65), 120, 60))
+    yield _row(None, 1.0, *(layers.conv_transpose(*x, 4) for x in images))
+
+
 def select_rows(
     kind: str, only: list[str], neighbours: bool, torch_compile: bool = False
 ) -> list[Row]:
@@ -131,6 +157,7 @@ def select_rows(
     for row in (
         *(_cpu_rows() if kind == "cpu" else _gpu_rows()),
         *_fused_rows(kind, torch_compile),
+        *_layer_rows(kind),
     ):
         rows += [row, *row.neighbour_rows()] if neighbours else [row]
     return [row for row in rows if not only or any(part in row.workload.name for part in only)]

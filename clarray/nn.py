@@ -11,6 +11,9 @@ from typing import Any
 from clarray import _lazy
 from clarray._api.core.docstrings import also_says
 from clarray._api.nn import (
+    Activation,
+    Padding,
+    PerAxis,
     avg_pool,
     col2im,
     conv1d,
@@ -25,8 +28,13 @@ from clarray._array import CLArray
 from clarray._kernels.codegen import activation_ops, scalar_ops, special_ops
 from clarray._ops.core.host import as_array, as_arrays
 from clarray._ops.elementwise.applying import binary
+from clarray._ops.linalg.methods import precision
 from clarray._ops.nn import activations, norms
 from clarray._ops.nn.attention import attention as _attention
+from clarray._ops.nn.conv_transpose import conv_transpose
+from clarray._ops.nn.resize import resize as _resize
+from clarray._ops.sort.top_k import top_k as _top_k
+from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Axes, to_integer, to_real
 from clarray._types.records import record_of
 
@@ -37,6 +45,9 @@ __all__ = [
     "conv1d",
     "conv2d",
     "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
     "gelu",
     "group_norm",
     "im2col",
@@ -45,11 +56,13 @@ __all__ = [
     "log_softmax",
     "max_pool",
     "relu",
+    "resize",
     "rms_norm",
     "rope",
     "sigmoid",
     "silu",
     "softmax",
+    "top_k",
 ]
 __getattr__, __dir__ = _lazy.sub_namespace(__name__, __all__)
 
@@ -67,6 +80,20 @@ The result has the dtype that the arrays promote to, or the default float for in
 floats are computed in float32 and rounded once.
 
 Raises ValueError for shapes that do not match or a bad option, and TypeError for complex numbers.
+"""
+
+_TRANSPOSED = """\
+- `stride`, `dilation`: the steps in the result between the copies, and between the taps of one.
+  Like `output_padding`, each is an integer, or one for each spatial axis.
+- `padding`: what is cut from the ends of the result. It is an integer; an integer or a (before,
+  after) pair for each spatial axis; "valid" for none; or "same", for `size * stride` outputs.
+- `output_padding`: outputs to add at the end. An axis has
+  `(size - 1) * stride + dilation * (kernel - 1) + 1 - before - after + output_padding` of them.
+- `groups`, `bias`, `channel_scales`, `activation`, `out_dtype`: as in `conv3d`, and so are the
+  dtypes, quantized ones too. An infinite or NaN weight may give NaN near the edges.
+
+Raises ValueError for shapes that do not match or a bad option, and TypeError for complex numbers or
+an integer `out_dtype`.
 """
 
 
@@ -240,6 +267,8 @@ def relu(x: CLArray, /) -> CLArray:
 def leaky_relu(x: CLArray, /, negative_slope: float = 0.01) -> CLArray:
     """Return `x * negative_slope` where `x` is negative, and `x` elsewhere.
 
+    - `negative_slope`: a finite number.
+
     >>> xp.nn.leaky_relu(xp.asarray([-2, 3], dtype=xp.float32), 0.25).tolist()
     [-0.5, 3.0]
     """
@@ -265,6 +294,163 @@ def rope(x: CLArray, cos: CLArray, sin: CLArray, /, *, interleaved: bool = False
     """
     x, cos, sin = as_arrays("rope", CLArray, x, cos, sin)
     return activations.rope(x, cos, sin, bool(interleaved))
+
+
+@also_says(_TRANSPOSED)
+def conv_transpose3d(
+    x: CLArray,
+    w: CLArray,
+    /,
+    bias: CLArray | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding | str = 0,
+    output_padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    activation: Activation = None,
+    layout: str = "NDHWC",
+    out_dtype: DTypeLike = None,
+    channel_scales: CLArray | None = None,
+) -> CLArray:
+    """Add a copy of the filters `w`, times each voxel of `x`, into the result: `conv3d` transposed.
+
+    - `x`: shape (N, D, H, W, Cin). The result has the same layout, with Cout channels.
+    - `w`: shape (kD, kH, kW, Cin / groups, Cout).
+    - `layout`: "NDHWC" for those shapes. With "NCDHW", as in PyTorch and ONNX, `x` is
+      (N, Cin, D, H, W) and `w` is (Cin, Cout / groups, kD, kH, kW).
+
+    >>> x = xp.ones((1, 4, 4, 4, 8), dtype=xp.float32)
+    >>> w = xp.ones((2, 2, 2, 8, 3), dtype=xp.float32)
+    >>> xp.nn.conv_transpose3d(x, w, stride=2).shape
+    (1, 8, 8, 8, 3)
+    """
+    options = (stride, padding, output_padding, dilation, groups, activation, layout, out_dtype)
+    return _transposed("conv_transpose3d", 3, x, w, bias, channel_scales, options)
+
+
+@also_says(_TRANSPOSED)
+def conv_transpose2d(
+    x: CLArray,
+    w: CLArray,
+    /,
+    bias: CLArray | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding | str = 0,
+    output_padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    activation: Activation = None,
+    layout: str = "NHWC",
+    out_dtype: DTypeLike = None,
+    channel_scales: CLArray | None = None,
+) -> CLArray:
+    """Add a copy of the filters `w`, times each pixel of `x`, into the result: `conv2d` transposed.
+
+    - `x`: shape (N, H, W, Cin). The result has the same layout, with Cout channels.
+    - `w`: shape (kH, kW, Cin / groups, Cout).
+    - `layout`: "NHWC" for those shapes. With "NCHW", as in PyTorch and ONNX, `x` is
+      (N, Cin, H, W) and `w` is (Cin, Cout / groups, kH, kW).
+
+    >>> x = xp.ones((1, 8, 5, 5), dtype=xp.float32)
+    >>> w = xp.ones((8, 3, 4, 4), dtype=xp.float32)
+    >>> xp.nn.conv_transpose2d(x, w, stride=2, padding=1, layout="NCHW").shape
+    (1, 3, 10, 10)
+    """
+    options = (stride, padding, output_padding, dilation, groups, activation, layout, out_dtype)
+    return _transposed("conv_transpose2d", 2, x, w, bias, channel_scales, options)
+
+
+@also_says(_TRANSPOSED)
+def conv_transpose1d(
+    x: CLArray,
+    w: CLArray,
+    /,
+    bias: CLArray | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding | str = 0,
+    output_padding: PerAxis = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    activation: Activation = None,
+    layout: str = "NWC",
+    out_dtype: DTypeLike = None,
+    channel_scales: CLArray | None = None,
+) -> CLArray:
+    """Add a copy of the filters `w`, times each step of `x`, into the result: `conv1d` transposed.
+
+    - `x`: shape (N, W, Cin). The result has the same layout, with Cout channels.
+    - `w`: shape (kW, Cin / groups, Cout).
+    - `layout`: "NWC" for those shapes. With "NCW", as in PyTorch and ONNX, `x` is
+      (N, Cin, W) and `w` is (Cin, Cout / groups, kW).
+
+    >>> signal = xp.asarray([1, 10], dtype=xp.float32).reshape(1, 2, 1)
+    >>> taps = xp.asarray([1, 2, 3], dtype=xp.float32).reshape(3, 1, 1)
+    >>> xp.nn.conv_transpose1d(signal, taps, stride=2)[0, :, 0].tolist()
+    [1.0, 2.0, 13.0, 20.0, 30.0]
+    """
+    options = (stride, padding, output_padding, dilation, groups, activation, layout, out_dtype)
+    return _transposed("conv_transpose1d", 1, x, w, bias, channel_scales, options)
+
+
+def resize(
+    x: CLArray,
+    size: PerAxis,
+    /,
+    *,
+    mode: str = "nearest",
+    align_corners: bool = False,
+    layout: str | None = None,
+) -> CLArray:
+    """Resample a batch of sequences, images or volumes, as PyTorch's `interpolate` does.
+
+    - `x`: a batch with 1 to 3 spatial axes.
+    - `size`: the new size of all those axes, or one for each.
+    - `mode`: "nearest" takes pixel `i * old // new`, and keeps any dtype. "linear" mixes two pixels
+      along each axis, and "cubic" four, by Keys's kernel with a = -0.75. These two keep a float
+      dtype, and give the default float for integers and float32 for quantized values. Edge pixels
+      are repeated, and nothing is smoothed before it shrinks.
+    - `align_corners`: for those two, whether the centres of the corner pixels stay in place, and
+      not their outer edges.
+    - `layout`: "NWC", "NHWC" or "NDHWC" by default; "NCW", "NCHW" or "NCDHW" for channels first.
+
+    Raises ValueError for a bad rank or option, and TypeError for mixing complex numbers.
+
+    >>> x = xp.asarray([0, 4], dtype=xp.float32).reshape(1, 2, 1)
+    >>> xp.nn.resize(x, 4)[0, :, 0].tolist()
+    [0.0, 0.0, 4.0, 4.0]
+    >>> xp.nn.resize(x, 4, mode="linear")[0, :, 0].tolist()
+    [0.0, 1.0, 3.0, 4.0]
+    """
+    return _resize(as_array("resize", CLArray, x), size, mode, bool(align_corners), layout)
+
+
+def top_k(
+    x: CLArray, k: int, /, *, axis: int = -1, largest: bool = True
+) -> tuple[CLArray, CLArray]:
+    """Return the values and the int64 indices of the `k` largest elements along `axis`.
+
+    They come in order, the best first, and among equals the first. NaN is larger than any number.
+
+    - `x`: any real or quantized dtype, which the values keep.
+    - `largest`: False for the smallest elements.
+
+    Raises ValueError for a bad axis or a `k` beyond its size, and TypeError for complex numbers.
+
+    >>> values, indices = xp.nn.top_k(xp.asarray([3, 7, 1, 7]), 3)
+    >>> values.tolist(), indices.tolist()
+    ([7, 7, 3], [1, 3, 0])
+    """
+    return _top_k(as_array("top_k", CLArray, x), to_integer("top_k", "k", k), axis, bool(largest))
+
+
+def _transposed(
+    function: str, rank: int, x: Any, w: Any, bias: Any, scales: Any, options: tuple[Any, ...]
+) -> CLArray:
+    x, w, bias, scales = _arrays(function, (x, w), bias, scales)
+    return conv_transpose(function, precision.get(), rank, x, w, bias, scales, *options)
 
 
 def _arrays(function: str, needed: tuple[Any, ...], *optional: Any) -> list[Any]:

@@ -192,6 +192,15 @@ def layers(real):
     assert_near(xp.nn.layer_norm(x, x[0, 0]), references.layer_norm(x, x[0, 0]))
     assert_near(xp.nn.group_norm(x, 5, layout="NCW"), references.group_norm(x, 5))
     assert_near(xp.nn.gelu(x, approximate=True), references.gelu(wide(x), True))
+    images, first = x[None], {"layout": "NCHW"}
+    assert_near(
+        xp.nn.resize(images, (7, 8), mode="cubic", **first),
+        references.resize(images, (7, 8), "cubic"),
+    )
+    assert_equal(xp.nn.resize(images, (3, 13), **first), references.resize(images, (3, 13)))
+    for shape in ((3, 37), (1, 4200)):
+        x = whole(shape, real)
+        assert_equal(xp.nn.top_k(x, 3)[1], references.top_k(x, 3)[1])
 
 
 @family

@@ -75,3 +75,48 @@ def rope(x, cos, sin, interleaved=False):
     turned = (out[..., first] + 1j * out[..., second]) * (cos + 1j * sin.astype(np.float64))
     out[..., first], out[..., second] = turned.real, turned.imag
     return out
+
+
+def conv_transpose(x, w, stride, padding, output_padding, dilation, groups=1):
+    """Take PyTorch's layout, and a (before, after) pair of padding for each axis."""
+    image, kernel = np.array(x.shape[2:]), np.array(w.shape[2:])
+    ends = (image - 1) * stride + (kernel - 1) * dilation + 1 + output_padding
+    room = image * stride + kernel * dilation + output_padding
+    out = np.zeros((len(x), groups, w.shape[1], *room))
+    x = x.reshape(len(x), groups, x.shape[1] // groups, *image).astype(np.float64)
+    w = w.reshape(groups, len(w) // groups, *w.shape[1:])
+    for tap in np.ndindex(*kernel):
+        starts = np.multiply(tap, dilation)
+        reached = map(slice, starts, starts + image * stride, stride)
+        out[(..., *reached)] += np.einsum("ngi...,gio->ngo...", x, w[(..., *tap)])
+    kept = (slice(before, end - after) for (before, after), end in zip(padding, ends, strict=True))
+    return out.reshape(len(x), groups * w.shape[2], *room)[(..., *kept)]
+
+
+def _keys_cubic(distance, a=-0.75):
+    if distance <= 1:
+        return (a + 2) * distance**3 - (a + 3) * distance**2 + 1
+    return a * distance**3 - 5 * a * distance**2 + 8 * a * distance - 4 * a
+
+
+def resize(x, size, mode="nearest", align_corners=False):
+    """Take channels first, and multiply each axis by a matrix."""
+    for axis, new in enumerate(size, 2):
+        old = x.shape[axis]
+        if mode == "nearest":
+            x = x.take([i * old // new for i in range(new)], axis)
+            continue
+        matrix = np.zeros((new, old))
+        for i in range(new):
+            at = i * (old - 1) / max(new - 1, 1) if align_corners else (i + 0.5) * old / new - 0.5
+            for j in range(math.floor(at) - 1, math.floor(at) + 3):
+                weight = _keys_cubic(abs(at - j)) if mode == "cubic" else max(1 - abs(at - j), 0)
+                matrix[i, min(max(j, 0), old - 1)] += weight
+        x = np.moveaxis(np.tensordot(matrix, x, (1, axis)), 0, axis)
+    return x
+
+
+def top_k(x, k, axis=-1, largest=True):
+    ranks = np.unique(x, return_inverse=True)[1].reshape(x.shape)
+    order = np.argsort(-ranks if largest else ranks, axis, stable=True).take(range(k), axis)
+    return np.take_along_axis(x, order, axis), order

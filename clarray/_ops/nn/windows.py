@@ -44,7 +44,7 @@ def make_windows(
         )
     spans = [gap * (size - 1) + 1 for size, gap in zip(kernel, dilations, strict=True)]
     if not isinstance(padding, str):
-        pads = _padding_pairs(function, padding, rank)
+        pads = padding_pairs(function, padding, rank)
     elif named_padding and padding in ("same", "valid"):
         axes = zip(image, spans, strides, strict=True)
         pads = [_same_padding(*axis) if padding == "same" else (0, 0) for axis in axes]
@@ -77,7 +77,8 @@ def _same_padding(size: int, span: int, stride: int) -> Shape:
     return total // 2, total - total // 2
 
 
-def _padding_pairs(function: str, padding: Any, rank: int) -> list[Shape]:
+def padding_pairs(function: str, padding: Any, rank: int) -> list[Shape]:
+    """Return the padding before and after each spatial axis."""
     entries = padding.tolist() if hasattr(padding, "tolist") else padding
     if not isinstance(entries, list | tuple):
         entries = [entries] * rank

@@ -1,0 +1,80 @@
+"""resize, which resamples one axis at a time."""
+
+import functools
+import math
+
+from clarray._kernels.resize.resize import TAPS, merges_inner, place_dtype, plan_resize, tables
+from clarray._ops.core import copying, host
+from clarray._ops.core.base import A, Array
+from clarray._ops.core.remembering import remembered, table
+from clarray._ops.core.running import run
+from clarray._ops.nn import windows as geometry
+from clarray._ops.nn.operands import float_result, real_values
+from clarray._ops.shape import views
+from clarray._runtime.device import Device
+from clarray._types import dtypes
+from clarray._types.dtypes import DType
+from clarray._types.layout import Shape, dense, memory_order, to_shape
+
+_CACHED_TABLES = 64
+
+
+@remembered
+def resize(x: A, size: Shape, mode: str, align_corners: bool, layout: str | None) -> A:
+    """Return the images `x` with the spatial shape `size`, in the memory order that they have."""
+    rank = geometry.spatial_rank("resize", x.shape)
+    first = 2 if geometry.is_channels_first("resize", layout, rank) else 1
+    sizes = dict(enumerate(geometry.per_axis("resize", "size", size, rank, least=0), first))
+    if mode not in tuple(TAPS):
+        raise ValueError(f'resize: mode must be "nearest", "linear" or "cubic", not {mode!r}')
+    if align_corners and mode == "nearest":
+        raise ValueError('resize: align_corners needs the mode "linear" or "cubic"')
+    if any(sizes[axis] and not x.shape[axis] for axis in sizes):
+        raise ValueError(f"resize: x of shape {x.shape} has no pixels to make size {size} from")
+    shape = to_shape("resize", [sizes.get(axis, each) for axis, each in enumerate(x.shape)])
+    result = x.dtype
+    if mode != "nearest":
+        x = real_values("resize", "x", x)
+        result = float_result(x)
+        x = copying.cast(x, result)
+    order = memory_order(x._layout)
+    changed = [axis for axis in order if shape[axis] != x.shape[axis]]
+    if 0 in shape:
+        return copying.empty(type(x), shape, result, x._device)
+    if not changed:
+        return copying.converted(x, result)
+
+    # A pass along an inner axis costs the most for each element, so it comes where they are fewest.
+    passes = [axis for axis in changed if shape[axis] < x.shape[axis]]
+    passes += [axis for axis in reversed(changed) if shape[axis] > x.shape[axis]]
+    x = copying.contiguous(views.permute(x, tuple(order)))
+    for axis in passes:
+        is_kept = mode == "nearest" or axis == passes[-1]
+        dtype = result if is_kept else dtypes.value_dtype(result)
+        x = _resampled(x, order.index(axis), shape[axis], dtype, mode, align_corners)
+    return views.permute(x, tuple(order.index(axis) for axis in range(x.ndim)))
+
+
+def _resampled(x: A, axis: int, size: int, dtype: DType, mode: str, align_corners: bool) -> A:
+    """Return the dense array `x` with another `size` along `axis`."""
+    device, traits, taps = x._device, x._device._traits, TAPS[mode]
+    out = copying.empty(type(x), (*x.shape[:axis], size, *x.shape[axis + 1 :]), dtype, device)
+    outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    read, written = (each.dtype if taps > 1 else dtypes.bits_dtype(dtype) for each in (x, out))
+    repeats = inner if merges_inner(traits, read, inner) else 1
+    sampling = (mode, align_corners, length, size, repeats)
+    operands = {"places": table(_table, device, 0, place_dtype(length * repeats), *sampling)}
+    if taps > 1:
+        operands["weights"] = table(_table, device, 1, dtypes.value_dtype(dtype), *sampling)
+    source = dense((outer, length * repeats, inner // repeats), read)
+    target = dense((outer, size * repeats, inner // repeats), written)
+    plan = plan_resize(traits, source._replace(alignment=x._layout.alignment), target, taps)
+    run(device, plan, {"x": x, "out": out, **operands})
+    return out
+
+
+@functools.lru_cache(maxsize=_CACHED_TABLES)
+def _table(
+    device: Device, which: int, dtype: DType, mode: str, corners: bool, *sizes: int
+) -> Array:
+    return host.upload_table(tables(mode, corners, *sizes)[which].astype(dtype), device)
