@@ -19,7 +19,15 @@ from clarray._array import CLArray
 from clarray._ops.core import copying
 from clarray._ops.core.delivery import deliver
 from clarray._ops.core.host import as_array, as_arrays
-from clarray._ops.linalg import contractions, factorizations, lapack, norms, orthogonal
+from clarray._ops.linalg import (
+    contractions,
+    factorizations,
+    lapack,
+    norms,
+    orthogonal,
+    ranks,
+    spectra,
+)
 from clarray._ops.linalg.decompositions import EigResult, QRResult, SlogdetResult, SVDResult
 from clarray._ops.shape import views
 from clarray._types.dtypes import INT32, DTypeLike
@@ -78,9 +86,9 @@ def cholesky(x: CLArray, /, *, upper: bool = False) -> CLArray:
 def cond(x: CLArray, p: float | Literal["fro"] | None = None) -> CLArray:
     """Return the condition number of each matrix in the norm `p`, by default the 2-norm.
 
-    The host's LAPACK computes it, so the call waits.
+    It waits, and is computed where `svd` is.
     """
-    return lapack.condition(as_array("cond", CLArray, x), p)
+    return ranks.condition(as_array("cond", CLArray, x), p)
 
 
 def cross(x1: CLArray, x2: CLArray, /, axis: int = -1) -> CLArray:
@@ -114,10 +122,13 @@ def eig(x: CLArray, /) -> EigResult[CLArray]:
 def eigh(x: CLArray, /, UPLO: str = "L") -> EigResult[CLArray]:  # noqa: N803
     """Return the rising eigenvalues and the eigenvectors of Hermitian matrices.
 
-    The host's LAPACK computes it, so the call waits.
+    Only the "L"ower or "U"pper triangle is read. A GPU computes large matrices and batches, and a
+    CPU large batches of up to 4 x 4. There float32 is not widened as it is in NumPy, vectors can
+    have other signs, and a matrix that is not finite gives NaNs. The host's LAPACK computes the
+    rest, and the call then waits.
     """
     x = as_array("eigh", CLArray, x)
-    return EigResult(*lapack.hermitian_eigen("eigh", x, UPLO, vectors=True))
+    return EigResult(*spectra.hermitian_eigen("eigh", x, UPLO, vectors=True))
 
 
 def eigvals(x: CLArray, /) -> CLArray:
@@ -131,10 +142,10 @@ def eigvals(x: CLArray, /) -> CLArray:
 def eigvalsh(x: CLArray, /, UPLO: str = "L") -> CLArray:  # noqa: N803
     """Return the rising eigenvalues of Hermitian matrices, from the "L"ower or "U"pper triangle.
 
-    The host's LAPACK computes it, so the call waits.
+    It is computed where `eigh` is.
     """
     x = as_array("eigvalsh", CLArray, x)
-    return lapack.hermitian_eigen("eigvalsh", x, UPLO, vectors=False)[0]
+    return spectra.hermitian_eigen("eigvalsh", x, UPLO, vectors=False)[0]
 
 
 def inv(x: CLArray, /) -> CLArray:
@@ -151,12 +162,11 @@ def lstsq(a: CLArray, b: CLArray, rcond: float | None = None) -> tuple[CLArray, 
 
     That is the sums of the squared residuals, and the rank and the singular values of `a`.
 
-    The host's LAPACK computes it, so the call waits. A GPU first reduces a large, tall problem to a
-    square one.
+    It works in float64, and waits. A GPU computes large problems, and the host's LAPACK the rest.
     """
     a, b = as_arrays("lstsq", CLArray, a, b)
     cutoff = None if rcond is None else to_real("lstsq", "rcond", rcond)
-    solution, residuals, rank, values = orthogonal.least_squares(a, b, cutoff)
+    solution, residuals, rank, values = ranks.least_squares(a, b, cutoff)
     return solution, residuals, copying.cast(rank, INT32), values
 
 
@@ -168,7 +178,7 @@ def matrix_norm(
     `ord` is "fro", "nuc", or the largest column sum (1), singular value (2) or row sum (inf);
     -1, -2 and -inf give the smallest.
 
-    For 2, -2 and "nuc", the host's LAPACK finds the singular values.
+    The norms 2, -2 and "nuc" come from `svdvals`, so those calls wait.
     """
     return norms.matrix_norm(as_array("matrix_norm", CLArray, x), keepdims, ord)
 
@@ -193,12 +203,12 @@ def matrix_rank(
 
     By default `rtol` is `max(M, N) * eps`. A vector has rank 1 unless it is all zeros.
 
-    The host's LAPACK computes it, so the call waits.
+    It waits, and is computed where `svd` is.
     """
     x = as_array("matrix_rank", CLArray, x)
     if tol is not None and rtol is not None:
         raise ValueError("matrix_rank: takes tol or rtol, but not both")
-    return x.any().astype(int) if x.ndim < 2 else lapack.rank(x, tol, rtol, hermitian)
+    return x.any().astype(int) if x.ndim < 2 else ranks.rank(x, tol, rtol, hermitian)
 
 
 def multi_dot(arrays: Sequence[CLArray], *, out: CLArray | None = None) -> CLArray:
@@ -243,13 +253,13 @@ def pinv(
 
     `rcond` is NumPy's older name for `rtol`.
 
-    The host's LAPACK computes it, so the call waits. Unlike NumPy's, the default `rtol` is `max(M,
-    N) * eps`.
+    It waits, and is computed where `svd` is. Unlike NumPy's, the default `rtol` is
+    `max(M, N) * eps`.
     """
     if rcond is not None and rtol is not None:
         raise ValueError("pinv: takes rcond or rtol, but not both")
     x = as_array("pinv", CLArray, x)
-    return lapack.pseudo_inverse(x, rtol if rcond is None else rcond, hermitian)
+    return ranks.pseudo_inverse(x, rtol if rcond is None else rcond, hermitian)
 
 
 def qr(x: CLArray, /, mode: Literal["reduced", "complete", "r", "raw"] = "reduced") -> Any:
@@ -293,19 +303,23 @@ def svd(
 
     U and Vh are square if `full_matrices`.
 
-    The host's LAPACK computes it, so the call waits.
+    The call waits, since a NaN raises LinAlgError. A matrix with an infinity gives NaNs.
+
+    A GPU computes large matrices and batches, and a CPU large batches of up to 4 x 4. There float32
+    is not widened as it is in NumPy, and vectors can have other signs. The host's LAPACK computes
+    the rest.
     """
-    options = {"full_matrices": full_matrices, "compute_uv": compute_uv, "hermitian": hermitian}
-    found = lapack.svd("svd", as_array("svd", CLArray, x), **options)
+    x = as_array("svd", CLArray, x)
+    found = spectra.svd("svd", x, bool(compute_uv), bool(full_matrices), bool(hermitian))
     return SVDResult(*found) if compute_uv else found[0]
 
 
 def svdvals(x: CLArray, /) -> CLArray:
     """Return the falling singular values of each matrix.
 
-    The host's LAPACK computes it, so the call waits.
+    It waits, and is computed where `svd` is.
     """
-    return lapack.singular_values("svdvals", as_array("svdvals", CLArray, x))
+    return spectra.singular_values("svdvals", as_array("svdvals", CLArray, x))
 
 
 def tensorinv(a: CLArray, ind: int = 2) -> CLArray:

@@ -1,4 +1,4 @@
-"""Linear algebra against NumPy: factorizations on the device, and decompositions on the host."""
+"""Linear algebra against NumPy: factorizations on the device, and small ones on the host."""
 
 import numpy as np
 import pytest
@@ -134,8 +134,10 @@ def test_without_float64(small_gpu):
 
 
 @pytest.mark.parametrize("name", OF_SQUARES + OF_ANY_MATRIX)
-@given(data=st.data(), stack=stacks, dtype=st.sampled_from(["float32", "complex128"]))
-def test_decompositions_on_the_host(name, data, stack, dtype):
+@given(data=st.data(), dtype=st.sampled_from(["float32", "complex128"]))
+def test_decompositions_on_the_host(name, data, dtype):
+    # A GPU would take a longer stack.
+    stack = data.draw(shapes(max_rank=2, max_size=14))
     rows = data.draw(st.integers(1, 6))
     columns = rows if name in OF_SQUARES else data.draw(st.integers(1, 6))
     x = data.draw(pairs((*stack, rows, columns), dtype))

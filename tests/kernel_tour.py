@@ -11,10 +11,11 @@ from scipy import linalg, special, stats
 import clarray as xp
 from clarray._kernels.fft import fft_lines as fourier_lines
 from clarray._kernels.gemm import gemm_gpu
-from clarray._kernels.linalg import householder
+from clarray._kernels.linalg import householder, spectral
 from clarray._ops.linalg import orthogonal
 from tests import quantized_model, quantized_nn_model
 from tests.like_numpy import assert_like_numpy
+from tests.linalg.test_spectra import keep_from_lapack, shrink_blocks
 from tests.nn import references
 from tests.nn.test_attention import operands as attention_operands
 from tests.nn.test_conv_pool_col2im import convolved, plain, taps_of
@@ -255,11 +256,33 @@ def factorizations(real):
     tall = random((530, 5), real)
     assert_near(xp.linalg.lu_factor(tall)[0], linalg.lu_factor(wide(tall))[0])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(orthogonal._LEAST_SIZES, "qr", 0)
+        patch.setattr(orthogonal, "_LEAST_SIZE", 0)
         patch.setattr(householder, "_LEAST_PARTED_BYTES", 1000)
         patch.setattr(householder, "_PART_ROWS", 128)
         for x in (random((21, 18), real), random((261, 3), real)):
             assert_near(xp.linalg.qr(x, "r"), np.linalg.qr(wide(x), "r"))
+
+
+@family
+def spectra(real):
+    def decompose(a):
+        hermitian = a[..., : a.shape[-1], :] + a[..., : a.shape[-1], :].mT
+        values, vectors = map(np.asarray, xp.linalg.eigh(hermitian))
+        assert_near((vectors * values[..., None, :]) @ vectors.mT, hermitian)
+        u, values, vh = map(np.asarray, xp.linalg.svd(a, full_matrices=False))
+        assert_near((u * values[..., None, :]) @ vh, a)
+
+    with pytest.MonkeyPatch.context() as patch:
+        keep_from_lapack(patch)
+        decompose(random((2, 4, 3), real))
+        decompose(random((5, 5), real))
+        patch.setattr(spectral, "_LARGEST_JACOBI_ORDER", 2)
+        shrink_blocks(patch, panel=4)
+        a = random((9, 9), real)
+        # Equal values, which make the merges rotate.
+        a[5:], a[:, 5:], a[5:, 5:] = 0, 0, np.eye(4, k=1)
+        decompose(a)
+        assert_near(xp.linalg.svdvals(a[:3, :3]), np.linalg.svdvals(wide(a[:3, :3])))
 
 
 @family

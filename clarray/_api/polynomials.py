@@ -19,7 +19,7 @@ from clarray._ops.core.promotion import default_float, floating, promote
 from clarray._ops.elementwise import parts
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.indexing import searching
-from clarray._ops.linalg import lapack, orthogonal
+from clarray._ops.linalg import lapack, ranks
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike, finfo
@@ -186,7 +186,7 @@ def polyfit(
     # Columns of one length make the problem better conditioned.
     lengths = elementwise(CLArray, scalar_ops.SQRT, (powers * powers).sum(0))
     powers = powers / lengths
-    scaled, residuals, rank, singular_values = orthogonal.least_squares(powers, values, cutoff)
+    scaled, residuals, rank, singular_values = ranks.least_squares(powers, values, cutoff)
     fit = (scaled.T / lengths).T
     if full:
         return fit, residuals, copying.cast(rank, dtypes.INT32), singular_values, cutoff

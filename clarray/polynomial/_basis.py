@@ -18,7 +18,7 @@ from clarray._api.sort.sorting import sort
 from clarray._array import CLArray
 from clarray._ops.core import copying, host
 from clarray._ops.core.promotion import floating, promote
-from clarray._ops.linalg import lapack, orthogonal
+from clarray._ops.linalg import lapack, ranks
 from clarray._ops.shape import views
 from clarray._types.layout import to_axis, to_integer
 from clarray._types.records import record_of
@@ -204,9 +204,7 @@ class Basis:
         # Columns of one length make the problem better conditioned.
         lengths = sqrt((abs(matrix) ** 2).sum(0))
         lengths += lengths == 0
-        scaled, residuals, rank, singular = orthogonal.least_squares(
-            matrix / lengths, values, cutoff
-        )
+        scaled, residuals, rank, singular = ranks.least_squares(matrix / lengths, values, cutoff)
         series = zeros_like(scaled, shape=(highest + 1, *scaled.shape[1:]))
         series[terms] = (scaled.T / lengths).T
         if full:

@@ -9,7 +9,7 @@ from clarray._api.indexing.searching import where
 from clarray._api.nn import softmax
 from clarray._api.shape.manipulation import concat, stack
 from clarray._array import CLArray
-from clarray._ops.linalg import factorizations, lapack
+from clarray._ops.linalg import factorizations, spectra
 from clarray._types.dtypes import INT64
 from clarray._types.layout import (
     Shape,
@@ -91,7 +91,7 @@ def multivariate_normal(
     if method == "cholesky":
         root = factorizations.cholesky(matrix, False)
     else:
-        values, vectors = lapack.hermitian_eigen(function, matrix, vectors=True, triangle="L")
+        values, vectors = spectra.hermitian_eigen(function, matrix, "L", vectors=True)
         # The symmetric root does not depend on the signs that LAPACK gives the vectors.
         root = (vectors * sqrt(abs(values))) @ vectors.T
         rounding = 0 if call.real.itemsize == 8 else 1e-5 * abs(matrix).max()

@@ -10,6 +10,7 @@ from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import apply, cast, variable
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.gemm.gemm import plan_matmul, product_of
 from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.traits import Traits
@@ -65,6 +66,13 @@ class Block(NamedTuple):
         rank = len(self.stack)
         return self._replace(layout=self.layout.select((*range(rank), rank + 1, rank)))
 
+    def repeated(self, count: int, down: int, across: int) -> "Block":
+        """Return `count` blocks like this one, each so far from the last, on a new axis."""
+        *outer, row, column = self.layout.strides
+        step = down * row + across * column
+        shape, strides = (*self.stack, count, self.rows, self.columns), (*outer, step, row, column)
+        return self._replace(layout=self.layout.moved(0, shape, strides))
+
     def stacked(self, stack: Shape) -> Layout:
         """Return the layout broadcast to `stack`."""
         return self.layout.broadcast(stack + self.layout.shape[-2:])
@@ -91,10 +99,13 @@ class Steps:
         blocks: Mapping[str, Block],
         grid: tuple[int, int],
         params: Params,
+        *,
+        files: tuple[str, ...] = (),
         **macros: int,
     ) -> None:
-        """Add a launch of the kernel in the file of its name; `grid` is groups and their size.
+        """Add a launch of `kernel`; `grid` is groups and their size.
 
+        The program is `files`, or else the file of the kernel's name.
         Its cursor walks the stack, and `p` has `<block>_down` and `<block>_across` for ENTRY.
         """
         layouts = {name: block.stacked(self.stack) for name, block in blocks.items()}
@@ -105,10 +116,13 @@ class Steps:
             for name, layout in layouts.items()
             for way, stride in zip(("down", "across"), layout.strides[-2:], strict=True)
         }
+        files = files or (f"{kernel}.cl",)
+        if "sums.h" in files:
+            macros["SHUFFLES"] = can_shuffle(self.traits)
         plan = nest.launch(
             self.traits,
             operands,
-            source_of(f"{kernel}.cl", self.dtype, operands, CPU=self.traits.is_cpu, **macros),
+            source_of(files, self.dtype, operands, CPU=self.traits.is_cpu, **macros),
             kernel,
             groups=grid[0],
             group_size=grid[1],
@@ -117,6 +131,10 @@ class Steps:
             label=f"{self.label} ({kernel.replace('_', ' ')})",
         )
         self._add(plan, blocks)
+
+    def repeat(self, launches: int, times: int) -> None:
+        """Have the last few `launches` run so many `times` in all."""
+        self._launches += self._launches[-launches:] * (times - 1)
 
     def multiply(self, out: Block, a: Block, b: Block, subtracts: bool = False) -> None:
         """Add `out = a @ b` or, if it `subtracts`, `out -= a @ b`."""
@@ -127,7 +145,7 @@ class Steps:
         if subtracts:
             blocks["c"] = out
             epilogue = apply(scalar_ops.SUBTRACT, variable("c", self.dtype), epilogue)
-        layouts = {name: block.stacked(self.stack) for name, block in blocks.items()}
+        layouts = {name: block.stacked(out.stack) for name, block in blocks.items()}
         self._add(plan_matmul(self.traits, epilogue, layouts, f"{self.label} (product)"), blocks)
 
     def _add(self, plan: Plan, blocks: Mapping[str, Block]) -> None:
@@ -152,8 +170,10 @@ def share_out(traits: Traits, tasks: int, cost: int) -> tuple[tuple[int, int], i
 
 
 @cached
-def source_of(file: str, dtype: DType, operands: Operands | None = None, **macros: int) -> str:
-    """Return the program in `file`, which may use matrix_entry.h."""
+def source_of(
+    files: tuple[str, ...], dtype: DType, operands: Operands | None = None, **macros: int
+) -> str:
+    """Return the program in `files`, which may use matrix_entry.h."""
     source = Source()
     source.define(COMPLEX=record_of(dtype).is_complex, **macros)
     a, b, c = (variable(name, dtype) for name in "abc")
@@ -162,6 +182,10 @@ def source_of(file: str, dtype: DType, operands: Operands | None = None, **macro
     source.function("accumulated", apply(scalar_ops.ACCUMULATE, a, b, c), 1, a, b, c)
     if operands is not None:
         operands.declare(source)
-    for name in ("matrix_entry.h", file):
+    for name in ("matrix_entry.h", *files):
         source.add(templates.specialise(templates.read(name), dtype, 1))
+        if name == "sums.h":
+            shuffles, real = bool(macros["SHUFFLES"]), templates.type_words(dtype, 1)["PART"]
+            declare_join(source, "join_sums", "Sums", "added(a, b)", shuffles=shuffles)
+            declare_join(source, "join_reals", real, "a + b", shuffles=shuffles)
     return source.text()

@@ -35,7 +35,7 @@ def plan_factor(traits: Traits, dtype: DType, count: int, n: int, cholesky: bool
     (groups, group_size), share = share_out(traits, count * team, n**3)
     return launch(
         traits,
-        source_of("factor.cl", dtype, CPU=traits.is_cpu, CHOLESKY=cholesky),
+        source_of(("factor.cl",), dtype, CPU=traits.is_cpu, CHOLESKY=cholesky),
         "factor_matrices",
         groups=groups,
         group_size=group_size,
@@ -56,7 +56,7 @@ def plan_determinant(traits: Traits, dtype: DType, count: int, n: int, logarithm
     grid, share = share_out(traits, count, 8 * n + 1) if team == 1 else ((count, team), 1)
     return launch(
         traits,
-        source_of("determinant.cl", dtype, CPU=traits.is_cpu, TEAM=team),
+        source_of(("determinant.cl",), dtype, CPU=traits.is_cpu, TEAM=team),
         "determinant",
         groups=grid[0],
         group_size=grid[1],

@@ -79,6 +79,36 @@ def plan_q(
     return steps
 
 
+@cached
+def plan_reflect(traits: Traits, vectors: Layout, weighted: Layout, out: Layout) -> Steps:
+    """Plan `out` in place as the product of all the reflectors times `out`, a run at a time.
+
+    Here W is the conjugate of V times tau, and reflector k starts at row k or below. `runs` is
+    scratch, with the layout of `runs_layout`.
+    """
+    steps = Steps(traits, out.dtype, out.shape[:-2], "reflect")
+    steps.scratch["failed"] = dtypes.INT32.itemsize
+    runs, order = Block("runs", runs_layout(traits, out)), vectors.shape[-1]
+    for first in reversed(range(0, order, runs.rows)):
+        below, run = slice(first, None), slice(first, first + runs.rows)
+        v, rest = Block("vectors", vectors).part(below, run), Block("out", out).part(below)
+        weights = Block("weighted", weighted).part(below, run).transposed()
+        losses = runs.part(slice(v.columns), slice(rest.columns))
+        products = runs.part(slice(v.columns), slice(rest.columns, rest.columns + v.columns))
+        steps.multiply(products, weights, v)
+        steps.multiply(losses, weights, rest)
+        add_triangle(steps, products, losses, False, True, runs.rows)
+        steps.multiply(rest, v, losses, subtracts=True)
+    return steps
+
+
+def runs_layout(traits: Traits, out: Layout) -> Layout:
+    """Return the layout of the scratch with which `plan_reflect` changes square matrices."""
+    *stack, _, n = out.shape
+    run = min(n, traits.group_size)
+    return dense((*stack, run, n + run), out.dtype)
+
+
 def _count_parts(steps: Steps, rows: int) -> int:
     if rows * steps.dtype.itemsize < _LEAST_PARTED_BYTES:
         return 1
@@ -107,6 +137,7 @@ def _add_panel(steps: Steps, blocks: dict[str, Block], before: int) -> None:
             {**blocks, "sums": sums},
             (steps.count * parts, group),
             {**sizes, "parts": parts, "part_rows": part_rows, "first": first, "last": last},
+            files=("reflector.h", "qr_panel.cl"),
             GROUP=group,
             PANEL=_PANEL,
             PARTED=parts > 1,

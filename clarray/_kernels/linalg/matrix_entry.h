@@ -58,6 +58,20 @@ INLINE T shifted(T a, int exponent)
 
 #endif
 
+// The smallest normal number, and the gap after 1.
+#if BITS == 32
+#define LEAST_NORMAL 0x1p-126f
+#define ROUNDING 0x1p-23f
+#else
+#define LEAST_NORMAL 0x1p-1022
+#define ROUNDING 0x1p-52
+#endif
+
+INLINE PART squared_modulus(T a)
+{
+    return real_part(product(conjugate(a), a));
+}
+
 // A power of two that keeps the reciprocal of `a` from overflowing, and from losing bits.
 INLINE PART safe_factor(T a)
 {

@@ -11,32 +11,6 @@
 #define CARRIED(turn, part, column) ENTRY(sums, ((turn) & 1) * (p.parts + 1) + (part), column)
 #define LOSS(j) product(conjugate(h.tau), heads[j] + product(conjugate(h.scale), totals[j]))
 #define BATCH 4
-// Below this, what is left of a column is far less than its rounding errors.
-#if BITS == 32
-#define LEAST_SQUARE 0x1p-100f
-#else
-#define LEAST_SQUARE 0x1p-900
-#endif
-
-typedef struct {
-    T tau;
-    // What turns the column into v.
-    T scale;
-    PART beta;
-} Reflector;
-
-INLINE Reflector reflector_of(T head, PART other_squares)
-{
-    const PART squares = real_part(product(conjugate(head), head)) + other_squares;
-    const bool is_done = other_squares == 0.0 && largest_part(head - conjugate(head)) == 0.0;
-    Reflector found = {(T)(0.0), (T)(0.0), real_part(head)};
-    if (!(is_done || squares < LEAST_SQUARE)) {
-        found.beta = -copysign(sqrt(squares), real_part(head));
-        found.tau = (from_real(found.beta) - head) / found.beta;
-        found.scale = quotient(from_real(1.0), head - from_real(found.beta));
-    }
-    return found;
-}
 
 // Returns the sum over a team of neighbours to its first member.
 INLINE T team_sum(T mine, local T *shared, int me, int team)

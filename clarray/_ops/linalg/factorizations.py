@@ -46,6 +46,14 @@ def inverse(function: str, a: A) -> A:
     return solve(a, triangles.eye(type(a), n, n, 0, result_dtype(a), a._device), function)
 
 
+def unchecked_inverse(function: str, a: A) -> A:
+    """Return the inverses from the device. That of a singular matrix is not finite."""
+    check_square(function, a)
+    n = a.shape[-1]
+    system = System(function, a, triangles.eye(type(a), n, n, 0, result_dtype(a), a._device))
+    return solve_factored(system, *_lu(a, system.held), checks=False)
+
+
 def determinant(function: str, a: A, logarithmic: bool) -> list[A]:
     """Return the determinants or, if `logarithmic`, their signs and the logs of their moduli."""
     check_square(function, a)

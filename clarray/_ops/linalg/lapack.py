@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from clarray._ops.core import host
-from clarray._ops.core.base import A, Array
-from clarray._ops.linalg.matrices import check_matrices, check_square, result_dtype, working_dtype
+from clarray._ops.core.base import A
+from clarray._ops.linalg.matrices import check_square, result_dtype, working_dtype
 from clarray._types import dtypes
-from clarray._types.layout import Layout, broadcasts_to, dense
-from clarray._types.records import record_of
+from clarray._types.layout import Layout, dense
 
 
 def run(
@@ -39,16 +38,22 @@ def run(
         return [host.upload(function, type(x), y, held[y.dtype.kind], x._device) for y in results]
 
 
-def svd(function: str, x: A, **options: Any) -> list[A]:
-    """Return U, S and Vh, or S alone, as NumPy's `options` say."""
-    check_matrices(function, x)
-    return run(function, np.linalg.svd, x, **options)
+def without_infinities(routine: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `routine`, made to give NaNs for a matrix with an infinity.
 
+    LAPACK would give those for its singular values, but may never return with its vectors.
+    """
 
-def singular_values(function: str, x: A) -> A:
-    """Return the singular values, largest first."""
-    check_matrices(function, x)
-    return run(function, np.linalg.svdvals, x)[0]
+    def guarded(a: Any, **options: Any) -> Any:
+        infinite = np.isinf(a)
+        if not infinite.any():
+            return routine(a, **options)
+        found = routine(np.where(infinite, 0, a), **options)
+        for each in found if isinstance(found, tuple) else (found,):
+            each[infinite.any((-2, -1))] = np.nan
+        return found
+
+    return guarded
 
 
 def eigen(function: str, x: A, vectors: bool) -> list[A]:
@@ -60,48 +65,3 @@ def eigen(function: str, x: A, vectors: bool) -> list[A]:
 
     check_square(function, x)
     return run(function, routine, x)
-
-
-def hermitian_eigen(function: str, x: A, triangle: str, vectors: bool) -> list[A]:
-    """Return the real eigenvalues, smallest first, and the eigenvectors if `vectors`."""
-    check_square(function, x)
-    if triangle not in ("L", "U", "l", "u"):
-        raise ValueError(f'{function}: UPLO must be "L" or "U", not {triangle!r}')
-    return run(function, np.linalg.eigh if vectors else np.linalg.eigvalsh, x, UPLO=triangle)
-
-
-def pseudo_inverse(x: A, rtol: Any, hermitian: bool) -> A:
-    """Return the pseudo-inverse, for which singular values up to `rtol` of the largest are 0."""
-    return run("pinv", np.linalg.pinv, x, rtol=_tolerance("pinv", x, rtol), hermitian=hermitian)[0]
-
-
-def rank(x: A, tol: Any, rtol: Any, hermitian: bool) -> A:
-    """Count the singular values above `tol`, or else above `rtol` of the largest."""
-    tolerance = _tolerance("matrix_rank", x, rtol if tol is None else tol)
-
-    def routine(a: Any) -> Any:
-        values = np.linalg.svd(a, compute_uv=False, hermitian=hermitian)
-        unit = values[..., :1] if tol is None else 1
-        return np.sum(values > unit * tolerance[..., None], axis=-1)
-
-    return run("matrix_rank", routine, x)[0]
-
-
-def condition(x: A, order: Any) -> A:
-    """Return the condition numbers in the norm of the given order."""
-    check_matrices("cond", x)
-    return run("cond", np.linalg.cond, x, p=order)[0]
-
-
-def _tolerance(function: str, x: Array, rtol: Any) -> Any:
-    check_matrices(function, x)
-    if rtol is None:
-        rtol = max(x.shape[-2:]) * np.finfo(working_dtype(x)).eps
-    tolerance = host.download(rtol) if isinstance(rtol, Array) else np.asarray(rtol)
-    if not (record_of(tolerance.dtype).is_integer or record_of(tolerance.dtype).is_float):
-        raise TypeError(f"{function}: rtol must be real, not {rtol!r}")
-    if not broadcasts_to(tolerance.shape, x.shape[:-2]):
-        raise ValueError(
-            f"{function}: rtol of shape {tolerance.shape} does not fit matrices of shape {x.shape}"
-        )
-    return tolerance

@@ -5,13 +5,18 @@ import numpy as np
 from clarray._graph.operation import Operation
 from clarray._graph.window import window_of
 from clarray._kernels.codegen.planning import cached
+from clarray._kernels.codegen.scalar_ops import CONJ
 from clarray._kernels.linalg.blocks import Steps
 from clarray._ops.core import copying
-from clarray._ops.core.base import Array
+from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import floating
+from clarray._ops.elementwise.applying import elementwise
+from clarray._ops.shape import views
 from clarray._runtime.device import Device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
+from clarray._types.layout import Shape, dense
+from clarray._types.records import record_of
 
 
 def check_matrices(function: str, x: Array) -> None:
@@ -37,6 +42,25 @@ def result_dtype(x: Array) -> DType:
 def working_dtype(x: Array) -> DType:
     """Return the dtype in which `x` is factored."""
     return dtypes.value_dtype(result_dtype(x))
+
+
+def by_columns(like: A, shape: Shape, dtype: DType) -> A:
+    """Return uninitialised matrices whose columns are contiguous."""
+    rank = len(shape) - 2
+    return like._allocate(like._device, dense(shape, dtype, (*range(rank), rank + 1, rank)))
+
+
+def part(x: A, rows: tuple[int, int], columns: tuple[int, int]) -> A:
+    """Return the rows and the columns of each matrix from one number up to another."""
+    for axis, (first, end) in enumerate((rows, columns), x.ndim - 2):
+        x = views.narrow(x, axis, first, end - first)
+    return x
+
+
+def adjoint(x: A) -> A:
+    """Return the conjugate transposes, which for real matrices are a view."""
+    turned = views.matrix_transpose("adjoint", x)
+    return elementwise(type(x), CONJ, turned) if record_of(x.dtype).is_complex else turned
 
 
 def cleared_flag(device: Device) -> Array:

@@ -24,7 +24,7 @@ from clarray._ops.core.base import A
 from clarray._ops.core.promotion import kernel_scalar
 from clarray._ops.elementwise import parts
 from clarray._ops.elementwise.applying import evaluate
-from clarray._ops.linalg import lapack
+from clarray._ops.linalg import spectra
 from clarray._ops.linalg.matrices import check_matrices, result_dtype
 from clarray._ops.reduce.reductions import reduce
 from clarray._ops.shape import views
@@ -59,7 +59,7 @@ def matrix_norm(x: A, keepdims: bool, order: Any) -> A:
     if order in (None, "fro"):
         norms = _norm(x, axes, 2)
     elif order in _OF_SINGULAR_VALUES:
-        values = views.insert_axes(lapack.singular_values("matrix_norm", x), (across,))
+        values = views.insert_axes(spectra.singular_values("matrix_norm", x), (across,))
         norms = _norm(values, axes, _OF_SINGULAR_VALUES[order])
     else:
         sums = _norm(x, (down if abs(order) == 1 else across,), 1)

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from clarray._kernels.codegen import scalar_ops
-from clarray._kernels.codegen.expression import apply, variable
 from clarray._kernels.linalg.substitute import (
     plan_permute,
     plan_small_lu_solve,
@@ -15,9 +13,14 @@ from clarray._kernels.linalg.substitute import (
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array, same_device
 from clarray._ops.core.promotion import promote
-from clarray._ops.elementwise.applying import evaluate
 from clarray._ops.indexing import late_errors
-from clarray._ops.linalg.matrices import check_square, cleared_flag, result_dtype, run_steps
+from clarray._ops.linalg.matrices import (
+    adjoint,
+    check_square,
+    cleared_flag,
+    result_dtype,
+    run_steps,
+)
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import broadcast_shapes
@@ -55,9 +58,8 @@ class System:
     def matrices(self, transposition: int = 0) -> Any:
         """Return the matrices as they are (0), transposed (1), or conjugated too (2)."""
         a = copying.cast(self.a, self.held)
-        if transposition == 2 and record_of(self.held).is_complex:
-            given, a = a, copying.empty(type(a), a.shape, a.dtype, self.device)
-            evaluate(self.function, apply(scalar_ops.CONJ, variable("x0", a.dtype)), a, x0=given)
+        if transposition == 2:
+            return adjoint(a)
         return views.matrix_transpose(self.function, a) if transposition else a
 
     def permuted(self, sides: A, pivots: Array, failed: Array, undoes: bool = False) -> A:
@@ -86,8 +88,8 @@ class System:
         late_errors.raise_if(failed, np.linalg.LinAlgError, message)
 
 
-def solve_factored(system: System, factors: A, pivots: Array) -> A:
-    """Solve with factors of our own making; raise LinAlgError if they are singular."""
+def solve_factored(system: System, factors: A, pivots: Array, checks: bool = True) -> A:
+    """Solve with factors of our own making; if it `checks`, raise LinAlgError for singular ones."""
     device, failed = system.device, cleared_flag(system.device)
     if solves_alone(device._traits, factors.shape[-1]):
         out: A = system.copied_sides()
@@ -96,7 +98,8 @@ def solve_factored(system: System, factors: A, pivots: Array) -> A:
     else:
         out = system.permuted(system.given_sides, pivots, failed)
         system.substitute(factors, out, failed, *_LU)
-    system.raise_if_singular(failed)
+    if checks:
+        system.raise_if_singular(failed)
     return system.result(out)
 
 
