@@ -12,7 +12,7 @@ from typing import Any
 from clarray._graph.operation import Node, result_of
 from clarray._runtime.pool import Loan, Memory
 
-_MOST_KNOWN = 256
+_MOST_KNOWN = 2048
 
 
 class Known:
@@ -21,7 +21,7 @@ class Known:
     Get it before looking at the memory. Should a write come between, no one finds it again.
     """
 
-    __slots__ = ("bounds", "looks", "memory", "page", "trues")
+    __slots__ = ("__weakref__", "bounds", "looks", "memory", "page", "trues")
 
     memory: weakref.ref[Memory]
 

@@ -16,7 +16,8 @@ from clarray._kernels.steps import steps
 from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.pool import Loan
 from clarray._runtime.traits import Traits
-from clarray._types.layout import Layout, Shape
+from clarray._types import dtypes
+from clarray._types.layout import Layout, Shape, dense
 
 # An operation, then a loan and an offset for each of its arrays, and its NumPy scalars. Holding a
 # loan does not keep its arrays' memory borrowed, which is how a temporary is seen to be gone.
@@ -128,6 +129,8 @@ class Operation:
         self.leading_seconds = self.seconds if is_product and not self.is_empty else math.inf
         # Whether it does only a part of what was asked for, and so must run with its neighbours.
         self.is_piece = False
+        # Whether its result may be kept for later calls: see `keeping.py`.
+        self.is_derivation = False
 
     @functools.cached_property
     def plan(self) -> Plan:
@@ -154,7 +157,32 @@ class Operation:
                 sum(spans[arrays.index(name)] for name in {*launch.arrays}),
             )
             for launch in plan.launches
+            if not (launch.derives and self.recipe)
         )
+
+    @functools.cached_property
+    def derivations(self) -> dict[int, tuple["Operation", list[int]]]:
+        """The scratch that its caller must fill: by its place, what does so, and from where."""
+        names, found = (*self.arrays, *self.plan.scratch), {}
+        layouts = (*self.layouts, *(dense((nbytes,), dtypes.UINT8) for nbytes in self.scratch))
+        for launch in self.plan.launches if self.recipe else ():
+            if launch.derives:
+                places = [*map(names.index, launch.arrays)]
+                named = tuple((names[at], layouts[at]) for at in places)
+                found[places[-1]] = derivation_of(self.traits, named, (launch,)), places[:-1]
+        return found
+
+
+@cached
+def derivation_of(
+    traits: Traits, arrays: tuple[tuple[str, Layout], ...], launches: tuple[Launch, ...]
+) -> Operation:
+    """Return the operation of launches that fill the last of `arrays` from the others."""
+    scalars = dict.fromkeys(name for launch in launches for name in launch.scalars)
+    plan = Plan(launches, only_read=frozenset(name for name, _ in arrays[:-1]))
+    operation = Operation(traits, dict(arrays), tuple(scalars), plan)
+    operation.is_derivation = True
+    return operation
 
 
 def flattened(parts: Sequence[Sequence[_Item]]) -> list[_Item]:

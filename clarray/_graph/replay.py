@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from clarray._graph import bounds, costs
+from clarray._graph.fusing import Fuser
 from clarray._graph.gathering import gather_steps
+from clarray._graph.keeping import Derivations, hoist, sources_of
 from clarray._graph.launching import find_homes
 from clarray._graph.operation import Node
 from clarray._graph.trace import Deferred, Trace, deferred_places, filled_in
@@ -37,7 +39,7 @@ class _Start(NamedTuple):
 
 
 class Replay:
-    """The commands of a trace. Their blocks are those given, those of `homes`, then fixed ones."""
+    """The commands of a trace. Their blocks are those given, of `homes`, derived, then fixed."""
 
     def __init__(self, trace: Trace, results: Collection[Loan]) -> None:
         assert trace.window is not None
@@ -47,9 +49,12 @@ class Replay:
         self._late_checks = trace.late_checks
         with window.queue.lock:
             window.flush()
-            nodes = _fused(trace, {*results, *trace.given, *trace.captured})
-            nodes = gather_steps(nodes, trace.made)
-            homes = find_homes(nodes, trace.made.__contains__, results.__contains__)
+            hoisted, nodes, ends = hoist(trace)
+            derived = [loans[-1] for _, loans, _, _ in hoisted]
+            own = trace.made.difference(derived)
+            nodes = _fused(window.fuser, nodes, ends, {*results, *trace.given, *trace.captured})
+            nodes = gather_steps(nodes, own)
+            homes = find_homes(nodes, own.__contains__, results.__contains__)
             made = list(filter(trace.made.__contains__, results))
             homes |= {loan: homes.get(loan, loan.block) for loan in made}
             given = [loan.block for loan in trace.given]
@@ -58,11 +63,17 @@ class Replay:
             # Where each result's memory is, among those that `run` returns.
             self.places = {loan: numbers[homes[loan]] for loan in made}
             self.places |= trace.given
+            for loan in derived:
+                numbers[loan.block] = len(numbers)
             self._batches: list[list[_Start]] = [[]]
             self._labels: list[str] = []
             window.launcher.expect(nodes)
             runs = window.launcher.runs(nodes, lambda loan: homes.get(loan, loan.block), True)
             self._add(runs, numbers)
+        self._derivations, self._sources = Derivations(hoisted), sources_of(hoisted)
+        self._given_sources = [
+            (at, trace.given[loan]) for at, loan in enumerate(self._sources) if loan in trace.given
+        ]
         # The commands whose tables hold deferred values, and the bytes that those last had.
         self._open = [
             (batch, at, start)
@@ -72,11 +83,11 @@ class Replay:
         ]
         self._in_tables = {number for *_, start in self._open for _, number in start.deferred}
         self._tabled: dict[int, bytes] = {}
-        self._fixed = list(numbers)[len(given) + len(self._sizes) :]
+        self._fixed = list(numbers)[len(given) + len(self._sizes) + len(derived) :]
         # The sizes of the elements that each given memory is seen as.
         self.itemsizes: list[set[int]] = [set() for _ in given]
         written: set[Loan] = set()
-        for operation, loans in {(node[0], tuple(node[1])) for node in nodes}:
+        for operation, loans in {(node[0], tuple(node[1])) for node in nodes + hoisted}:
             written.update(bounds.written_by((operation, loans, (), ())))
             for loan, layout in zip(loans, operation.layouts, strict=False):
                 if loan in trace.given:
@@ -123,6 +134,7 @@ class Replay:
         window, queue = self.window, self.window.queue
         memories = [*given, *map(window.pool.allocate, self._sizes)]
         with queue.lock:
+            derived = self._derive(given, shifts) if self._sources else ()
             if self._formulas.steps:
                 values = self._formulas.evaluate(values)
             if self._open:
@@ -133,7 +145,7 @@ class Replay:
                 bounds.forget([given[place].loan for place in self._written_given])
             if self._late_checks:
                 queue.late_checks |= self._late_checks
-            block_at = [*map(_block_of, memories), *self._fixed].__getitem__
+            block_at = [*map(_block_of, chain(memories, derived)), *self._fixed].__getitem__
             for batch in self._batches:
                 queue.commands += [
                     (
@@ -148,6 +160,13 @@ class Replay:
                 ]
                 queue.drain()
         return memories, values
+
+    def _derive(self, given: list[Memory], shifts: Sequence[tuple[int, int]]) -> list[Memory]:
+        """Return the results of the derivations, which are mostly kept ones."""
+        sources, starts = [*self._sources], [0] * len(self._sources)
+        for at, place in self._given_sources:
+            sources[at], starts[at] = given[place].loan, shifts[place][0] if shifts else 0
+        return self._derivations.results(self.window, sources, starts)
 
     def _complete_tables(self, values: list[Any]) -> None:
         """Write deferred values into the tables, unless they are what they were."""
@@ -193,11 +212,9 @@ def _shifted(
     return moved
 
 
-def _fused(trace: Trace, lasting: set[Loan]) -> list[Node]:
+def _fused(fuser: Fuser, nodes: list[Node], ends: list[int], lasting: set[Loan]) -> list[Node]:
     """Return the fused nodes of a trace, after which only the loans `lasting` matter."""
-    assert trace.window is not None
-    nodes, fuser = trace.nodes, trace.window.fuser
-    ends = trace.ends if len(nodes) > _MOST_NODES_FUSED_WHOLE else []
+    ends = ends if len(nodes) > _MOST_NODES_FUSED_WHOLE else []
     longest = _MOST_NODES_IN_STATEMENT if len(nodes) > _MOST_NODES_FUSED_WHOLE else len(nodes)
     last_use = {loan: number for number, node in enumerate(nodes) for loan in node[1]}
     last_use |= dict.fromkeys(lasting, len(nodes))

@@ -33,6 +33,8 @@ class Launch:
     work: int = 0
     # A bound on the indices that it forms.
     reach: int = 0
+    # Whether it fills its last array, a scratch one, from weights: see `_graph/keeping.py`.
+    derives: bool = False
     # What each queue has made ready for it. A changed copy starts with none.
     prepared: dict[object, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 

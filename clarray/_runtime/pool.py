@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Self, cast
+from typing import Any, NamedTuple, Protocol, Self, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -23,6 +23,7 @@ _SIZE_BITS = 6
 # The pool is emptied before it grows if more than this lies idle.
 _IDLE_SHARE_OF_DEVICE = 8
 _MOST_IDLE_BLOCKS = 1 << 14
+_KEPT_SHARE_OF_DEVICE = 8
 
 
 @pickled
@@ -143,6 +144,9 @@ class Pool:
         self._total = device.global_mem_size
         self._held = 0
         self._peak = 0
+        # What `_graph/keeping.py` can make again: each entry starts with a memory, or None.
+        self.kept: dict[Any, tuple[Memory | None, Any, Any]] = {}
+        self.most_kept = self._total // _KEPT_SHARE_OF_DEVICE
 
     def allocate(self, nbytes: int) -> Memory:
         """Borrow at least `nbytes` of uninitialised memory, for work given after all so far."""
@@ -190,9 +194,15 @@ class Pool:
         """Return a small block that is never counted or shelved."""
         return self._new_block(size)
 
-    def release(self) -> None:
-        """Start the waiting work, and give every idle block back to the driver."""
+    def kept_bytes(self) -> int:
+        """Count the bytes of the memory that is `kept`."""
+        return sum(memory.block.size for memory, _, _ in list(self.kept.values()) if memory)
+
+    def release(self, spares_kept: bool = False) -> None:
+        """Start the waiting work, and give every idle or kept block back to the driver."""
         with self._lock:
+            if not spares_kept:
+                self.kept.clear()
             self._work.flush()
             self.release_unawaited()
 
@@ -224,8 +234,11 @@ class Pool:
     def info(self) -> MemoryInfo:
         """Report how much memory is held."""
         with self._lock:
-            cached = sum(size * len(shelf) for size, shelf in list(self._shelves.items()))
+            cached = self._idle_bytes() + self.kept_bytes()
             return MemoryInfo(self._held - cached, cached, self._peak, self._total)
+
+    def _idle_bytes(self) -> int:
+        return sum(size * len(shelf) for size, shelf in list(self._shelves.items()))
 
     def exhausted(self, doing: str) -> MemoryError:
         """Return the error for a device that has no room left."""
@@ -246,13 +259,12 @@ class Pool:
         refuse_if_forked()
         self._check_size("allocate", nbytes)
         with self._lock:
-            info = self.info()
             too_many = sum(map(len, list(self._shelves.values()))) > _MOST_IDLE_BLOCKS
-            if too_many or info.cached > info.total // _IDLE_SHARE_OF_DEVICE:
-                self.release()
+            if too_many or self._idle_bytes() > self._total // _IDLE_SHARE_OF_DEVICE:
+                self.release(spares_kept=True)
             for _ in range(2):
                 # Drivers and systems promise more than they have, and fail at the first use.
-                if self._held + nbytes <= info.total:
+                if self._held + nbytes <= self._total:
                     with contextlib.suppress(MemoryError, cl.MemoryError, cl.RuntimeError):
                         block = self._new_block(min(size, self._device.max_mem_alloc_size))
                         block.size = size

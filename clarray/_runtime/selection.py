@@ -157,7 +157,8 @@ def memory_info(device: DeviceLike = None) -> MemoryInfo:
 def empty_cache() -> None:
     """Give the memory that no array uses back to the drivers, and restart `memory_info().peak`.
 
-    It acts on every device. Arrays and built programs are not affected.
+    It acts on every device, and drops rearranged copies of weights. Arrays and built programs are
+    not affected.
 
     >>> x = xp.empty(1_000_000, dtype=xp.float32)
     >>> del x

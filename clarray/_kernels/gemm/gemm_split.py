@@ -10,7 +10,13 @@ from clarray._kernels.gemm import tuning
 from clarray._kernels.gemm.gemm_gpu import BAND, add_loaders, plan_tiles
 from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, Problem, Spec
 from clarray._kernels.gemm.tensor_instructions import WARPGROUP_CAPABILITY, declare_products
-from clarray._kernels.gemm.tensor_operands import CHUNK_BYTES, align, describer, in_lines
+from clarray._kernels.gemm.tensor_operands import (
+    CHUNK_BYTES,
+    align,
+    describer,
+    from_weights,
+    in_lines,
+)
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
@@ -63,7 +69,7 @@ def plan_split(traits: Traits, problem: Problem) -> Plan:
     bind |= {"b": "planes", "whole_b": "b"}
     candidates = tuning.tilings(traits, _KIND, 4)
     plan = plan_tiles(traits, problem, candidates, describer(traits, problem), _source, bind)
-    return replace(copies + split + plan, order=(_KIND, plan.order))
+    return replace(copies + from_weights(split) + plan, order=(_KIND, plan.order))
 
 
 def _plan_planes(traits: Traits, b: Layout) -> tuple[Plan, Layout, int]:

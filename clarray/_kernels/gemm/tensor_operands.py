@@ -4,7 +4,9 @@ A matrix that lies otherwise is copied first, which costs little beside the prod
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
+from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import variable
 from clarray._kernels.codegen.planning import launch
@@ -12,6 +14,7 @@ from clarray._kernels.codegen.source import Source
 from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem
 from clarray._kernels.gemm.tuning import Tiling
+from clarray._kernels.reduce.reduce import plain_fold, plan_reduce
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
@@ -28,7 +31,7 @@ _LEAST_HOT_USES = 2048
 def describer(traits: Traits, problem: Problem) -> Callable[[Nest, Tiling], Operands]:
     """Return what describes the arrays of a kernel whose sums cross local memory."""
     lanes = 1 if problem.has_complex else CHUNK_BYTES // problem.accumulator.itemsize
-    outputs, loaded = ("out", "partials"), ("a", "b", "whole_b")
+    outputs, loaded = ("out", "partials"), ("a", "b", "whole_b", "column_sums")
     return lambda nest, _: nest.operands(
         traits, lanes, outputs=outputs, scalars=problem.scalars, one_at_a_time=loaded
     )
@@ -50,9 +53,39 @@ def align(
         copy, layouts[name] = _plan_aligned_copy(
             traits, name, layouts[name], *_axes(name, runs_deep)
         )
-        copies += copy
+        copies += from_weights(copy) if name == "b" else copy
         reach = max(reach, layouts[name].extent[1])
     return copies, problem._replace(nest=Nest(layouts), reach=reach), bind
+
+
+def from_weights(plan: Plan) -> Plan:
+    """Mark launches that fill scratch from b, to be skipped while b stays the same."""
+    return replace(plan, launches=tuple(replace(each, derives=True) for each in plan.launches))
+
+
+def with_column_sums(traits: Traits, problem: Problem) -> tuple[Plan, Problem]:
+    """Plan the sums of b's columns, if it has codes; return the problem with `column_sums`."""
+    if "a_zero" not in problem.params:
+        return Plan(), problem
+    b, held = problem.nest.layouts["b"], problem.accumulator
+    axes, _, _ = in_lines(b, DEPTH, COLUMNS)
+    lines = b.select(axes)
+    sums = dense((*lines.shape[:-1], 1), held)
+    plan = plan_reduce(
+        traits,
+        plain_fold(scalar_ops.ADD, held, 0),
+        variable("x0", b.dtype),
+        {"x0": lines},
+        (len(axes) - 1,),
+        {"out": sums},
+        "column sums",
+        bind={"x0": "b", "out": "column_sums"},
+    )
+    moved = dict(zip(axes[:-1], sums.strides, strict=False))
+    seen = Layout(b.shape, tuple(moved.get(axis, 0) for axis in range(len(b.shape))), held)
+    nest = Nest({**problem.nest.layouts, "column_sums": seen})
+    plan += Plan(scratch={"column_sums": sums.span})
+    return from_weights(plan), problem._replace(nest=nest)
 
 
 def is_ready(problem: Problem, name: str, runs_deep: bool) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 import numpy as np
 
 from clarray._graph import modes
+from clarray._graph.keeping import Derivations, hoist, sources_of
 from clarray._graph.modes import modes as threads_in_modes
 from clarray._graph.operation import Operation, picker
 from clarray._graph.trace import Deferred, Trace, current_trace, deferred_places, filled_in
@@ -71,7 +72,7 @@ class _Trace(Trace):
 
 
 class _Step(NamedTuple):
-    """A node whose memories are numbers: the arguments', the tables', the result's, then others."""
+    """A node whose memories are numbers: of arguments, tables, the result, derivations, others."""
 
     operation: Operation
     memories: tuple[int, ...]
@@ -96,9 +97,13 @@ class _Memo:
         self.window, self.tables, self.formulas = trace.window, trace.tables, trace.formulas
         self.layout = result._layout
         numbers = {**trace.given, home: len(trace.given)}
-        last_use = {loan: at for at, node in enumerate(trace.nodes) for loan in node[1]}
+        hoisted, nodes, _ = hoist(trace)
+        self.derivations = Derivations(hoisted) if hoisted else None
+        self.sources = tuple(numbers[loan] for loan in sources_of(hoisted))
+        numbers.update((node[1][-1], len(numbers)) for node in hoisted)
+        last_use = {loan: at for at, node in enumerate(nodes) for loan in node[1]}
         self.steps = []
-        for at, (operation, loans, offsets, scalars) in enumerate(trace.nodes):
+        for at, (operation, loans, offsets, scalars) in enumerate(nodes):
             used = dict.fromkeys(loans)
             new = [loan for loan in used if loan not in numbers]
             numbers.update((loan, len(numbers)) for loan in new)
@@ -113,7 +118,7 @@ class _Memo:
                 tuple(numbers[loan] for loan in ended),
             )
             self.steps.append(step)
-        self.spare = [None] * (len(numbers) - len(trace.given) - 1)
+        self.spare = [None] * (len(numbers) - len(trace.given) - 1 - len(hoisted))
         self.latest: tuple[list[Any], list[Sequence[Any]]] = [], [x.scalars for x in self.steps]
 
     def scalars(self, numbers: list[Any]) -> list[Sequence[Any]]:
@@ -133,8 +138,13 @@ class _Memo:
             arrays.append(find())
         result = first._allocate(first._device, self.layout)
         arrays.append(result)
-        memories = [array._memory for array in arrays] + self.spare
-        starts = [array._offset for array in arrays] + [0] * len(self.spare)
+        memories = [array._memory for array in arrays]
+        starts = [array._offset for array in arrays]
+        if self.derivations:
+            sources = [memories[place].loan for place in self.sources]
+            memories += self.derivations.results(window, sources, [starts[x] for x in self.sources])
+        memories += self.spare
+        starts += [0] * (len(memories) - len(starts))
         for operation, places, distances, _, _, borrowed, returned in self.steps:
             for place, nbytes in borrowed:
                 memories[place] = (window if threads_in_modes else window.pool).allocate(nbytes)
@@ -153,15 +163,17 @@ class _Memo:
 
 
 class _OneNode(Shortcut):
-    """A memo of one node, which reads arguments from where they start and needs no scratch."""
+    """A memo of one node, which reads arguments from where they start."""
 
-    __slots__ = ("_constants", "_pick", "_scalars")
+    __slots__ = ("_constants", "_derivations", "_pick", "_scalars", "_scratch", "_sources")
 
     def __init__(self, device: Device, memo: _Memo) -> None:
         (step,) = memo.steps
         super().__init__(device, step.operation, memo.layout)
         self._pick = picker(step.memories)
         self._constants, self._scalars = step.scalars, memo.scalars
+        self._derivations, self._sources = memo.derivations, picker(memo.sources)
+        self._scratch = [nbytes for _, nbytes in step.borrowed]
 
     def __call__(self, arrays: list[Any], numbers: list[Any]) -> Array:
         scalars = self._scalars(numbers)[0] if numbers else self._constants
@@ -174,14 +186,32 @@ class _OneNode(Shortcut):
         self.submit((self.operation, loans, offsets, scalars))
         return result
 
+    def with_more_memory(self, arrays: list[Any], numbers: list[Any]) -> Array:
+        """Do as a call does, for a node that has derivations or scratch."""
+        scalars = self._scalars(numbers)[0] if numbers else self._constants
+        result: Array = self.result(type(arrays[0]))
+        arrays.append(result)
+        window, loans, offsets, held = self.window, [], [], []
+        for array in arrays:
+            loans.append(array._memory.loan)
+            offsets.append(array._offset)
+        if self._derivations:
+            held = self._derivations.results(window, self._sources(loans), self._sources(offsets))
+        if self._scratch:
+            held += map((window if threads_in_modes else window.pool).allocate, self._scratch)
+        for memory in held:
+            loans.append(memory.loan)
+            offsets.append(0)
+        self.submit((self.operation, self._pick(loans), self._pick(offsets), scalars))
+        return result
+
 
 def _replayer(trace: _Trace, device: Device, result: Array) -> _Replayer:
     memo = _Memo(trace, result)
-    if len(memo.steps) == 1 and not memo.tables:
-        (step,) = memo.steps
-        if not (step.distances or step.borrowed):
-            return _OneNode(device, memo).__call__
-    return memo.submit
+    if len(memo.steps) != 1 or memo.tables or memo.steps[0].distances:
+        return memo.submit
+    node = _OneNode(device, memo)
+    return node.with_more_memory if memo.derivations or memo.spare else node.__call__
 
 
 def remembered(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:

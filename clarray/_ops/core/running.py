@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from clarray._graph.keeping import obtain
 from clarray._graph.modes import modes
-from clarray._graph.operation import Operation
+from clarray._graph.operation import Operation, derivation_of
 from clarray._graph.window import window_of
 from clarray._ops.core.base import A
 from clarray._runtime.device import Device
@@ -28,9 +29,15 @@ def submit(
         array = operands[name]
         loans.append(array._memory.loan)
         offsets.append(array._offset)
-    scratch = [*map(window.allocate, operation.scratch)]
-    for memory in scratch:
-        loans.append(memory.loan)
+    scratch = []
+    for nbytes in operation.scratch:
+        if len(loans) in operation.derivations:
+            derivation, places = operation.derivations[len(loans)]
+            sources = [loans[at] for at in places], [offsets[at] for at in places]
+            scratch.append(obtain(window, derivation, *sources, ())[0])
+        else:
+            scratch.append(window.allocate(nbytes))
+        loans.append(scratch[-1].loan)
         offsets.append(0)
     scalars = [*map(operands.__getitem__, operation.scalars)]
     window.submit((operation, loans, offsets, scalars), assigns)
@@ -44,6 +51,24 @@ def run(device: Device, plan: Plan, operands: Mapping[str, Any]) -> None:
         scalars = dict.fromkeys(name for launch in plan.launches for name in launch.scalars)
         plan.recorded.append(Operation(device._traits, layouts, tuple(scalars), plan))
     submit(device, plan.recorded[0], operands)
+
+
+def derived(plan: Plan, operands: Mapping[str, A], out: Layout, **scalars: Any) -> A:
+    """Return the `out` of a plan that reads weights. It may be an earlier call's: only read it."""
+    first = next(iter(operands.values()))
+    device = first._device
+    if not plan.launches:
+        return first._allocate(device, out)
+    arrays = (*((name, x._layout.stored) for name, x in operands.items()), ("out", out.stored))
+    operation = derivation_of(device._traits, arrays, plan.launches)
+    memory, _ = obtain(
+        window_of(device),
+        operation,
+        [x._memory.loan for x in operands.values()],
+        [x._offset for x in operands.values()],
+        [scalars[name] for name in operation.scalars],
+    )
+    return first._on(device, out, memory)
 
 
 class Shortcut:

@@ -7,12 +7,15 @@ import numbers
 from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from clarray._graph.operation import Operation, Recipe, operation_of
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.quantized import Scalars
 from clarray._kernels.conv.windows import Windows
+from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.gemm import quantized_products
 from clarray._kernels.gemm.gemm import ZeroPoints, plan_conv3d, product_of
 from clarray._kernels.gemm.gemm_problem import Method
@@ -23,7 +26,7 @@ from clarray._ops.core.base import A, Array
 from clarray._ops.core.host import as_arrays
 from clarray._ops.core.promotion import floating, promote, requested_dtype
 from clarray._ops.core.remembering import remembered
-from clarray._ops.core.running import submit
+from clarray._ops.core.running import derived, submit
 from clarray._ops.linalg.methods import operation_on, precision
 from clarray._ops.nn import windows as geometry
 from clarray._ops.quantized import products as quantized
@@ -32,7 +35,7 @@ from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
-from clarray._types.layout import Layout, to_integer, to_real, to_shape
+from clarray._types.layout import Layout, dense, reshaped_strides, to_integer, to_real, to_shape
 from clarray._types.records import record_of
 
 _Named: TypeAlias = dict[str, Any]
@@ -103,17 +106,18 @@ def _conv(
     prepare = _prepare_codes if quantized.involves_codes(x, w, out_dtype) else _prepare_floats
     result, arithmetic, vectors, scalars = prepare(function, x, w, vectors, bounds, out_dtype)
     out = copying.empty(type(x), shape, result, x._device)
+    channels = w.shape[-2]
     if groups == 1:
         work = out.size * windows.taps * x.shape[-1]
         channels = padded_channels(x._device._traits, x.dtype, w.dtype, x.shape[-1], work)
         if channels > x.shape[-1]:
-            x, w = _widened(x, x.ndim - 1, channels), _widened(w, w.ndim - 2, channels)
+            x = _widened(x, channels)
     scattered = x.shape[-1] > 1 and abs(x._layout.strides[-1]) > 1
     # Every pixel is read once for each tap, so bringing its channels together soon pays.
     image = copying.copy(x) if scattered else x
     arrays = {
         "a": geometry.in_five_axes(image),
-        "b": views.reshape(function, w, (windows.taps * w.shape[-2], filters)),
+        "b": _as_matrix(w, channels),
         **vectors,
         "out": out._view((math.prod(shape[:-1]), filters), (filters, 1)),
     }
@@ -124,12 +128,33 @@ def _conv(
     return geometry.channels_to_first(out) if channels_first else out
 
 
-def _widened(x: A, axis: int, size: int) -> A:
-    """Return `x` with zeros appended along `axis`. Filling whole vectors is quicker than edges."""
-    shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
-    wide = copying.full("pad", type(x), shape, 0, x.dtype, x._device)
-    copying.transfer(views.narrow(wide, axis, 0, x.shape[axis]), x)
+def _widened(x: A, channels: int) -> A:
+    """Return `x` with more channels, of zeros. Filling whole vectors is quicker than edges."""
+    wide = copying.full("pad", type(x), (*x.shape[:-1], channels), 0, x.dtype, x._device)
+    copying.transfer(views.narrow(wide, x.ndim - 1, 0, x.shape[-1]), x)
     return wide
+
+
+def _as_matrix(w: A, channels: int) -> A:
+    """Return the weights with a column for each filter, and so many channels for each tap."""
+    shape = (math.prod(w.shape[:-2]) * channels, w.shape[-1])
+    strides = reshaped_strides(w._layout, shape) if channels == w.shape[-2] else None
+    if strides is not None:
+        return w._view(shape, strides)
+    plan = _plan_matrix(w._device._traits, w._layout.stored, channels)
+    zero = np.array(getattr(w.dtype, "zero_point", 0)).astype(dtypes.bits_dtype(w.dtype))[()]
+    return derived(plan, {"x0": w}, dense(shape, w.dtype), x1=zero)
+
+
+@cached
+def _plan_matrix(traits: Traits, w: Layout, channels: int) -> Plan:
+    w = w._replace(dtype=dtypes.bits_dtype(w.dtype))
+    wide = dense((*w.shape[:-2], channels, w.shape[-1]), w.dtype)
+    narrow = wide._replace(shape=w.shape)
+    copy = plan_elementwise(traits, variable("x0", w.dtype), {"x0": w}, narrow, "copy")
+    if wide == narrow:
+        return copy
+    return plan_elementwise(traits, variable("x1", w.dtype), {}, wide, "fill") + copy
 
 
 def _prepare_codes(

@@ -4,15 +4,20 @@ import math
 from typing import Any, Literal
 
 from clarray._kernels.codegen.expression import Expression
+from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.quantized import Scalars
+from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.gemm import quantized_products
 from clarray._kernels.gemm.quantized_products import Terms
 from clarray._ops.core import copying
 from clarray._ops.core.base import Array
 from clarray._ops.core.promotion import floating, on_device
-from clarray._ops.elementwise import applying as elementwise
+from clarray._ops.core.running import derived
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import FLOAT32, FLOAT64, INT32, DType
+from clarray._types.layout import Layout, dense
 from clarray._types.quantized import Asymmetric, QuantizedDType, is_family
 from clarray._types.records import record_of
 
@@ -114,6 +119,16 @@ def _evaluated(
     label: str, expression: Expression, vectors: dict[str, Any], scalars: Scalars
 ) -> Array:
     first = next(iter(vectors.values()))
-    out = copying.empty(type(first), first.shape, expression.dtype, first._device)
-    elementwise.evaluate(label, expression, out, **vectors, **scalars)
-    return out
+    out = dense(first.shape, expression.dtype)
+    inputs = tuple((name, vector._layout) for name, vector in vectors.items())
+    plan = _plan(first._device._traits, expression, inputs, out, label)
+    result: Array = derived(plan, vectors, out, **scalars)
+    return result
+
+
+@cached
+def _plan(
+    traits: Traits, value: Expression, arrays: tuple[Any, ...], out: Layout, label: str
+) -> Plan:
+    used = {name: layout for name, layout in arrays if name in value.variables()}
+    return plan_elementwise(traits, value, used, out, label)
