@@ -11,12 +11,13 @@ from clarray._array import CLArray
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import delivery, host
 from clarray._ops.elementwise import ufunc_at, ufunc_calls, ufunc_folds
-from clarray._ops.elementwise.applying import binary, elementwise, unary
+from clarray._ops.elementwise.applying import binary, elementwise, requantizing, unary
 from clarray._ops.elementwise.ufunc_calls import Casting, Loop, Options
 from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.dtypes import DTypeLike
 from clarray._types.layout import Axes
+from clarray._types.quantized import QuantizedDType
 
 __all__ = ["ufunc"]
 
@@ -255,6 +256,9 @@ class Binary(ufunc):
             return binary(CLArray, self._op, x1, x2)
         if type(out) is type(x1) is CLArray and not options and type(x2) in _USUAL:
             return elementwise(CLArray, self._op, x1, x2, out=out)
+        dtype = options.get("out_dtype") if out is None and len(options) == 1 else None
+        if isinstance(dtype, QuantizedDType) and type(x1) is type(x2) is CLArray and x1.ndim:
+            return requantizing(self._op, x1, x2, dtype)
         return self._call((x1, x2), out, options)[0]
 
 

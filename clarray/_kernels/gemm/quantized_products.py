@@ -30,10 +30,16 @@ _PAIR_BESIDE_BIAS = ScalarOp("beside", ("x", "y", "z"), integer="pair_beside_bia
 _BIAS_TERM = ScalarOp("term", ("x", "y", "z", "most"), integer="bias_term(x, y, z, most)")
 _ROUND_HALF_AWAY = ScalarOp("away", X, real="round_half_away(x)")
 _WIDE_RESCALE = ScalarOp("wide", ("x", "y", "z", "shift"), integer="wide_rescale(x, y, z, shift)")
+# The upper half of an int64, made odd if the lower has any bit, so that it is rounded as the whole.
+_UPPER_HALF = ScalarOp("upper", X, integer="x >> 32 | ((x & (T)0xffffffffL) != (T)0 ? (T)1 : (T)0)")
 # Spelled out, since some compilers would fuse a product with a sum and others would not.
 _FUSED = ScalarOp("fused", ("x", "y", "z"), real="fma(x, y, z)")
 
 _LONGEST_SHIFT = {INT32: 63, INT64: 94}
+# From this shift on, that odd bit lies below the one that decides a tie.
+_LEAST_HALVED_SHIFT = 34
+# With this lift a sum of 1 is 2**16 steps, which is past every code.
+_MOST_LIFT = 20
 _BITS_OF_ONE = 0x3F800000
 
 
@@ -139,8 +145,8 @@ def epilogue(function: str, terms: Terms, sums: str = "product") -> tuple[Expres
         steps = _fixed_point_steps(function, scalars, terms, cast(total, INT64), result)
     else:
         steps = _rescaled_steps(function, scalars, terms, cast(total, INT64), result)
-    codes = apply(ADD, steps, scalars.new(result.zero_point, INT64))
-    low, high = (scalars.new(end, INT64) for end in encode(function, terms.bounds, result))
+    codes = apply(ADD, steps, scalars.new(result.zero_point, steps.dtype))
+    low, high = (scalars.new(end, steps.dtype) for end in encode(function, terms.bounds, result))
     return cast(apply(CLIP, codes, low, high), result.storage), scalars
 
 
@@ -202,6 +208,8 @@ def _rescaled_steps(
         numbers, bits = _multipliers(function, terms, dtype)
         if bits > _LONGEST_SHIFT[terms.accumulator]:
             numbers, bits = [0, 0], 1
+        if terms.accumulator == INT32 and terms.c is None and terms.bias is None:
+            return _steps_in_32_bits(scalars, cast(total, INT32), numbers[0], bits)
         multiplier, shift = scalars.new(numbers[0], INT32), scalars.new(bits, INT64)
         if terms.c is not None:
             steps = _steps(scalars, "c", terms.c, INT32)
@@ -211,6 +219,21 @@ def _rescaled_steps(
     if terms.accumulator == INT64:
         return apply(_WIDE_RESCALE, total, multiplier, other, shift)
     return apply(SHIFT_TO_EVEN, apply(ADD, apply(MULTIPLY, multiplier, total), other), shift)
+
+
+def _steps_in_32_bits(scalars: Scalars, sums: Expression, multiplier: int, bits: int) -> Expression:
+    """Return `multiplier * sums / 2**bits`, rounded, in half the instructions that int64 takes."""
+    # For a short shift the sums are lifted, after a clamp past which any result saturates.
+    lift = min(max(_LEAST_HALVED_SHIFT - bits, 0), _MOST_LIFT)
+    most = (2**31 - 1) >> lift
+    bounded = apply(CLIP, sums, scalars.new(-most, INT32), scalars.new(most, INT32))
+    factors = (
+        apply(MULTIPLY, bounded, scalars.new(1 << lift, INT32)),
+        scalars.new(multiplier, INT32),
+    )
+    scaled = apply(MULTIPLY, *(cast(each, INT64) for each in factors))
+    shift = scalars.new(max(bits, _LEAST_HALVED_SHIFT) - 32, INT32)
+    return apply(SHIFT_TO_EVEN, cast(apply(_UPPER_HALF, scaled), INT32), shift)
 
 
 def _multipliers(function: str, terms: Terms, dtype: QuantizedDType) -> tuple[list[int], int]:

@@ -18,6 +18,7 @@ from clarray._ops.core import copying, host, masks_and_labels
 from clarray._ops.core.any_size import cached_for_any_size
 from clarray._ops.core.base import A, Array, check_writeable, same_device
 from clarray._ops.core.promotion import kernel_scalar, loop_dtypes, requested_dtype
+from clarray._ops.core.remembering import remembered
 from clarray._ops.core.running import Shortcut, submit
 from clarray._ops.quantized.elementwise import formula
 from clarray._runtime.device import Device
@@ -227,6 +228,12 @@ def elementwise_into(
             for x in operands
         ]
     return elementwise(cls, op, *operands, out=out)
+
+
+@remembered
+def requantizing(op: ScalarOp, x1: A, x2: A, out_dtype: DType) -> A:
+    """Do as `elementwise_into` for two arrays and a new result, as a network's additions have."""
+    return elementwise_into(type(x1), op, (x1, x2), None, out_dtype, x1._device)
 
 
 def evaluate(label: str, expression: Expression, out: Array, **operands: Any) -> None:
