@@ -1,17 +1,12 @@
 """An H100's other kernels, each asked for by name. Other devices run their own."""
 
-import re
-
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import clarray as xp
 from clarray._kernels.gemm import tuning
-from clarray._kernels.gemm.gemm import plan_matmul, product_of
 from clarray._runtime.programs import Programs
-from clarray._types.dtypes import INT32, UINT8
-from clarray._types.layout import dense
 from tests.linalg.test_tensor_cores import framed
 from tests.support import assert_equal
 
@@ -97,20 +92,18 @@ def test_a_few_rows_are_summed_by_teams(device, transposed, depth, columns):
     assert_equal(xp.matmul(*on(device, x, y)), wanted.astype(np.float16))
 
 
-@pytest.mark.parametrize("rows", [32, 128, 3008])
-def test_codes_get_only_tilings_whose_warps_share_the_columns_evenly(rows):
-    traits = xp.default_device()._traits._replace(
-        is_cpu=False, vendor="nvidia", ptx_capability=90, compute_units=132, vector_bytes=16
+@pytest.mark.parametrize(
+    ("left", "right"), [((2, 3, 37, 85), (3, 85, 67)), ((3, 19, 9001), (3, 9001, 30))]
+)
+def test_each_matrix_of_codes_has_its_own_column_sums(left, right):
+    a, b = (np.random.default_rng(0).integers(-9, 10, shape) for shape in (left, right))
+    x, y = (
+        xp.asarray(each.astype(np.float32)).astype(xp.qasymm8(1.0, zero))
+        for each, zero in ((a, 200), (b, 31))
     )
-    shapes = {"a": (rows, 3008), "b": (3008, 11008 if rows < 1000 else rows)}
-    layouts = {name: dense(shape, UINT8) for name, shape in shapes.items()}
-    layouts["out"] = dense((rows, shapes["b"][1]), INT32)
-    plan = plan_matmul(traits, product_of(INT32), layouts, "matmul", (3, 5))
-    source = next(each.source for each in plan.launches if each.kernel == "gemm")
-    columns, group = (
-        int(re.search(rf"#define {x} (\d+)", source)[1]) for x in ("TILE_COLUMNS", "GROUP")
-    )
-    assert max(columns * 32 // group, 16) % 16 == 0
+    for device in devices_for("tensor")[::4]:
+        for _ in range(3):
+            assert_equal(xp.matmul(*on(device, x, y)), (a @ b).astype(np.float32))
 
 
 def test_a_product_with_the_identity_is_exact_at_every_magnitude():
@@ -196,6 +189,29 @@ def test_ragged_convolutions(kind, dtype, image, weights, options):
     wanted = (correlate(x, w, **options) + bias).astype(dtype)
     for device in devices_for(kind):
         assert_equal(conv(*on(device, *arrays), **options), wanted)
+
+
+@pytest.mark.parametrize(
+    ("image", "weights"),
+    [
+        ((2, 9, 21, 35, 24), (3, 3, 3, 24, 59)),
+        ((1, 12, 33, 17, 16), (3, 3, 3, 16, 32)),
+        ((7, 37, 41, 40), (3, 3, 40, 21)),
+    ],
+)
+def test_work_groups_that_keep_their_weights_do_many_boxes(image, weights):
+    rng = np.random.default_rng(0)
+    x, w = (rng.integers(-2, 3, shape).astype(np.float16) for shape in (image, weights))
+    whole = np.full((*image[:-2], image[-2] + 2, image[-1] + 16), np.nan, np.float16)
+    whole[..., 1:-1, 8:-8] = x
+    turned = xp.asarray(np.moveaxis(w, -1, 0).copy())
+    arrays = xp.asarray(whole)[..., 1:-1, 8:-8], xp.moveaxis(turned, 0, -1)
+    conv = xp.conv3d if len(image) == 5 else xp.conv2d
+    wanted = correlate(x, w, stride=2, padding=1).astype(np.float16)
+    for device in devices_for("patches"):
+        if not device._traits.trial or device._traits.trial[1].residents:
+            few = device._posing_as(device._traits._replace(compute_units=5))
+            assert_equal(conv(*on(few, *arrays), stride=2, padding=1), wanted)
 
 
 def test_an_infinite_pixel_reaches_only_its_own_windows():

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from clarray._kernels.codegen.planning import Params, cached
 from clarray._kernels.gemm import tuning
-from clarray._kernels.gemm.gemm_problem import COLUMNS, Problem, Spec
+from clarray._kernels.gemm.gemm_problem import COLUMNS, ROWS, Problem, Spec
 from clarray._kernels.gemm.gemm_tensor import has_tensor_types
 from clarray._kernels.gemm.tensor_instructions import (
     WARPGROUP_CAPABILITY,
@@ -32,7 +32,12 @@ _FEW_CHANNELS = 8
 _LEAST_WORK = 1 << 24
 _LEAST_OUTPUTS_PER_UNIT = 1500
 _LEAST_TAPS = 4
+_MANY_TAPS = 25
+_MOST_ROWS = 256
 _NARROW_SIDE = 32
+# How many windows share a pixel, and how many a work-group takes, if it stays.
+_LEAST_REUSE = 2
+_LEAST_STAYING_ROWS = 384
 # The windows that the boxes cover, as a multiple of those that exist.
 _MOST_COVER = 1.5
 # In multiply-adds of one compute unit, as in gemm_gpu.py.
@@ -68,7 +73,9 @@ def plan_patches(traits: Traits, problem: Problem) -> Plan | None:
     itemsize, channels = image.dtype.itemsize, image.shape[-1]
     whole = problem.has_whole_pixels(CHUNK_BYTES // itemsize)
     is_possible = has_tensor_types(problem) and (whole or itemsize == 2)
-    if not (is_possible and tuning.is_wanted(traits, _KIND, _pays(traits, problem, whole))):
+    pays = _pays(traits, problem, whole)
+    stays = not pays and _pays_to_stay(traits, problem)
+    if not (is_possible and tuning.is_wanted(traits, _KIND, pays or stays)):
         return None
     problem = _with_images_as_planes(problem)
     assert problem.windows is not None
@@ -80,7 +87,7 @@ def plan_patches(traits: Traits, problem: Problem) -> Plan | None:
     steps = ceil_div(channels * itemsize, _STEP_BYTES)
     if math.prod(window[0]) > _MOST_TAPS:
         return None
-    if not (choices := [*_choices(traits, problem, window, steps)]):
+    if not (choices := [*_choices(traits, problem, window, steps, stays)]):
         return None
     problem = problem._replace(params={**problem.params, "channels": channels})
     _, tiling, geometry = min(choices)
@@ -90,7 +97,18 @@ def plan_patches(traits: Traits, problem: Problem) -> Plan | None:
     tiles = (ceil_div(problem.nest.shape[COLUMNS], tiling.columns), count)
     groups = math.prod(tiles) * problem.batches
     params: Params = {"boxes": boxes, "tiles": tiles, "count": groups}
-    source, grid = _source(spec, geometry, whole, folds), (groups, tiling.group_size)
+    if tiling.residents:
+        groups = min(groups, tiling.residents * traits.compute_units)
+        params = {**params, "groups": groups}
+    source = _source(
+        spec,
+        geometry,
+        WHOLE_PIXELS=whole,
+        FOLDS=folds,
+        CHUNK_CHANNELS=min(channels, _FEW_CHANNELS) if folds else _FEW_CHANNELS,
+        KEPT_STEPS=steps if tiling.residents else 0,
+    )
+    grid = (groups, tiling.group_size)
     plan = problem.launch(traits, spec, source, "gemm", grid, (tiling.columns, 1), params, bind)
     return replace(copies + plan, order=problem.order(_KIND))
 
@@ -104,6 +122,14 @@ def _pays(traits: Traits, problem: Problem, whole: bool) -> bool:
     overlaps = problem.windows.taps >= _LEAST_TAPS and max(problem.windows.stride) == 1
     is_narrow = filters <= _NARROW_SIDE and depth <= 2 * _NARROW_SIDE
     return problem.nest.size >= _LEAST_WORK and (not whole or (fills and (overlaps or is_narrow)))
+
+
+def _pays_to_stay(traits: Traits, problem: Problem) -> bool:
+    """Tell whether windows with a stride are worth work-groups that keep all the weights."""
+    windows, rows = problem.windows, problem.nest.shape[ROWS]
+    assert windows is not None
+    reuses = windows.taps >= _LEAST_REUSE * math.prod(windows.stride)
+    return reuses and rows >= _LEAST_STAYING_ROWS * traits.compute_units
 
 
 def _with_images_as_planes(problem: Problem) -> Problem:
@@ -134,18 +160,28 @@ def _count_boxes(problem: Problem, box: Shape) -> Shape:
 
 
 def _choices(
-    traits: Traits, problem: Problem, window: _Window, steps: int
+    traits: Traits, problem: Problem, window: _Window, steps: int, stays: bool
 ) -> Iterator[tuple[float, Tiling, _Geometry]]:
     """Yield the estimated time of each tiling and box that fit, for `steps` of the channels."""
     filters, rows, *_ = problem.nest.shape
     taps = math.prod(window[0])
+    # Each tile adds up the codes of all its weights, so with many taps a taller one pays.
+    most_rows = math.inf if "a_zero" in problem.params and taps >= _MANY_TAPS else _MOST_ROWS
     for tiling, down, across in itertools.product(tuning.tilings(traits, _KIND, 4), _SIDES, _SIDES):
-        if down * across > tiling.rows:
+        suits = bool(tiling.residents) == stays and tiling.rows <= most_rows
+        if down * across > tiling.rows or not tuning.is_wanted(traits, _KIND, suits):
             continue
         geometry = _Geometry((tiling.rows // (down * across), down, across), *window)
         pixels, boxes = math.prod(geometry.patch), _count_boxes(problem, geometry.box)[-1]
-        stage = sum(round_up(x * _STEP_BYTES, 1024) for x in (pixels, taps * tiling.columns))
-        if tiling.stages * stage > _LOCAL_BYTES or 2 * pixels > _MOST_SHARE * tiling.group_size:
+        patch, weights = (round_up(x * _STEP_BYTES, 1024) for x in (pixels, taps * tiling.columns))
+        stage = patch if tiling.residents else patch + weights
+        local_bytes = tiling.stages * stage
+        if tiling.residents:
+            sums = round_up((tiling.rows + 1) * (tiling.columns + 8) * 4, 1024)
+            local_bytes = tiling.residents * (2 * max(patch, sums) + steps * weights + 1024)
+            if filters > tiling.columns or problem.batches > 1 or "a_zero" in problem.params:
+                continue
+        if local_bytes > _LOCAL_BYTES or 2 * pixels > _MOST_SHARE * tiling.group_size:
             continue
         if not tuning.is_wanted(traits, _KIND, boxes * tiling.rows <= _MOST_COVER * rows):
             continue
@@ -158,14 +194,15 @@ def _choices(
 
 
 @cached
-def _source(spec: Spec, geometry: _Geometry, whole: bool, folds: bool) -> str:
+def _source(spec: Spec, geometry: _Geometry, **macros: int) -> str:
     source = spec.start_source(1)
     source.define(STAGES=spec.tiling.stages, LAG=0, AHEAD=1, GROUP=spec.tiling.group_size)
-    source.define(WHOLE_PIXELS=whole, FOLDS=folds)
+    source.define(**macros)
     for name, sizes in {**geometry._asdict(), "patch": geometry.patch}.items():
         source.define(**{f"{name.upper()}_{axis}": sizes[at] for at, axis in enumerate("ZYX")})
     deep = (True, spec.dtype_of("b").itemsize != 2)
     declare_products(source, spec.tiling, factor_types(spec), deep)
     source.include("gemm_tensor_sums.cl")
+    source.include("gemm_tensor_patches.h")
     source.include("gemm_tensor_patches.cl")
     return source.text()

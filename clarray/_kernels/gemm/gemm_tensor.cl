@@ -3,27 +3,24 @@
 // one. Slabs 128 bytes deep circle through STAGES places in local memory, AHEAD of the one in use.
 //
 // Tensor cores multiply codes as they are stored. If CENTRES, the zero points are taken out
-// afterwards: sum (a - za)(b - zb) = sum ab - zb sum a - za sum b + depth za zb.
+// afterwards: sum (a - za)(b - zb) = sum ab - zb sum a - za sum b + depth za zb. The sums of b's
+// columns come ready, in `column_sums`.
 
 #define BLOCKS_DOWN (ITEM_ROWS / 16)
 #define BLOCKS_ACROSS (ITEM_COLUMNS / 8)
 #define STAGE_BYTES ((TILE_ROWS + TILE_COLUMNS) * 128)
 #define B_SLAB (TILE_ROWS * 128)
-// The warps share out the sums of b's columns, in pairs of blocks.
-#define SUMMED_COLUMNS GREATER(TILE_COLUMNS * 32 / GROUP, 16)
 
 typedef struct {
     acc_value blocks[BLOCKS_DOWN][BLOCKS_ACROSS][4];
-    // This work-item's quarter of the sums of its warp's rows of a and columns of b.
+    // This work-item's quarter of the sums of its warp's rows of a.
     uint rows[BLOCKS_DOWN][2];
-    uint columns[SUMMED_COLUMNS / 8];
 } Sums;
 
 // A warp's place in the tile.
 typedef struct {
     uint row;
     uint column;
-    uint summed_column;
 } Place;
 
 INLINE void multiply_step(Sums *sums, uint stage, Place place, int step)
@@ -47,18 +44,10 @@ INLINE void multiply_step(Sums *sums, uint stage, Place place, int step)
         FOR_EACH(word, 4)
             sums->rows[down][word % 2] = add_bytes(sums->rows[down][word % 2], a[down][word], (a_t)-1 < 0);
     }
-    FOR_EACH(pair, SUMMED_COLUMNS / 16) {
-        uint words[4];
-        b_fragment(words, stage + B_SLAB, place.summed_column + pair * 16, step);
-        FOR_EACH(word, 4) {
-            uint *total = &sums->columns[pair * 2 + word / 2];
-            *total = add_bytes(*total, words[word], (b_t)-1 < 0);
-        }
-    }
 #endif
 }
 
-// Leaves the tile's sums in `memory`, less the rows' terms, with the columns' terms in a last row.
+// Leaves the tile's sums in `memory`, less the rows' terms.
 INLINE void spread_sums(local acc_value *memory, const Sums *sums, Place place, const Params *p, uint depth)
 {
     const uint lane = get_local_id(0) % 32;
@@ -77,13 +66,6 @@ INLINE void spread_sums(local acc_value *memory, const Sums *sums, Place place, 
             }
         }
     }
-#if CENTRES
-    FOR_EACH(block, SUMMED_COLUMNS / 8) {
-        const uint term = p->a_zero * add_quarters(sums->columns[block]);
-        if (lane % 4 == 0 && get_local_id(0) / 32 * SUMMED_COLUMNS < TILE_COLUMNS)
-            memory[TILE_ROWS * SUMS_PITCH + place.summed_column + block * 8 + lane / 4] = -term;
-    }
-#endif
 }
 
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
@@ -99,11 +81,14 @@ kernel void gemm(OPERANDS)
     const Place place = {
         warp / (TILE_COLUMNS / ITEM_COLUMNS) * ITEM_ROWS,
         warp % (TILE_COLUMNS / ITEM_COLUMNS) * ITEM_COLUMNS,
-        warp * SUMMED_COLUMNS % TILE_COLUMNS,
     };
 
     a_loader a_source = a_open(&tile, &p, tile.row);
     b_loader b_source = b_open(&tile, &p, tile.column);
+#if CENTRES
+    const index_t column = LESSER(tile.column + (index_t)get_local_id(0), p.shape[COLUMNS] - 1);
+    const uint column_sum = tile.part == 0 ? *advance(tile.matrix, &p, COLUMNS, column).column_sums : 0;
+#endif
     Sums sums = {0};
     FOR_EACH(stage, AHEAD) {
         a_fetch(&a_source, &p, tile.depth - stage * TILE_DEPTH, stages + stage * STAGE_BYTES);
@@ -112,8 +97,10 @@ kernel void gemm(OPERANDS)
     }
     uint current = stages;
     uint spent = stages + AHEAD * STAGE_BYTES;
+    // Given a way around this loop, the assembler would wait for each product before the next.
+    index_t left = tile.depth;
     ROLLED
-    for (index_t left = tile.depth; left > 0; left -= TILE_DEPTH) {
+    do {
         await_oldest_copies();
 #if WARPGROUPS
         publish_copies();
@@ -140,7 +127,8 @@ kernel void gemm(OPERANDS)
 #endif
         spent = spent == last_stage ? stages : spent + STAGE_BYTES;
         current = current == last_stage ? stages : current + STAGE_BYTES;
-    }
+        left -= TILE_DEPTH;
+    } while (left > 0);
 #if WARPGROUPS
     await_all_products(sums.blocks[0]);
 #endif
@@ -148,6 +136,10 @@ kernel void gemm(OPERANDS)
     await_all_copies();
     barrier(CLK_LOCAL_MEM_FENCE);
     spread_sums(memory, &sums, place, &p, tile.depth);
+#if CENTRES
+    if (get_local_id(0) < TILE_COLUMNS)
+        memory[TILE_ROWS * SUMS_PITCH + get_local_id(0)] = -(uint)p.a_zero * column_sum;
+#endif
     barrier(CLK_LOCAL_MEM_FENCE);
     store_tile(memory, &tile, &p);
 }

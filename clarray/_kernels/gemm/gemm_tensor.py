@@ -17,6 +17,7 @@ from clarray._kernels.gemm.tensor_operands import (
     align,
     describer,
     is_ready,
+    with_column_sums,
 )
 from clarray._kernels.gemm.tuning import Tiling
 from clarray._runtime.launch import Plan
@@ -103,22 +104,21 @@ def plan_on_tensor_cores(traits: Traits, problem: Problem) -> Plan:
     """Plan a problem that `suits_tensor_cores`."""
     itemsize = problem.nest.layouts["a"].dtype.itemsize
     deep = tuple(_deep(problem).values())
+    sums, problem = with_column_sums(traits, problem)
     copies, problem, bind = align(traits, problem, _deep(problem))
     kind = _kind(problem)
-    usable = [each for each in tuning.tilings(traits, kind, 4) if _takes(each, deep, itemsize)]
-    usable = usable or [x for x in tuning.shipped(traits, kind, 4) if _takes(x, deep, itemsize)]
+    usable = [each for each in tuning.tilings(traits, kind, 4) if _takes(each, deep)]
+    usable = usable or [x for x in tuning.shipped(traits, kind, 4) if _takes(x, deep)]
     candidates = [each._replace(depth=SLAB_BYTES // itemsize) for each in usable]
     describe = describer(traits, problem)
     plan = plan_tiles(traits, problem, candidates, describe, lambda spec: _source(spec, deep), bind)
-    return replace(copies + plan, order=plan.order)
+    return replace(sums + copies + plan, order=plan.order)
 
 
-def _takes(tiling: Tiling, deep: tuple[bool, ...], itemsize: int) -> bool:
+def _takes(tiling: Tiling, deep: tuple[bool, ...]) -> bool:
     """Tell whether a tiling can read operands that lie in this way."""
     sides = zip((tiling.rows, tiling.columns), deep, strict=True)
-    has_lines = all(runs_deep or side % _SIDE_LINE == 0 for side, runs_deep in sides)
-    # The warps must share out the sums of b's codes evenly, in pairs of blocks.
-    return has_lines and (itemsize > 1 or tiling.columns.bit_count() == 1)
+    return all(runs_deep or side % _SIDE_LINE == 0 for side, runs_deep in sides)
 
 
 @cached

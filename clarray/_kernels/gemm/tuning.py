@@ -36,6 +36,8 @@ class Tiling(NamedTuple):
     warpgroups: bool = False
     # For float64 tensor cores: the depth of one instruction, which is 8 for complex numbers.
     item_depth: int = 0
+    # For patches: how many work-groups stay on each compute unit with all the weights, if any do.
+    residents: int = 0
 
     @property
     def group_size(self) -> int:
