@@ -9,6 +9,7 @@ from clarray._kernels.codegen.expression import apply, cast, constant, variable
 from clarray._kernels.softmax.softmax import plan_softmax, split_beta
 from clarray._ops.core import running
 from clarray._types.dtypes import BOOL, FLOAT16, FLOAT32
+from clarray._types.layout import dense
 from tests.support import assert_equal, random
 
 X, Y, SCALE, TOTAL = (variable(name, FLOAT32) for name in ("x0", "x2", "s0", "total"))
@@ -21,6 +22,8 @@ WEIGHTED = apply(scalar_ops.ADD, variable("t1", FLOAT32), Y)._replace(
 )
 # Held in vectors, held one by one, swept in vectors that start in every lane, and swept across.
 ONE_LAUNCH = [((5, 200), 1), ((5, 37), 1), ((4, 4101), 1), ((20, 35), 0)]
+# On NVIDIA's GPUs, work-groups share these lines.
+SHARED = [((2, 140_000), 1), ((2000, 36), 0)]
 
 
 def run(load, inputs, axis, out, log=False, store=None, store_inputs=None, like=None):
@@ -51,7 +54,11 @@ def test_a_masked_softmax_stored_as_float16(device, shape, axis):
 
 @pytest.mark.parametrize(
     ("shape", "axis", "log"),
-    [*((*case, False) for case in ONE_LAUNCH), ((5, 200), 1, True), ((1100, 33), 0, False)],
+    [
+        *((*case, False) for case in ONE_LAUNCH + SHARED),
+        ((5, 200), 1, True),
+        ((1100, 33), 0, False),
+    ],
 )
 def test_out_may_be_what_both_hooks_read(device, shape, axis, log):
     x = xp.asarray(random(shape) * 9)
@@ -60,6 +67,21 @@ def test_out_may_be_what_both_hooks_read(device, shape, axis, log):
     load = variable("t0", FLOAT32)._replace(steps=(("t0", SCALED),))
     assert run(load, {"x0": x}, axis, x, log, WEIGHTED, {"x2": x}, like=order) == order
     assert_equal(x, expected)
+
+
+@pytest.mark.parametrize("units", [16, 132])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((64, 250_000), 1), ((2, 10**7), 1), ((7000, 4092), 0), ((10**7, 4), 0)]
+)
+def test_work_groups_wait_only_for_as_many_as_can_run_at_once(units, shape, axis):
+    traits = xp.default_device()._traits._replace(
+        is_cpu=False, ptx_capability=90, compute_units=units, vector_bytes=16, max_group_size=1024
+    )
+    layout = dense(shape, FLOAT32)
+    plan = plan_softmax(traits, X, {"x0": layout}, (axis,), layout, log=False)
+    assert ("board" in plan.scratch) == (shape[axis] < 10**6)
+    if "board" in plan.scratch:
+        assert 1 < plan.order.parts <= min(units, plan.order.team)
 
 
 def test_an_order_that_cannot_be_followed_is_not_claimed(device):

@@ -76,15 +76,14 @@ typedef struct UNPADDED {
     index_t end;
 } Seat;
 
-INLINE Seat find_seat(Cursor origin, const Params *p)
+INLINE Seat seat_in(Cursor origin, const Params *p, index_t block, index_t part)
 {
     const int item = get_local_id(0);
     const int team_bits = 31 - clz((int)p->team);
     const int teams = get_local_size(0) >> team_bits;
     const int member = ACROSS ? item >> (31 - clz(teams)) : item & (p->team - 1);
     const int team = ACROSS ? item & (teams - 1) : item >> team_bits;
-    const index_t part = QUOTIENT(get_group_id(0), p->blocks);
-    const index_t slot = ((index_t)get_group_id(0) - part * p->blocks) * teams + team;
+    const index_t slot = block * teams + team;
     const bool active = slot < p->slots;
     const Seat seat = {
         locate(origin, p, 1, active ? slot * (ACROSS ? LANES : 1) : 0),
@@ -96,6 +95,13 @@ INLINE Seat find_seat(Cursor origin, const Params *p)
         active ? LESSER((part + 1) * p->part_length, p->shape[0]) : 0,
     };
     return seat;
+}
+
+// Neighbouring work-groups take the same part of neighbouring blocks of slots.
+INLINE Seat find_seat(Cursor origin, const Params *p)
+{
+    const index_t part = QUOTIENT(get_group_id(0), p->blocks);
+    return seat_in(origin, p, (index_t)get_group_id(0) - part * p->blocks, part);
 }
 
 #endif

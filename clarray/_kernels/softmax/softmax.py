@@ -1,7 +1,8 @@
 """The planner for softmax and log_softmax.
 
-A line that fits the cache or a GPU's registers is finished in one launch. Any other goes
-through the reduction engine for its peak and sum, and then through the elementwise engine.
+A line that fits the cache or a GPU's registers is finished in one launch, and NVIDIA's work-groups
+may share a line. Any other goes through the reduction engine for its peak and sum, and then
+through the elementwise engine.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 
 from clarray._kernels.codegen import c_types, lines
 from clarray._kernels.codegen.cursor import Nest, Operands
-from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Access, Source
@@ -23,8 +24,16 @@ from clarray._kernels.reduce.reduce import Fold, declare_accumulator, plan_reduc
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
-from clarray._types.dtypes import DType
-from clarray._types.layout import Layout, Shape, ceil_div, ceil_power_of_two, dense, memory_order
+from clarray._types.dtypes import UINT64, DType
+from clarray._types.layout import (
+    Layout,
+    Shape,
+    ceil_div,
+    ceil_power_of_two,
+    dense,
+    memory_order,
+    round_up,
+)
 from clarray._types.records import record_of
 
 _TERMS = ("x", "sign", "peak", "rate", "norm")
@@ -47,6 +56,15 @@ _SWEPT_TURNS = 8
 _SWEPT_VECTOR_TURNS = 4
 # Two such groups fit a compute unit, so one computes while the other waits.
 _SWEPT_VECTOR_GROUP = 512
+# For lines in parts. Older chips do not promise that a waiting work-item lets the others go on.
+_LEAST_WAITING_CAPABILITY = 70
+_PART_GROUP = 512
+_PART_LANES = 4
+_PART_HELD = 32
+# Across lines, a work-group takes so many of them, and needs whole vectors and few idle turns.
+_PART_WIDTHS = (64, 32)
+_PART_TURNS_ACROSS = 16
+_LEAST_FILL_ACROSS = 0.8
 
 
 def split_beta(beta: float, dtype: DType) -> dict[str, np.generic]:
@@ -93,6 +111,8 @@ class _Order(NamedTuple):
     sweeps: bool = False
     # If so, how many lanes on a line starts for each step along the other axes.
     shifts: Shape | None = ()
+    # How many work-groups share a line, if they post their sums for each other.
+    parts: int = 0
 
 
 def plan_softmax(
@@ -136,7 +156,7 @@ def _plan(traits: Traits, hooks: _Hooks, axes: Shape, out: Layout, log: bool, li
         if len(line.shape) <= 1:
             nest = Nest.merged(layouts, [axis for axis in memory_order(out) if axis not in axes])
             nest = nest.around(line.size, {name: line.stride(name, 0) for name in layouts})
-            follows = like and _can_follow(like, hooks, out)
+            follows = like and _can_follow(like, hooks, nest, out)
             order = like if follows else _choose_order(traits, hooks, nest, inner)
             if order is not None:
                 order = order._replace(shifts=_shifts(order, out))
@@ -144,7 +164,9 @@ def _plan(traits: Traits, hooks: _Hooks, axes: Shape, out: Layout, log: bool, li
     return _plan_two_readings(traits, hooks, out, axes, log)
 
 
-def _can_follow(order: _Order, hooks: _Hooks, out: Layout) -> bool:
+def _can_follow(order: _Order, hooks: _Hooks, nest: Nest, out: Layout) -> bool:
+    if order.parts and order.across and nest.length(1) % order.lanes:
+        return False
     return order.shifts == _shifts(order, out) and (order.lanes == 1 or not hooks.has_complex)
 
 
@@ -162,7 +184,9 @@ def _choose_order(traits: Traits, hooks: _Hooks, nest: Nest, axes: Shape) -> _Or
     lanes = 1 if hooks.has_complex else vector_lanes(traits, [hooks.load.dtype], registers=2)
     order = _Order(axes, lines.runs_across(traits, nest, list(nest.layouts), lanes), lanes)
     if not traits.is_cpu:
-        return _order_on_gpu(traits, nest, order, hooks.load.dtype.itemsize)
+        dtype = hooks.load.dtype
+        whole = _order_on_gpu(traits, nest, order, dtype.itemsize)
+        return whole or _order_in_parts(traits, nest, order, dtypes.value_dtype(dtype))
     length = nest.length(0)
     longest = _LONGEST_CACHED_LINE
     if nest.size // length >= traits.compute_units:
@@ -202,6 +226,26 @@ def _order_on_gpu(traits: Traits, nest: Nest, order: _Order, itemsize: int) -> _
     )
 
 
+def _order_in_parts(traits: Traits, nest: Nest, order: _Order, held: DType) -> _Order | None:
+    """Return the order of softmax_parts.cl, if the device can hold a whole line at once."""
+    is_possible = traits.ptx_capability >= _LEAST_WAITING_CAPABILITY and held == dtypes.FLOAT32
+    if not is_possible or traits.max_group_size < _PART_GROUP:
+        return None
+    lanes = nest.operands(traits, min(order.lanes, _PART_LANES), axis=int(order.across)).lanes
+    length, slots = nest.length(0), lines.count_slots(nest, order.across, lanes)
+    for width in _PART_WIDTHS:
+        team, turns, most = _PART_GROUP, _PART_HELD // lanes, _PART_GROUP * _PART_HELD
+        if order.across:
+            team, turns = team // min(ceil_power_of_two(slots), width // lanes), _PART_TURNS_ACROSS
+            most = team * turns
+        parts = ceil_div(length, most)
+        pays = not order.across or (lanes > 1 and length >= _LEAST_FILL_ACROSS * parts * most)
+        # Each member of a team reads the post of one part.
+        if pays and parts <= min(team, traits.compute_units):
+            return _Order(order.axes, order.across, lanes, _PART_GROUP, team, turns, parts=parts)
+    return None
+
+
 def _swept_access(nest: Nest, name: str, lanes: int) -> Access | None:
     """Tell how to take whole vectors of an array, if its lines start in the lanes of `out`'s."""
     x, out = nest.layouts[name], nest.layouts["out"]
@@ -218,16 +262,23 @@ def _plan_whole_lines(traits: Traits, hooks: _Hooks, nest: Nest, log: bool, orde
     scalars = {
         name: each for name, each in variables.items() if name not in (*nest.layouts, "total")
     }
-    operands = nest.operands(traits, lanes, scalars=scalars, one_at_a_time=tuple(nest.layouts))
+    if order.parts:
+        nest = Nest({**nest.layouts, "board": Layout(nest.shape, (0,) * len(nest.shape), UINT64)})
+    operands = nest.operands(
+        traits, lanes, outputs=("out", "board"), scalars=scalars, one_at_a_time=tuple(nest.layouts)
+    )
     if traits.is_cpu:
         step = lanes if across else 1
         strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
         split = lines.split_among_cores(traits, nest, strip, length)
     else:
-        slots = lines.count_slots(nest, across, 1)
+        slots = lines.count_slots(nest, across, lanes)
+        if order.parts:
+            length = round_up(ceil_div(length, order.parts), order.team * (1 if across else lanes))
         split = lines.split_among_teams(nest, slots, order.group_size, order.team, length)
         for name in nest.layouts if lanes > 1 else ():
-            swept, whole = _swept_access(nest, name, lanes), nest.aligned_access(name, 0, lanes)
+            swept = _swept_access(nest, name, lanes)
+            whole = nest.aligned_access(name, int(across), lanes)
             operands = operands.accessed((swept if order.sweeps else whole) or "loose", name)
     # Terms that waited in `out` would overwrite an input of the store that is the same view.
     stored_from = (nest.layouts[name] for name in hooks.store.variables() if name in nest.layouts)
@@ -244,6 +295,7 @@ def _plan_whole_lines(traits: Traits, hooks: _Hooks, nest: Nest, log: bool, orde
         GROUP=split.group_size,
         TURNS=order.turns,
         SWEEPS=order.sweeps,
+        IN_PARTS=order.parts > 0,
         SHUFFLES=can_shuffle(traits, across),
     )
     plan = nest.launch(
@@ -253,10 +305,19 @@ def _plan_whole_lines(traits: Traits, hooks: _Hooks, nest: Nest, log: bool, orde
         "softmax",
         groups=split.groups,
         group_size=split.group_size,
-        params=split.params,
+        params={**split.params, "parts": split.parts} if order.parts else split.params,
         label=hooks.label,
     )
+    if order.parts:
+        posts = split.groups * (order.group_size // order.team) * (lanes if across else 1)
+        plan = _plan_clear_board(traits, posts, hooks.label) + plan
     return replace(plan, order=order)
+
+
+def _plan_clear_board(traits: Traits, posts: int, label: str) -> Plan:
+    board, blank = dense((round_up(posts, 2),), dtypes.INT64), constant(-1, dtypes.INT64)
+    clear = plan_elementwise(traits, blank, {}, board, f"{label} set-up", {"out": "board"})
+    return Plan(scratch={"board": board.span}) + clear
 
 
 def _plan_two_readings(traits: Traits, hooks: _Hooks, out: Layout, axes: Shape, log: bool) -> Plan:
@@ -316,6 +377,10 @@ def _source(operands: Operands, load: Expression, store: Expression, **macros: i
     source.include("softmax.h")
     if not macros["CPU"]:
         joined, shuffles = "largest ? fmax(a, b) : a + b", bool(macros["SHUFFLES"])
-        declare_join(source, "join", "acc_value", joined, shuffles=shuffles, context="bool largest")
-    source.include("softmax_cpu.cl" if macros["CPU"] else "softmax_gpu.cl")
+        source.define(
+            joined="acc_lanes" if macros["ACROSS"] and macros["IN_PARTS"] else "acc_value"
+        )
+        declare_join(source, "join", "joined", joined, shuffles=shuffles, context="bool largest")
+    on_gpu = "softmax_parts.cl" if macros["IN_PARTS"] else "softmax_gpu.cl"
+    source.include("softmax_cpu.cl" if macros["CPU"] else on_gpu)
     return source.text()
