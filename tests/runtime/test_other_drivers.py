@@ -37,7 +37,9 @@ def test_an_integrated_gpu_pins_nothing(monkeypatch):
     assert not device._queue._staging._pinned
 
 
-@pytest.mark.parametrize("family", ["products", "windows", "sorts", "scans"])
+@pytest.mark.parametrize(
+    "family", ["elementwise", "reductions", "softmax", "products", "windows", "sorts", "scans"]
+)
 def test_a_kernel_that_allows_less_is_planned_again(small_gpu, family):
     def group_limit(launch):
         asked.add(launch.group_size[0])

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, cast
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, vector_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
@@ -23,6 +24,7 @@ _LEAST_TRANSPOSED_SIZE = 4096
 _LEAST_TRANSPOSED_SIDE = 16
 
 
+@fitted
 def plan_elementwise(
     traits: Traits,
     expression: Expression,

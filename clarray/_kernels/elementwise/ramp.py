@@ -2,6 +2,7 @@
 
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
@@ -15,6 +16,7 @@ _GPU_TURNS = 4
 
 
 @cached
+@fitted
 def plan_ramp(traits: Traits, expression: Expression, count: int, label: str) -> Plan:
     """Plan `count` values of `expression`, whose variables are POSITION and scalars, into `out`."""
     if count == 0:

@@ -12,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from clarray._kernels.codegen import c_types, templates
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, launch
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
@@ -162,6 +163,7 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool) -> Plan:
 
 
 @cached
+@fitted
 def plan_step(
     traits: Traits, step: Step, length: int, x: Layout, out: Layout, conjugates: bool
 ) -> Plan:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares
 from clarray._kernels.codegen.scalar_ops import XY, ScalarOp
 from clarray._kernels.codegen.source import Source
@@ -175,6 +176,7 @@ def _stationary(shape: Shape, dtype: DType) -> Layout:
     return Layout(shape, (0,) * len(shape), dtype)
 
 
+@fitted
 def plan_visit(
     traits: Traits,
     name: str,

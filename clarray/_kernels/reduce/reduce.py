@@ -11,6 +11,7 @@ from typing import NamedTuple
 from clarray._kernels.codegen import c_types
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.lines import CHAIN, STRIP, runs_across
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
@@ -83,6 +84,7 @@ def norm_fold(dtype: DType) -> Fold:
     return Fold("fold_norm.h", dtype, 0, macros=macros)
 
 
+@fitted
 def plan_reduce(
     traits: Traits,
     fold: Fold,

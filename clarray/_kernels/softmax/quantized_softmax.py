@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from clarray._kernels.codegen import c_types, lines
 from clarray._kernels.codegen.cursor import Nest, Operands
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
@@ -43,6 +44,7 @@ def _line(x: Layout, out: Layout, axes: Shape) -> Nest:
 
 
 @cached
+@fitted
 def plan_quantized_softmax(
     traits: Traits, x: Layout, out: Layout, axes: Shape, counts: Counts
 ) -> Plan:

@@ -15,6 +15,7 @@ import numpy as np
 from clarray._kernels.codegen import c_types, lines
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Access, Source
@@ -115,6 +116,7 @@ class _Order(NamedTuple):
     parts: int = 0
 
 
+@fitted
 def plan_softmax(
     traits: Traits,
     load: Expression,

@@ -76,9 +76,11 @@ def starts_unflushed(device: cl.Device) -> bool:
 def limits_kernels(device: cl.Device) -> bool:
     """Tell whether a built kernel may allow a smaller work-group than the device does.
 
-    NVIDIA's driver reports such limits, but runs kernels beyond them.
+    NVIDIA's driver reports such limits, but runs kernels beyond them. AMD's and Intel's GPUs, and
+    llvmpipe, have room for 256 work-items of any kernel, and no plan for them has more.
     """
-    return bool(device.type & cl.device_type.GPU) and not is_nvidias_own(device)
+    is_roomy = device.vendor_id in (_AMD, _INTEL) or device.name.startswith("llvmpipe")
+    return bool(device.type & cl.device_type.GPU) and not (is_roomy or is_nvidias_own(device))
 
 
 def is_nvidias_own(device: cl.Device) -> bool:
