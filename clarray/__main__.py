@@ -1,9 +1,10 @@
-"""The command line: `python -m clarray`, and its commands `tune` and `cache`."""
+"""The command line: `python -m clarray`, and its commands `report`, `tune` and `cache`."""
 
 import argparse
 import sys
 
 from clarray import _self_check
+from clarray._report import command as reporter
 from clarray._runtime import disk_cache
 from clarray._tuner import command as tuner
 
@@ -16,6 +17,8 @@ def main(arguments: list[str] | None = None) -> int:
         "them on the default device. Set CLARRAY_DEVICE to choose another.",
     )
     commands = parser.add_subparsers(dest="command")
+    summary = "check and time every family of kernels, and write a file for a bug report"
+    reporter.add_options(commands.add_parser("report", help=summary, description=summary))
     summary = "find and save the fastest tile sizes for a device's products and convolutions"
     tuner.add_options(commands.add_parser("tune", help=summary, description=summary))
     summary = "remove the built programs that clarray and PoCL have saved"
@@ -24,6 +27,8 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.command == "cache":
         return _clear_cache()
+    if options.command == "report":
+        return reporter.run(options)
     if options.command == "tune":
         return tuner.run(options)
     return _self_check.report()

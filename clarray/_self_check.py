@@ -14,9 +14,7 @@ from numpy.typing import NDArray
 import clarray as xp
 from clarray._runtime.drivers.discovery import device_problems
 
-_TOLERANCE = 1e-5  # Of the largest expected magnitude; indices must be equal.
-
-
+TOLERANCE = 1e-5  # Of the largest expected magnitude; integers must be equal.
 _REPEATS = 5
 
 
@@ -63,7 +61,7 @@ def _run(check: _Check) -> bool:
     expected = check.numpy(*(array.astype(np.float64) for array in inputs))
     try:
         operands = [xp.asarray(array) for array in inputs]
-        problem = _compare(np.asarray(check.ours(*operands)), expected)
+        problem = compare(np.asarray(check.ours(*operands)), expected)
     except Exception as error:  # Whatever the driver objects to, the other checks still inform.
         problem = f"{type(error).__name__}: {error}"
     if problem:
@@ -81,11 +79,16 @@ def _run(check: _Check) -> bool:
     return True
 
 
-def _compare(result: NDArray[Any], expected: NDArray[Any]) -> str | None:
+def compare(
+    result: NDArray[Any], expected: NDArray[Any], tolerance: float = TOLERANCE
+) -> str | None:
+    """Say how `result` differs from what is `expected`, if it does by more than is allowed."""
     if result.shape != expected.shape:
         return f"the shape is {result.shape}, not {expected.shape}"
-    error = np.abs(result - expected).max()
-    allowed = _TOLERANCE * np.abs(expected).max() if expected.dtype.kind == "f" else 0
+    if expected.dtype.kind not in "fc":
+        wrong = np.count_nonzero(result != expected)
+        return f"{wrong} of {expected.size} values are wrong" if wrong else None
+    error, allowed = np.abs(result - expected).max(), tolerance * np.abs(expected).max()
     return None if error <= allowed else f"off by {error:.3g}, where {allowed:.3g} is allowed"
 
 
@@ -116,25 +119,27 @@ def _checks() -> Iterator[_Check]:
         "32 channels of 56 x 56, 3 x 3 windows",
         ((1, 32 * 9, 54 * 54),),
         lambda columns: xp.col2im(columns, (56, 56), 3),
-        _numpy_col2im,
+        numpy_col2im,
     )
     yield _Check(
         "conv3d",
         "8 x 28 x 28, 32 to 32 channels, 3 x 3 x 3",
         ((1, 8, 28, 28, 32), (3, 3, 3, 32, 32)),
         xp.conv3d,
-        _numpy_conv3d,
+        numpy_conv3d,
     )
 
 
-def _numpy_col2im(columns: NDArray[Any]) -> NDArray[Any]:
-    taps = columns.reshape(1, 32, 3, 3, 54, 54)
-    image = np.zeros((1, 32, 56, 56))
+def numpy_col2im(columns: NDArray[Any]) -> NDArray[Any]:
+    """Add windows of 3 x 3 into images of 56 x 56."""
+    taps = columns.reshape(len(columns), -1, 3, 3, 54, 54)
+    image = np.zeros((*taps.shape[:2], 56, 56))
     for i, j in np.ndindex(3, 3):
         image[..., i : i + 54, j : j + 54] += taps[:, :, i, j]
     return image
 
 
-def _numpy_conv3d(x: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+def numpy_conv3d(x: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+    """Convolve with the channels last, and no padding."""
     windows = sliding_window_view(x, weights.shape[:3], axis=(1, 2, 3))
     return np.tensordot(windows, weights, axes=((5, 6, 7, 4), (0, 1, 2, 3)))

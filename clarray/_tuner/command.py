@@ -4,11 +4,11 @@ import argparse
 import sys
 
 from clarray._kernels.gemm import tuning, tuning_file
+from clarray._progress import ProgressBar
 from clarray._runtime.device import Device
 from clarray._runtime.selection import to_device
 from clarray._tuner.contest import Contest, Entrant, kinds_of
 
-_BAR_WIDTH = 30
 _INTERRUPTED = 130
 
 
@@ -44,7 +44,7 @@ def _tune(device: Device, quick: bool) -> None:
     tuning_file.require_writeable(device.name, device.driver)
     print(f"Tuning {device.name} ({device.driver}). Keep it free of other work.", flush=True)
     contests = [Contest(device, kind, quick) for kind in kinds_of(device)]
-    bar = _ProgressBar(sum(contest.steps for contest in contests))
+    bar = ProgressBar(sum(contest.steps for contest in contests))
     try:
         winners = {contest.kind: contest.run(bar.advance) for contest in contests}
     finally:
@@ -68,29 +68,3 @@ def _describe(entrant: Entrant) -> str:
         f"{'*' if entrant.won else ' '} {tile:<16} {block:<8} {tiling.stages or '':<7} "
         f"{entrant.dtype:<10} {outcome}{'  (shipped)' * entrant.is_shipped}"
     )
-
-
-class _ProgressBar:
-    """A bar on standard error: redrawn on a terminal, and a line for each stage elsewhere."""
-
-    def __init__(self, steps: int) -> None:
-        self._steps = steps
-        self._done = 0
-        self._stage = ""
-        self._redraws = sys.stderr.isatty()
-
-    def advance(self, stage: str) -> None:
-        """Show that another step begins."""
-        share = self._done / self._steps
-        line = f"[{'#' * round(share * _BAR_WIDTH):<{_BAR_WIDTH}}] {share:4.0%} {stage}"
-        if self._redraws:
-            print(f"\r{line:<79}", end="", file=sys.stderr, flush=True)
-        elif stage != self._stage:
-            print(line, file=sys.stderr, flush=True)
-        self._done += 1
-        self._stage = stage
-
-    def close(self) -> None:
-        """Wipe the bar from a terminal."""
-        if self._redraws:
-            print(f"\r{'':<79}\r", end="", file=sys.stderr, flush=True)
