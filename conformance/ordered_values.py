@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tests.device_needs import kept
 from tests.support import random
 
 _SPECIAL = [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan]
@@ -17,5 +18,5 @@ def with_ties(shape, dtype, seed=0):
         special = [*_SPECIAL, np.finfo(dtype).smallest_subnormal, np.finfo(dtype).min]
     else:
         special = [0, 1] if dtype.kind == "b" else [0, np.iinfo(dtype).min, np.iinfo(dtype).max]
-    common = np.concatenate([np.array(special, dtype), random(4, dtype)])
+    common = np.concatenate([kept(np.array(special, dtype)), random(4, dtype)])
     return np.where(rng.random(shape) < 0.5, rng.choice(common, shape), random(shape, dtype, seed))

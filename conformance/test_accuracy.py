@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import flushes, kept
 from tests.support import assert_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -49,7 +50,7 @@ def special_values(dtype):
     limits = np.finfo(dtype)
     sizes = [0, limits.smallest_subnormal, limits.tiny, limits.eps, 0.5, 1, 2, 3, 100, limits.max]
     sizes = np.array([*sizes, inf, nan], limits.dtype)
-    return np.concatenate([sizes, -sizes])
+    return kept(np.concatenate([sizes, -sizes]))
 
 
 def special_pairs(dtype):
@@ -68,7 +69,7 @@ def hard_values(dtype, seed, count=1000):
         rng.uniform(0.1, 1, count) * limits.max,
     ]
     sizes = rng.permutation(np.concatenate(families))
-    return (sizes * rng.choice([-1, 1], sizes.size)).astype(limits.dtype)
+    return kept((sizes * rng.choice([-1, 1], sizes.size)).astype(limits.dtype))
 
 
 def joined(real, imag):
@@ -91,6 +92,8 @@ def assert_within(ulps, found, expected, scale=None):
     size = np.clip(abs(expected if scale is None else scale), limits.tiny, limits.max)
     spacing = np.ldexp(np.longdouble(limits.eps), np.frexp(size)[1] - 1)
     near = abs(found - expected) <= ulps * spacing
+    if flushes(found.dtype):
+        near |= (found == 0) & (abs(expected) < limits.tiny + ulps * spacing)
     np.testing.assert_array_equal(np.where(near, rounded, found), rounded)
 
 
@@ -137,7 +140,7 @@ def test_a_large_angle_leaves_the_other_lanes_alone(device, name):
 def test_squares_and_square_roots_by_pow_are_exact(exponent):
     x = abs(hard_values("float32", 0))
     expected = x * x if exponent == 2 else np.sqrt(x)
-    assert_equal(xp.asarray(x) ** exponent, expected)
+    assert_equal(xp.asarray(x) ** exponent, kept(expected))
 
 
 @pytest.mark.parametrize("name", ["sin", "exp", "round", "sign"])
@@ -162,7 +165,9 @@ def test_exact_functions_of_special_values(name):
     if name == "floor_divide":
         # With an infinity, the standard prefers this to Python's result.
         expected = np.where(np.isinf(x) | np.isinf(y), np.floor(x / y), expected)
-    np.testing.assert_array_equal(found, expected, strict=True)
+    # A step from or to a subnormal number that the device lacks may end on either side of those.
+    is_known = (kept(expected) == expected) | np.isnan(expected)
+    np.testing.assert_array_equal(found[is_known], expected[is_known], strict=True)
     assert_signs_agree(found, expected)
 
 

@@ -5,6 +5,7 @@ The other tests take expected values from SciPy as it usually is, so these run i
 
 import pytest
 
+import clarray as xp
 from tests.processes import run_python
 
 CASES = {
@@ -23,4 +24,4 @@ def test_cases_pass(library, pytestconfig):
     code = f"import pytest\nraise SystemExit(pytest.main({arguments}))"
     process = run_python(code, SCIPY_ARRAY_API=1)
     assert process.returncode == 0, process.stdout + process.stderr
-    assert "skipped" not in process.stdout
+    assert "skipped" not in process.stdout or not xp.default_device().has_float64

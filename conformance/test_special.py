@@ -8,6 +8,7 @@ import pytest
 import scipy.special
 
 import clarray as xp
+from tests.device_needs import flushes, kept
 from tests.like_numpy import assert_same
 
 
@@ -62,6 +63,7 @@ def points(low, high, dtype, count, seed):
     near = np.exp(rng.uniform(-36, 0, count))
     spread = rng.uniform(low, high, count), rng.uniform(max(low, -4), min(high, 4), count)
     x = np.concatenate([sizes, -sizes, 1 - near, 2 + near, 0.5 + near, *spread]).astype(dtype)
+    x = kept(x)
     return rng.permutation(x[(x > low) & (x < high) & ((x > 0) | (x != np.rint(x)))])
 
 
@@ -81,7 +83,7 @@ def worst_error(name, dtype, count=25):
                 scale = max(scale, exact(1 - xs[0]))
             if abs(true) > float(limits.max):
                 assert ours == mp.sign(true) * mp.inf
-            else:
+            elif not (flushes(dtype) and ours == 0 and abs(true) < float(limits.smallest_normal)):
                 errors.append(float(abs(ours - true) / scale))
     return np.max(errors) / limits.eps
 

@@ -20,6 +20,20 @@ def held(names):
     return [name for name in names if has_float64 or not dtypes.needs_float64(np.dtype(name))]
 
 
+def flushes(dtype):
+    """Tell whether the default device takes the subnormal numbers of `dtype` for zero."""
+    return np.dtype(dtype) in ("float32", "complex64") and not _process_default().has_subnormals
+
+
+def kept(x):
+    """Return a NumPy array with zeros in place of the numbers that the device takes for zero."""
+    if not flushes(x.dtype):
+        return x
+    parts = np.ascontiguousarray(x).view(np.float32)
+    parts = np.where(abs(parts) < np.finfo(np.float32).tiny, np.copysign(0, parts), parts)
+    return parts.view(x.dtype).reshape(x.shape)
+
+
 @contextlib.contextmanager
 def float64_asked_for(item):
     """On a device with no float64, skip a test whose expectations rest on it.

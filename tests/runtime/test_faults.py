@@ -247,7 +247,7 @@ def test_a_full_disk_and_damaged_files(tmp_path):
     code = f"""
 import numpy as np, pathlib, resource
 folder = pathlib.Path({str(tmp_path)!r})
-small, large = xp.asarray([1, 2]), xp.asarray(np.random.default_rng(0).random(10_000))
+small, large = xp.asarray([1, 2]), xp.asarray(np.random.default_rng(0).random(20_000, "f"))
 limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 savers = {{"a.npy": xp.save, "b.npz": xp.savez, "c.npz": xp.savez_compressed}}
 for name, save in savers.items():

@@ -33,6 +33,13 @@ def test_as_a_small_gpu(small_gpu, family):
     family("float32")
 
 
+@pytest.mark.optimised
+@pytest.mark.skipif("oclgrind.is_in_use()", reason="it optimises nothing")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_as_users_get_them(device, family):
+    family("float32")
+
+
 @on_oclgrind
 @pytest.mark.parametrize("family", FAMILIES)
 def test_as_a_large_gpu(family):
