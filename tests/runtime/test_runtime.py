@@ -262,7 +262,8 @@ def test_binaries_are_saved_and_damaged_ones_replaced(tmp_path, monkeypatch):
 def test_a_failed_build_shows_numbered_source_and_the_log():
     before = xp.cache_info().programs
     source = "kernel void broken(global int *out)\n{\n    *out = missing;\n}"
-    with pytest.raises(RuntimeError, match=r"(?s)could not build.* 3 +\*out = missing;.*error"):
+    # The line has the number that the log gives it, whatever a driver needs before the program.
+    with pytest.raises(RuntimeError, match=r"(?s)could not build.* (\d+) +\*out = missing;.*:\1:"):
         xp.default_device()._queue.programs.kernel(source, "broken")
     assert xp.cache_info().programs == before
 
