@@ -61,6 +61,16 @@ def test_narrow_floats_are_summed_widely_and_a_large_mean_costs_no_digits():
     close(xp.nn.group_norm(x, 2, layout="NCW"), references.group_norm(x, 2))
 
 
+@pytest.mark.parametrize("layout", ["NCW", "NWC"])
+def test_group_norm_of_long_channels_whose_first_pixels_mislead(device, layout):
+    x = random((1, 6, 20_000)) + 100
+    x[:, :, :1250] += 1000
+    given = x if layout == "NCW" else x.mT.copy()
+    actual = xp.nn.group_norm(given, 2, layout=layout)
+    expected = references.group_norm(x, 2)
+    assert_close(actual if layout == "NCW" else actual.mT, expected, "float32", ulps=256, scale=1)
+
+
 @pytest.mark.parametrize("shape", [(0, 6), (3, 0)])
 def test_empty_axes(shape):
     x = np.zeros(shape, "float32")

@@ -134,6 +134,14 @@ def test_nearest_keeps_any_dtype(device, dtype):
     assert_equal(xp.nn.resize(x, 11, layout="NCHW"), references.resize(x, (11, 11)))
 
 
+def test_nearest_by_whole_factors_is_one_copy():
+    x = random((2, 3, 4, 8))
+    array = xp.asarray(x)
+    with xp.profile() as ran:
+        assert_equal(xp.nn.resize(array, (6, 12)), x.repeat(2, 1).repeat(3, 2))
+    assert len(ran.kernels) == 1
+
+
 def test_resize_of_integers_and_quantized_values():
     values = np.array([[[0], [4]]], "uint8")
     codes = xp.asarray(values).astype(xp.qasymm8(0.5, 3))

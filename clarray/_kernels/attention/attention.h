@@ -13,6 +13,11 @@
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 // A weight below exp(FAINTEST) is dropped. It could only make subnormals, which are slow.
 #define FAINTEST (sizeof(acc_value) == 4 ? -80 : -700)
+// A loop whose `count` is known only once it is inlined. The compiler unrolls before that.
+#define FOR_FIRST(name, count, most) \
+    UNROLLED \
+    for (int name = 0; name < (most); name++) \
+        if (name < (count))
 
 typedef SPLIT(acc_lanes, acc_value) Lanes;
 
@@ -95,8 +100,7 @@ INLINE acc_value masked(acc_value score, Cursor row, const Params *p, index_t ke
 INLINE acc_lanes weigh(acc_lanes scores, acc_lanes peak)
 {
     const acc_lanes exponent = scores - (peak == -INFINITY ? (acc_lanes)(0) : peak);
-    const acc_mask is_faint = exponent < FAINTEST;
-    return is_faint ? (acc_lanes)(0) : exp_nonpositive(is_faint ? (acc_lanes)(0) : exponent);
+    return exp_nonpositive(exponent < FAINTEST ? (acc_lanes)(-INFINITY) : exponent);
 }
 
 // Where a row's results go. With several parts, each leaves a record in `partial`, for

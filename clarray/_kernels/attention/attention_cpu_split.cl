@@ -48,8 +48,7 @@ INLINE acc_lanes score_keys(const Task *task, const Params *p, global const acc_
     }
     UNROLLED
     for (int count = LANES / 2; count > 0; count /= 2) {
-        UNROLLED
-        for (int key = 0; key < count; key++) {
+        FOR_FIRST(key, count, LANES / 2) {
             const acc_lanes left = sums[2 * key];
             const acc_lanes right = sums[2 * key + 1];
             sums[key] = (acc_lanes)(left.even, right.even) + (acc_lanes)(left.odd, right.odd);
@@ -64,18 +63,15 @@ INLINE void add_values(global acc_lanes *totals, const int vectors, index_t colu
                        acc_lanes fading)
 {
     acc_lanes sums[MOST_VECTORS];
-    UNROLLED
-    for (int vector = 0; vector < vectors; vector++)
+    FOR_FIRST(vector, vectors, MOST_VECTORS)
         sums[vector] = 0;
     ROLLED
     for (index_t key = 0; key < count; key++) {
         global const v_t *line = VALUE_LINE(task, first_key + key);
-        UNROLLED
-        for (int vector = 0; vector < vectors; vector++)
+        FOR_FIRST(vector, vectors, MOST_VECTORS)
             sums[vector] += weights->each[key] * READ_LINE(v, line, column + vector * LANES, p->value_width);
     }
-    UNROLLED
-    for (int vector = 0; vector < vectors; vector++)
+    FOR_FIRST(vector, vectors, MOST_VECTORS)
         totals[vector] = totals[vector] * fading + sums[vector];
 }
 

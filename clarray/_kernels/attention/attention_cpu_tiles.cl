@@ -21,22 +21,19 @@ INLINE void multiply(global Pair *results, const int lines, global const acc_val
                      const Pair *fading)
 {
     acc_lanes sums[MOST_LINES][2];
-    UNROLLED
-    for (int line = 0; line < lines; line++)
+    FOR_FIRST(line, lines, MOST_LINES)
         sums[line][0] = sums[line][1] = 0;
     _Pragma("unroll 4")
     for (index_t place = 0; place < depth; place++) {
         const acc_lanes first = pairs[place].halves[0];
         const acc_lanes second = pairs[place].halves[1];
-        UNROLLED
-        for (int line = 0; line < lines; line++) {
+        FOR_FIRST(line, lines, MOST_LINES) {
             const acc_lanes number = (acc_lanes)(numbers[line * line_step + place * depth_step]);
             sums[line][0] += number * first;
             sums[line][1] += number * second;
         }
     }
-    UNROLLED
-    for (int line = 0; line < lines; line++) {
+    FOR_FIRST(line, lines, MOST_LINES) {
         FOR_EACH_HALF(side) {
             if (fading)
                 sums[line][side] += results[line].halves[side] * fading->halves[side];

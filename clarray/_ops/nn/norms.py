@@ -1,26 +1,33 @@
-"""layer_norm, rms_norm and group_norm: reductions and one expression, which the graph fuses."""
+"""layer_norm, rms_norm and group_norm: reductions and expressions, which the graph fuses."""
 
 import math
 from typing import Any
 
-from clarray._kernels.codegen.expression import Expression, apply, variable
-from clarray._kernels.codegen.scalar_ops import ADD, DIVIDE, MULTIPLY, SQUARE, SUBTRACT, ScalarOp
-from clarray._kernels.reduce.reduce import plain_fold
+from clarray._kernels.codegen.expression import Expression, apply, constant, variable
+from clarray._kernels.codegen.scalar_ops import ADD, MULTIPLY, SQUARE, SUBTRACT, ScalarOp
+from clarray._kernels.reduce.reduce import Fold, plain_fold, plan_reduce
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.composing import composed
 from clarray._ops.core.promotion import kernel_scalar
+from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import evaluate
 from clarray._ops.nn import windows as geometry
 from clarray._ops.nn.operands import float_result, real_values, variables
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
 from clarray._types.dtypes import DType, value_dtype
-from clarray._types.layout import Axes, Shape, dense_like, to_axes
+from clarray._types.layout import Axes, Shape, ceil_div, dense_like, to_axes
 
 _INVERSE_ROOT = ScalarOp(
     "inverse_root", ("total", "count", "eps"), real="1.0 / sqrt(total / count + eps)"
 )
+_MEAN = ScalarOp("mean_of_sums", ("pivot", "sum", "count"), real="pivot + sum / count")
+_VARIANCE = ScalarOp(
+    "variance_of_sums", ("squares", "sum", "count"), real="(squares - sum / count * sum) / count"
+)
+_PIXELS_OVER_SAMPLE = 16
+_LEAST_CPU_ROW = 128
 
 
 @composed
@@ -54,7 +61,7 @@ def group_norm(
     channels_first = rank > 0 and geometry.is_channels_first(function, layout, rank)
     given = real_values(function, "x", x)
     x = geometry.channels_to_last(given) if channels_first else given
-    images, *image, channels = x.shape
+    images, channels = x.shape[0], x.shape[-1]
     if groups < 1 or channels % groups:
         raise ValueError(
             f"group_norm: groups={groups} must divide the {channels} channels of x, which has "
@@ -62,28 +69,38 @@ def group_norm(
         )
     affine = _affine(function, weight, bias, (channels,), given, "the channels")
     result = float_result(x, *affine.values())
-    held = value_dtype(result)
+    held, grouped = value_dtype(result), (images, groups, channels // groups)
     # Each channel is summed alone first, so that the passes over `x` have long rows in any layout.
-    pixels, total = tuple(range(1, rank + 1)), variable("x0", held)
-    grouped = (images, groups, channels // groups)
-    count = math.prod(image) * grouped[2]
-
-    def by_channel(each_group: A) -> A:
-        spread = copying.copy(views.broadcast_to(function, each_group, grouped))
-        return views.reshape(function, spread, (images, *(1,) * rank, channels))
-
-    def sums_of(load: Expression) -> dict[str, Any]:
-        fold = plain_fold(ADD, held, 0)
-        sums = reductions.reduce(function, fold, load, pixels, False, held, None, **operands)
-        return {"x0": views.reshape(function, sums, grouped)}
-
-    operands = {"x0": x}
-    sums = sums_of(_deviation(held, operands))
-    operands["centre"] = by_channel(_mean(function, total, count, sums))
-    sums = sums_of(apply(SQUARE, _deviation(held, operands)))
-    operands["factor"] = by_channel(_inverse_root(function, total, (2,), count, eps, sums))
-    out = _scaled(function, result, operands | affine)
+    moments = _channel_moments(x if rank else views.insert_axes(x, (1,)), held)
+    mean, variance = (views.reshape(function, each, grouped) for each in moments)
+    parts = {"x0": mean, "centre": reductions.mean(mean, 2, True), "variance": variance}
+    spread = apply(ADD, apply(SQUARE, _deviation(held, parts)), variable("variance", held))
+    factor = _inverse_root(function, spread, (2,), grouped[2], eps, parts)
+    out = _scaled(function, result, {"x0": x, **_per_channel(x, parts["centre"], factor, affine)})
     return geometry.channels_to_first(out) if channels_first else out
+
+
+def _per_channel(x: A, centre: A, factor: A, affine: dict[str, A]) -> dict[str, A]:
+    """Return one factor and one bias for each channel of each image, from those of the groups."""
+    (images, groups, _), rank, channels = centre.shape, x.ndim - 2, x.shape[-1]
+    function, held, grouped = "group_norm", centre.dtype, (groups, channels // groups)
+    # A CPU pays for each row, so a few channels are spelled out along a line of pixels.
+    are_short = x._layout.strides[-1] == 1 and channels < _LEAST_CPU_ROW and rank > 1
+    line = x.shape[-2] if are_short and x._device._traits.is_cpu else 1
+    terms = {"centre": views.insert_axes(centre, (1,)), "factor": views.insert_axes(factor, (1,))}
+    terms |= {name: views.reshape(function, each, grouped) for name, each in affine.items()}
+    named = variables(held, terms)
+    scale = apply(MULTIPLY, named["factor"], named.get("weight", constant(1, held)))
+    shift = apply(
+        SUBTRACT, named.get("bias", constant(0, held)), apply(MULTIPLY, named["centre"], scale)
+    )
+    operands = {}
+    for name, value in (("factor", scale), ("bias", shift)):
+        each_channel = copying.empty(type(x), (images, line, *grouped), held, x._device)
+        evaluate(function, value, each_channel, **terms)
+        shape = (images, *(*(1,) * rank, line)[1:], channels)
+        operands[name] = views.reshape(function, each_channel, shape)
+    return operands
 
 
 def _affine(
@@ -105,14 +122,34 @@ def _deviation(held: DType, operands: dict[str, Any]) -> Expression:
     return apply(SUBTRACT, value["x0"], value["centre"]) if "centre" in value else value["x0"]
 
 
-def _mean(function: str, load: Expression, count: int, operands: dict[str, Any]) -> Any:
-    """Return the sums of `load` along the last of three axes, over `count`."""
-    held = load.dtype
-    finish = apply(DIVIDE, variable("total", held), variable("divisor", held))
-    fold, divisor = plain_fold(ADD, held, 0), kernel_scalar(function, count, held)
-    return reductions.reduce(
-        function, fold, load, (2,), True, held, finish, **operands, divisor=divisor
+def _channel_moments(x: A, held: DType) -> tuple[A, A]:
+    """Return the mean and the variance over the pixels of channels-last images, in one reading.
+
+    Deviations are taken from the mean of a sample. If that is 1/n of the pixels, their mean square
+    is at most n times the variance, which bounds what cancels.
+    """
+    pixels = tuple(range(1, x.ndim - 1))
+    long = (axis for axis in pixels if x.shape[axis] >= _PIXELS_OVER_SAMPLE)
+    axis = next(long, max(pixels, key=x.shape.__getitem__))
+    sample = views.narrow(x, axis, 0, ceil_div(x.shape[axis], _PIXELS_OVER_SAMPLE))
+    pivot = reductions.mean(sample, pixels, True, held)
+    sums, squares, mean, variance = (x._allocate(x._device, pivot._layout) for _ in range(4))
+    operands = {"x0": x, "centre": pivot}
+    plan = plan_reduce(
+        x._device._traits,
+        Fold("fold_moments.h", held, 0, partner=held),
+        _deviation(held, operands),
+        {name: each._layout.broadcast(x.shape) for name, each in operands.items()},
+        pixels,
+        {"out": pivot._layout, "partner": pivot._layout},
+        "group_norm sums",
     )
+    run(x._device, plan, {**operands, "out": sums, "partner": squares})
+    count = kernel_scalar("group_norm", math.prod(x.shape[1:-1]), held)
+    for op, out, first in ((_MEAN, mean, pivot), (_VARIANCE, variance, squares)):
+        given = {"x0": first, "x1": sums, "x2": count}
+        evaluate("group_norm", apply(op, *variables(held, given).values()), out, **given)
+    return mean, variance
 
 
 def _inverse_root(

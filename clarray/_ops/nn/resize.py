@@ -17,6 +17,7 @@ from clarray._types.dtypes import DType
 from clarray._types.layout import Shape, dense, memory_order, to_shape
 
 _CACHED_TABLES = 64
+_LEAST_REPEATED_ROW = 8
 
 
 @remembered
@@ -48,11 +49,23 @@ def resize(x: A, size: Shape, mode: str, align_corners: bool, layout: str | None
     passes = [axis for axis in changed if shape[axis] < x.shape[axis]]
     passes += [axis for axis in reversed(changed) if shape[axis] > x.shape[axis]]
     x = copying.contiguous(views.permute(x, tuple(order)))
+    are_multiples = mode == "nearest" and not any(
+        shape[axis] % x.shape[order.index(axis)] for axis in changed
+    )
+    if are_multiples and order[-1] not in changed and x.shape[-1] >= _LEAST_REPEATED_ROW:
+        x, passes = _repeated(x, tuple(shape[axis] for axis in order)), []
     for axis in passes:
         is_kept = mode == "nearest" or axis == passes[-1]
         dtype = result if is_kept else dtypes.value_dtype(result)
         x = _resampled(x, order.index(axis), shape[axis], dtype, mode, align_corners)
     return views.permute(x, tuple(order.index(axis) for axis in range(x.ndim)))
+
+
+def _repeated(x: A, shape: Shape) -> A:
+    """Return `x` with each element repeated to fill `shape`, by one copy, which can be fused."""
+    split = [each for old, new in zip(x.shape, shape, strict=True) for each in (old, new // old)]
+    strides = [each for stride in x._layout.strides for each in (stride, 0)]
+    return views.reshape("resize", copying.copy(x._view((*split,), (*strides,))), shape)
 
 
 def _resampled(x: A, axis: int, size: int, dtype: DType, mode: str, align_corners: bool) -> A:
