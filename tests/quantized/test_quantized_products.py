@@ -64,7 +64,7 @@ def test_matmul_equals_the_model(families, data, sizes):
 
 @pytest.mark.parametrize("step", [2.0**-25, 2.0**-16, 0.125, 2, 4, 8, 16, 1024])
 @pytest.mark.parametrize("nudge", [-(2.0**-24), 0, 2.0**-23])
-def test_the_last_bits_of_a_multiplier_break_a_tie(step, nudge):
+def test_the_last_bits_of_a_multiplier_break_a_tie(device, step, nudge):
     whole, dy = xp.qasymm8_signed(1, 0), xp.qasymm8_signed(step * (1 + nudge), 0)
     a = np.arange(-127, 128, dtype=np.int8).reshape(-1, 1).repeat(3, axis=1)
     b = np.int8([[1, 2, 3, 4, 8, 64, 96]] * 3) * np.int8([[1], [0], [0]])

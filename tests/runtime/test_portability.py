@@ -19,9 +19,9 @@ KERNEL_FILES = [
     path for path in Path(templates.__file__).parents[1].rglob("*") if path.suffix in (".cl", ".h")
 ]
 CONCRETE_FUNCTION = re.compile(r"INLINE \w+ (\w+)_\w+\(")
-# Files for a CPU alone, and for tensor cores, whose portable twins the tour does run.
+# Files for a CPU alone, and for NVIDIA's GPUs alone, whose portable twins the tour does run.
 NOT_PORTABLE_GPU_CODE = re.compile(
-    r"_cpu|sort_buckets|visit_update\.h|step_access|_tensor|ptx|turn_bytes"
+    r"_cpu|sort_buckets|visit_update\.h|step_access|_tensor|ptx|turn_bytes|softmax_parts"
 )
 CPU_KERNELS = {"count_before", "tally_parts"}
 

@@ -59,6 +59,8 @@ class Terms(NamedTuple):
     bias: Literal["codes", "real", None] = None
     has_channel_scales: bool = False
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    # It changes no result. A CPU rescales sooner in int64, and a GPU in int32.
+    on_gpu: bool = False
 
     @property
     def is_exact(self) -> bool:
@@ -208,7 +210,7 @@ def _rescaled_steps(
         numbers, bits = _multipliers(function, terms, dtype)
         if bits > _LONGEST_SHIFT[terms.accumulator]:
             numbers, bits = [0, 0], 1
-        if terms.accumulator == INT32 and terms.c is None and terms.bias is None:
+        if terms.on_gpu and terms.accumulator == INT32 and terms.c is None and terms.bias is None:
             return _steps_in_32_bits(scalars, cast(total, INT32), numbers[0], bits)
         multiplier, shift = scalars.new(numbers[0], INT32), scalars.new(bits, INT64)
         if terms.c is not None:

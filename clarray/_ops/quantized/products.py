@@ -72,6 +72,7 @@ def make_terms(
         c=None if c is None else c.dtype,
         bias=_kind_of_bias(function, a, b, vectors["bias"]) if "bias" in vectors else None,
         has_channel_scales="channel_scales" in vectors,
+        on_gpu=not a._device._traits.is_cpu,
         **fields,
     )
 
