@@ -20,6 +20,7 @@ from numpy import (
 )
 
 from clarray import _lazy
+from clarray._api.blocks import BlockQuantized, quantize_blocks
 from clarray._api.core.constants import __array_api_version__, e, inf, nan, newaxis, pi
 from clarray._api.core.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
 from clarray._api.core.inspection import __array_namespace_info__
@@ -135,7 +136,15 @@ from clarray._api.nn import (
     max_pool,
     softmax,
 )
-from clarray._api.quantized import dequantize, qasymm8, qasymm8_signed, qs8, qs16, quantize
+from clarray._api.quantized import (
+    dequantize,
+    qasymm8,
+    qasymm8_signed,
+    qs8,
+    qs16,
+    quantize,
+    quantize_channels,
+)
 from clarray._api.reduce.all_any_diff import all, any, diff
 from clarray._api.reduce.cumulative import cumulative_prod, cumulative_sum
 from clarray._api.reduce.statistical import max, mean, min, prod, std, sum, var
@@ -173,6 +182,7 @@ from clarray._runtime.selection import (
 __version__ = "0.1.0"
 
 __all__ = [
+    "BlockQuantized",
     "CLArray",
     "Device",
     "__array_api_version__",
@@ -314,6 +324,8 @@ __all__ = [
     "qs8",
     "qs16",
     "quantize",
+    "quantize_blocks",
+    "quantize_channels",
     "real",
     "reciprocal",
     "remainder",

@@ -335,6 +335,20 @@ def joined_steps(real):
 
 
 @family
+def block_quantized_weights(real):
+    for bits, group_size, columns, dtype in ((4, 32, 160, "float16"), (8, 12, 29, "float32")):
+        host = random((21, columns)).astype(dtype)
+        w = xp.quantize_blocks(host, bits=bits, group_size=group_size)
+        values = np.asarray(xp.dequantize(w))
+        assert abs(values - host).max() < 8 / 2**bits
+        assert_equal(w[[20, 3]], values[[20, 3]])
+        for rows in (1, 6):
+            x = whole((rows, columns), dtype)
+            found = xp.addmm(x[0, :21], x, w.T, out_dtype=xp.float32)
+            assert_near(found, wide(x) @ values.T + x[0, :21])
+
+
+@family
 def random_numbers(real):
     generator, count = xp.random.default_rng(0), 301
     samples = {

@@ -200,7 +200,7 @@ def _check_weights(call: Request, given: Any, total: int, distinct: int) -> None
     if p.shape != (total,):
         raise ValueError(f"choice: p must have shape ({total},), not {p.shape}")
     width = min(p.dtype.itemsize, getattr(given, "itemsize", 8))
-    kind = getattr(given, "dtype", None)
+    kind: Any = getattr(given, "dtype", None)
     is_coarse = isinstance(kind, np.dtype) and is_bfloat16(kind)
     tolerance = float(finfo(kind if is_coarse else np.dtype(f"f{max(width, 2)}")).eps) ** 0.5
     if not abs((whole := float(p.sum())) - 1) <= tolerance:

@@ -182,7 +182,7 @@ def test_no_damaged_byte_changes_a_quantized_array():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"clarray_format": 2, "codes": None}, "format 2, .* upgrade clarray"),
+        ({"clarray_format": 3, "codes": None}, "format 3, .* upgrade clarray"),
         ({"codes": None}, "no member 'codes'"),
         ({"codes": np.zeros(2, "uint8")}, "codes are uint8"),
         ({"codes": np.array([None])}, "allow_pickle"),

@@ -215,6 +215,8 @@ OWN = {
     "log_softmax": (lambda f, x: f(x), xp.float32),
     "max_pool": (lambda f, x: f(x[None], 2), DTYPE),
     "quantize": (lambda f, x: f(x, xp.qs8), xp.qs8(5)),
+    "quantize_channels": (lambda f, x: f(x, xp.qs8, axis=0)[0], xp.qs8(7)),
+    "quantize_blocks": (lambda f, x: f(x)[0], xp.float32),
     "softmax": (lambda f, x: f(x), xp.qasymm8_signed(1 / 256, -128)),
 }
 
@@ -231,7 +233,7 @@ APART = {
 TAKE_NO_ARRAYS = {
     *["CLArray", "CLArray.__init__", "Device", "broadcast_shapes", "cache_info", "default_device"],
     *["devices", "empty_cache", "memory_info", "profile", "synchronize", "use_device"],
-    *["fusion", "matmul_precision", "ufunc"],
+    *["BlockQuantized", "fusion", "matmul_precision", "ufunc"],
 }
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import IO, Any, TypeAlias
 
+from clarray._api.blocks import BlockQuantized
 from clarray._array import CLArray
 from clarray._ops.io import files
 from clarray._runtime.selection import DeviceLike, to_device
@@ -19,7 +20,7 @@ def save(file: _File, arr: Any, allow_pickle: bool = False) -> None:
     fails, the file that was there stays as it was. Python objects are refused, whatever
     `allow_pickle` is.
     """
-    if isinstance(file, CLArray):
+    if isinstance(file, CLArray | BlockQuantized):
         raise TypeError("save: the file comes first, and then the array")
     files.save(CLArray, file, arr)
 
@@ -60,4 +61,4 @@ def load(
             f"load: a device cannot map a file, so mmap_mode={mmap_mode!r} must be None; "
             "map it with numpy.load, and pass slices to asarray"
         )
-    return files.load(CLArray, file, to_device("load", device))
+    return files.load(CLArray, BlockQuantized, file, to_device("load", device))

@@ -3,9 +3,11 @@
 from contextlib import AbstractContextManager, ExitStack
 from typing import Literal
 
+from clarray._api.blocks import BlockQuantized
 from clarray._array import CLArray
+from clarray._ops.blocks import products as block_products
 from clarray._ops.core.delivery import check_out
-from clarray._ops.core.host import as_arrays
+from clarray._ops.core.host import as_array, as_arrays
 from clarray._ops.elementwise.ufunc_calls import Casting
 from clarray._ops.linalg import products
 from clarray._ops.linalg.methods import precision
@@ -15,7 +17,7 @@ from clarray._types.dtypes import DTypeLike
 
 def matmul(
     x1: CLArray,
-    x2: CLArray,
+    x2: CLArray | BlockQuantized,
     /,
     out: CLArray | None = None,
     *,
@@ -30,7 +32,8 @@ def matmul(
     """Return the matrix product `x1 @ x2`.
 
     - `x1`, `x2`: shapes (..., M, K) and (..., K, N). Leading axes are batches, and they broadcast.
-      A vector is a row on the left or a column on the right, and that axis is left out.
+      A vector is a row on the left or a column on the right, and that axis is left out. `x2` may
+      be the transpose of a `BlockQuantized` matrix.
     - `out`: an array of the result's shape, to write to and return. It may overlap an operand.
     - `out_dtype`: the dtype of the result. If it is wider than the operands, so are the sums.
     - `channel_scales`: shape (N,), a factor for each column of the result.
@@ -49,9 +52,11 @@ def matmul(
     >>> xp.matmul(a, a.T, out_dtype=xp.int32)
     CLArray([[20000]], dtype=int32)
     """
+    options = (axes, dtype, casting, order)
+    if isinstance(x2, BlockQuantized) and are_defaults(options):
+        return block_products.multiply("matmul", CLArray, x1, x2, out, out_dtype, channel_scales)
     scales = () if channel_scales is None else (channel_scales,)
     a, b, *given = as_arrays("matmul", CLArray, x1, x2, *scales)
-    options = (axes, dtype, casting, order)
     if not are_defaults(options) or (out is not None and not isinstance(out, CLArray)):
         ranks = min(a.ndim, 2), min(b.ndim, 2), (a.ndim > 1) + (b.ndim > 1)
 
@@ -65,13 +70,14 @@ def matmul(
 def addmm(
     c: CLArray,
     a: CLArray,
-    b: CLArray,
+    b: CLArray | BlockQuantized,
     /,
     *,
     beta: complex = 1.0,
     alpha: complex = 1.0,
     out: CLArray | None = None,
     out_dtype: DTypeLike = None,
+    channel_scales: CLArray | None = None,
 ) -> CLArray:
     """Return `alpha * (a @ b) + beta * c`, scaled and added in the product's own kernel.
 
@@ -81,6 +87,7 @@ def addmm(
     - `out`: an array of the result's shape, to write to and return. It may be `c`, or overlap any
       operand.
     - `out_dtype`: the dtype of the result. If it is wider than the operands, so are the sums.
+    - `channel_scales`: shape (N,), a factor for each column of `a @ b`, but not of `c`.
 
     The dtypes are as in `matmul`, and a whole `alpha` or `beta` does not make integers floats.
     With one QS dtype throughout, `alpha` and `beta` are rounded to it.
@@ -93,9 +100,14 @@ def addmm(
     >>> xp.addmm(bias, a, a, alpha=2).tolist()
     [[114.0, 220.0], [130.0, 244.0]]
     """
-    c, a, b = as_arrays("addmm", CLArray, c, a, b)
+    if isinstance(b, BlockQuantized):
+        factors = products.to_number("beta", beta), products.to_number("alpha", alpha)
+        options = (out, out_dtype, channel_scales, as_array("addmm", CLArray, c, b.device))
+        return block_products.multiply("addmm", CLArray, a, b, *options, *factors)
+    scales = () if channel_scales is None else (channel_scales,)
+    c, a, b, *given = as_arrays("addmm", CLArray, c, a, b, *scales)
     check_out("addmm", CLArray, out)
-    return products.addmm(c, a, b, beta, alpha, out, out_dtype)
+    return products.addmm(c, a, b, beta, alpha, out, out_dtype, *given)
 
 
 def matmul_precision(name: Literal["float32", "tf32"], /) -> AbstractContextManager[object]:

@@ -70,6 +70,8 @@ class Terms(NamedTuple):
     @property
     def rescales(self) -> bool:
         """Whether the epilogue is in integers too."""
+        if self.has_channel_scales and self.c is not None:
+            return False
         return _are_quantized(self.a, self.b, self.result, self.a if self.c is None else self.c)
 
     @property

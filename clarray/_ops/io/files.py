@@ -13,6 +13,8 @@ import numpy as np
 import numpy.typing as npt
 
 from clarray._graph.modes import check_may_read
+from clarray._ops.blocks import matrices
+from clarray._ops.blocks.matrices import BlockMatrix
 from clarray._ops.core import host, masks_and_labels
 from clarray._ops.core.base import Array
 from clarray._ops.io import file_format, safetensors_files
@@ -20,6 +22,7 @@ from clarray._ops.io.archives import Archive
 from clarray._ops.io.host_readers import restored
 from clarray._ops.io.overwriting import CheckedStream, draft_of
 from clarray._runtime.device import Device
+from clarray._types.blocks import BlockCodes
 from clarray._types.quantized import QuantizedDType
 
 _ELEMENTS_PER_WRITE = 1 << 16
@@ -30,7 +33,7 @@ def save(cls: type[Array], file: Any, values: Any) -> None:
     stored = _stored("save", cls, values)
     target = file if hasattr(file, "write") else _with_suffix(_to_path("save", file))
     with _opened("save", target) as stream:
-        file_format.write(stream, *stored)
+        file_format.write(stream, stored)
 
 
 def save_archive(
@@ -55,6 +58,8 @@ def save_safetensors(cls: type[Array], file: Any, arrays: Any, metadata: Any) ->
             f"{function}: needs a file and then a mapping of names to arrays, "
             f"not {type(arrays).__name__}"
         )
+    for name in (name for name, x in arrays.items() if isinstance(x, BlockMatrix)):
+        raise TypeError(f"{function}: {name!r} is BlockQuantized; dequantize it, or use savez")
     check_may_read(function)
     given = {
         name: host.as_array(function, cls, x) if host.arrays_in(x) else _stored(function, cls, x)[0]
@@ -95,8 +100,14 @@ def save_bytes(function: str, file: Any, data: bytes) -> None:
         stream.write(data)
 
 
-def load(cls: type[Array], file: Any, device: Device) -> Any:
+def load(cls: type[Array], matrix: type[BlockMatrix], file: Any, device: Device) -> Any:
     """Return the array, or the archive of arrays, in an open binary file or at a path."""
+
+    def on_device(stored: file_format.Stored) -> Any:
+        if isinstance(stored, BlockCodes):
+            return matrices.upload(matrix, cls, stored, device)
+        return restored(cls, *stored, device)
+
     with contextlib.ExitStack() as resources:
         path = None
         if not hasattr(file, "read"):
@@ -107,7 +118,7 @@ def load(cls: type[Array], file: Any, device: Device) -> Any:
         with file_format.reporting_damage(label):
             found = _first_look(file, path, resources)
         if isinstance(found, tuple):
-            return restored(cls, *found, device)
+            return on_device(found)
 
         def read(name: str) -> Any:
             with file_format.reporting_damage(f"{name!r} in {label}"):
@@ -115,7 +126,7 @@ def load(cls: type[Array], file: Any, device: Device) -> Any:
                     stored: file_format.Stored = found.read(name), None
                 else:
                     stored = file_format.read_member(found, name)
-            return restored(cls, *stored, device)
+            return on_device(stored)
 
         if isinstance(found, safetensors_files.Reader):
             return Archive(found.names, read, resources.pop_all(), found.metadata)
@@ -140,6 +151,9 @@ def _first_look(
 
 def _stored(function: str, cls: type[Array], values: Any) -> file_format.Stored:
     """Return an array in the form to write. Host values go nowhere near a device."""
+    if isinstance(values, BlockMatrix):
+        check_may_read(function)
+        return matrices.download(values)
     if not host.arrays_in(values):
         masks_and_labels.check_mask(function, values)
         return np.asarray(host.to_host(values)), None

@@ -1,20 +1,26 @@
 """The state of a pickled array. Every later release must read what any release has written.
 
-It holds only Python's own values, so a pickle names nothing but `clarray.CLArray`.
+It holds only Python's own values, so a pickle names nothing but `clarray.CLArray` or
+`clarray.BlockQuantized`.
 """
 
+import io
 import pickle
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
+from clarray._ops.blocks import matrices
+from clarray._ops.blocks.matrices import BlockMatrix
 from clarray._ops.core import host
 from clarray._ops.core.base import Array
-from clarray._runtime.device import Device
+from clarray._ops.io import file_format
 from clarray._runtime.pool import Memory, no_block
 from clarray._runtime.selection import default_device, inherited_device
 from clarray._types import dtypes
-from clarray._types.layout import Layout, dense
+from clarray._types.blocks import to_panels
+from clarray._types.layout import dense
 from clarray._types.quantized import FAMILIES, QuantizedDType
 
 _VERSION = 1
@@ -48,17 +54,35 @@ def restore(blank: Array, state: dict[str, Any]) -> None:
     quantized = FAMILIES[name](**state["parameters"]) if name in FAMILIES else None
     stored = dtypes.to_dtype("unpickling", name) if quantized is None else quantized.storage
     values = np.frombuffer(state["data"], stored.newbyteorder("<")).reshape(state["shape"])
-    if device := inherited_device():
-        # A pool's worker would die of an error here, and its task be awaited for ever.
-        x = _without_values(device, dense(values.shape, stored))
-    else:
-        x = host.upload("unpickling", Array, values, None, default_device())
+    x = _uploaded(Array, values)
     x = x if quantized is None else x._as(quantized)
     for slot in ("_device", "_layout", "_memory", "_offset", "_writeable"):
         setattr(blank, slot, getattr(x, slot))
     blank._base, blank._marks = None, 0
 
 
-def _without_values(device: Device, layout: Layout) -> Array:
-    """Return an array for a forked process, in which its first use raises the error."""
-    return Array._on(device, layout, Memory.of(no_block()))
+def state_of_blocks(w: BlockMatrix) -> dict[str, Any]:
+    """Wait for `w` and return its state, which is the file that `save` would write."""
+    stream = io.BytesIO()
+    file_format.write(stream, matrices.download(w))
+    return {"file": stream.getvalue()}
+
+
+def restore_blocks(blank: BlockMatrix, cls: type[Array], state: dict[str, Any]) -> None:
+    """Do as `restore` for a block-quantized matrix, whose arrays are to be of the class `cls`."""
+    try:
+        with file_format.reporting_damage("a pickled BlockQuantized"):
+            matrix: Any = file_format.read(io.BytesIO(state["file"]))
+    except ValueError as error:
+        raise pickle.UnpicklingError(str(error)) from error
+    blank._blocks, blank._is_transposed = matrix.blocks, matrix.is_transposed
+    blank._parts = tuple(_uploaded(cls, each) for each in to_panels(matrix))
+
+
+def _uploaded(cls: type[Array], values: npt.NDArray[Any]) -> Array:
+    """Upload to the default device. In a forked process, the array's first use raises the error."""
+    if device := inherited_device():
+        # A pool's worker would die of an error here, and its task be awaited for ever.
+        layout = dense(values.shape, dtypes.to_dtype("unpickling", values.dtype))
+        return cls._on(device, layout, Memory.of(no_block()))
+    return host.upload("unpickling", cls, values, None, default_device())

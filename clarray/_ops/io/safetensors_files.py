@@ -51,14 +51,14 @@ class Reader:
         try:
             if path is None:
                 content = stream.read()
-                self._tensors = dict(safetensors.deserialize(content))
+                self._tensors = dict(safetensors.deserialize(content))  # type: ignore[no-untyped-call]
                 self.names = sorted(self._tensors)
                 end = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES], "little")
                 self.metadata = json.loads(content[_LENGTH_BYTES:end]).get(_METADATA) or {}
             else:
                 self._version = self._current_version()
                 # A mapped file that is then cut short would end the process.
-                opened: Any = safetensors.safe_open(path, "numpy", backend="pread")  # type: ignore[no-untyped-call]
+                opened: Any = safetensors.safe_open(path, "numpy", backend="pread")
                 self._file = resources.enter_context(opened)
                 self.names, self.metadata = self._file.keys(), self._file.metadata() or {}
         except safetensors.SafetensorError as error:

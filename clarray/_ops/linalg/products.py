@@ -50,11 +50,7 @@ def _matmul(
     channel_scales: A | None = None,
 ) -> A:
     product = _Product(function, method, a, b)
-    if channel_scales is not None and channel_scales.shape != product.shape[-1:]:
-        raise ValueError(
-            f"{function}: channel_scales must have shape {product.shape[-1:]}, one for each column "
-            f"of {b.shape}, not {channel_scales.shape}"
-        )
+    check_channel_scales(function, channel_scales, b.shape)
     if quantized.involves_codes(a, b, out, out_dtype):
         vectors = {} if channel_scales is None else {"channel_scales": channel_scales}
         return product.of_codes(out, out_dtype, vectors)
@@ -72,23 +68,48 @@ def _matmul(
     return product.tiled(cast(product_of(product.dtype), product.dtype), out, result, {})
 
 
+def check_channel_scales(function: str, channel_scales: Array | None, shape: Shape) -> None:
+    """Require one scale for each column of a right operand of `shape`, if there are any."""
+    columns = shape[-1:] if len(shape) > 1 else (1,)
+    if channel_scales is not None and channel_scales.shape != columns:
+        raise ValueError(
+            f"{function}: channel_scales must have shape {columns}, one for each column "
+            f"of {shape}, not {channel_scales.shape}"
+        )
+
+
 def addmm(
-    c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None = None, out_dtype: DTypeLike = None
+    c: A,
+    a: A,
+    b: A,
+    beta: Any,
+    alpha: Any,
+    out: A | None = None,
+    out_dtype: DTypeLike = None,
+    channel_scales: A | None = None,
 ) -> A:
-    """Return `alpha * (a @ b) + beta * c`. If beta is 0, `c` is not read."""
-    alpha = 1 if type(alpha) is float and alpha == 1 else _to_number("alpha", alpha)
-    beta = 1 if type(beta) is float and beta == 1 else _to_number("beta", beta)
+    """Return `alpha * channel_scales * (a @ b) + beta * c`. If beta is 0, `c` is not read."""
+    alpha = 1 if type(alpha) is float and alpha == 1 else to_number("alpha", alpha)
+    beta = 1 if type(beta) is float and beta == 1 else to_number("beta", beta)
     dtype = a._layout.dtype
     is_uniform = out is out_dtype is None and dtype is b._layout.dtype is c._layout.dtype
     if quantized.involves_codes(*[a] if is_uniform else [c, a, b, out, out_dtype]):
-        return _addmm(precision.get(), c, a, b, beta, alpha, out, out_dtype)
+        return _addmm(precision.get(), c, a, b, beta, alpha, out, out_dtype, channel_scales)
     factors = beta and Varying([beta]), Varying([alpha])
-    return _addmm(precision.get(), c, a, b, *factors, out, out_dtype)
+    return _addmm(precision.get(), c, a, b, *factors, out, out_dtype, channel_scales)
 
 
 @remembered
 def _addmm(
-    method: Method, c: A, a: A, b: A, beta: Any, alpha: Any, out: A | None, out_dtype: DTypeLike
+    method: Method,
+    c: A,
+    a: A,
+    b: A,
+    beta: Any,
+    alpha: Any,
+    out: A | None,
+    out_dtype: DTypeLike,
+    channel_scales: A | None,
 ) -> A:
     factors = {"alpha": alpha, "beta": beta}
     same_device("addmm", c, a, b)
@@ -100,26 +121,33 @@ def _addmm(
             f"addmm: c of shape {c.shape} does not broadcast to {product.result_shape}, "
             f"the shape of the product of {a.shape} and {b.shape}"
         )
+    check_channel_scales("addmm", channel_scales, b.shape)
+    vectors = {} if channel_scales is None else {"channel_scales": channel_scales}
     if factors["beta"] == 0:
         c = copying.full("addmm", type(c), (), 0, c.dtype, c._device)
     if quantized.involves_codes(c, a, b, out, out_dtype):
-        return product.of_codes(out, out_dtype, {}, c, **factors)
+        return product.of_codes(out, out_dtype, vectors, c, **factors)
+    if channel_scales is not None:
+        product.dtype = promote(product.device, product.dtype, channel_scales.dtype)
     result = product.result_dtype(out, out_dtype)
     held = dtypes.value_dtype(product.dtype)
     scalars = {name: kernel_scalar("addmm", value, held) for name, value in factors.items()}
-    is_summed = out is None and product.is_thin
+    is_summed = out is None and product.is_thin and not vectors
     sums = variable("total", held) if is_summed else cast(product_of(held), held)
+    if channel_scales is not None:
+        vectors["channel_scales"] = copying.cast(channel_scales, held)
+        sums = apply(scalar_ops.MULTIPLY, sums, variable("channel_scales", held))
     scaled = apply(scalar_ops.MULTIPLY, variable("alpha", held), sums)
     addend = cast(variable("c", c.dtype), held)
     epilogue = apply(scalar_ops.MULTIPLY_ADD, variable("beta", held), addend, scaled)
     if not is_summed:
-        return product.tiled(epilogue, out, result, {"c": c}, **scalars)
+        return product.tiled(epilogue, out, result, {"c": c} | vectors, **scalars)
     whole = views.insert_axes(views.broadcast_to("addmm", c, product.result_shape), product.dropped)
     c = views.insert_axes(whole, (whole.ndim - 1,))
     return product.summed(product.factors(held), result, epilogue, c=c, **scalars)
 
 
-def _to_number(name: str, value: Any) -> complex:
+def to_number(name: str, value: Any) -> complex:
     """Return a factor as a Python number; one that is whole does not make integers floats."""
     if type(value) is int or (type(value) is float and not value.is_integer()):
         return value

@@ -1,0 +1,1 @@
+"""Block-quantized matrices: making them, reading them and multiplying by them."""
