@@ -45,7 +45,8 @@ _LEAST_ROTATED_COUNT = 4
 _LEAST_ROTATED_SIZE = 1 << 9
 # For eigenvalues alone. It is halved for vectors, and again for singular values.
 _LEAST_CONDENSED_SIZE = 40_000
-_LEAST_OBLONG_SIZE = 1 << 16
+# The elements times the shorter side, by whether vectors are wanted.
+_LEAST_OBLONG_WORK = {False: 1 << 22, True: 1 << 20}
 _LEAST_CPU_SIZE = 1 << 13
 _MOST_CPU_ROWS = 4
 # The power of two below x, within y and its reciprocal. What is not finite stays.
@@ -64,7 +65,7 @@ def is_for_device(x: Array, sides: int, vectors: bool) -> bool:
     size = count * n * n * sides * (1 + vectors)
     if rows == n:
         return size >= _LEAST_CONDENSED_SIZE
-    return size >= 2 * _LEAST_CONDENSED_SIZE or x.size >= _LEAST_OBLONG_SIZE
+    return size >= 2 * _LEAST_CONDENSED_SIZE or x.size * n >= _LEAST_OBLONG_WORK[vectors]
 
 
 def hermitian_eigen(function: str, x: A, triangle: str, vectors: bool) -> list[A]:
