@@ -97,6 +97,10 @@ def scans(real):
 def sorts(real):
     assert_like_numpy(lambda lib, x: lib.argsort(x, stable=True), whole((3, 37), real))
     assert_like_numpy(lambda lib, x: lib.argsort(x, stable=True), random(2100, "int8"))
+    assert_like_numpy(
+        lambda lib, x: lib.quantile(x, [0, 0.4], method="lower"), random(2100, "int16")
+    )
+    assert_like_numpy(lambda lib, x: lib.isin(x[:300], x[20:]), whole(1100, real))
 
 
 @family
@@ -151,6 +155,9 @@ def ufunc_methods(real):
     assert_like_numpy(lambda lib, x, picks: lib.add.at(x, picks, x.copy()), x, picks)
     assert_like_numpy(lambda lib, x: lib.add.reduceat(x, [0, 9, 4]), x)
     assert_like_numpy(lambda lib, x: lib.subtract.accumulate(x), x)
+    x, picks = whole(2100, real), whole(2100, "int64")
+    assert_like_numpy(lambda lib, x, picks: lib.add.at(x, picks, x.copy()), x, picks)
+    assert_like_numpy(lambda lib, x: lib.cross(x, x[::-1]), x[:30].reshape(10, 3))
 
 
 @family
@@ -159,6 +166,7 @@ def products(real):
     assert_equal(xp.addmm(c, a, b, beta=2), a @ b + 2 * c)
     assert_like_numpy(lambda lib, a, b: a.T[1:] @ b[1:].T, a, c.T.copy())
     assert_like_numpy(lambda lib, a, b: a @ b, whole((3, 37), real), whole((37, 13), real))
+    assert_like_numpy(lambda lib, a: a @ a.mT, whole((90, 7, 2), real))
     with pytest.MonkeyPatch.context() as patch:
         # Or only a far longer depth would be split.
         patch.setattr(gemm_gpu, "_JOIN_COST", 0)
@@ -360,3 +368,4 @@ def random_numbers(real):
     }
     for law, values in samples.items():
         assert abs(np.asarray(values).mean() - law.mean()) < 4 * law.std() / count**0.5
+    assert len({*generator.choice(4099, count, replace=False).tolist()}) == count

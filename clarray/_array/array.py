@@ -23,7 +23,7 @@ from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import Array
 from clarray._ops.elementwise.applying import binary, elementwise, in_place, unary
-from clarray._ops.indexing import basic_indexing
+from clarray._ops.indexing import basic_indexing, iterating
 from clarray._ops.io import dlpack, pickling
 from clarray._ops.linalg import products
 from clarray._types.dtypes import BOOL
@@ -175,6 +175,9 @@ class CLArray(
     def __iter__(self) -> Iterator["CLArray"]:
         if callers.wants_bytes(callers.caller(), self):
             return iter(self.tobytes())  # type: ignore[arg-type]
+        is_long = iterating.can_search(self)
+        if is_long and (consumer := callers.consumer_of(callers.caller(), self)):
+            return iterating.deciding(consumer, self)
         return (self[index] for index in range(len(self)))
 
     def __contains__(self, value: Any) -> bool:

@@ -4,10 +4,12 @@ NumPy's and Python's protocols do not tell a reader from a writer, or one consum
 the few callers that would get a wrong result in silence, their frame does.
 """
 
+import builtins
 import dis
+import functools
 import sys
 import threading
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from clarray._ops.core.base import Array
@@ -17,6 +19,10 @@ _SOLVERS = ("scipy.optimize.", "scipy.integrate.", "scipy.sparse.linalg.")
 _WRITERS = ("scipy.", "skimage.")
 # These functions of scipy.ndimage pass over an output that is not NumPy's.
 _IGNORE_OUTPUT = ("binary_", "label", "morphological_")
+_CONSUMERS = frozenset({"max", "min", "any", "all"})
+_NAME_LOADS = ("LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
+_CALL_PREPARATIONS = ("PUSH_NULL", "PRECALL", "EXTENDED_ARG")
+_MOST_CALLS = 256
 
 _bytearray = threading.local()
 
@@ -70,6 +76,37 @@ def note_index_refused(frame: FrameType | None, x: Array) -> None:
 def wants_bytes(frame: FrameType | None, x: Array) -> bool:
     """Tell whether it is `bytearray(x)` that iterates, for want of a buffer."""
     return vars(_bytearray).pop("source", None) == id(x) and _calls_bytearray(frame)
+
+
+def consumer_of(frame: FrameType | None, x: Array) -> str:
+    """Return which of Python's `max`, `min`, `any` and `all` is being called on just `x`, or "".
+
+    The argument must be a name. Any other could be a lazy iterator that has come upon `x`.
+    """
+    if frame is None or not (names := _call_of_names(frame.f_code, frame.f_lasti)):
+        return ""
+    scopes = frame.f_locals, frame.f_globals, frame.f_builtins
+    function, argument = (next((s[name] for s in scopes if name in s), None) for name in names)
+    return names[0] if argument is x and function is getattr(builtins, names[0]) else ""
+
+
+@functools.lru_cache(maxsize=_MOST_CALLS)
+def _call_of_names(code: CodeType, offset: int) -> tuple[str, str] | None:
+    """Return the two names, if the instruction at `offset` is a call such as `max(x)`."""
+    if _CONSUMERS.isdisjoint(code.co_names):
+        return None
+    *steps, call = (s for s in dis.get_instructions(code) if s.offset <= offset)
+    if call.opname not in ("PRECALL", "CALL") or call.arg != 1 or call.is_jump_target:
+        return None
+    steps = [s for s in steps if s.opname not in _CALL_PREPARATIONS or s.is_jump_target]
+    if len(steps) < 2 or steps[-2].opname not in ("LOAD_GLOBAL", "LOAD_NAME"):
+        return None
+    function, argument = steps[-2:]
+    # Where a jump lands within the call, a conditional expression has chosen one of its parts.
+    is_plain = argument.opname in _NAME_LOADS and not argument.is_jump_target
+    return (
+        (function.argval, argument.argval) if is_plain and function.argval in _CONSUMERS else None
+    )
 
 
 def _outputs(frame: Any) -> list[Array]:

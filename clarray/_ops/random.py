@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clarray._kernels.random.random import PARAMETERS, Form, plan_draw, plan_sample
+from clarray._kernels.random.random import (
+    PARAMETERS,
+    Form,
+    is_wide,
+    plan_draw,
+    plan_permute,
+    plan_sample,
+)
+from clarray._ops.core import copying
 from clarray._ops.core.base import Array
 from clarray._ops.core.bounds import learn
 from clarray._ops.core.promotion import default_float
@@ -38,11 +46,26 @@ def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
     learn(out, low, last)
 
 
+def permute(out: Array, keys: Array, total: int) -> None:
+    """Fill each row of a new int64 matrix with distinct numbers below `total`, by its `keys`."""
+    if out.size:
+        lines, length = out.shape
+        plan = plan_permute(out._device._traits, lines, length, total)
+        run(out._device, plan, {"keys": keys, "out": out, "total": np.uint64(total)})
+        learn(out, 0, total - 1)
+
+
 def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None:
     """Fill a new array by a sampler of `_kernels/random`, whose parameters broadcast to it."""
     device = out._device
     reals: list[DType] = [x.dtype for x in parameters if record_of(x.dtype).is_float]
     real = reals[0] if reals else default_float(device)
+    if is_wide(device._traits, sampler) and out.ndim > 1:
+        # Its vectors need parameters that are one run, and a copy costs far less than a sample.
+        spread = (
+            x if x.size == 1 else x._rearranged(x._layout.broadcast(out.shape)) for x in parameters
+        )
+        parameters = tuple(map(copying.contiguous, spread))
     layouts = (x._layout for x in parameters)
     plan = plan_sample(device._traits, sampler, real, out._layout, *layouts)
     bound = dict(zip(PARAMETERS, parameters, strict=False))

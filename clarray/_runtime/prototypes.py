@@ -58,6 +58,7 @@ _FIXED = {
         f"get_{name}": "size_t __attribute__((const)) @(uint)"
         for name in ("global_id", "global_size", "group_id", "local_id", "local_size", "num_groups")
     },
+    "atomic_cmpxchg": "uint @(volatile global uint *, uint, uint)",
     **{
         f"atomic_{name}": "; ".join(
             f"{element} @(volatile {space} {element} *{'' if name == 'inc' else f', {element}'})"

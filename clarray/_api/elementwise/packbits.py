@@ -3,8 +3,11 @@
 from typing import Any
 
 from clarray._array import CLArray
+from clarray._kernels.codegen.expression import apply, cast, constant, variable
+from clarray._kernels.codegen.scalar_ops import ADD, BITWISE_AND, BITWISE_RIGHT_SHIFT, MULTIPLY
 from clarray._ops.core import copying
 from clarray._ops.core.host import as_array
+from clarray._ops.elementwise.applying import evaluate
 from clarray._ops.indexing import gathering
 from clarray._ops.shape import views
 from clarray._types.dtypes import BOOL, UINT8, UINT64
@@ -13,7 +16,21 @@ from clarray._types.records import record_of
 
 # A product with one of these collects the lowest bits of a word's bytes in its highest byte.
 _COLLECTORS = {"big": 0x8040201008040201, "little": 0x0102040810204080}
-_LOWEST_BITS = 0x0101010101010101
+# These keep another bit in each byte of a word.
+_PICKERS = {"big": _COLLECTORS["little"], "little": _COLLECTORS["big"]}
+_LOWEST_BITS = constant(0x0101010101010101, UINT64)
+_ORDER = variable("order", UINT64)
+_PACKED = apply(
+    BITWISE_RIGHT_SHIFT, apply(MULTIPLY, variable("x0", UINT64), _ORDER), constant(56, UINT64)
+)
+_PICKED = apply(
+    BITWISE_AND, apply(MULTIPLY, cast(variable("x0", UINT8), UINT64), _LOWEST_BITS), _ORDER
+)
+# Adding 127 to a byte carries any bit of it to the top.
+_CARRIED = apply(ADD, _PICKED, constant(0x7F7F7F7F7F7F7F7F, UINT64))
+_UNPACKED = apply(
+    BITWISE_AND, apply(BITWISE_RIGHT_SHIFT, _CARRIED, constant(7, UINT64)), _LOWEST_BITS
+)
 
 
 def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> CLArray:
@@ -22,10 +39,13 @@ def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> CLArr
     if not record_of(x.dtype).is_whole:
         raise TypeError(f"packbits: needs integers or bools, not {x.dtype}")
     # Even bools are tested, since any byte but 0 is true.
-    flags = _with_length(x != BOOL.type(0), round_up(x.shape[-1], 8))
-    words = views.reinterpret("packbits", flags, UINT64) * _COLLECTORS[bitorder]
-    highest = views.reinterpret("packbits", copying.contiguous(words), UINT8)[..., 7::8]
-    return copying.copy(views.moveaxis("packbits", highest, -1, axis))
+    flags = x != BOOL.type(0)
+    if x.shape[-1] % 8 or not flags._layout.is_contiguous:
+        flags = _with_length(flags, round_up(x.shape[-1], 8))
+    words = views.reinterpret("packbits", flags, UINT64)
+    packed = copying.empty(CLArray, words.shape, UINT8, x.device)
+    evaluate("packbits", _PACKED, packed, x0=words, order=UINT64.type(_COLLECTORS[bitorder]))
+    return copying.contiguous(views.moveaxis("packbits", packed, -1, axis))
 
 
 def unpackbits(
@@ -39,9 +59,9 @@ def unpackbits(
     length = total if count is None else to_integer("unpackbits", "count", count)
     if length < -total:
         raise ValueError(f"unpackbits: cannot leave out {-length} of {total} bits")
-    words = (copying.copy(x, UINT64) * _COLLECTORS["big"] >> 7) & _LOWEST_BITS
-    octets = views.reinterpret("unpackbits", words[..., None], UINT8)
-    bits = (octets if bitorder == "big" else octets[..., ::-1]).reshape(*x.shape[:-1], total)
+    words = copying.empty(CLArray, x.shape, UINT64, x.device)
+    evaluate("unpackbits", _UNPACKED, words, x0=x, order=UINT64.type(_PICKERS[bitorder]))
+    bits = views.reinterpret("unpackbits", words[..., None], UINT8).reshape(*x.shape[:-1], total)
     if length != total:
         bits = _with_length(bits, length + total if length < 0 else length)
     return copying.contiguous(views.moveaxis("unpackbits", bits, -1, axis))

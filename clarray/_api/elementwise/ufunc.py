@@ -160,7 +160,9 @@ class ufunc:  # noqa: N801
         waits for the device, to check the indices.
         """
         name, x, target = self._prepare("reduceat", array, out, indices)
-        return ufunc_folds.reduce_segments(name, self._op, x, indices, axis, dtype, target)
+        return ufunc_folds.reduce_segments(
+            name, self._op, self.identity, x, indices, axis, dtype, target
+        )
 
     def outer(
         self,
@@ -199,14 +201,15 @@ class ufunc:  # noqa: N801
     def at(self, a: CLArray, indices: Any, b: Any = None, /) -> None:
         """Apply the function in place to `a[indices]` and `b`, once for each time it is picked.
 
-        It waits for the device, to check the indices, and refuses a quantized array.
+        It waits for the device, to check the indices, and refuses a quantized array. A GPU may
+        add many values for one element in groups, which changes how floats round.
         """
         name = self._method("at", self.nout == 1, "one result")
         delivery.check_target(name, CLArray, a)
         others = () if b is None else (b,)
         if len(others) != self.nin - 1:
             raise ValueError(f"{name}: it takes {'no' if others else 'a'} second operand")
-        ufunc_at.update_at(name, self._op, a, indices, *others)
+        ufunc_at.update_at(name, self._op, self.identity, a, indices, *others)
 
     def _method(self, method: str, applies: bool, needs: str) -> str:
         name = f"{self.__name__}.{method}"

@@ -3,6 +3,7 @@
 `overwrite_input` only gives leave to change the input, and it is never changed.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -13,14 +14,17 @@ from clarray._api.core.operands import aligned_weights, as_lines, not_complex, v
 from clarray._api.indexing.searching import where
 from clarray._array import CLArray
 from clarray._ops.core import copying, host
+from clarray._ops.core.base import Array
 from clarray._ops.core.delivery import deliver
 from clarray._ops.core.promotion import default_float, floating, on_device, promote
+from clarray._ops.core.remembering import remembered, table
 from clarray._ops.indexing.gathering import select_along
 from clarray._ops.reduce import scans
-from clarray._ops.shape import views
+from clarray._ops.shape import joining, views
 from clarray._ops.sort import sorting
+from clarray._runtime.device import Device
 from clarray._types import dtypes
-from clarray._types.layout import Axes
+from clarray._types.layout import Axes, Shape, dense
 from clarray._types.records import record_of
 
 # Hyndman and Fan's plotting positions, alpha and beta, of the methods that have them.
@@ -33,6 +37,7 @@ _PLOTTING_POSITIONS = {
 }
 _PICKING = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
 _METHODS = ("linear", "midpoint", "averaged_inverted_cdf", *_PLOTTING_POSITIONS, *_PICKING)
+_KEPT_ROWS = 128
 
 
 def median(
@@ -132,20 +137,28 @@ def _skips_nan(function: str, x: CLArray) -> bool:
 
 def _median(function: str, a: Any, axis: Axes, keepdims: bool) -> CLArray:
     lines, shape = as_lines(function, values_of(function, a), axis, keepdims)
-    length, dtype = lines.shape[1], floating(lines.dtype, lines.device)
+    dtype = floating(lines.dtype, lines.device)
     if lines.size == 0:
         return copying.full(function, CLArray, shape, math.nan, dtype, lines.device)
-    if _skips_nan(function, lines):
-        count, ordered = _count_numbers(lines), sorting.sort_rows(lines)
-        low, high = _at(ordered, (count - 1) // 2), _at(ordered, count // 2)
-        total = copying.cast(low, dtypes.value_dtype(dtype)) + high
-        return (
-            copying.cast(where(count % 2 == 1, low, total / 2), dtype).reshape(shape)._as_result()
-        )
-    first, last = (length - 1) // 2, length // 2
-    ordered = sorting.sort_rows(lines, wanted=(first, last, length - 1))
-    middle = copying.cast(ordered[:, first : last + 1], dtype).mean(1, keepdims=True)
-    return _spread_nan(middle, ordered).reshape(shape)._as_result()
+    middles = _nan_middles if _skips_nan(function, lines) else _middles
+    return middles(lines, dtype).reshape(shape)._as_result()
+
+
+@remembered
+def _middles(lines: CLArray, dtype: dtypes.DType) -> CLArray:
+    length = lines.shape[1]
+    wanted = (*range((length - 1) // 2, length // 2 + 1), length - 1)
+    found = sorting.at_ranks(lines, _row_of(wanted, dtypes.INT64, lines), wanted)
+    return _spread_nan(copying.cast(found[:, :-1], dtype).mean(1, keepdims=True), found)
+
+
+@remembered
+def _nan_middles(lines: CLArray, dtype: dtypes.DType) -> CLArray:
+    count = _count_numbers(lines)
+    found = sorting.at_ranks(lines, (count - _row_of((1, 0), dtypes.INT64, lines)) // 2)
+    low, high = found[:, :1], found[:, 1:]
+    total = copying.cast(low, dtypes.value_dtype(dtype)) + high
+    return copying.cast(where(count % 2 == 1, low, total / 2), dtype)
 
 
 def _quantile(
@@ -203,27 +216,46 @@ def _unweighted(
     picks: bool,
     dtype: dtypes.DType,
 ) -> CLArray:
-    device, length, skips = lines.device, lines.shape[1], _skips_nan(function, lines)
-    if skips:
-        real = default_float(device)
-        count = copying.cast(_count_numbers(lines), real)
-        below, above, part = _neighbours(count, _upload(levels, real, lines), method)
-        below, above = (copying.cast(rank, dtypes.INT64) for rank in (below, above))
-        ordered = sorting.sort_rows(lines)
-    else:
-        fractions = levels if record_of(levels.dtype).is_float else levels.astype(float)
-        below, above, part = _neighbours(length, fractions, method)
-        ranks = np.concatenate([below[0], above[0], [length - 1]]).astype(np.int64)
-        ordered = sorting.sort_rows(lines, wanted=tuple(ranks.tolist()))
-        below, above = (_upload(rank, dtypes.INT64, lines) for rank in (below, above))
-        part = _upload(part, default_float(device), lines)
-    found = _at(ordered, below)
-    if not picks:
-        low, high, part = (copying.cast(y, dtype) for y in (found, _at(ordered, above), part))
-        gap = high - low
-        # Going from the nearer end gives that end exactly.
-        found = where(part < 0.5, low + gap * part, high - gap * (1 - part))
-    return found if skips else _spread_nan(found, ordered)
+    if _skips_nan(function, lines):
+        return _nan_quantiles(lines, tuple(levels[0].tolist()), method, picks, dtype)
+    length = lines.shape[1]
+    fractions = levels if record_of(levels.dtype).is_float else levels.astype(float)
+    below, above, part = _neighbours(length, fractions, method)
+    ranks = np.concatenate([below[0], *[above[0]] * (not picks), [length - 1]]).astype(np.int64)
+    return _quantiles(lines, tuple(ranks.tolist()), tuple(part[0].tolist()), picks, dtype)
+
+
+@remembered
+def _quantiles(
+    lines: CLArray, ranks: Shape, parts: tuple[float, ...], picks: bool, dtype: dtypes.DType
+) -> CLArray:
+    """`ranks` are those below the quantiles, those above unless it `picks`, and the last."""
+    found = sorting.at_ranks(lines, _row_of(ranks, dtypes.INT64, lines), ranks)
+    if picks:
+        return _spread_nan(copying.copy(found[:, :-1]), found)
+    part = _row_of(parts, default_float(lines.device), lines)
+    return _spread_nan(_between(found[:, :-1], part, dtype), found)
+
+
+@remembered
+def _nan_quantiles(
+    lines: CLArray, levels: tuple[float, ...], method: str, picks: bool, dtype: dtypes.DType
+) -> CLArray:
+    real = default_float(lines.device)
+    count = copying.cast(_count_numbers(lines), real)
+    below, above, part = _neighbours(count, _row_of(levels, real, lines), method)
+    ranks = joining.concat("quantile", [below] if picks else [below, above], 1)
+    found = sorting.at_ranks(lines, copying.contiguous(copying.cast(ranks, dtypes.INT64)))
+    return found if picks else _between(found, part, dtype)
+
+
+def _between(ends: CLArray, part: CLArray, dtype: dtypes.DType) -> CLArray:
+    """Go `part` of the way from the first half of the columns of `ends` to the second."""
+    ends, part, count = copying.cast(ends, dtype), copying.cast(part, dtype), part.shape[1]
+    low, high = ends[:, :count], ends[:, count:]
+    gap = high - low
+    # Going from the nearer end gives that end exactly.
+    return where(part < 0.5, low + gap * part, high - gap * (1 - part))
 
 
 def _neighbours(count: Any, q: Any, method: str) -> tuple[Any, Any, Any]:
@@ -279,6 +311,17 @@ def _weighted(function: str, lines: CLArray, weights: CLArray, levels: npt.NDArr
 
 def _upload(values: npt.NDArray[Any], dtype: dtypes.DType, near: CLArray) -> CLArray:
     return host.upload("quantile", CLArray, values, dtype, near.device)
+
+
+def _row_of(values: tuple[float, ...], dtype: dtypes.DType, near: CLArray) -> CLArray:
+    """Return a matrix of one row, which stays on the device for later calls. Do not write it."""
+    kept = table(_kept, near.device, values, dtype)
+    return CLArray._on(near.device, dense((1, len(values)), dtype), kept._memory)
+
+
+@functools.lru_cache(maxsize=_KEPT_ROWS)
+def _kept(device: Device, values: tuple[float, ...], dtype: dtypes.DType) -> Array:
+    return host.upload_table(np.asarray(values, dtype), device)
 
 
 def _count_numbers(lines: CLArray) -> CLArray:

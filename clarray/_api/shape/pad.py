@@ -14,6 +14,7 @@ from clarray._array import CLArray
 from clarray._ops.core import copying
 from clarray._ops.core.host import as_array
 from clarray._ops.core.promotion import default_float
+from clarray._ops.core.remembering import remembered
 from clarray._ops.shape import padding, views
 from clarray._types.layout import to_axis
 from clarray._types.records import record_of
@@ -57,7 +58,7 @@ def pad(
         return _by_function(x, widths, mode, kwargs)
     if mode not in _MODES:
         raise ValueError(f"pad: mode {mode!r} is not one of {', '.join(map(repr, _MODES))}")
-    extend, keyword, default = _MODES[mode]
+    _, keyword, default = _MODES[mode]
     if unused := [name for name in kwargs if name != keyword and kwargs[name] is not None]:
         raise ValueError(f"pad: {unused[0]} has no use in mode {mode!r}")
     given = kwargs.get(keyword)
@@ -65,7 +66,12 @@ def pad(
     for axis, size in enumerate(x.shape):
         if size == 0 and any(widths[axis]) and mode not in ("constant", "empty"):
             raise ValueError(f"pad: mode {mode!r} cannot extend axis {axis} of shape {x.shape}")
-    out = padding.framed(x, widths)
+    return _padded(x, widths, mode, settings)
+
+
+@remembered
+def _padded(x: CLArray, widths: list[list[int]], mode: str, settings: list[Any]) -> CLArray:
+    out, extend = padding.framed(x, widths), _MODES[mode][0]
     if extend is not None and out.size:
         for axis, side, line, size in padding.sides(out, widths):
             extend(line, size, settings[axis][side])

@@ -1,9 +1,4 @@
 // out[i] is the sum of x0[p.start + i + tap] * filter[tap], over the taps that fall inside x0.
-// A work-item takes p.share blocks of VECTORS * LANES outputs; on a GPU that is one output.
-
-#define BLOCK (VECTORS * LANES)
-// Adding this many products at a time keeps the rounding errors of a long filter small.
-#define STRETCH 256
 
 INLINE sum_value add_products(
     sum_value sum, global const sum_value *x0, global const sum_value *filter, index_t at,
@@ -15,6 +10,11 @@ INLINE sum_value add_products(
     return sum;
 }
 
+#if CPU
+
+#define BLOCK (VECTORS * LANES)
+
+// A work-item takes p.share blocks of outputs.
 kernel void correlate(
     global const sum_value *x0, global const sum_value *filter, global sum_value *out, const Params p)
 {
@@ -47,7 +47,7 @@ kernel void correlate(
             for (int each = 0; each < VECTORS; each++)
                 totals[each] = add(totals[each], sums[each]);
         }
-        if (BLOCK == 1 || (first == 0 && end == p.taps && output + BLOCK <= p.count)) {
+        if (first == 0 && end == p.taps && output + BLOCK <= p.count) {
             UNROLLED
             for (int each = 0; each < VECTORS; each++)
                 STORE(totals[each], out + output + each * LANES);
@@ -68,3 +68,85 @@ kernel void correlate(
         }
     }
 }
+
+#else
+
+// A work-item takes RUN consecutive outputs, and slides a window of as many elements along them, so
+// that one load serves RUN products. RUN is odd, which puts the windows on different memory banks.
+#define TILE (GROUP * RUN)
+#define TAPS (STRETCH / RUN * RUN)
+
+INLINE void add_stretch(
+    sum_value *totals, local const sum_value *elements, local const sum_value *weights, int taps)
+{
+    sum_value sums[RUN];
+    sum_value window[RUN];
+    UNROLLED
+    for (int each = 0; each < RUN; each++) {
+        sums[each] = (sum_value)0;
+        window[each] = elements[each];
+    }
+    ROLLED
+    for (int first = 0; first < taps; first += RUN) {
+        UNROLLED
+        for (int turn = 0; turn < RUN; turn++) {
+            if (first + turn < taps) {
+                const sum_value weight = weights[first + turn];
+                UNROLLED
+                for (int each = 0; each < RUN; each++)
+                    sums[each] = multiply_add(window[(turn + each) % RUN], weight, sums[each]);
+                window[turn] = elements[first + turn + RUN];
+            }
+        }
+    }
+    UNROLLED
+    for (int each = 0; each < RUN; each++)
+        totals[each] = add(totals[each], sums[each]);
+}
+
+kernel void correlate(
+    global const sum_value *x0, global const sum_value *filter, global sum_value *out, const Params p)
+{
+    local sum_value elements[TILE + TAPS];
+    local sum_value weights[TAPS];
+    x0 += p.x0_offset;
+    filter += p.filter_offset;
+    const int item = get_local_id(0);
+    const index_t first_output = (index_t)get_group_id(0) * TILE;
+    const index_t at = p.start + first_output;
+    const index_t end = LESSER(p.length - at, p.taps);
+    sum_value totals[RUN];
+    UNROLLED
+    for (int each = 0; each < RUN; each++)
+        totals[each] = (sum_value)0;
+    for (index_t from = GREATER(-(at + TILE - 1), 0); from < end; from += TAPS) {
+        const int taps = LESSER(end - from, TAPS);
+        UNROLLED
+        for (int turn = 0; turn < (TILE + TAPS + GROUP - 1) / GROUP; turn++) {
+            const int place = turn * GROUP + item;
+            const index_t position = at + from + place;
+            const bool is_inside = (position >= 0) & (position < p.length);
+            if (place < TILE + taps)
+                elements[place] = is_inside ? x0[position] : (sum_value)0;
+        }
+        for (int tap = item; tap < taps; tap += GROUP)
+            weights[tap] = filter[from + tap];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        add_stretch(totals, elements + item * RUN, weights, taps);
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    UNROLLED
+    for (int each = 0; each < RUN; each++)
+        elements[item * RUN + each] = totals[each];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int place = item; place < LESSER(p.count - first_output, TILE); place += GROUP) {
+        const index_t own = at + place;
+        sum_value total = elements[place];
+        // The zeros beyond an end give NaN with a weight that is not finite.
+        if (is_nan(total) && (own < 0 || own + p.taps > p.length))
+            total = add_products((sum_value)0, x0, filter, own, GREATER(-own, 0), LESSER(p.length - own, p.taps));
+        out[p.out_offset + first_output + place] = total;
+    }
+}
+
+#endif

@@ -111,11 +111,12 @@ def stage_table(radix: int) -> npt.NDArray[Any]:
 
 
 @cached
-def plan_passes(traits: Traits, x: Layout, conjugates: bool) -> Plan:
+def plan_passes(traits: Traits, x: Layout, conjugates: bool, paired: bool) -> Plan:
     """Plan the forward transform of `x`, or of its conjugate, into `out`.
 
     The parts of the result are multiplied by those of the scalar `factor`. The plan also reads
-    `roots`, the root table of the length, and `stages <radix>` for each radix above POINTS.
+    `roots`, the root table of the length, and `stages <radix>` for each radix above POINTS. If
+    `paired`, the array `x` holds the parts of those complex numbers.
     """
     _, length, columns = x.shape
     radices = choose_radices(traits, x.dtype, length, columns)
@@ -147,6 +148,7 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool) -> Plan:
                 "share": share,
                 "across": columns > 1 or radix < length,
                 "conjugates": conjugates and index == 0,
+                "paired": paired and index == 0,
                 "fine_bits": _fine_bits(length),
             },
             reach=reach,

@@ -43,7 +43,7 @@ def twiddle_table(length: int) -> npt.NDArray[Any]:
 
 
 @cached
-def plan_lines(traits: Traits, x: Layout, conjugates: bool) -> Plan:
+def plan_lines(traits: Traits, x: Layout, conjugates: bool, paired: bool) -> Plan:
     """Plan as `plan_passes` does. The plan reads `roots`, `twiddles` and `places`."""
     lines, length, _ = x.shape
     capacity, group_size = _capacity(traits, x.dtype), min(_GROUP_SIZE, traits.group_size)
@@ -61,6 +61,7 @@ def plan_lines(traits: Traits, x: Layout, conjugates: bool) -> Plan:
             "lines_per_group": capacity // length,
             "radices": sum((each - 1) << 4 * index for index, each in enumerate(_radices(length))),
             "conjugates": conjugates,
+            "paired": paired,
             # Lines this short have their whole root table.
             "fine_bits": 0,
         },

@@ -91,7 +91,7 @@ kernel void fft_pass(PARAMETERS)
     ROLLED
     for (index_t left = LESSER(p.share, p.count - first); left > 0; left--) {
         T v[POINTS];
-        load_points(v, x + p.x_offset, roots + p.roots_offset, at, 0, &p);
+        load_points(v, FIRST_OF(x), roots + p.roots_offset, at, 0, &p);
         first_stage(v);
         store_points(v, out + p.out_offset, factor, at, 0, &p);
         at = next_place(at, &p);
@@ -165,7 +165,7 @@ kernel void fft_pass(PARAMETERS)
     const index_t number = (index_t)get_group_id(0) * TEAMS + team;
     const Place at = find_place(LESSER(number, p.count - 1), &p);
     T v[POINTS];
-    load_points(v, x + p.x_offset, roots + p.roots_offset, at, member, &p);
+    load_points(v, FIRST_OF(x), roots + p.roots_offset, at, member, &p);
     first_stage(v);
 #if TEAM > 1
     local T shared[TEAMS * PITCH];

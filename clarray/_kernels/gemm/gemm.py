@@ -15,6 +15,7 @@ from clarray._kernels.gemm.gemm_problem import Method, Problem
 from clarray._kernels.gemm.gemm_split import plan_split, suits_split
 from clarray._kernels.gemm.gemm_teams import plan_in_teams, suits_teams
 from clarray._kernels.gemm.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
+from clarray._kernels.gemm.gemm_tiny import plan_tiny, suits_tiny
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType
@@ -129,6 +130,8 @@ def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
     if zero_points:
         a_zero, b_zero = zero_points
         problem = problem._replace(params={**problem.params, "a_zero": a_zero, "b_zero": b_zero})
+    if suits_tiny(traits, problem):
+        return plan_tiny(traits, problem)
     if traits.is_cpu:
         return plan_on_cpu(traits, problem)
     if problem.method == "portable":

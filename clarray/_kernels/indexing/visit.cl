@@ -24,11 +24,11 @@ CPU_KERNEL(visit_each)
 
 #else
 
-// Neighbouring work-items take neighbouring positions.
+// Neighbouring work-items take neighbouring positions, or vectors of them.
 kernel void visit_each(OPERANDS)
 {
     const Cursor origin = ORIGIN;
-    const index_t number = get_global_id(0);
+    const index_t number = get_global_id(0) * LANES;
     if (number < p.count)
         visit(locate(origin, &p, 0, number), &p, number);
 }

@@ -5,23 +5,44 @@ An array that the header indexes by itself has stride 0 in the nest.
 """
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from clarray._kernels.codegen import c_types
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, variable
 from clarray._kernels.codegen.fitting import fitted
-from clarray._kernels.codegen.planning import Params, cached, cpu_shares
-from clarray._kernels.codegen.scalar_ops import XY, ScalarOp
+from clarray._kernels.codegen.planning import Params, cached, cpu_shares, vector_lanes
+from clarray._kernels.codegen.scalar_ops import EQUAL, MULTIPLY, XY, ScalarOp
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.layout import Layout, Shape, ceil_div, dense, memory_order
+from clarray._types.layout import Layout, Shape, ceil_div, dense, dense_like, memory_order
+from clarray._types.records import record_of
 
 # The index that picks nothing.
 NOWHERE = -(2**63)
+# A block of segments.h has 2 to this power of elements.
+BLOCK_BITS = 6
+MOST_MEMBERS = 1 << 28
+
+_MOST_SLOTS_PER_MEMBER = 32
+_CACHED_SLOTS = 1 << 18
+_SAMPLED = 1 << 10
+_SAMPLE_BITS = 14
+_HASH_COST = 8
+# From here on, moving a GPU's slices by vectors is worth another program.
+_LEAST_VECTORED_SIZE = 1 << 16
+# What a hash is made from, for each kind of value that is no integer.
+_HASHED_BITS = {
+    "float": "(ulong)as_uint(value)",
+    "double": "as_ulong(value)",
+    "float2": "as_ulong(value)",
+    "double2": "(as_ulong((value).x) + 3 * (as_ulong((value).y) << 7 | as_ulong((value).y) >> 57))",
+}
 
 # The order of a sorted array, in which NaN comes last.
 _SORTS_BEFORE = ScalarOp(
@@ -73,9 +94,11 @@ def plan_move(
         layouts["others"], params["axes"] = pair.others.broadcast(out.shape), pair.axes
     if lowest is not None:
         layouts["faults"], params["lowest"] = _stationary(out.shape, dtypes.UINT32), lowest
-    return plan_visit(
-        traits, "scatter" if scatters else "gather", layouts, params, in_order=in_order
-    )
+    lanes = 1
+    if not traits.is_cpu and pair is None and out.size >= _LEAST_VECTORED_SIZE:
+        lanes = math.gcd(vector_lanes(traits, [bits]), pitch)
+    name = "scatter" if scatters else "gather"
+    return plan_visit(traits, name, layouts, params, in_order=in_order, lanes=lanes)
 
 
 @cached
@@ -172,6 +195,69 @@ def plan_search(traits: Traits, table: Layout, x: Layout, right: bool) -> Plan:
     return plan_visit(traits, "search", layouts, params, cost=entries.bit_length())
 
 
+@cached
+def plan_members(
+    traits: Traits, x: Layout, count: int, inverts: bool, mixes_signs: bool
+) -> tuple[int, Plan]:
+    """Return the size of `slots`, and plan `out`: whether each of `x0` is among `count` `members`.
+
+    `slots` starts as uint32 zeros. There are at most MOST_MEMBERS, and they have the dtype of `x0`.
+    If that `mixes_signs`, it stands for both int64 and uint64.
+    """
+    # A small table is sparser, since it stays in the cache and a search then ends sooner.
+    least = max(4 * count, min(_MOST_SLOTS_PER_MEMBER * count, _CACHED_SLOTS))
+    bits = (least - 1).bit_length()
+    slots = (1 << bits) + (1 << _SAMPLE_BITS) * (count > _SAMPLED)
+
+    def entering(count: int, start: int, bits: int, sample_bits: int) -> Plan:
+        table = {
+            "members": _stationary((count,), x.dtype),
+            "out": _stationary((count,), dtypes.UINT32),
+        }
+        sizes = {"start": start, "slot_bits": bits, "sample_bits": sample_bits, "reach": slots}
+        params = {**sizes, "mixes_signs": mixes_signs}
+        return plan_visit(traits, "enter", table, params, _HASH_COST, {"out": "slots"})
+
+    plan = entering(count, 0, bits, _SAMPLE_BITS * (count > _SAMPLED))
+    if count > _SAMPLED:
+        plan = entering(_SAMPLED, 1 << bits, _SAMPLE_BITS, 0) + plan
+    layouts = {
+        "members": _stationary(x.shape, x.dtype),
+        "slots": _stationary(x.shape, dtypes.UINT32),
+        "x0": x,
+        "out": dense_like([x], x.shape, dtypes.BOOL),
+    }
+    params = {"slot_bits": bits, "inverts": inverts, "reach": slots}
+    plan += plan_visit(traits, "isin", layouts, params, _HASH_COST)
+    return slots, dataclasses.replace(plan, only_read=frozenset({"x0", "members"}))
+
+
+@cached
+def plan_repeat(traits: Traits, x: Layout) -> Plan:
+    """Plan a CPU's `out`, which has each of the vector `x0` up to its entry of the dense `ends`."""
+    bits = dtypes.bits_dtype(x.dtype)
+    layouts = {
+        "x0": x._replace(dtype=bits),
+        "ends": dense(x.shape, dtypes.UINT64),
+        "first": _stationary(x.shape, dtypes.UINT64),
+        "out": _stationary(x.shape, bits),
+    }
+    return plan_visit(traits, "repeat", layouts, {}, 4, {"first": "ends"})
+
+
+@cached
+def plan_cross(traits: Traits, x: Layout, y: Layout, out: Layout) -> Plan:
+    """Plan `out`, the cross products of `x0` and `x1` along their last axes."""
+    # Unsigned integers wrap around.
+    dtype = dtypes.bits_dtype(x.dtype) if record_of(x.dtype).is_integer else x.dtype
+    named, others = {"x0": x, "x1": y, "out": out}, range(len(out.shape) - 1)
+    layouts = {name: each.select(others)._replace(dtype=dtype) for name, each in named.items()}
+    params = {f"{name}_pitch": each.strides[-1] for name, each in named.items()}
+    params["reach"] = max(each.reach for each in named.values())
+    step = apply(MULTIPLY, variable("a", dtype), variable("b", dtype))
+    return plan_visit(traits, "cross", layouts, params, 8, step=step)
+
+
 def _stationary(shape: Shape, dtype: DType) -> Layout:
     return Layout(shape, (0,) * len(shape), dtype)
 
@@ -186,11 +272,13 @@ def plan_visit(
     bind: Mapping[str, str] | None = None,
     step: Expression | None = None,
     in_order: bool = False,
+    lanes: int = 1,
 ) -> Plan:
     """Plan the header `name`, one call of which takes as long as `cost` elements of a copy.
 
     It may call `step` as `combine(a, b)`, of values of `out` and `x0`. With `in_order`, one
-    work-item of a CPU visits all the positions, in C order.
+    work-item of a CPU visits all the positions, in C order. A GPU visits `lanes` at once, if
+    they share their pick and are whole, aligned vectors.
     """
     out = layouts["out"]
     if out.size == 0:
@@ -198,11 +286,15 @@ def plan_visit(
     nest = Nest.merged(layouts, range(len(out.shape)) if in_order else memory_order(out))
     scalars = {"site": dtypes.UINT32} if "faults" in layouts else None
     outputs = "out", "claims", "faults"
-    operands = nest.operands(traits, 1, outputs=outputs, scalars=scalars)
+    if lanes > 1 and (nest.stride("picks", 0) or not nest.stride("out", 0)):
+        lanes = 1
+    apart = "picks", "faults"
+    operands = nest.operands(traits, lanes, outputs=outputs, scalars=scalars, one_at_a_time=apart)
     if traits.is_cpu:
         group_size, (groups, share) = 1, cpu_shares(traits, nest.size, 0 if in_order else cost)
     else:
-        group_size, groups, share = traits.group_size, ceil_div(nest.size, traits.group_size), 1
+        group_size, share = traits.group_size, 1
+        groups = ceil_div(nest.size, group_size * operands.lanes)
     plan = nest.launch(
         traits,
         operands,
@@ -227,6 +319,13 @@ def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None
         dtype = operands.inputs[0][1]
         a, b = variable("a", dtype), variable("b", dtype)
         source.function("sorts_before", apply(_SORTS_BEFORE, a, b), 1, a, b)
+    if name in ("enter", "isin"):
+        dtype = operands.inputs[0][1]
+        a, b = variable("a", dtype), variable("b", dtype)
+        source.function("is_same", apply(EQUAL, a, b), 1, a, b)
+        bits = _HASHED_BITS.get(c_types.value_type(dtype), "(ulong)(value)")
+        source.define(ENTERS=name == "enter", **{"BITS_OF(value)": bits})
+        name = "members"
     if step is not None:
         a, b = variable("a", step.dtype), variable("b", operands.inputs[0][1])
         source.function("combine", step, 1, a, b)
@@ -236,6 +335,10 @@ def _source(name: str, operands: Operands, is_cpu: bool, step: Expression | None
     if name in ("move", "claim", "few"):
         source.define(PAIRED=any(array[0] == "others" for array in operands.inputs))
         source.include("picks.h")
+    if name in ("segment", "update_runs"):
+        is_blocked = any(array[0] == "blocks" for array in operands.inputs)
+        source.define(BLOCKED=is_blocked, BLOCK_BITS=BLOCK_BITS, ROUNDS=name == "update_runs")
+        source.include("segments.h")
     if operands.scalars:
         source.include("faults.h")
     source.include(f"visit_{name}.h")

@@ -29,11 +29,11 @@ INLINE void visit(Cursor at, const Params *p, index_t number)
     const long pick = pick_at(at, p);
     if (is_cancelled(at, p, pick)) {
         if (!SCATTERS)
-            *at.out = 0;
+            out_store_lanes(at.out, (out_lanes)0);
         return;
     }
     at = displaced(at, displacement(p, pick));
-    *at.out = *at.x0;
+    out_store_lanes(at.out, x0_gather(at.x0, 1, LANES));
 }
 
 #if CPU

@@ -127,7 +127,7 @@ kernel void tally_parts(
 
 #elif defined(TALLY_GROUPS)
 
-// The same for a GPU, where a group fills a row. It keeps p.tables tables of totals in local memory,
+// The same for a GPU's weights, where a group fills a row. It keeps p.tables tables of totals in local memory,
 // to each of which one work-item adds, so the order is fixed. The others only fetch the elements.
 kernel void tally_groups(
     global const long *places, global const Value *x0, global Value *out, const Params p)
@@ -150,7 +150,7 @@ kernel void tally_groups(
             const int bin = places[p.places_offset + number];
             // What belongs in no bin goes to a spare one.
             entries[place] = (bin >= 0) & (tile + place < last) ? bin * tables : used;
-            weights[place] = p.weighted ? x0[p.x0_offset + number] : 1;
+            weights[place] = x0[p.x0_offset + number];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         _Pragma("unroll 8")
@@ -166,9 +166,38 @@ kernel void tally_groups(
     }
 }
 
+#elif defined(COUNT_GROUPS)
+
+// Counts do not depend on their order, so there all the work-items add to one table.
+kernel void count_groups(
+    global const long *places, global const Value *x0, global Value *out, const Params p)
+{
+    local uint counts[ENTRIES];
+    const int item = get_local_id(0);
+    for (int bin = item; bin < p.bins; bin += GROUP)
+        counts[bin] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const index_t first = (index_t)get_group_id(0) * p.share;
+    const index_t last = LESSER(first + p.share, p.count);
+    for (index_t number = first + item; number < last; number += 4 * GROUP) {
+        int bins[4];
+        UNROLLED
+        for (int turn = 0; turn < 4; turn++)
+            bins[turn] = places[p.places_offset + LESSER(number + turn * GROUP, last - 1)];
+        UNROLLED
+        for (int turn = 0; turn < 4; turn++) {
+            if ((bins[turn] >= 0) & (number + turn * GROUP < last))
+                atomic_inc(&counts[bins[turn]]);
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int bin = item; bin < p.bins; bin += GROUP)
+        out[p.out_offset + (index_t)get_group_id(0) * p.row_pitch + bin] = counts[bin];
+}
+
 #elif defined(COUNT_AT_ONCE)
 
-// Counts do not depend on their order, so groups share the p.parts rows of `out`.
+// For more bins than local memory holds, groups share the p.parts rows of `out`.
 kernel void count_at_once(global const long *places, global uint *out, const Params p)
 {
     const index_t part = get_group_id(0) % p.parts;
@@ -176,21 +205,6 @@ kernel void count_at_once(global const long *places, global uint *out, const Par
         const long bin = places[p.places_offset + number];
         if (bin >= 0)
             atomic_inc(&out[p.out_offset + part * p.row_pitch + bin]);
-    }
-}
-
-#elif defined(SUM_STRETCHES)
-
-// For many bins, the weights come sorted by bin, and a work-item adds those between two bounds.
-kernel void sum_stretches(
-    global const long *bounds, global const Value *x0, global Value *out, const Params p)
-{
-    FOR_EACH(bin) {
-        const long stop = bounds[p.bounds_offset + bin + 1];
-        Value total = 0;
-        for (long number = bounds[p.bounds_offset + bin]; number < stop; number++)
-            total += x0[p.x0_offset + number];
-        out[p.out_offset + bin] = total;
     }
 }
 

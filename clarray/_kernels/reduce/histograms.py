@@ -50,12 +50,6 @@ def plan_interpolate(traits: Traits, x: Layout, points: int) -> Plan:
     return _plan_each(traits, "interpolate", x.dtype, arrays, x.size, params, x.reach)
 
 
-@cached
-def plan_stretches(traits: Traits, dtype: DType, bins: int) -> Plan:
-    """Plan `out`, the sums of `x0` from each of `bounds` to the next, on a GPU."""
-    return _plan_each(traits, "sum_stretches", _wrapping(dtype), ("bounds", "x0", "out"), bins, {})
-
-
 def can_tally(traits: Traits, bins: int, dtype: DType) -> bool:
     """Tell whether `plan_tally` has room for so many totals."""
     return traits.is_cpu or bins < _local_entries(traits, dtype)
@@ -76,7 +70,8 @@ def plan_tally(
         kernel, share = "tally_parts", ceil_div(count, parts)
     else:
         even = ceil_div(count, traits.compute_units * _GPU_GROUPS_PER_UNIT)
-        kernel, share = "tally_groups", round_up(max(even, bins), _GPU_TILE)
+        kernel = "tally_groups" if weighted else "count_groups"
+        share = round_up(min(max(even, bins), 2**31), _GPU_TILE)
         params["tables"] = min(_local_entries(traits, dtype) // (bins + 1), _ROW_ALIGNMENT)
     table = dense((ceil_div(count, share), pitch), dtype)
     arrays, params["share"] = ("places", "x0", "out"), share
@@ -150,7 +145,7 @@ def _launch(
 def _source(kernel: str, dtype: DType, traits: Traits) -> str:
     source = Source()
     source.define(CPU=traits.is_cpu, REAL=record_of(dtype).is_float, **{kernel.upper(): 1})
-    if kernel == "tally_groups":
+    if kernel in ("tally_groups", "count_groups"):
         source.define(
             GROUP=traits.group_size, TILE=_GPU_TILE, ENTRIES=_local_entries(traits, dtype)
         )

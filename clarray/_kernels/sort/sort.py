@@ -54,18 +54,35 @@ def plan_sort(
     """
     if rows * length == 0:
         return Plan()
-    params = {
-        "length": length,
-        "is_real": record_of(dtype).is_float,
-        "is_signed": record_of(dtype).is_signed_integer or record_of(dtype).is_float,
-        "descending": descending,
-        "ranks": ranks,
-    }
+    params = {**key_params(dtype, descending), "length": length, "ranks": ranks}
     if traits.is_cpu and dtype.itemsize >= 4 and length < 2**31:
         return _plan_buckets(traits, dtype, rows, length, ranks, wanted, params)
     if length <= _short_tile(traits, dtype):
         return _plan_short(traits, dtype, rows, length, ranks, params)
-    return _plan_radix(traits, dtype, rows, length, ranks, key_bytes, params)
+    # Positions travel as narrow as they can, until the last pass.
+    between = 4 if length <= 2**32 else 8
+    loads = (0, *[between] * (key_bytes - 1), 8) if ranks else (0,) * (key_bytes + 1)
+    return _plan_radix(traits, dtype, rows, length, loads, params)
+
+
+@cached
+@fitted
+def plan_sort_loaded(
+    traits: Traits, dtype: DType, length: int, key_bytes: int, load_bytes: int
+) -> Plan:
+    """Plan the sort of the vector `x0` into `out`, which takes `loads` along into `order`.
+
+    Those have 4 or 8 bytes each.
+    """
+    params = {**key_params(dtype), "length": length, "ranks": True}
+    return _plan_radix(traits, dtype, 1, length, (load_bytes,) * (key_bytes + 1), params)
+
+
+def key_params(dtype: DType, descending: bool = False) -> Params:
+    """Return what sort_key.h needs to know."""
+    record = record_of(dtype)
+    is_signed = record.is_signed_integer or record.is_float
+    return {"is_real": record.is_float, "is_signed": is_signed, "descending": descending}
 
 
 def _plan_buckets(
@@ -94,7 +111,7 @@ def _plan_buckets(
     for kernel, count in groups.items():
         plan += launch(
             traits,
-            _source("sort_buckets.cl", dtype, BUCKETS=_BUCKETS, CELL_BITS=_CELL_BITS),
+            sort_source("sort_buckets.cl", dtype, BUCKETS=_BUCKETS, CELL_BITS=_CELL_BITS),
             kernel,
             groups=count,
             arrays=arrays,
@@ -135,7 +152,7 @@ def _plan_short(
         group_size, share = traits.group_size, tile >> levels
     return launch(
         traits,
-        _source("sort_short.cl", dtype, CPU=traits.is_cpu, GROUP=group_size, TILE=tile),
+        sort_source("sort_short.cl", dtype, CPU=traits.is_cpu, GROUP=group_size, TILE=tile),
         "sort_short",
         groups=ceil_div(rows, share),
         group_size=group_size,
@@ -159,9 +176,10 @@ def _radix_group(traits: Traits, dtype: DType) -> tuple[int, int]:
 
 
 def _plan_radix(
-    traits: Traits, dtype: DType, rows: int, length: int, ranks: bool, passes: int, params: Params
+    traits: Traits, dtype: DType, rows: int, length: int, loads: Shape, params: Params
 ) -> Plan:
-    size = rows * length
+    """`loads` has the bytes of an element's load before each pass, and after the last."""
+    size, passes = rows * length, len(loads) - 1
     if traits.is_cpu:
         group_size, items = 1, 0
         tile_length = ceil_div(length, ceil_div(length, cpu_shares(traits, size)[1]))
@@ -173,19 +191,19 @@ def _plan_radix(
     groups, share = cpu_shares(traits, count, tile_length) if traits.is_cpu else (count, 1)
     tiling = {"tiles": tiles, "tile_length": tile_length, "count": count, "share": share}
     ends = dense((rows, _DIGITS * tiles), dtypes.UINT32 if length < 2**32 else dtypes.UINT64)
-    source = _source(
+    source = sort_source(
         "sort_radix.cl", dtype, ends.dtype, CPU=traits.is_cpu, GROUP=group_size, ITEMS=items
     )
     scratch = {"ends": ends.size * ends.dtype.itemsize}
     if passes > 1:
         scratch["spare out"] = size * dtype.itemsize
-        if ranks:
-            scratch["spare order"] = size * dtypes.INT64.itemsize
+        if loads[1]:
+            scratch["spare order"] = size * loads[1]
     summing = plan_scan(traits, ADD, 0, ends, ends, 1, "sort (sums)", "ends", "ends")
 
     plan = Plan(scratch=scratch)
     # Arrays that a pass will not touch get stand-ins.
-    bind = {"out": "x0", "order": "x0"}
+    bind = {"out": "x0", "order": "loads" if loads[0] else "x0"}
     for done in range(passes):
         # The passes go back and forth, and the last one must land in the results.
         side = "" if (passes - done) % 2 else "spare "
@@ -193,8 +211,9 @@ def _plan_radix(
             "x0": bind["out"],
             "earlier": bind["order"],
             "out": f"{side}out",
-            "order": f"{side}order" if ranks else f"{side}out",
+            "order": f"{side}order" if loads[1] else f"{side}out",
         }
+        step = {"shift": 8 * done, "earlier_bytes": loads[done], "order_bytes": loads[done + 1]}
         counting, distributing = (
             launch(
                 traits,
@@ -203,7 +222,7 @@ def _plan_radix(
                 groups=groups,
                 group_size=group_size,
                 arrays=("x0", "earlier", "ends", "out", "order"),
-                params={**params, **tiling, "shift": 8 * done},
+                params={**params, **tiling, **step},
                 reach=max(size, ends.size),
                 bind=bind,
                 label=label,
@@ -215,7 +234,8 @@ def _plan_radix(
 
 
 @cached
-def _source(file: str, dtype: DType, tally: DType | None = None, **macros: int) -> str:
+def sort_source(file: str, dtype: DType, tally: DType | None = None, **macros: int) -> str:
+    """Return the program of a `file` that compares elements of `dtype` by their keys."""
     source = Source()
     bits = dtypes.bits_dtype(dtype)
     # Integers share the program of a float of their size.

@@ -1,12 +1,13 @@
 // One pass of a radix sort of dense rows, by the byte of the key at p.shift. Rows are cut into tiles.
 // count_digits fills `ends`, which is laid out as (row, digit, tile). After a running sum over each
 // row, an entry tells where that tile's elements with that digit end, and distribute moves them.
-// With p.ranks, their first positions go along from `earlier` to `order`.
+// Each element may have a load, of p.order_bytes, which goes along to `order`. It comes from `earlier`,
+// where it has p.earlier_bytes, or with none of those it is the element's position.
 
 #define DIGITS 256
 #define PARAMETERS \
-    global const Bits *x0, global const long *earlier, global Tally *ends, global Bits *out, \
-    global long *order, const Params p
+    global const Bits *x0, global const uint *earlier, global Tally *ends, global Bits *out, \
+    global uint *order, const Params p
 
 typedef struct {
     index_t row_start;
@@ -33,10 +34,22 @@ INLINE uint digit_of(Bits bits, const Params *p)
     return (key_of(bits, p) >> (int)p->shift) & (DIGITS - 1);
 }
 
-INLINE long first_position(global const long *earlier, const Params *p, Tile tile, index_t place)
+INLINE ulong take_load(global const uint *earlier, const Params *p, Tile tile, index_t place)
 {
     const index_t position = tile.first + place;
-    return p->shift == 0 ? position : earlier[p->earlier_offset + tile.row_start + position];
+    if (p->earlier_bytes == 4)
+        return earlier[p->earlier_offset + tile.row_start + position];
+    if (p->earlier_bytes == 8)
+        return ((global const ulong *)earlier)[p->earlier_offset + tile.row_start + position];
+    return position;
+}
+
+INLINE void put_load(global uint *order, const Params *p, index_t target, ulong load)
+{
+    if (p->order_bytes == 4)
+        order[p->order_offset + target] = load;
+    else
+        ((global ulong *)order)[p->order_offset + target] = load;
 }
 
 #if CPU
@@ -72,8 +85,8 @@ kernel void distribute(PARAMETERS)
             const Bits bits = values[place];
             const index_t target = --targets[digit_of(bits, &p)];
             out[p.out_offset + target] = bits;
-            if (p.ranks)
-                order[p.order_offset + target] = first_position(earlier, &p, tile, place);
+            if (p.order_bytes)
+                put_load(order, &p, target, take_load(earlier, &p, tile, place));
         }
     }
 }
@@ -84,6 +97,7 @@ kernel void distribute(PARAMETERS)
 // different memory banks, and at most 15, so that a count of them fits in four bits.
 
 #define NIBBLES 16
+#define LOADS 5
 // Where counter `number` is kept; the gaps serve the same purpose.
 #define COUNTER(number) ((number) + (uint)(number) / NIBBLES * 2)
 // A tag is an element's digit above its place in the tile.
@@ -193,10 +207,23 @@ kernel void distribute(PARAMETERS)
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int slot = item; slot < size; slot += GROUP) {
         const uint tag = tags[slot];
-        const index_t target = tile.row_start + moves[tag >> PLACE_BITS] + slot;
-        out[p.out_offset + target] = values[PLACE_OF(tag)];
-        if (p.ranks)
-            order[p.order_offset + target] = first_position(earlier, &p, tile, PLACE_OF(tag));
+        out[p.out_offset + tile.row_start + moves[tag >> PLACE_BITS] + slot] = values[PLACE_OF(tag)];
+    }
+    // A few loads are in flight together.
+    ROLLED
+    for (int first = item; first < (p.order_bytes ? size : 0); first += LOADS * GROUP) {
+        ulong loads[LOADS];
+        UNROLLED
+        for (int turn = 0; turn < LOADS; turn++) {
+            const uint tag = tags[LESSER(first + turn * GROUP, size - 1)];
+            loads[turn] = take_load(earlier, &p, tile, PLACE_OF(tag));
+        }
+        UNROLLED
+        for (int turn = 0; turn < LOADS; turn++) {
+            const int slot = first + turn * GROUP;
+            if (slot < size)
+                put_load(order, &p, tile.row_start + moves[tags[slot] >> PLACE_BITS] + slot, loads[turn]);
+        }
     }
 }
 

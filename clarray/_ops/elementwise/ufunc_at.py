@@ -11,14 +11,17 @@ from clarray._ops.core.promotion import loop_dtypes
 from clarray._ops.core.running import run
 from clarray._ops.elementwise import ufunc_calls
 from clarray._ops.elementwise.applying import elementwise
-from clarray._ops.indexing import basic_indexing, gathering
+from clarray._ops.elementwise.ufunc_folds import neutral_of
+from clarray._ops.indexing import basic_indexing
 from clarray._ops.indexing.gathering import Selection
+from clarray._ops.reduce import segments
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
+from clarray._types import dtypes
 from clarray._types.quantized import QuantizedDType, unsupported
 
 
-def update_at(function: str, op: ScalarOp, x: A, key: Any, *others: Any) -> None:
+def update_at(function: str, op: ScalarOp, identity: Any, x: A, key: Any, *others: Any) -> None:
     """Set each element of `x[key]` to `op` of it and `others`, one after another in C order."""
     cls, device = type(x), x._device
     if isinstance(x.dtype, QuantizedDType):
@@ -40,8 +43,14 @@ def update_at(function: str, op: ScalarOp, x: A, key: Any, *others: Any) -> None
     values = views.broadcast_to(function, values, picked.base.shape)
     operands = cast(variable("a", x.dtype), dtype), variable("b", dtype)
     step = cast(apply(op, *operands[: len(op.parameters)]), x.dtype)
-    if values.size:
-        (_update_in_order if device._traits.is_cpu else _update_runs)(step, picked, values)
+    if not values.size:
+        return
+    if device._traits.is_cpu:
+        _update_in_order(step, picked, values)
+        return
+    # Steps that each round to a narrower dtype cannot be regrouped.
+    is_exact = bool(given) and step.op is op and x.dtype == dtype == dtypes.value_dtype(dtype)
+    _update_runs(step, neutral_of(op, identity, dtype) if is_exact else None, picked, values)
 
 
 def _update_in_order(step: Expression, selection: Selection[A], values: A) -> None:
@@ -51,7 +60,9 @@ def _update_in_order(step: Expression, selection: Selection[A], values: A) -> No
     run(base._device, plan, {"x0": values, "picks": picks, "out": base})
 
 
-def _update_runs(step: Expression, selection: Selection[A], values: A) -> None:
+def _update_runs(
+    step: Expression, neutral: float | None, selection: Selection[A], values: A
+) -> None:
     """Bring equal picks together with a stable sort, so that one work-item can take them all."""
     base, picks, _, pitch, reach = selection
     indexed = [axis + base.ndim - picks.ndim for axis, size in enumerate(picks.shape) if size > 1]
@@ -59,10 +70,9 @@ def _update_runs(step: Expression, selection: Selection[A], values: A) -> None:
     sizes, strides = base._layout.select(rest)[:2]
     base = base._view((picks.size, *sizes), (0, *strides))
     values = views.reshape("at", views.permute(values, (*indexed, *rest)), base.shape)
-    picks, key_bytes = selection.sort_keys()
-    picks, order = sorting.sort_with_order(picks, key_bytes=key_bytes)
-    if values._layout.strides[0]:
-        values = gathering.select(values, order).read()
-    plan = plan_update_runs(base._device._traits, step, values._layout, base._layout, pitch, reach)
-    starts = sorting.starts_of_runs(picks)
-    run(base._device, plan, {"x0": values, "picks": picks, "starts": starts, "out": base})
+    picks, key_bytes = selection.sort_keys(narrow=True)
+    picks, values = sorting.sort_by_keys(picks, values, key_bytes)
+    blocks = segments.blocks_of(step.op, neutral, values, 0) if step.op else None
+    layouts = values._layout, None if blocks is None else blocks._layout, picks._layout
+    plan = plan_update_runs(base._device._traits, step, *layouts, base._layout, pitch, reach)
+    run(base._device, plan, {"x0": values, "blocks": blocks, "picks": picks, "out": base})

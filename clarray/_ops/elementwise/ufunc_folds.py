@@ -6,7 +6,6 @@ from typing import Any
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, cast, constant, variable
 from clarray._kernels.codegen.scalar_ops import ScalarOp
-from clarray._kernels.indexing.ufunc_at import plan_segments
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._kernels.scan.scan import plan_scan
 from clarray._ops.core import copying, host
@@ -17,7 +16,7 @@ from clarray._ops.core.running import run
 from clarray._ops.elementwise import ufunc_calls
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.indexing import gathering
-from clarray._ops.reduce import reductions, scans
+from clarray._ops.reduce import reductions, scans, segments
 from clarray._ops.reduce.reduction_keywords import to_initial, to_mask
 from clarray._ops.shape import joining, views
 from clarray._types import dtypes
@@ -42,7 +41,7 @@ def reduce(
     x = copying.dequantized(x)
     dtype = _loop_dtype(function, op, x, dtype, out)
     axes = () if x.ndim == 0 and axis in (0, -1) else to_axes(function, axis, x.ndim)
-    neutral = _neutral(op, identity, dtype)
+    neutral = neutral_of(op, identity, dtype)
     if neutral is None and len(axes) > 1:
         raise ValueError(f"{function}: the order matters, so it takes one axis, not {axes}")
     mask = None if where is True else to_mask(function, x, where)
@@ -86,7 +85,7 @@ def accumulate(
     if op is scalar_ops.ADD:
         return deliver(function, scans.cumsum(x, axis, dtype), out, "unsafe")
     x = copying.cast(x, dtype)
-    neutral = _neutral(op, identity, dtype)
+    neutral = neutral_of(op, identity, dtype)
     result = copying.empty(type(x), x.shape, dtype, x._device)
     if neutral is None:
         _fold_lines(function, op, x, None, result, axis, running=True)
@@ -100,7 +99,14 @@ def accumulate(
 
 
 def reduce_segments(
-    function: str, op: ScalarOp, x: A, indices: Any, axis: Any, dtype: DTypeLike, out: A | None
+    function: str,
+    op: ScalarOp,
+    identity: Any,
+    x: A,
+    indices: Any,
+    axis: Any,
+    dtype: DTypeLike,
+    out: A | None,
 ) -> A:
     """Fold `op` from each of `indices` up to the next, or for the last to the end of `axis`."""
     x = copying.dequantized(x)
@@ -114,7 +120,7 @@ def reduce_segments(
     last = copying.full(function, type(x), (1,), length, dtypes.INT64, x._device)
     bounds = joining.concat(function, [starts, last], 0)
     result = copying.empty(type(x), _resized(x.shape, axis, starts.size), x.dtype, x._device)
-    _fold_segments(op, x, None, bounds, result, axis, running=False)
+    segments.fold(op, neutral_of(op, identity, x.dtype), x, bounds, result, axis)
     return deliver(function, result, out, "unsafe")
 
 
@@ -141,7 +147,7 @@ def _loop_dtype(
     raise TypeError(f"{function} is not defined for {x.dtype if dtype is None else dtype}")
 
 
-def _neutral(op: ScalarOp, identity: Any, dtype: DType) -> float | None:
+def neutral_of(op: ScalarOp, identity: Any, dtype: DType) -> float | None:
     """Return the value that `op` may take in at any point, or None if its order matters."""
     if op.name in ("fmax", "fmin") and record_of(dtype).is_inexact:
         return math.nan
@@ -189,15 +195,4 @@ def _fold_lines(
     function: str, op: ScalarOp, x: A, mask: A | None, out: A, axis: int, running: bool
 ) -> None:
     bounds = host.upload(function, type(x), [0, x.shape[axis]], dtypes.INT64, x._device)
-    _fold_segments(op, x, mask, bounds, out, axis, running)
-
-
-def _fold_segments(
-    op: ScalarOp, x: A, mask: A | None, bounds: A, out: A, axis: int, running: bool
-) -> None:
-    """Fold from each of the dense `bounds` to the next."""
-    step = apply(op, variable("a", x.dtype), variable("b", x.dtype))
-    flags = None if mask is None else mask._layout
-    plan = plan_segments(x._device._traits, step, x._layout, flags, out._layout, axis, running)
-    ends = views.narrow(bounds, 0, 1, bounds.size - 1)
-    run(x._device, plan, {"x0": x, "mask": mask, "starts": bounds, "ends": ends, "out": out})
+    segments.fold(op, None, x, bounds, out, axis, mask=mask, running=running)

@@ -19,7 +19,7 @@ from clarray._ops.shape import views
 from clarray._runtime.device import Device
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.layout import memory_order, to_axis, to_integer, to_integers
+from clarray._types.layout import Layout, memory_order, to_axis, to_integer, to_integers
 from clarray._types.records import record_of
 
 # What is transformed: complex numbers, real ones, or the first half of a Hermitian sequence.
@@ -113,8 +113,19 @@ def _of_real(x: A, length: int, inverse: bool, scale: float) -> A:
     half = length // 2
     if length % 2:
         return _step(Step.COPY, _of_complex(x, length, inverse, scale), length, half + 1)
-    tangled = _of_complex(_step(Step.PAIR, x, length, half), half, False, 1.0)
+    if _is_paired(x, length):
+        tangled = _passes(views.narrow(x, 1, 0, length))
+    else:
+        tangled = _of_complex(_step(Step.PAIR, x, length, half), half, False, 1.0)
     return _step(Step.UNTANGLE, tangled, length, half + 1, factor=_factor(scale, inverse))
+
+
+def _is_paired(x: Array, length: int) -> bool:
+    """Tell whether the passes can take neighbouring reals of `x` for complex numbers."""
+    (sheets, rows, columns), steps, _, alignment = x._layout
+    is_aligned = alignment % 2 == 0 and (sheets == 1 or steps[0] % 2 == 0)
+    radices = fft_kernels.choose_radices(x._device._traits, _complex_dtype(x), length // 2, 1)
+    return is_aligned and columns == steps[1] == 1 and rows >= length and bool(radices)
 
 
 def _of_hermitian(x: A, length: int, inverse: bool, scale: float) -> A:
@@ -146,23 +157,28 @@ def _factor(scale: float, conjugates: bool = False) -> complex:
 
 
 def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j) -> A:
-    device, (_, length, columns) = x._device, x.shape
-    out = copying.empty(type(x), x.shape, x.dtype, device)
-    if fft_lines.suits(device._traits, x._layout):
-        plan = fft_lines.plan_lines(device._traits, x._layout, conjugates)
+    """Transform complex numbers, or reals that are read in pairs."""
+    device, layout, dtype = x._device, x._layout, _complex_dtype(x)
+    (sheets, length, columns), paired = x.shape, x.dtype != dtype
+    if paired:
+        length //= 2
+        layout = Layout((sheets, length, 1), (layout.strides[0] // 2, 1, 0), dtype, 1)
+    out = copying.empty(type(x), layout.shape, dtype, device)
+    if fft_lines.suits(device._traits, layout):
+        plan = fft_lines.plan_lines(device._traits, layout, conjugates, paired)
         tables = {
-            "twiddles": table(_table, device, fft_lines.twiddle_table, length, x.dtype),
+            "twiddles": table(_table, device, fft_lines.twiddle_table, length, dtype),
             "places": table(_table, device, fft_lines.place_table, length, dtypes.INT32),
         }
     else:
-        plan = fft_kernels.plan_passes(device._traits, x._layout, conjugates)
+        plan = fft_kernels.plan_passes(device._traits, layout, conjugates, paired)
         tables = {
-            f"stages {radix}": table(_table, device, fft_kernels.stage_table, radix, x.dtype)
-            for radix in fft_kernels.choose_radices(device._traits, x.dtype, length, columns)
+            f"stages {radix}": table(_table, device, fft_kernels.stage_table, radix, dtype)
+            for radix in fft_kernels.choose_radices(device._traits, dtype, length, columns)
             if radix > fft_kernels.POINTS
         }
-    tables["roots"] = table(_table, device, fft_kernels.root_table, length, x.dtype)
-    run(device, plan, {**tables, "x": x, "out": out, "factor": x.dtype.type(factor)})
+    tables["roots"] = table(_table, device, fft_kernels.root_table, length, dtype)
+    run(device, plan, {**tables, "x": x, "out": out, "factor": dtype.type(factor)})
     return out
 
 

@@ -85,13 +85,20 @@ class Selection(NamedTuple, Generic[A]):
         """Return the selection with int64 picks, NOWHERE for those that fail `check`."""
         return self._replace(picks=late_errors.checked(self.picks, self.wrap, check))
 
-    def sort_keys(self) -> tuple[A, int]:
-        """Return a new vector of the picks, from the front, and how many bytes tell them apart."""
-        keys = copying.empty(type(self.picks), self.picks.shape, dtypes.INT64, self.picks._device)
-        add_offsets(keys, self.picks, self.wrap, 1, np.int64(0))
+    def sort_keys(self, narrow: bool = False) -> tuple[A, int]:
+        """Return a new vector of the picks, from the front, and how many bytes tell them apart.
+
+        If they may be `narrow`, they are int32 where that holds them, with its least for NOWHERE.
+        """
+        picks, bits = self.picks, (self.wrap - 1 if self.wrap else self.reach).bit_length()
+        dtype = dtypes.INT32 if narrow and bits < 32 else dtypes.INT64
+        keys = copying.empty(type(picks), picks.shape, dtype, picks._device)
+        least = constant(dtypes.lowest(dtype), dtypes.INT64)
+        key = apply(scalar_ops.WHERE, apply(scalar_ops.EQUAL, _INDEX, _NOWHERE), least, _FROM_FRONT)
+        evaluate("keys", key, keys, x0=picks, wrap=np.int64(self.wrap))
         # Only the highest byte tells NOWHERE from 0.
-        bits = 64 if late_errors.are_wanted() else (self.wrap or self.reach).bit_length()
-        return views.reshape("indexing", keys, keys.size), ceil_div(bits, 8)
+        key_bytes = dtype.itemsize if late_errors.are_wanted() else max(1, ceil_div(bits, 8))
+        return views.reshape("indexing", keys, keys.size), key_bytes
 
     def _move(
         self, scatters: bool, x: Array, out: Array, in_order: bool, check: Check | None
@@ -200,10 +207,26 @@ def starts_within(indices: A, axis: int, size: int, prefix: str) -> A:
         picks, check = picks_and_check(indices, axis, size, prefix)
         picks = late_errors.checked(picks, size, check and check._replace(lowest=0))
         return elementwise(type(picks), scalar_ops.MAXIMUM, picks, 0)
-    picks = checked_picks(indices, axis, size, prefix)
-    if picks.size and (least := host.download(reductions.max_or_min(picks, 0, False, False))) < 0:
-        raise out_of_range(least.item(), axis, size, prefix)
+    picks = copying.cast(indices, dtypes.INT64)
+    if (worst := _unnatural(picks, size)) is not None:
+        raise out_of_range(
+            worst % 2**64 if indices.dtype == dtypes.UINT64 else worst, axis, size, prefix
+        )
     return picks
+
+
+def _unnatural(picks: Array, size: int) -> int | None:
+    """Return one of some int64 that is negative or not below `size`. Wait, unless that is known."""
+    limits = bounds.of(picks)
+    if not picks.size or (limits and limits[0] >= 0 and limits[1] < size):
+        return None
+    known = bounds.facts(picks)
+    # As uint64, a negative index is larger than any other.
+    worst = host.download(reductions.max_or_min(picks._as(dtypes.UINT64), None, False, True))
+    if worst.item() >= size:
+        return worst.view(dtypes.INT64).item()
+    bounds.learn(picks, 0, worst.item(), known)
+    return None
 
 
 def picks_and_check(indices: A, axis: int, size: int, prefix: str = "") -> tuple[A, Check | None]:
@@ -275,11 +298,8 @@ def natural_picks(function: str, indices: A, size: int, mode: str) -> A:
     complaint = Complaint(ValueError, f"{function}: index {{}} is out of range for size {size}")
     if late_errors.are_wanted():
         return late_errors.checked(picks, size, late_errors.check_for(picks._device, complaint, 0))
-    if picks.size:
-        # As uint64, a negative index is larger than any other.
-        worst = host.download(reductions.max_or_min(picks._as(dtypes.UINT64), None, False, True))
-        if worst.item() >= size:
-            raise complaint.about(worst.view(dtypes.INT64))
+    if (worst := _unnatural(picks, size)) is not None:
+        raise complaint.about(worst)
     return picks
 
 

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 
 from clarray._kernels.codegen.expression import apply, variable
-from clarray._kernels.codegen.scalar_ops import ADD, CONJ, MULTIPLY, SUBTRACT
+from clarray._kernels.codegen.scalar_ops import ADD, CONJ, MULTIPLY
+from clarray._kernels.indexing.visit import plan_cross
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A
 from clarray._ops.core.delivery import deliver
 from clarray._ops.core.promotion import promote
 from clarray._ops.core.remembering import remembered
-from clarray._ops.elementwise.applying import elementwise, evaluate
+from clarray._ops.core.running import run
+from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.linalg import products
 from clarray._ops.linalg.matrices import check_matrices
 from clarray._ops.reduce import reductions
@@ -61,6 +63,7 @@ def vecdot(a: A, b: A, axis: Any) -> A:
 
 
 @remembered
+@remembered
 def cross(a: A, b: A, axis: Any) -> A:
     """Return the cross products of the vectors along `axis` of each; the other axes broadcast."""
     x, y = _vectors("cross", a, b, axis)
@@ -71,15 +74,9 @@ def cross(a: A, b: A, axis: Any) -> A:
     last = x.ndim - 1
     out = copying.empty(type(x), views.moveaxis("cross", x, last, axis).shape, x.dtype, x._device)
     vectors = views.moveaxis("cross", out, axis, last)
-    x1, x2, y1, y2 = (variable(name, x.dtype) for name in ("x1", "x2", "y1", "y2"))
-    component = apply(SUBTRACT, apply(MULTIPLY, x1, y2), apply(MULTIPLY, x2, y1))
-    for index in range(3):
-        others = {
-            f"{name}{ahead}": views.narrow(operand, last, (index + ahead) % 3, 1)
-            for name, operand in (("x", x), ("y", y))
-            for ahead in (1, 2)
-        }
-        evaluate("cross", component, views.narrow(vectors, last, index, 1), **others)
+    plan = plan_cross(x._device._traits, x._layout, y._layout, vectors._layout)
+    if out.size:
+        run(x._device, plan, {"x0": x, "x1": y, "out": vectors})
     return out
 
 

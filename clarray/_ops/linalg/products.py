@@ -1,6 +1,7 @@
 """Matrix products."""
 
 import functools
+import math
 import numbers
 from collections.abc import Hashable
 from typing import Any
@@ -13,6 +14,7 @@ from clarray._kernels.codegen.quantized import Scalars
 from clarray._kernels.gemm import quantized_products
 from clarray._kernels.gemm.gemm import ZeroPoints, plan_matmul, product_of
 from clarray._kernels.gemm.gemm_problem import Method
+from clarray._kernels.gemm.gemm_tiny import are_many_and_tiny
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array, check_writeable, may_overlap, same_device
@@ -191,7 +193,8 @@ class _Product:
     def is_thin(self) -> bool:
         """Whether the result would leave most of a tile idle."""
         rows, columns = self.shape[-2:]
-        return min(rows, columns) == 1 or rows * columns <= _LARGEST_UNTILED
+        is_tiny = are_many_and_tiny(math.prod(self.shape), columns, self.a.shape[-1])
+        return min(rows, columns) == 1 or (rows * columns <= _LARGEST_UNTILED and not is_tiny)
 
     def chosen_dtype(self, out: Array | None, out_dtype: DTypeLike, default: DType) -> DType:
         """Check `out` and `out_dtype`, and return the dtype of the result."""

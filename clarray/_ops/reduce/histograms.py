@@ -1,5 +1,6 @@
 """Putting the elements of vectors in bins, and interpolating between edges."""
 
+from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.reduce import histograms as planners
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
@@ -8,11 +9,11 @@ from clarray._ops.core.remembering import remembered
 from clarray._ops.core.running import run
 from clarray._ops.creation import ranges
 from clarray._ops.indexing import searching
-from clarray._ops.indexing.gathering import select
-from clarray._ops.reduce import reductions
+from clarray._ops.reduce import reductions, segments
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
+from clarray._types.layout import ceil_div
 from clarray._types.records import record_of
 
 
@@ -72,11 +73,12 @@ def bincount(places: A, bins: int, weights: A | None) -> A:
 
 def _tally_sorted(places: A, bins: int, weights: A) -> A:
     cls, device = type(places), places._device
-    ordered, order = sorting.sort_with_order(places)
-    bounds = searching.search(ordered, ranges.arange(cls, 0, bins + 1, 1, dtypes.INT64, device))
+    # Unsigned, -1 comes after every bin.
+    keys = copying.cast(places, dtypes.UINT32 if bins < 2**32 else dtypes.UINT64)
+    keys, weights = sorting.sort_by_keys(keys, weights, ceil_div(bins.bit_length(), 8))
+    bounds = searching.search(keys, ranges.iota(cls, bins + 1, device, keys.dtype))
     out = copying.empty(cls, (bins,), weights.dtype, device)
-    plan = planners.plan_stretches(device._traits, weights.dtype, bins)
-    run(device, plan, {"bounds": bounds, "x0": select(weights, order).read(), "out": out})
+    segments.fold(scalar_ops.ADD, 0, weights, bounds, out, 0, skips_empty=True)
     return out
 
 

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from clarray._kernels.codegen.planning import cached
+from clarray._kernels.indexing.visit import plan_repeat
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A
+from clarray._ops.core.running import run
 from clarray._ops.creation import ranges
 from clarray._ops.indexing import gathering, searching
 from clarray._ops.reduce import reductions, scans
@@ -37,8 +39,25 @@ def repeat(x: A, repeats: Any, axis: int | None) -> A:
     ends = _ends(counts, given)
     total = searching.last_value(ends) if given is None else int(given.sum(dtype=np.uint64))
     to_shape("repeat", (*x.shape[:axis], total, *x.shape[axis + 1 :]))
-    places = ranges.iota(type(x), total, x._device, ends.dtype)
-    return gathering.select(x, searching.search(ends, places, right=True), axis).read()
+    cls, device = type(x), x._device
+    if not device._traits.is_cpu or not total:
+        # Each work-item searches for its own element, however unequal the counts are.
+        picks = searching.search(ends, ranges.iota(cls, total, device, ends.dtype), right=True)
+    elif x.ndim == 1:
+        return _spread(x, ends, total)
+    else:
+        picks = _spread(ranges.iota(cls, ends.size, device), ends, total)
+    return gathering.select(x, picks, axis).read()
+
+
+def _spread(x: A, ends: A, total: int) -> A:
+    out = copying.empty(type(x), (total,), x.dtype, x._device)
+    run(
+        x._device,
+        plan_repeat(x._device._traits, x._layout.stored),
+        {"x0": x, "ends": ends, "out": out},
+    )
+    return out
 
 
 def cycled(x: A, count: int) -> A:
@@ -70,7 +89,8 @@ def _stretched(x: Layout, count: int, axis: int) -> tuple[Layout, Layout]:
 def _ends(counts: A, on_host: Any) -> A:
     """Return the running sum of `counts`, having checked that it cannot wrap."""
     # As uint64, a negative count is larger than any other.
-    unsigned = copying.cast(counts, dtypes.UINT64)
+    is_wide = counts.dtype == dtypes.INT64
+    unsigned = counts._as(dtypes.UINT64) if is_wide else copying.cast(counts, dtypes.UINT64)
     if on_host is None:
         most = host.download(reductions.max_or_min(unsigned, None, False, largest=True)).item()
     else:

@@ -3,9 +3,12 @@
 from typing import Any, Generic
 
 from clarray._kernels.codegen import scalar_ops
+from clarray._kernels.indexing.visit import MOST_MEMBERS, plan_members
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import promote
+from clarray._ops.core.remembering import remembered
+from clarray._ops.core.running import run
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.indexing import searching
 from clarray._ops.indexing.gathering import select
@@ -13,6 +16,7 @@ from clarray._ops.reduce import reductions, scans
 from clarray._ops.shape import views
 from clarray._ops.sort import sorting
 from clarray._types import dtypes
+from clarray._types.layout import dense_like
 from clarray._types.records import record_of
 
 _SCALARS = (bool, int, float, complex)
@@ -69,19 +73,31 @@ def isin(cls: type[A], x: Any, members: Any, invert: bool) -> A:
     if type(x) in _SCALARS:
         return reductions.all_or_any(elementwise(cls, test, x, members), None, False, bool(invert))
     x, members = host.as_arrays("isin", cls, x, members)
-    if members.size == 0:
+    if members.size == 0 or x.size == 0:
         return copying.full("isin", cls, x.shape, bool(invert), dtypes.BOOL, x._device)
     common = promote(x._device, x.dtype, members.dtype)
-    # No dtype holds both int64 and uint64. Their bits find the one candidate for an exact test.
+    # No dtype holds both int64 and uint64.
     are_integers = record_of(x.dtype).is_integer and record_of(members.dtype).is_integer
     mixes_signs = are_integers and record_of(common).is_float
     if mixes_signs:
         common = dtypes.UINT64
-    table = sorting.sort_rows(views.reshape("isin", copying.cast(members, common), members.size))
-    keys = copying.cast(x, common)
-    # Leaving the last entry out of the search makes it the candidate for anything beyond.
-    places = searching.search(views.narrow(table, 0, 0, table.size - 1), keys)
-    candidates = select(table, places).read()
-    if mixes_signs:
-        return elementwise(cls, test, x, copying.cast(candidates, members.dtype))
-    return elementwise(cls, test, keys, candidates)
+    elif common == dtypes.BOOL:
+        # Every byte of a bool but 0 is the same value.
+        common = dtypes.UINT8
+    members = copying.contiguous(copying.cast(members, common)._codes)
+    members = views.reshape("isin", members, members.size)
+    return _isin(copying.cast(x, common)._codes, members, bool(invert), mixes_signs)
+
+
+@remembered
+def _isin(x: A, members: A, invert: bool, mixes_signs: bool) -> A:
+    cls, device, count = type(x), x._device, members.size
+    if count > MOST_MEMBERS:
+        halves = (views.narrow(members, 0, at, count - count // 2) for at in (0, count // 2))
+        found = (_isin(x, half, invert, mixes_signs) for half in halves)
+        return elementwise(cls, scalar_ops.MINIMUM if invert else scalar_ops.MAXIMUM, *found)
+    size, plan = plan_members(device._traits, x._layout, count, invert, mixes_signs)
+    slots = copying.full("isin", cls, (size,), 0, dtypes.UINT32, device)
+    out = cls._allocate(device, dense_like([x._layout], x.shape, dtypes.BOOL))
+    run(device, plan, {"x0": x, "members": members, "slots": slots, "out": out})
+    return out

@@ -3,20 +3,29 @@
 from collections.abc import Sequence
 from typing import Any
 
+from clarray._graph import modes
+from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
-from clarray._kernels.sort.sort import plan_sort
-from clarray._ops.core import bounds, copying, orders
-from clarray._ops.core.base import A
+from clarray._kernels.codegen.expression import apply, cast, variable
+from clarray._kernels.sort.select import plan_select, room_for_counts, suits_select
+from clarray._kernels.sort.sort import plan_sort, plan_sort_loaded
+from clarray._ops.core import bounds, copying, host, orders
+from clarray._ops.core.base import A, Array
 from clarray._ops.core.running import run
 from clarray._ops.elementwise import parts
-from clarray._ops.elementwise.applying import elementwise
-from clarray._ops.indexing.gathering import select_along
+from clarray._ops.elementwise.applying import elementwise, evaluate
+from clarray._ops.indexing.gathering import select, select_along
+from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
 from clarray._types import dtypes
-from clarray._types.layout import Shape, to_axis, to_integers
+from clarray._types.layout import Shape, ceil_div, to_axis, to_integers
 from clarray._types.records import record_of
 
 _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
+# A GPU sorts shorter rows in one launch.
+_LEAST_RADIX_LENGTH = 2049
+_LEAST_NARROWED_SIZE = 1 << 21
+_WIDE_INTEGERS = (dtypes.INT32, dtypes.UINT32, dtypes.INT64, dtypes.UINT64)
 
 
 def check_options(function: str, kind: Any, order: Any, kinds: Sequence[str] = _KINDS) -> None:
@@ -68,6 +77,30 @@ def sort_rows(x: A, descending: bool = False, wanted: Shape = ()) -> A:
     return _sort_real(x, None, descending, x.dtype.itemsize, wanted)
 
 
+def at_ranks(x: A, ranks: A, wanted: Shape = ()) -> A:
+    """Return the elements that the rows of a matrix would have at valid `ranks`, if sorted.
+
+    `ranks` is a dense int64 matrix, of one row or one for each; -1 is the last. If the host knows
+    them, they are `wanted`.
+    """
+    cls, device, (rows, length) = type(x), x._device, x.shape
+    ranks = views.broadcast_to("sort", ranks, (rows, ranks.shape[1]))
+    record = record_of(x.dtype)
+    if (
+        record.is_complex
+        or record.is_bool
+        or not suits_select(device._traits, length, ranks.shape[1])
+    ):
+        return _reordered(sort_rows(x, wanted=wanted), ranks)
+    x = copying.contiguous(x)
+    layouts = x._layout.stored, ranks._layout
+    size, plan = room_for_counts(*layouts), plan_select(device._traits, *layouts)
+    counts = copying.full("sort", cls, (size,), 0, dtypes.UINT32, device)
+    out = copying.empty(cls, ranks.shape, x.dtype, device)
+    run(device, plan, {"x0": x, "ranks": ranks, "counts": counts, "out": out})
+    return out
+
+
 def sort_with_order(
     x: A, descending: bool = False, key_bytes: int = 0, wanted: Shape = ()
 ) -> tuple[A, A]:
@@ -80,6 +113,25 @@ def sort_with_order(
         return _reordered(x, order), order
     order = copying.empty(type(x), x.shape, dtypes.INT64, x._device)
     return _sort_real(x, order, descending, key_bytes or x.dtype.itemsize, wanted), order
+
+
+def sort_by_keys(keys: A, x: A, key_bytes: int = 0) -> tuple[A, A]:
+    """Return a vector of integers sorted, and the slices of `x` along axis 0 in that order.
+
+    A broadcast `x` stays as it is. `key_bytes` is as in `sort_with_order`.
+    """
+    key_bytes, device = key_bytes or keys.dtype.itemsize, keys._device
+    if not x._layout.strides[0]:
+        return _sort_keys(keys, None, False, key_bytes, ()), x
+    is_light = x.size == keys.size and x.dtype.itemsize in (4, 8)
+    if device._traits.is_cpu or not is_light or keys.size < _LEAST_RADIX_LENGTH:
+        ordered, order = sort_with_order(keys, key_bytes=key_bytes)
+        return ordered, select(x, order).read()
+    ordered, moved = (copying.empty(type(x), y.shape, y.dtype, device) for y in (keys, x))
+    plan = plan_sort_loaded(device._traits, keys.dtype, keys.size, key_bytes, x.dtype.itemsize)
+    given = {"x0": copying.contiguous(keys), "loads": copying.contiguous(x)}
+    run(device, plan, {**given, "out": ordered, "order": moved})
+    return ordered, moved
 
 
 def lexical_order(keys: Sequence[A]) -> A:
@@ -101,6 +153,44 @@ def starts_of_runs(x: A) -> A:
 
 
 def _sort_real(x: A, order: A | None, descending: bool, key_bytes: int, wanted: Shape) -> A:
+    limits = _limits(x) if key_bytes == x.dtype.itemsize else None
+    bits = 64 if limits is None else (limits[1] - limits[0]).bit_length()
+    if limits is None or bits > min(32, 8 * key_bytes - 8):
+        return _sort_keys(x, order, descending, key_bytes, wanted)
+    # Distances from the least are narrower, and take fewer passes.
+    least, keys = x.dtype.type(limits[0]), copying.empty(type(x), x.shape, dtypes.UINT32, x._device)
+    origin = variable("least", x.dtype)
+    evaluate(
+        "sort (keys)",
+        apply(scalar_ops.SUBTRACT, variable("x0", x.dtype), origin),
+        keys,
+        x0=x,
+        least=least,
+    )
+    keys = _sort_keys(keys, order, descending, max(1, ceil_div(bits, 8)), wanted)
+    out = copying.empty(type(x), x.shape, x.dtype, x._device)
+    restored = apply(scalar_ops.ADD, cast(variable("x0", keys.dtype), x.dtype), origin)
+    evaluate("sort (values)", restored, out, x0=keys, least=least)
+    return out
+
+
+def _limits(x: Array) -> tuple[int, int] | None:
+    """Return bounds on wide integers, if a GPU's sort of them is long enough to wait for those."""
+    is_wide = x.dtype in _WIDE_INTEGERS and not x._device._traits.is_cpu
+    if not is_wide or x.size < _LEAST_NARROWED_SIZE or x.shape[-1] < _LEAST_RADIX_LENGTH:
+        return None
+    if limits := bounds.of(x):
+        return max(limits[0], int(dtypes.lowest(x.dtype))), limits[1]
+    if current_trace() or modes.current().refuser:
+        return None
+    known = bounds.facts(x)
+    ends = [reductions.max_or_min(x, None, False, largest) for largest in (False, True)]
+    low, high = (host.download(end).item() for end in ends)
+    bounds.learn(x, low, high, known)
+    return low, high
+
+
+def _sort_keys(x: A, order: A | None, descending: bool, key_bytes: int, wanted: Shape) -> A:
     # The kernels compare bytes, and every byte of a bool but 0 is the same value.
     x = (
         copying.copy(x, dtypes.UINT8)._as(x.dtype)
