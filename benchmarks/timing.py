@@ -35,7 +35,7 @@ def race(contestants: dict[str, Contestant], repeats: int, brief: bool = False) 
     for _ in range(turns):
         for name, contestant in contestants.items():
             if contestant.on_cpu:
-                _let_threads_settle()
+                let_threads_settle()
             time_batch(contestant, 1)  # Wake its threads and give it the caches.
             samples[name] += [time_batch(contestant, batch_sizes[name]) for _ in range(in_a_row)]
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
@@ -70,7 +70,7 @@ def time_batch(contestant: Contestant, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def _let_threads_settle(interval: float = 0.01, limit: float = 1.0) -> None:
+def let_threads_settle(interval: float = 0.01, limit: float = 1.0) -> None:
     """Wait until the process is idle: BLAS and OpenMP workers spin for a while after a call."""
     deadline = time.perf_counter() + limit
     while time.perf_counter() < deadline:

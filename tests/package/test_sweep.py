@@ -16,7 +16,7 @@ def numpy_alone(monkeypatch):
     """Small shapes, with no other peer to import or wait for."""
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     monkeypatch.setattr(runner, "open_peers", lambda device: {"NumPy": open_peers(device)["NumPy"]})
-    monkeypatch.setattr(timing, "_let_threads_settle", lambda: None)
+    monkeypatch.setattr(timing, "let_threads_settle", lambda: None)
     monkeypatch.setitem(shapes.LIMITS, xp.default_device().kind, shapes.Limits(2**18, 2**27))
 
 

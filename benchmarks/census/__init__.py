@@ -1,0 +1,1 @@
+"""Every public function that computes, beside CuPy or NumPy: `python -m benchmarks.census`."""
