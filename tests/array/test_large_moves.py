@@ -55,3 +55,13 @@ def test_many_tiny_products(device, dtype):
         (random(shape, "int8") // 16).astype(dtype) for shape in ((300, 2, 3, 4), (300, 1, 4, 3))
     )
     assert_like_numpy(products, a, b)
+
+
+def test_slices_that_lie_across_the_result(device):
+    def gathers(lib, x, picks):
+        return x.T[:, picks], lib.take(x.T[1:], picks.reshape(20, -1), 1), x.T[picks % 70]
+
+    x, picks = random((300, 70), "float32"), random(1000, "int64") % 300 - 150
+    assert_like_numpy(gathers, x, picks)
+    compiled = xp.compile(lambda x, picks: x.T[:, picks])
+    assert compiled(xp.asarray(x), xp.asarray(picks)).tolist() == x.T[:, picks].tolist()

@@ -16,6 +16,7 @@ from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares, vector_lanes
 from clarray._kernels.codegen.scalar_ops import EQUAL, MULTIPLY, XY, ScalarOp
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
@@ -36,6 +37,7 @@ _SAMPLE_BITS = 14
 _HASH_COST = 8
 # From here on, moving a GPU's slices by vectors is worth another program.
 _LEAST_VECTORED_SIZE = 1 << 16
+_LEAST_TURNED_SIDE = 16
 # What a hash is made from, for each kind of value that is no integer.
 _HASHED_BITS = {
     "float": "(ulong)as_uint(value)",
@@ -94,11 +96,42 @@ def plan_move(
         layouts["others"], params["axes"] = pair.others.broadcast(out.shape), pair.axes
     if lowest is not None:
         layouts["faults"], params["lowest"] = _stationary(out.shape, dtypes.UINT32), lowest
+    if not scatters and (turned := _along_slices(layouts)):
+        # Whole slices are moved as they lie, and then turned in tiles.
+        gathering = plan_move(
+            traits, False, x, picks, turned, wrap, pitch, reach, False, lowest, pair
+        )
+        launches = [
+            dataclasses.replace(
+                each, arrays=tuple("slices" if name == "out" else name for name in each.arrays)
+            )
+            for each in gathering.launches
+        ]
+        given = {"x0": turned}
+        turning = plan_elementwise(
+            traits, variable("x0", bits), given, layouts["out"], "gather", {"x0": "slices"}
+        )
+        scratch = {"slices": out.size * bits.itemsize}
+        return Plan((*launches, *turning.launches), scratch, only_read=gathering.only_read)
     lanes = 1
     if not traits.is_cpu and pair is None and out.size >= _LEAST_VECTORED_SIZE:
         lanes = math.gcd(vector_lanes(traits, [bits]), pitch)
     name = "scatter" if scatters else "gather"
     return plan_visit(traits, name, layouts, params, in_order=in_order, lanes=lanes)
+
+
+def _along_slices(layouts: Mapping[str, Layout]) -> Layout | None:
+    """Return another dense layout for a large gather, if its result lies across its slices."""
+    x, picks, out = layouts["x0"], layouts["picks"], layouts["out"]
+    if out.size < _LEAST_VECTORED_SIZE:
+        return None
+    order = memory_order(out)
+    *outer, inner = (axis for axis in order if out.shape[axis] > 1)
+    for axis in outer:
+        is_slice = x.strides[axis] == 1 != abs(x.strides[inner]) and not picks.strides[axis]
+        if is_slice and min(out.shape[axis], out.shape[inner]) >= _LEAST_TURNED_SIDE:
+            return dense(out.shape, out.dtype, [*(each for each in order if each != axis), axis])
+    return None
 
 
 @cached

@@ -272,7 +272,10 @@ def _prepare_move(
         claim = _move(device, {**named, "out": kept}, plan, 0, None)
         named, pair = {"picks": kept}, None
     given = values is not None, x, named["picks"], out, wrap, pitch, reach, in_order, None, pair
-    return _move(device, {"x0": x, **named, "out": out}, plan_move(traits, *given), span, claim)
+    plan = plan_move(traits, *given)
+    return (
+        None if plan.scratch else _move(device, {"x0": x, **named, "out": out}, plan, span, claim)
+    )
 
 
 def _with_last_axes(x: Layout, count: int) -> Layout:
