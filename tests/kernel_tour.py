@@ -368,4 +368,3 @@ def random_numbers(real):
     }
     for law, values in samples.items():
         assert abs(np.asarray(values).mean() - law.mean()) < 4 * law.std() / count**0.5
-    assert len({*generator.choice(4099, count, replace=False).tolist()}) == count

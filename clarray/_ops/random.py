@@ -9,7 +9,6 @@ from clarray._kernels.random.random import (
     Form,
     is_wide,
     plan_draw,
-    plan_permute,
     plan_sample,
 )
 from clarray._ops.core import copying
@@ -44,15 +43,6 @@ def draw_integers(out: Array, ticket: Ticket, low: int, last: int) -> None:
     plan = plan_draw(out._device._traits, "integers", out.size, bits.dtype)
     run(out._device, plan, {"out": bits, **ticket._asdict(), **scalars})
     learn(out, low, last)
-
-
-def permute(out: Array, keys: Array, total: int) -> None:
-    """Fill each row of a new int64 matrix with distinct numbers below `total`, by its `keys`."""
-    if out.size:
-        lines, length = out.shape
-        plan = plan_permute(out._device._traits, lines, length, total)
-        run(out._device, plan, {"keys": keys, "out": out, "total": np.uint64(total)})
-        learn(out, 0, total - 1)
 
 
 def sample(out: Array, ticket: Ticket, sampler: str, *parameters: Array) -> None:

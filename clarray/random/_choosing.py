@@ -10,31 +10,22 @@ from clarray._api.elementwise.standard import log
 from clarray._api.indexing.searching import nonzero, searchsorted, where
 from clarray._api.indexing.take import take, take_along_axis
 from clarray._api.reduce.cumulative import cumulative_sum
-from clarray._api.sort.sorting import argsort
+from clarray._api.sort.sets import unique_all
+from clarray._api.sort.sorting import argsort, sort
 from clarray._array import CLArray
-from clarray._kernels.random.random import ROUNDS
-from clarray._ops import random as sampling
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import check_writeable
 from clarray._ops.core.delivery import deliver
-from clarray._ops.shape import views
 from clarray._runtime.selection import use_device
-from clarray._types.dtypes import INT64, UINT32, UINT64, DTypeLike, finfo, to_dtype
-from clarray._types.layout import (
-    Shape,
-    broadcast_shapes,
-    broadcasts_to,
-    to_axis,
-    to_integer,
-    to_shape,
-)
+from clarray._types.dtypes import INT64, UINT64, DTypeLike, finfo, to_dtype
+from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_axis, to_integer
 from clarray._types.records import is_bfloat16, record_of
 from clarray.random._philox import Philox
 from clarray.random._request import WEIGHT, Request, Size
 from clarray.random._single import integer, is_single
 
-# A cipher on fewer numbers would need more rounds to mix them evenly.
-_LEAST_ENCIPHERED = 1 << 12
+# Up to this share of a population, distinct items are found by drawing with repeats.
+_SPARSE_SHARE = 1 / 16
 
 
 def integers(
@@ -190,29 +181,18 @@ def _taken(items: Any, indices: CLArray, axis: int) -> Any:
 
 
 def _order(call: Request, shape: Shape, axis: int = 0) -> CLArray:
-    """Return a random permutation in each line along `axis`."""
-    total = shape[axis]
-    if total < _LEAST_ENCIPHERED:
-        # Ties among 64-bit keys are too rare to bias the order measurably.
-        return argsort(call.integers(0, 2**64 - 1, UINT64, shape), axis)
-    others = (*shape[:axis], *shape[axis + 1 :])
-    lines = _enciphered(call, math.prod(others), total, total).reshape(*others, total)
-    return views.moveaxis(call.function, lines, -1, axis)
+    """Sort random 64-bit keys. Ties are too rare to bias the order measurably."""
+    return argsort(call.integers(0, 2**64 - 1, UINT64, shape), axis)
 
 
 def _distinct(call: Request, total: int, count: int) -> CLArray:
-    if total < _LEAST_ENCIPHERED:
+    if count > total * _SPARSE_SHARE:
         return _order(call, (total,))[:count].copy()
-    return _enciphered(call, 1, count, total)
-
-
-def _enciphered(call: Request, lines: int, count: int, total: int) -> CLArray:
-    """Return the first `count` entries of so many permutations, each worked out on its own."""
-    if total > 2**63:
-        raise ValueError(f"{call.function}: a population of {total} does not fit int64")
-    out = call.empty(INT64, to_shape(call.function, (lines, count)))
-    sampling.permute(out, call.integers(0, 2**32 - 1, UINT32, (lines, ROUNDS)), total)
-    return out
+    while True:
+        drawn = call.integers(0, total - 1, INT64, (count + count // 8 + 16,))
+        firsts = unique_all(drawn).indices
+        if firsts.size >= count:
+            return take(drawn, sort(firsts)[:count])
 
 
 def _check_weights(call: Request, given: Any, total: int, distinct: int) -> None:

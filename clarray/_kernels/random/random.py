@@ -5,11 +5,11 @@ from typing import Literal
 from clarray._kernels.codegen import c_types, templates
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.fitting import fitted
-from clarray._kernels.codegen.planning import cached, cpu_shares, launch
+from clarray._kernels.codegen.planning import cached, cpu_shares
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
-from clarray._types.dtypes import FLOAT32, INT64, UINT32, UINT64, DType
+from clarray._types.dtypes import FLOAT32, INT64, UINT64, DType
 from clarray._types.layout import Layout, ceil_div, dense, round_up
 
 # What draw.cl makes of a word: uniform in [0, 1) or in (0, 1), a standard variate, or an integer.
@@ -17,8 +17,6 @@ Form = Literal["uniform", "open", "normal", "exponential", "integers"]
 
 # The names of a sampler's parameters, in order.
 PARAMETERS = ("a", "b", "c")
-# How many keys a permutation takes.
-ROUNDS = 12
 
 _COUNTER = {"key": UINT64, "call": UINT64}
 _RANGE = {"low": UINT64, "span": UINT64, "excess": UINT64}
@@ -98,50 +96,6 @@ def plan_sample(traits: Traits, sampler: str, real: DType, out: Layout, *given: 
         params={"count": out.size, "share": share},
         label=f"random {sampler}",
     )
-
-
-@cached
-@fitted
-def plan_permute(traits: Traits, lines: int, length: int, total: int) -> Plan:
-    """Plan `out`, int64: for each line, `length` distinct numbers below the scalar `total`.
-
-    `keys` holds ROUNDS random uint32 for each line. `total` is at least 4.
-    """
-    lanes = _CPU_LANES if traits.is_cpu else 1
-    batches, low_bits = ceil_div(length, lanes), ceil_div((total - 1).bit_length(), 2)
-    count = lines * batches
-    if traits.is_cpu:
-        group_size, (groups, share) = 1, cpu_shares(traits, count, lanes * ROUNDS)
-    else:
-        group_size, groups, share = traits.group_size, ceil_div(count, traits.group_size), 1
-    parts = {"highs": ceil_div(total, 1 << low_bits), "low_bits": low_bits}
-    return launch(
-        traits,
-        _permute_source(lanes),
-        "permute",
-        groups=groups,
-        group_size=group_size,
-        arrays=("keys", "out"),
-        params={**parts, "length": length, "batches": batches, "count": count, "share": share},
-        reach=lines * max(length, ROUNDS),
-        scalars=("total",),
-        label="random permutation",
-    )
-
-
-@cached
-def _permute_source(lanes: int) -> str:
-    source = Source()
-    words, numbers = (c_types.value_type(dtype, lanes) for dtype in (UINT32, UINT64))
-    source.add(f"typedef {words} Words;\ntypedef {numbers} Numbers;")
-    source.define(
-        LANES=lanes, ROUNDS=ROUNDS, NARROWED=f"convert_{words}", WIDENED=f"convert_{numbers}"
-    )
-    source.define(
-        STEPS=f"(Numbers)({', '.join(map(str, range(lanes)))})", ANY_OF="any" * (lanes > 1)
-    )
-    source.include("permute.cl")
-    return source.text()
 
 
 @cached
