@@ -24,6 +24,7 @@ nav:
   - Using:
       - operations.md
       - networks.md
+      - onnx.md
       - quantization.md
       - fusion.md
       - random.md

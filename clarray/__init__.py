@@ -383,6 +383,7 @@ if _typing.TYPE_CHECKING:
 
     from clarray import fft, linalg
     from clarray import nn as nn
+    from clarray import onnx as onnx
     from clarray import random as random
     from clarray import special as special
     from clarray import testing as testing

@@ -1,4 +1,4 @@
-"""The command line: `python -m clarray`, and its commands `report`, `tune` and `cache`."""
+"""The command line: `python -m clarray`, and its commands `report`, `tune`, `cache` and `onnx`."""
 
 import argparse
 import sys
@@ -24,7 +24,13 @@ def main(arguments: list[str] | None = None) -> int:
     summary = "remove the built programs that clarray and PoCL have saved"
     cache = commands.add_parser("cache", help=summary, description=summary)
     cache.add_argument("action", choices=["clear"])
+    summary = "describe an ONNX model, run and time it, and compare it with ONNX Runtime"
+    _add_onnx_options(commands.add_parser("onnx", help=summary, description=summary))
     options = parser.parse_args(arguments)
+    if options.command == "onnx":
+        from clarray.onnx import _command
+
+        return _command.run(options)
     if options.command == "cache":
         return _clear_cache()
     if options.command == "report":
@@ -32,6 +38,23 @@ def main(arguments: list[str] | None = None) -> int:
     if options.command == "tune":
         return tuner.run(options)
     return _self_check.report()
+
+
+def _add_onnx_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="the path of the model")
+    for option, value, words in (
+        ("--size", "N", "a free size; by default 1 for a first axis, and 32 for others"),
+        ("--input", "VALUES", "a .npy file, or numbers with commas between, repeated to fill it"),
+    ):
+        parser.add_argument(
+            option,
+            action="append",
+            default=[],
+            type=lambda text: text.partition("=")[::2],
+            metavar=f"NAME={value}",
+            help=words,
+        )
+    parser.add_argument("--repeats", type=int, default=10, help="how many runs to time")
 
 
 def _clear_cache() -> int:

@@ -12,10 +12,8 @@ from clarray._types.records import bfloat16
 
 _SUB_NAMESPACES = {
     "emath": "lib.scimath",
-    **{
-        name: name
-        for name in ("fft", "lib", "linalg", "nn", "polynomial", "random", "special", "testing")
-    },
+    **{name: name for name in ("fft", "lib", "linalg", "nn", "onnx", "polynomial", "random")},
+    **{name: name for name in ("special", "testing")},
 }
 
 

@@ -16,6 +16,8 @@ import clarray
 # Users get these from functions, and never name them.
 _RETURNED = {
     "clarray._api.core.inspection": ["Info"],
+    "clarray.onnx._graphs": ["Port"],
+    "clarray.onnx._model": ["Model"],
     "clarray._runtime.pool": ["MemoryInfo"],
     "clarray._runtime.profiling": ["KernelRecord", "Profile"],
     "clarray._runtime.programs": ["CacheInfo"],

@@ -24,7 +24,7 @@ def modules_in(package):
 
 
 def test_the_package_shows_its_names_and_its_sub_namespaces():
-    spaces = {"emath", "lib", "nn", "polynomial", "random", "special", "testing"}
+    spaces = {"emath", "lib", "nn", "onnx", "polynomial", "random", "special", "testing"}
     unlisted = {"bfloat16", "compile", *spaces}
     # clarray.dask needs Dask, so it is there only once a program has imported it.
     assert public(xp) - set(xp.__all__) - {"dask"} == unlisted
@@ -59,6 +59,8 @@ def test_the_import_leaves_out_what_few_programs_need():
         "clarray._graph.inlining",
         "concurrent",
         "ml_dtypes",
+        "clarray.onnx",
+        "onnx",
     )
     assert "clarray._array" in loaded
     assert [name for name in loaded if name.startswith(later)] == []

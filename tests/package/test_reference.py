@@ -25,7 +25,12 @@ TAKE_ANY_KEYWORD = {
     "clarray.savez_compressed",
     "clarray.vectorize.__call__",
 }
-NAMESAKES = {"clarray.nn": "numpy", "clarray.special": "scipy.special", "clarray.dask": "dask"}
+NAMESAKES = {
+    "clarray.nn": "numpy",
+    "clarray.onnx": "numpy",
+    "clarray.special": "scipy.special",
+    "clarray.dask": "dask",
+}
 
 
 def public_objects():
