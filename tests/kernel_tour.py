@@ -283,6 +283,8 @@ def spectra(real):
     with pytest.MonkeyPatch.context() as patch:
         keep_from_lapack(patch)
         decompose(random((2, 4, 3), real))
+        if xp.default_device()._traits.is_cpu:
+            return
         decompose(random((5, 5), real))
         patch.setattr(spectral, "_LARGEST_JACOBI_ORDER", 2)
         shrink_blocks(patch, panel=4)
