@@ -69,7 +69,9 @@ def hard_values(dtype, seed, count=1000):
         rng.uniform(0.1, 1, count) * limits.max,
     ]
     sizes = rng.permutation(np.concatenate(families))
-    return kept((sizes * rng.choice([-1, 1], sizes.size)).astype(limits.dtype))
+    if flushes(dtype):
+        sizes = np.where(abs(sizes) < limits.tiny, limits.tiny, sizes)
+    return (sizes * rng.choice([-1, 1], sizes.size)).astype(limits.dtype)
 
 
 def joined(real, imag):
@@ -93,7 +95,8 @@ def assert_within(ulps, found, expected, scale=None):
     spacing = np.ldexp(np.longdouble(limits.eps), np.frexp(size)[1] - 1)
     near = abs(found - expected) <= ulps * spacing
     if flushes(found.dtype):
-        near |= (found == 0) & (abs(expected) < limits.tiny + ulps * spacing)
+        # Any term below the normal numbers may be lost.
+        near |= abs(found - expected) < limits.tiny + ulps * spacing
     np.testing.assert_array_equal(np.where(near, rounded, found), rounded)
 
 

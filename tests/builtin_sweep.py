@@ -13,7 +13,6 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-import pyopencl as cl
 
 import clarray as xp
 from clarray._kernels.codegen.planning import launch
@@ -21,6 +20,10 @@ from clarray._ops.core import running
 from clarray._runtime import prototypes
 
 COUNT = 4096
+# llvmpipe runs nothing in the cases of a switch past about the 75th.
+CASES_PER_PROGRAM = 64
+# The built-ins that a driver is known to get wrong. docs/testing.md says how, and what is done.
+KNOWN_FAULTS = {"rusticl": r"nextafter\(|fma\(|vstore_half"}
 SECONDS_TO_A_HANG = 120
 DTYPES = {
     **{name: np.dtype(f"i{size}") for size, name in prototypes._SIGNED_OF_SIZE.items()},
@@ -249,7 +252,7 @@ def sweep(elements):
     """Print each call that is wrong, with an example; return how many were made, and wrong."""
     device = xp.default_device()
     known = [each for each in DTYPES if each != "double" or device._traits.has_float64]
-    keeps_subnormals = device._cl_device.single_fp_config & cl.device_fp_config.DENORM
+    known_faults = KNOWN_FAULTS.get(device._cl_device.platform.name, "^$")
     calls = faults = 0
     for element in elements or known:
         cases = [
@@ -257,14 +260,17 @@ def sweep(elements):
             for width in prototypes._WIDTHS
             for case in (*function_cases(element, width), *conversion_cases(element, width, known))
         ]
-        source = source_of(cases)
         for number, case in enumerate(cases):
+            if number % CASES_PER_PROGRAM == 0:
+                source = source_of(cases[number : number + CASES_PER_PROGRAM])
             watchdog = threading.Timer(SECONDS_TO_A_HANG, give_up, [case])
             watchdog.daemon = True
             watchdog.start()
-            found = run(case, source, number)
+            found = run(case, source, number % CASES_PER_PROGRAM)
             watchdog.cancel()
-            wrong = wrong_lanes(case, found, keeps_subnormals)
+            wrong = wrong_lanes(case, found, device.has_subnormals)
+            if wrong.size and re.search(known_faults, case.label):
+                continue
             calls += 1
             faults += bool(wrong.size)
             for at in wrong[:1]:

@@ -188,7 +188,7 @@ SIGN = ScalarOp(
 CONJ = ScalarOp("conj", X, np.conjugate, generic="x", complex="(T)(x.x, -x.y)")
 COPYSIGN = ScalarOp("copysign", XY, np.copysign, real="copysign(x, y)")
 NEXTAFTER = ScalarOp(
-    "nextafter", XY, np.nextafter, real="nextafter(x, y)", half="next_{dtype}(x, y)"
+    "nextafter", XY, np.nextafter, real="real_nextafter(x, y)", half="next_{dtype}(x, y)"
 )
 
 CEIL = ScalarOp("ceil", X, boolean="x", integer="x", real="ceil(x)")

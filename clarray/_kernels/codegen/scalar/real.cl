@@ -93,6 +93,16 @@ T real_logaddexp(T x, T y)
     return fmax(x, y) + log1p(exp(-gap));
 }
 
+// Mesa's goes from one zero to the other without taking its sign.
+T real_nextafter(T x, T y)
+{
+#ifdef MESA
+    return (as_WRAPPING(x) | as_WRAPPING(y)) << 1 == (WRAPPING)0 ? y : nextafter(x, y);
+#else
+    return nextafter(x, y);
+#endif
+}
+
 // The neighbour of x among float16 values, found in float32.
 T next_float16(T x, T y)
 {
