@@ -39,7 +39,9 @@ def test_astype_copies_unless_told_not_to():
 
 
 def test_astype_moves_between_devices(small_gpu):
-    other = xp.devices()[0]
+    other = next((each for each in xp.devices() if each.has_float64), None)
+    if other is None:
+        pytest.skip("needs a device with float64")
     moved = xp.astype(xp.asarray([1.5, 2], xp.float32), xp.float64, device=other)
     assert moved.device is other
     assert_equal(moved, np.array([1.5, 2]))

@@ -10,6 +10,7 @@ from clarray._runtime.selection import _process_default
 from clarray._types import dtypes
 
 _DOUBLES = re.compile("float64|complex128")
+_FLOATS = re.compile("float32|float64|complex64|complex128")
 _NARROWED = re.compile("dtypes (float32, float64|complex64, complex128) mismatch")
 _NO_FLOAT64 = "needs float64, which the device lacks"
 
@@ -65,6 +66,6 @@ def float64_asked_for(item):
                 pytest.skip(_NO_FLOAT64)
             raise
         except (TypeError, ValueError) as error:
-            if narrowed and _DOUBLES.search(str(error)):
+            if "has no float64" in str(error) or (narrowed and _FLOATS.search(str(error))):
                 pytest.skip(_NO_FLOAT64)
             raise

@@ -44,6 +44,7 @@ def assert_near(actual, expected):
 def elementwise(real):
     assert_like_numpy(lambda lib, x: x * 0.5 + x[0], whole((9, 132), real))
     assert_like_numpy(lambda lib, x: x[1:, ::-2] - x[1:, 1::2], whole((4, 270), "float16"))
+    assert_like_numpy(lambda lib, x: x * x, whole(1032, "float16"))
     assert_like_numpy(lambda lib, x: lib.add(x, x, out=x), whole(1032, "int8"))
     assert_like_numpy(lambda lib, x: lib.asarray(x.T, order="C"), whole((65, 67), real))
     assert_like_numpy(lambda lib: lib.arange(3, 600, 2))

@@ -7,8 +7,12 @@ import sys
 from pathlib import Path
 
 _SECONDS_TO_A_HANG = 3600 if os.environ.get("CLARRAY_LARGE") else 300
-# Mesa prints this in every process, unless it has its own copy of libclc.
-_DRIVERS_NOTICE = re.compile(r"=== Rusticl warning: Patched Mesa libclc not detected.*\n")
+_MESAS_NOTICES = r"(=== Rusticl warning: Patched Mesa libclc|Cannot use .* for shader cache).*\n"
+
+
+def without_notices(errors):
+    """Return a process's standard error, less what Mesa says of its libclc and of its cache."""
+    return re.sub(_MESAS_NOTICES, "", errors)
 
 
 def start_python(code, *, shell="", **variables):
@@ -31,7 +35,7 @@ def wait_for(process):
         output, errors = process.communicate(timeout=_SECONDS_TO_A_HANG)
     finally:
         process.kill()
-    errors = _DRIVERS_NOTICE.sub("", errors)
+    errors = without_notices(errors)
     return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
 

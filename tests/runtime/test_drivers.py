@@ -14,6 +14,7 @@ import pytest
 import clarray as xp
 from clarray._runtime.drivers import discovery, pocl_linker
 from clarray._runtime.drivers.pocl_cpu import choose_cpu_name
+from tests.processes import without_notices
 
 needs_bundled_pocl = pytest.mark.skipif(
     not any(importlib.metadata.distributions(name="pocl-binary-distribution")),
@@ -203,6 +204,7 @@ def fake_device(name, kind, *, unified=False, gib=8, compiler=True):
         type=kind,
         driver_version="1",
         available=True,
+        profile="FULL_PROFILE",
         compiler_available=compiler,
         host_unified_memory=unified,
         global_mem_size=gib * 2**30,
@@ -262,7 +264,7 @@ def test_a_cache_folder_that_cannot_be_made_is_replaced_until_exit(python, tmp_p
     variables = {"POCL_CACHE_DIR": None, variable: tmp_path / "file" / "cache"}
     code = PRELUDE + "import clarray; print(clarray.full(2, 7))"
     process = python(code, TMPDIR=tmp_path / "temporary", PYOPENCL_NO_CACHE=None, **variables)
-    assert (process.stdout, process.stderr) == ("[7 7]\n", "")
+    assert (process.stdout, without_notices(process.stderr)) == ("[7 7]\n", "")
     assert not list((tmp_path / "temporary").iterdir())
 
 

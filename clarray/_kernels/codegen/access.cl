@@ -13,7 +13,9 @@ typedef struct __attribute__((packed)) { BLOCK bits; } NAME_block;
 
 INLINE T NAME_widen(BLOCK bits)
 {
-#if HALF
+#if HALF && NATIVE_FLOAT16
+    return convert_T(as_HALVES(bits));
+#elif HALF
     return LOADHALF(0, (private const half *)&bits);
 #else
     return WIDENED;
@@ -22,7 +24,9 @@ INLINE T NAME_widen(BLOCK bits)
 
 INLINE BLOCK NAME_narrow(T values)
 {
-#if HALF
+#if HALF && NATIVE_FLOAT16
+    return as_BLOCK(convert_HALVES(values));
+#elif HALF
     BLOCK bits;
     STOREHALF(values, 0, (private half *)&bits);
     return bits;

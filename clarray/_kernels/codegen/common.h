@@ -8,6 +8,13 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNPADDED
 #endif
+// Mesa would unpack a vector of float16 by way of scratch memory, but its devices have `half`.
+#if defined(MESA) && defined(cl_khr_fp16)
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#define NATIVE_FLOAT16 1
+#else
+#define NATIVE_FLOAT16 0
+#endif
 #define UNROLLED _Pragma("unroll")
 // Whether the compiler is known to aim at a CPU, even if the loops are a GPU's.
 #if defined(__x86_64__) || defined(__aarch64__)

@@ -80,6 +80,7 @@ class Source:
                 LOADED=concrete(conversion.load, 1),
                 ELEMENT=concrete(conversion.store, 1),
                 HALF=str(int(half)),
+                HALVES=f"half{c_types.width(lanes)}",
                 LOADHALF=f"vload_half{c_types.width(lanes)}" if half else "",
                 STOREHALF=f"vstore_half{c_types.width(lanes)}" if half else "",
                 ALIGNED=str(int(access in ("aligned", "repeated") or lanes == 1)),

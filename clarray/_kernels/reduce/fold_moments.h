@@ -14,7 +14,8 @@ typedef struct {
 
 INLINE State start(void)
 {
-    const State state = {{NEUTRAL}, {NEUTRAL}};
+    State state;
+    state.sum.all = state.squares.all = NEUTRAL;
     return state;
 }
 
