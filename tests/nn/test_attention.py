@@ -87,6 +87,14 @@ def test_dtypes(device, dtype, queries):
     check(*operands(2, 1, queries, 150, 16, 16, dtype), dtype, causal=True)
 
 
+@pytest.mark.parametrize("value_width", [16, 80])
+def test_the_tiles_that_nvidia_gets(value_width):
+    real = xp.default_device()
+    traits = real._traits._replace(is_cpu=False, vendor="nvidia", wide_index_from=2**30)
+    with xp.use_device(real._posing_as(traits)):
+        check(*operands(3, 1, 50, 150, 20, value_width), causal=True)
+
+
 def test_a_narrow_cache_is_read_as_it_is():
     q, k, v = operands(2, 1, 1, 150, 16, 16, "float16")
     arrays = [xp.asarray(x) for x in (q.astype("float32"), k, v)]

@@ -89,6 +89,19 @@ def test_quantized_operands_are_rounded_once(device, kernel):
     )
 
 
+def test_rearranged_weights_are_kept_until_they_are_written():
+    x, w, bias = whole((2, 3, 4)), whole((3, 5, 2)), whole(5)
+    arrays = [xp.asarray(each) for each in (x.mT.copy(), w.transpose(2, 0, 1).copy(), bias)]
+    for _ in range(2):
+        expected = references.conv_transpose(x, w, [2], [(0, 0)], [0], [1]).mT + bias
+        for _ in range(3):
+            with xp.profile() as ran:
+                assert_equal(xp.nn.conv_transpose1d(*arrays, stride=2), expected.astype("float32"))
+        assert len(ran.kernels) <= 2
+        for each in (w, bias, *arrays[1:]):
+            each[...] += 1
+
+
 def test_upsampling_under_fuse_and_compile():
     def block(x, w):
         larger = xp.nn.conv_transpose2d(x, w, stride=2, padding=1, layout="NCHW")

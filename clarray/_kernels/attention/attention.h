@@ -75,9 +75,9 @@ INLINE Cursor find_row(Cursor head, const Params *p, index_t row)
 }
 
 // The next LANES of the `width` elements in one line of an array, from `place` on.
+#define STEP(name) (WHOLE_VECTORS ? 1 : p->name##_strides[ALONG_LINE])
 #define READ_LINE(name, line, place, width) \
-    name##_gather((line) + (place) * p->name##_strides[ALONG_LINE], p->name##_strides[ALONG_LINE], \
-                  (width) - (place))
+    name##_gather((line) + (place) * STEP(name), STEP(name), (width) - (place))
 #define KEY_LINE(task, key) ((task)->head.k + (key) * p->k_strides[ALONG_POSITIONS])
 #define VALUE_LINE(task, key) ((task)->head.v + (key) * p->v_strides[ALONG_POSITIONS])
 
@@ -139,5 +139,5 @@ INLINE void store_totals(Target target, const Params *p, index_t column, acc_lan
     if (p->parts > 1)
         partial_scatter(target.record + column, 1, count, totals);
     else
-        out_scatter(target.out + column, 1, count, target.factor == 0 ? 0 : totals * target.factor);
+        out_scatter(target.out + column, 1, count, target.factor == 0 ? (acc_lanes)(0) : totals * target.factor);
 }

@@ -173,8 +173,10 @@ def _gpu_form(traits: Traits, problem: _Problem) -> _Form:
     strip = _GPU_TEAM * _GPU_LANES
     is_narrow = problem.held.itemsize <= 4
     strips = 2 if problem.value_width > strip and is_narrow else 1
+    # Intel's and Mesa's compilers spill two vectors of rows.
+    has_registers = is_narrow and traits.vendor == "nvidia"
     for group, stack in _GPU_TILINGS:
-        if group > traits.max_group_size or (stack > 1 and not is_narrow):
+        if group > traits.max_group_size or (stack > 1 and not has_registers):
             continue
         macros = (("STRIPS", strips), ("STACK", stack))
         if problem.rows <= _MOST_GPU_SPLIT_ROWS:

@@ -12,15 +12,21 @@ import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from clarray._kernels.codegen.expression import variable
+from clarray._kernels.codegen.planning import cached
+from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.gemm.gemm_problem import Method
 from clarray._ops.core import copying
 from clarray._ops.core.base import A
 from clarray._ops.core.remembering import remembered
+from clarray._ops.core.running import derived
 from clarray._ops.nn import windows as geometry
 from clarray._ops.nn.conv import conv
 from clarray._ops.shape import views
-from clarray._types.dtypes import DTypeLike
-from clarray._types.layout import Shape, ceil_div, to_integer, to_shape
+from clarray._runtime.launch import Plan
+from clarray._runtime.traits import Traits
+from clarray._types.dtypes import DTypeLike, bits_dtype
+from clarray._types.layout import Layout, Shape, ceil_div, dense, to_integer, to_shape
 
 _CHANNELS_LAST = {1: "NWC", 2: "NHWC", 3: "NDHWC"}
 # Depthwise filters have a quicker kernel, which is worth a launch for each of so many phases.
@@ -116,7 +122,7 @@ def conv_transpose(
             pixels = views.narrow(pixels, axis, each.start, each.length)
         phases = math.prod(each.number for each in chosen)
         pads, gaps = [each.padding for each in chosen], [each.dilation for each in chosen]
-        part = convolve(pixels, _filters(function, w, chosen), phases, pads, gaps)
+        part = convolve(pixels, _filters(w, chosen), phases, pads, gaps)
         if part.shape == shape and phases == 1:
             out = part
         else:
@@ -178,7 +184,7 @@ def _phases(
             yield _Phases(first, 1 + len(others), taps, tap_step, *pixels, output, end - begin)
 
 
-def _filters(function: str, w: A, chosen: tuple[_Phases, ...]) -> A:
+def _filters(w: A, chosen: tuple[_Phases, ...]) -> A:
     """Return the forward filters, whose last axis counts groups, then phases, then channels."""
     rank, shape, steps = len(chosen), w.shape, w._layout.strides
     axes = [*zip(chosen, steps, strict=False)]
@@ -189,7 +195,7 @@ def _filters(function: str, w: A, chosen: tuple[_Phases, ...]) -> A:
         w._offset + last,
     )
     merged = (*flipped.shape[: rank + 1], math.prod(flipped.shape[rank + 1 :]))
-    return views.reshape(function, copying.copy(flipped), merged)
+    return _kept_copy(flipped, merged)
 
 
 def _for_each_phase(function: str, vector: A | None, groups: int, phases: int) -> A | None:
@@ -198,7 +204,20 @@ def _for_each_phase(function: str, vector: A | None, groups: int, phases: int) -
     each = vector.size // groups
     grouped = views.reshape(function, vector, (groups, 1, each))
     spread = views.broadcast_to(function, grouped, (groups, phases, each))
-    return views.reshape(function, copying.copy(spread), phases * vector.size)
+    return _kept_copy(spread, (phases * vector.size,))
+
+
+def _kept_copy(weights: A, shape: Shape) -> A:
+    """Return a copy with another shape, which later calls share until the weights are written."""
+    plan = _plan_copy(weights._device._traits, weights._layout)
+    return derived(plan, {"x0": weights}, dense(shape, weights.dtype))
+
+
+@cached
+def _plan_copy(traits: Traits, x: Layout) -> Plan:
+    bits = x._replace(dtype=bits_dtype(x.dtype))
+    out = dense(x.shape, bits.dtype)
+    return plan_elementwise(traits, variable("x0", bits.dtype), {"x0": bits}, out, "copy")
 
 
 def _interleave(
