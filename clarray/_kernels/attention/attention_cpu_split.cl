@@ -1,7 +1,8 @@
 // A few rows on a CPU, as for one token. Vectors run along the lines, which are read where they lie.
-// Each row in turn takes a block of keys, so only the first waits for memory.
+// Each row in turn takes a block of keys, and meanwhile fetches its share of the next block.
 
 #define MOST_VECTORS 8
+#define CACHE_LINE 64
 #define VECTORS(width) (((width) + LANES - 1) / LANES)
 
 // A row's peak, sums, totals and scaled query, which follow each other in `work`.
@@ -58,9 +59,10 @@ INLINE acc_lanes score_keys(const Task *task, const Params *p, global const acc_
 }
 
 // Fades so many `vectors` of totals from `column` on, and adds `count` weighted values to them.
+// It fetches the same columns of the next block, for the key `fetched` and one in each p.tile_rows after.
 INLINE void add_values(global acc_lanes *totals, const int vectors, index_t column, const Task *task,
                        const Params *p, index_t first_key, index_t count, const Scores *weights,
-                       acc_lanes fading)
+                       acc_lanes fading, index_t fetched)
 {
     acc_lanes sums[MOST_VECTORS];
     FOR_FIRST(vector, vectors, MOST_VECTORS)
@@ -68,6 +70,15 @@ INLINE void add_values(global acc_lanes *totals, const int vectors, index_t colu
     ROLLED
     for (index_t key = 0; key < count; key++) {
         global const v_t *line = VALUE_LINE(task, first_key + key);
+        if (key == fetched) {
+            fetched += p->tile_rows;
+            FOR_FIRST(vector, vectors, MOST_VECTORS) {
+                if (vector * LANES * sizeof(v_t) % CACHE_LINE == 0) {
+                    PREFETCH(KEY_LINE(task, first_key + KEYS + key) + column + vector * LANES);
+                    PREFETCH(VALUE_LINE(task, first_key + KEYS + key) + column + vector * LANES);
+                }
+            }
+        }
         FOR_FIRST(vector, vectors, MOST_VECTORS)
             sums[vector] += weights->each[key] * READ_LINE(v, line, column + vector * LANES, p->value_width);
     }
@@ -111,7 +122,8 @@ INLINE void take_block(global acc_lanes *state, const Task *task, const Params *
         const index_t left = VECTORS(p->value_width) - done;
         global acc_lanes *totals = TOTALS(state) + done;
 #define ADD_VALUES(vectors) \
-    add_values(totals, vectors, done * LANES, task, p, first_key, count, &scores, fading), done += vectors
+    add_values(totals, vectors, done * LANES, task, p, first_key, count, &scores, fading, row), \
+        done += vectors
         if (WHOLE_VECTORS && left >= MOST_VECTORS)
             ADD_VALUES(MOST_VECTORS);
         else if (WHOLE_VECTORS && left >= 4)
