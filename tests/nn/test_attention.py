@@ -87,12 +87,28 @@ def test_dtypes(device, dtype, queries):
     check(*operands(2, 1, queries, 150, 16, 16, dtype), dtype, causal=True)
 
 
+@pytest.mark.parametrize("queries", [1, 20])
+def test_bfloat16(device, queries):
+    q, k, v = (x.astype(xp.bfloat16) for x in operands(2, 1, queries, 150, 16, 16))
+    actual = xp.nn.attention(q, k, v)
+    assert actual.dtype == xp.bfloat16
+    found = actual.get().astype(np.float64)
+    np.testing.assert_allclose(found, references.attention(q, k, v), rtol=2**-8, atol=1e-6)
+
+
 @pytest.mark.parametrize("value_width", [16, 80])
 def test_the_tiles_that_nvidia_gets(value_width):
     real = xp.default_device()
     traits = real._traits._replace(is_cpu=False, vendor="nvidia", wide_index_from=2**30)
     with xp.use_device(real._posing_as(traits)):
         check(*operands(3, 1, 50, 150, 20, value_width), causal=True)
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.parametrize("queries", [3, 50])
+def test_vectors_of_sixteen_lanes(device, queries):
+    with xp.use_device(device._posing_as(device._traits._replace(vector_bytes=64))):
+        check(*operands(3, 1, queries, 150, 20, 37), causal=True)
 
 
 def test_a_narrow_cache_is_read_as_it_is():

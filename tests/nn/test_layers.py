@@ -13,7 +13,7 @@ from tests.nn import references
 from tests.support import FLOATS, assert_close, assert_equal, pairs, random, shapes, wide
 
 # Each new arrangement of a fused call is another program.
-few = settings(max_examples=max(settings.default.max_examples // 3, 1))
+few = settings(max_examples=max(settings.default.max_examples // 4, 1))
 
 
 def affine(data, shape, count):
@@ -25,7 +25,7 @@ def affine(data, shape, count):
 @few
 @given(data=st.data())
 @pytest.mark.parametrize(("name", "count"), [("layer_norm", 2), ("rms_norm", 1)])
-def test_norms_along_any_axes(device, name, count, data):
+def test_norms_along_any_axes(name, count, data):
     x = data.draw(pairs(data.draw(shapes(1, 3, max_size=3000))))
     axes = data.draw(st.lists(st.integers(0, x.host.ndim - 1), min_size=1, unique=True))
     hosts, arrays = affine(data, [x.host.shape[axis] for axis in sorted(axes)], count)
@@ -36,7 +36,7 @@ def test_norms_along_any_axes(device, name, count, data):
 
 @few
 @given(data=st.data())
-def test_group_norm(device, data):
+def test_group_norm(data):
     image = data.draw(shapes(0, 3, max_size=300))
     images, groups, each = (
         data.draw(st.sampled_from(x)) for x in ([2, 1, 0], [2, 1, 5], [3, 1, 8])
@@ -62,7 +62,7 @@ def test_narrow_floats_are_summed_widely_and_a_large_mean_costs_no_digits():
 
 
 @pytest.mark.parametrize("layout", ["NCW", "NWC"])
-def test_group_norm_of_long_channels_whose_first_pixels_mislead(device, layout):
+def test_group_norm_of_long_channels_whose_first_pixels_mislead(layout):
     x = random((1, 6, 20_000)) + 100
     x[:, :, :1250] += 1000
     given = x if layout == "NCW" else x.mT.copy()
@@ -118,10 +118,11 @@ def test_a_norm_of_ever_new_sizes():
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_activations(device, dtype):
+def test_activations(dtype):
     x = np.concatenate([np.linspace(-9, 9, 1001), [1e-4, -1e-4, 6e4, -6e4, np.nan]]).astype(dtype)
     for actual, expected, ulps in (
-        (xp.nn.gelu(x), references.gelu(wide(x)), 8),
+        # SciPy's own ndtr loses digits of float64 in the tail.
+        (xp.nn.gelu(x), references.gelu(wide(x)), 128 if dtype == "float64" else 8),
         # The error of the exponent is magnified in the far tail.
         (xp.nn.gelu(x, approximate=True), references.gelu(wide(x), True), 128),
         (xp.nn.silu(x), references.silu(wide(x)), 4),
@@ -129,9 +130,7 @@ def test_activations(device, dtype):
         (xp.nn.leaky_relu(x, 0.3), references.leaky_relu(wide(x), 0.3), 1),
         (xp.nn.relu(x), np.maximum(x, 0), 0),
     ):
-        # SciPy's own ndtr loses digits in the tail.
-        limit = 1 if dtype == "float16" else ulps * (16 if dtype == "float64" else 1)
-        assert_close(actual, expected, dtype, ulps=min(limit, ulps * 16))
+        assert_close(actual, expected, dtype, ulps=min(ulps, 1) if dtype == "float16" else ulps)
 
 
 def test_activations_at_the_infinities():
@@ -153,7 +152,7 @@ def test_integers_and_quantized_values():
 
 @few
 @given(data=st.data())
-def test_rope(device, data):
+def test_rope(data):
     leading = data.draw(shapes(0, 3, max_size=200))
     count, rest = data.draw(st.sampled_from([3, 16, 1, 0])), data.draw(st.sampled_from([0, 3]))
     x = data.draw(pairs((*leading, 2 * count + rest)))

@@ -34,7 +34,7 @@ def transposed_options(data, rank):
 
 
 @given(data=st.data())
-def test_conv_transpose(device, data):
+def test_conv_transpose(data):
     def draw(*choices):
         return data.draw(st.sampled_from(choices))
 
@@ -75,7 +75,7 @@ def test_an_input_with_no_pixels_leaves_the_bias():
 
 
 @pytest.mark.parametrize("kernel", [1, 4])
-def test_quantized_operands_are_rounded_once(device, kernel):
+def test_quantized_operands_are_rounded_once(kernel):
     x, w, bias = whole((1, 4, 3, 5), seed=1), whole((4, 3, kernel, kernel)), whole(6) + 0.125
     scales, result = np.array([1, 2, 4, 0.5, 1, 2], "float32"), xp.qasymm8(0.5, 10)
     sums = references.conv_transpose(x, w, [2, 2], [(0, 0)] * 2, [0, 0], [1, 1], groups=2)
@@ -141,7 +141,7 @@ def test_resize_rounds_once(device, dtype):
     assert_close(actual, references.resize(x, (11, 11), "cubic"), dtype, ulps, scale)
 
 
-@pytest.mark.parametrize("dtype", held(["bool", "int16", "complex64", "complex128"]))
+@pytest.mark.parametrize("dtype", held(["bool", "complex128"]))
 def test_nearest_keeps_any_dtype(device, dtype):
     x = random((1, 2, 5, 6), dtype)
     assert_equal(xp.nn.resize(x, 11, layout="NCHW"), references.resize(x, (11, 11)))

@@ -44,13 +44,19 @@ def test_long_rows(device, shape, k, largest):
     check(np.sort(random(shape)), k, largest=largest)
 
 
-@pytest.mark.parametrize("dtype", held(["bool", "int8", "uint32", "int64", "float16", "float64"]))
+@pytest.mark.parametrize("dtype", held(["bool", "int8", "uint64", "float16", "float64"]))
 def test_dtypes(device, dtype):
     x = random((3, 200), dtype)
     if x.dtype.kind in "iu":
         x[0], x[1, ::7] = np.iinfo(dtype).min, np.iinfo(dtype).max
     check(x, 9)
     check(x, 9, largest=False)
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_vectors_of_sixteen_lanes(device):
+    with xp.use_device(device._posing_as(device._traits._replace(vector_bytes=64))):
+        check(awkward((3, 1000), "float32"), 60, largest=False)
 
 
 def test_quantized_values_keep_their_dtype():

@@ -25,12 +25,14 @@ from clarray._types.records import record_of
 _CPU_TILE_KEYS = 96
 _CPU_SPLIT_KEYS = 64
 # A task's queries and totals should stay in a core's own cache.
-_CPU_TILE_BYTES = 1 << 17
+_CPU_TILE_BYTES = 1 << 18
 _CPU_TASKS_PER_CORE = 4
 # The multiply-adds for which it pays to wake another core, and how many take as long as the
 # elements that `cpu_shares` counts.
 _LEAST_CPU_PART_WORK = 1 << 19
 _WORK_PER_ELEMENT = 8
+# A cache is mostly far from full, and a launch that looks long never runs in the calling thread.
+_CAPACITY_OVER_LENGTH = 4
 
 _GPU_LANES = 4
 _GPU_TEAM = 16
@@ -93,6 +95,8 @@ def plan_attention(traits: Traits, named: tuple[tuple[str, Layout], ...], causal
     records = problem.heads * problem.rows * parts * (value_width + 2) if parts > 1 else 0
 
     nest = _nest(layouts, problem, ("partial", "work") if traits.is_cpu else ("partial",))
+    if traits.is_cpu and "lengths" in layouts:
+        nest = _with_line(nest, ceil_div(nest.length(0), _CAPACITY_OVER_LENGTH))
     operands = _operands(traits, nest, layouts, problem, form.lanes)
     groups, share = tiles * parts, 1
     if traits.is_cpu:

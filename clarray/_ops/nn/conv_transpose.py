@@ -105,8 +105,8 @@ def conv_transpose(
 
     is_depthwise = groups == filters == x.shape[-1] > 1
     merges = not is_depthwise or math.prod(strides) > _MOST_SEPARATE_PHASES
-    axes = zip(x.shape[1:-1], kernel, strides, dilations, pads, image, strict=True)
-    runs = [[*_phases(*axis, merges)] for axis in axes]
+    sides = zip(x.shape[1:-1], kernel, strides, dilations, pads, image, strict=True)
+    runs = [[*_phases(merges, *side)] for side in sides]
     out = None
     if 0 in shape or math.prod(
         sum(x.number * x.outputs for x in each) for each in runs
@@ -162,7 +162,7 @@ def _padding(function: str, padding: Any, spans: list[int], strides: Shape) -> l
 
 
 def _phases(
-    length: int, kernel: int, stride: int, dilation: int, pad: Shape, size: int, merges: bool
+    merges: bool, length: int, kernel: int, stride: int, dilation: int, pad: Shape, size: int
 ) -> Iterator[_Phases]:
     """Yield the phases of an axis that some tap reaches; if it `merges`, alike ones together."""
     common = math.gcd(stride, dilation)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 from clarray._kernels.resize.resize import TAPS, merges_inner, place_dtype, plan_resize, tables
 from clarray._ops.core import copying, host
@@ -21,7 +22,7 @@ _LEAST_REPEATED_ROW = 8
 
 
 @remembered
-def resize(x: A, size: Shape, mode: str, align_corners: bool, layout: str | None) -> A:
+def resize(x: A, size: Any, mode: str, align_corners: bool, layout: str | None) -> A:
     """Return the images `x` with the spatial shape `size`, in the memory order that they have."""
     rank = geometry.spatial_rank("resize", x.shape)
     first = 2 if geometry.is_channels_first("resize", layout, rank) else 1
