@@ -39,6 +39,9 @@ SHUFFLE = """
 def program(traits, shuffles, sub_group):
     source = Source()
     source.define(GROUP=GROUP, WIDTH=sub_group or 32)
+    if sub_group == 8:
+        # The form that has no loops.
+        source.add("#define MESA_GPU")
     if sub_group:
         source.add("#undef SUB_GROUP_SHUFFLE_ANY")
         source.add("#undef SUB_GROUP_SIZE\n#undef SUB_GROUP_SHUFFLE")
@@ -58,7 +61,14 @@ def program(traits, shuffles, sub_group):
 
 @pytest.mark.parametrize(
     ("shuffles", "across", "sub_group"),
-    [(False, False, 0), (False, True, 0), (True, False, 0), (False, False, 8), (False, False, 128)],
+    [
+        (False, False, 0),
+        (False, True, 0),
+        (True, False, 0),
+        (False, False, 8),
+        (False, False, 16),
+        (False, False, 128),
+    ],
 )
 def test_every_member_gets_the_balanced_tree(shuffles, across, sub_group):
     device = xp.default_device()

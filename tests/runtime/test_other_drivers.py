@@ -104,10 +104,10 @@ def test_intels_way_of_locating_finds_the_same_elements(build_as):
         assert_equal(xp.asarray(host)[index] + 1, host[index] + 1)
 
 
-@pytest.mark.parametrize("family", [kernel_tour.products, kernel_tour.windows])
+@pytest.mark.parametrize("family", ["reductions", "softmax", "products", "windows", "fusion"])
 def test_mesas_forms_of_structs_give_the_same_values(build_as, family):
     build_as(habits.MESA_GPU)
-    family("float32")
+    getattr(kernel_tour, family)("float32")
 
 
 def test_mesas_way_of_rounding_to_float16_is_numpys(build_as):

@@ -51,8 +51,14 @@ INLINE VALUE NAME_shuffle(VALUE mine, int place)
 // Leaves the tree over each `count` neighbours of a warp with the first of them.
 INLINE VALUE NAME_in_warp(VALUE mine, int place, int count PARAMETER)
 {
+#ifdef MESA_GPU
+    // It unrolls no caller's loop that has another inside it, and then keeps its arrays in scratch.
+    UNROLLED
+    for (int reach = 1; reach < 128; reach <<= 1) if (reach < count)
+#else
     ROLLED
     for (int reach = 1; reach < count; reach *= 2)
+#endif
         mine = NAME_pair(mine, NAME_shuffle(mine, place ^ reach) ARGUMENT);
     return mine;
 }
@@ -105,8 +111,13 @@ INLINE VALUE NAME(VALUE mine, local VALUE *shared, int member, int team, int spa
 #endif
     shared[item] = mine;
     barrier(CLK_LOCAL_MEM_FENCE);
+#ifdef MESA_GPU
+    UNROLLED
+    for (int level = 0; level < 4; level++, count /= count > 4 ? 4 : 1) if (count > 4) {
+#else
     ROLLED
     for (; count > 4; count /= 4) {
+#endif
         if ((member & (4 * reach - 1)) == 0)
             shared[item] = NAME_of_four(shared + item, reach * spacing, 4 ARGUMENT);
         reach *= 4;

@@ -28,10 +28,14 @@ INLINE void resample(global const x_t *x, global const places_t *places, global 
         out_lanes sum = 0;
         UNROLLED
         for (int tap = 0; tap < TAPS; tap++) {
+#if LANES == 1
+            const struct { x_bits all; } found = {from[places[tap * size + at]]};
+#else
             union { x_bits all; x_t each[LANES]; } found;
             UNROLLED
             for (int lane = 0; lane < LANES; lane++)
                 found.each[lane] = from[places[tap * size + at + lane]];
+#endif
             sum = ADD_TAP(sum, weights_load_lanes(weights + tap * size + at), x_widen(found.all));
         }
         out_scatter(to + at, 1, end - at, sum);
