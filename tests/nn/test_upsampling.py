@@ -148,11 +148,17 @@ def test_nearest_keeps_any_dtype(device, dtype):
 
 
 def test_nearest_by_whole_factors_is_one_copy():
-    x = random((2, 3, 4, 8))
+    x = random((2, 3, 4, 64))
     array = xp.asarray(x)
     with xp.profile() as ran:
         assert_equal(xp.nn.resize(array, (6, 12)), x.repeat(2, 1).repeat(3, 2))
     assert len(ran.kernels) == 1
+
+
+def test_a_result_too_large_for_the_cache():
+    x = random((1, 150, 130, 16))
+    expected = references.resize(np.moveaxis(x, -1, 1), (530, 500))
+    assert_equal(xp.nn.resize(x, (530, 500)), np.moveaxis(expected, 1, -1))
 
 
 def test_resize_of_integers_and_quantized_values():

@@ -13,6 +13,19 @@
 #define ADD_TAP(sum, weight, value) (tap == 0 ? (weight) * (value) : (sum) + (weight) * (value))
 #endif
 
+// A result too large for a CPU's cache goes straight to memory, so that its old bytes are never read.
+#if CPU && defined(__clang__) && defined(__x86_64__) && LANES > 1
+#define STORE(to, count, sum) \
+    if (p->bypasses_cache && (size_t)(to) % sizeof(out_bits) == 0) \
+        __builtin_nontemporal_store(out_narrow(sum), (global out_bits *)(to)); \
+    else \
+        out_scatter(to, 1, count, sum)
+#define FINISH_STORES() __builtin_ia32_sfence()
+#else
+#define STORE(to, count, sum) out_scatter(to, 1, count, sum)
+#define FINISH_STORES()
+#endif
+
 #if GATHERS
 
 #define LINE_LENGTH p.size
@@ -65,7 +78,7 @@ INLINE void resample(global const x_t *x, global const places_t *places, global 
         UNROLLED
         for (int tap = 0; tap < TAPS; tap++)
             sum = ADD_TAP(sum, shares[tap], x_gather(from[tap] + at, 1, end - at));
-        out_scatter(to + at, 1, end - at, sum);
+        STORE(to + at, end - at, sum);
     }
 }
 
@@ -84,4 +97,5 @@ kernel void resize(PARAMETERS)
                  &p, line, start * LANES, LESSER((start + taken) * LANES, LINE_LENGTH));
         left = CPU ? left - taken : 0;
     }
+    FINISH_STORES();
 }

@@ -19,6 +19,7 @@ TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
 _CUBIC_SLOPE = -0.75
 # A table has so many spare entries, for the lanes of a last vector.
 _SPARE_ENTRIES = 16
+_LEAST_UNCACHED_BYTES = 16 << 20
 
 
 def tables(
@@ -80,7 +81,14 @@ def plan_resize(traits: Traits, x: Layout, out: Layout, taps: int) -> Plan:
         groups=groups,
         group_size=group_size,
         arrays=("x", "places", "weights", "out"),
-        params={"length": x.shape[1], "size": size, "inner": inner, "count": count, "share": share},
+        params={
+            "length": x.shape[1],
+            "size": size,
+            "inner": inner,
+            "count": count,
+            "share": share,
+            "bypasses_cache": access == "dense" and out.span >= _LEAST_UNCACHED_BYTES,
+        },
         reach=max(x.size, out.size, taps * size),
         bind={"weights": "places"} if taps == 1 else None,
     )

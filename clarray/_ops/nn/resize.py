@@ -18,7 +18,9 @@ from clarray._types.dtypes import DType
 from clarray._types.layout import Shape, dense, memory_order, to_shape
 
 _CACHED_TABLES = 64
-_LEAST_REPEATED_ROW = 8
+# A copy of shorter rows is slower than the passes.
+_LEAST_REPEATED_CPU_ROW = 64
+_LEAST_REPEATED_GPU_ROW = 8
 
 
 @remembered
@@ -53,7 +55,8 @@ def resize(x: A, size: Any, mode: str, align_corners: bool, layout: str | None) 
     are_multiples = mode == "nearest" and not any(
         shape[axis] % x.shape[order.index(axis)] for axis in changed
     )
-    if are_multiples and order[-1] not in changed and x.shape[-1] >= _LEAST_REPEATED_ROW:
+    least = _LEAST_REPEATED_CPU_ROW if x._device._traits.is_cpu else _LEAST_REPEATED_GPU_ROW
+    if are_multiples and order[-1] not in changed and x.shape[-1] >= least:
         x, passes = _repeated(x, tuple(shape[axis] for axis in order)), []
     for axis in passes:
         is_kept = mode == "nearest" or axis == passes[-1]
