@@ -131,7 +131,7 @@ class BlockQuantized(BlockMatrix):
         return matrices.get_rows(self, key)
 
     def __rmatmul__(self, x: Any, /) -> CLArray:
-        return products.multiply("matmul", CLArray, x, self)
+        return products.matmul(CLArray, x, self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
         if ufunc is not np.matmul or method != "__call__" or options:

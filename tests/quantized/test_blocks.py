@@ -133,11 +133,12 @@ def test_a_compiled_function_takes_one():
         step(xp.asarray([0, 37]), w.T).tolist()
 
 
-def test_rows_that_keep_changing():
+def test_rows_that_keep_changing(device, monkeypatch):
+    monkeypatch.setattr(products, "_SLAB_ELEMENTS", 16 * 320)
     w, values = coded()
-    host = whole((30, 320))
+    host = whole((50, 320))
     x = xp.asarray(host)
-    for rows in range(3, 31):
+    for rows in range(1, 51):
         assert_equal(x[:rows] @ w.T, np.float32(host[:rows] @ values.T))
 
 

@@ -54,6 +54,8 @@ def matmul(
     """
     options = (axes, dtype, casting, order)
     if isinstance(x2, BlockQuantized) and are_defaults(options):
+        if out is out_dtype is channel_scales is None:
+            return block_products.matmul(CLArray, x1, x2)
         return block_products.multiply("matmul", CLArray, x1, x2, out, out_dtype, channel_scales)
     scales = () if channel_scales is None else (channel_scales,)
     a, b, *given = as_arrays("matmul", CLArray, x1, x2, *scales)

@@ -11,6 +11,7 @@ from clarray._kernels.blocks.blocks import PARTS
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.scalar_ops import MULTIPLY, MULTIPLY_ADD
+from clarray._kernels.gemm.gemm_problem import Method
 from clarray._ops.blocks import matrices
 from clarray._ops.blocks.matrices import BlockMatrix
 from clarray._ops.core import copying, host
@@ -20,6 +21,7 @@ from clarray._ops.core.promotion import kernel_scalar, promote, requested_dtype
 from clarray._ops.core.remembering import Varying, remembered
 from clarray._ops.core.running import submit
 from clarray._ops.linalg import products
+from clarray._ops.linalg.methods import precision
 from clarray._ops.shape import views
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -32,6 +34,20 @@ from clarray._types.records import record_of
 # Beyond this many rows, a GPU's dense products, with their tensor cores, repay unpacking first.
 _MOST_GPU_ROWS = 32
 _SLAB_ELEMENTS = 1 << 24
+
+
+def matmul(cls: type[A], x: Any, w: Any) -> A:
+    """Return `x @ w`. For layouts that have been seen, none of the checks is made again."""
+    if type(x) is not cls or not w._is_transposed:
+        return multiply("matmul", cls, x, w)
+    return _matmul(precision.get(), x, *w._parts, *w._blocks)
+
+
+@remembered
+def _matmul(method: Method, x: A, words: A, scales: A, zero_points: A, *sizes: int) -> A:
+    # The method is only a part of the key. A dense product of slabs asks for it itself.
+    w = BlockMatrix._of(Blocks(*sizes), (words, scales, zero_points), is_transposed=True)
+    return multiply("matmul", type(x), x, w)
 
 
 def multiply(
