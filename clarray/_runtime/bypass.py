@@ -13,19 +13,21 @@ from typing import Any
 
 import pyopencl as cl
 
+from clarray._runtime.crew import crew_of
 from clarray._runtime.drivers.host_process import stack_bytes
 from clarray._runtime.drivers.pocl_direct import WorkGroup
 from clarray._runtime.launch import Command, Launch
 
 # Work is counted as in `Launch.work`. Ctrl-C waits for a launch that has bypassed the driver.
 _MOST_WORK = 1 << 22
-# A launch of several groups is timed here once it has come a few times. It stays if it ever takes
-# no longer than this, which is about what the driver's threads would add to it.
-_MOST_SECONDS = 6e-5
-_MOST_GROUPS = 16
-_MOST_BYTES = 1 << 22
-_STARTS_BEFORE_TRIALS = 4
-_TRIALS = 3
+# A launch of several groups goes to the crew, until one start of it takes longer than this.
+_MOST_SECONDS = 0.05
+_MOST_SHARED_WORK = 1 << 31
+_MOST_SHARED_BYTES = 1 << 28
+# The function that is looked for serves no larger grid.
+_MOST_GROUPS = 65534
+# With no crew, the calling thread takes all the groups of a launch that moves no more than this.
+_MOST_UNSHARED_BYTES = 1 << 20
 # The first look comes before the driver has loaded the kernel, and it may unload one again.
 _LOOKS = 4
 _MOST_KERNELS = 4096
@@ -59,15 +61,15 @@ class _Kernel:
 class Route:
     """What is known of a launch that may be brief."""
 
-    __slots__ = ("bind", "calls", "is_brief", "kernel", "starts")
+    __slots__ = ("bind", "calls", "is_brief", "is_long", "kernel")
 
     bind: Callable[..., None]
 
     def __init__(self, kernel: _Kernel, is_brief: bool) -> None:
         self.kernel = kernel
         self.is_brief = is_brief
-        self.starts = 0
-        # Once its function is found: one that takes its command, and one for each of its groups.
+        self.is_long = False
+        # Once its function is found: one that takes its command, and those that run its groups.
         self.calls: Sequence[Callable[[], object]] = ()
 
 
@@ -78,6 +80,7 @@ class Bypass:
         self, device: cl.Device, commands: deque[Command], wait: Callable[[], None]
     ) -> None:
         self._device = device
+        self._crew = crew_of(device)
         self._take_command = commands.popleft
         self._wait = wait
         self._kernels: dict[int, _Kernel] = {}
@@ -87,7 +90,8 @@ class Bypass:
     def route(self, launch: Launch, kernel: cl.Kernel) -> Route | None:
         """Return the route of a launch, unless it is sure to need the driver."""
         (groups,) = launch.global_size
-        if launch.group_size != (1,) or groups > _MOST_GROUPS or launch.work > _MOST_WORK:
+        most_work = _MOST_WORK if groups == 1 else _MOST_SHARED_WORK
+        if launch.group_size != (1,) or groups > _MOST_GROUPS or launch.work > most_work:
             return None
         if len(self._kernels) > _MOST_KERNELS:
             self._kernels.clear()
@@ -118,9 +122,7 @@ class Bypass:
         # With no Python between them for Ctrl-C to strike in.
         [*map(call, route.calls)]
         if began:
-            seconds = time.perf_counter() - began
-            route.is_brief = seconds <= _MOST_SECONDS
-            route.starts += 1 if seconds <= _TRIALS * _MOST_SECONDS else _TRIALS
+            route.is_long = time.perf_counter() - began > _MOST_SECONDS
         return True
 
     def may_take_long(self, route: Route | None) -> bool:
@@ -134,12 +136,12 @@ class Bypass:
     def _open(self, route: Route, command: Command, is_idle: bool) -> bool:
         """Wait for the driver's brief launches and find the function, if this one is to run."""
         launch, blocks, _, scalars, nbytes, table = command
-        if not route.is_brief:
-            if nbytes > _MOST_BYTES or route.starts >= _STARTS_BEFORE_TRIALS + _TRIALS:
-                return False
-            if route.starts < _STARTS_BEFORE_TRIALS:
-                route.starts += 1
-                return False
+        if route.is_long or nbytes > _MOST_SHARED_BYTES:
+            return False
+        is_shared = not route.is_brief and self._crew.is_ready()
+        is_small = nbytes <= _MOST_UNSHARED_BYTES and launch.work <= _MOST_WORK
+        if not (route.is_brief or is_shared or is_small):
+            return False
         kernel = route.kernel
         if not kernel.looks:
             return False
@@ -155,7 +157,8 @@ class Bypass:
             if kernel.work_group is None:
                 kernel.looks -= 1
                 return False
-        if not route.calls:
-            route.bind = kernel.work_group.bind
-            route.calls = (self._take_command, *kernel.work_group.calls(*launch.global_size))
+        work_group, (groups,) = kernel.work_group, launch.global_size
+        if not route.calls or (is_shared and len(route.calls) > 2):
+            calls = [self._crew.call(work_group, groups)] if is_shared else work_group.calls(groups)
+            route.bind, route.calls = work_group.bind, (self._take_command, *calls)
         return True

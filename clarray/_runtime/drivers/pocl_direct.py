@@ -60,8 +60,9 @@ class WorkGroup:
         ctypes.memmove(start + packing.size, _REST_OF_GRID, len(_REST_OF_GRID))
         pointers = [start + place for place in (*range(0, 8 * arrays, 8), *places)]
         self.bind: Callable[..., None] = functools.partial(packing.pack_into, room, skipped)
-        self._function = _WORK_GROUP(function)
-        self._arguments = (
+        # The function, and its first two arguments.
+        self.entry = (
+            _WORK_GROUP(function),
             (ctypes.c_void_p * len(pointers))(*pointers),
             ctypes.c_void_p(start + grid),
         )
@@ -90,8 +91,7 @@ class WorkGroup:
     def calls(self, groups: int) -> list[Callable[[], None]]:
         """Return a built-in call for each group. They are valid for as long as this object is."""
         places = map(ctypes.c_size_t, range(groups))
-        function, arguments = self._function, self._arguments
-        return [functools.partial(function, *arguments, place, _ZERO, _ZERO) for place in places]
+        return [functools.partial(*self.entry, place, _ZERO, _ZERO) for place in places]
 
     def __del__(self) -> None:
         if self._library is not None:
