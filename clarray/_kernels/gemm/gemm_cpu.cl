@@ -1,22 +1,13 @@
 // A work-item computes whole tiles of at most TILE_COLUMNS, and as many elements as TILE_ROWS such
-// rows. For each TILE_DEPTH of the sum it packs b into a private block, and then a, p.slab rows at a
+// rows. For each TILE_DEPTH of the sum it packs b into a private block, takes a p.slab rows at a
 // time, and sweeps a ITEM_ROWS x ITEM_COLUMNS block of registers over them. What stays in the
 // first-level cache is a thin slab while the panels of b pass by, or else a panel.
-// `pack_rows`, which fills a's block, comes from a loader: gemm_cpu_matrix.h or conv_cpu.h.
 // A multiply-add takes STEP places of the depth: see gemm_cpu_rows.h.
-
-// Fills a's block with zeros up to whole strips and whole steps.
-INLINE void pad_rows(PackedRow *packed, const Params *p, int rows, int depth)
-{
-    ROLLED
-    for (int row = 0; STEP > 1 && depth % RUN && row < rows; row++)
-        clear_run(packed[row].at + depth, p);
-    for (int row = rows; row % ITEM_ROWS; row++) {
-        ROLLED
-        for (int k = 0; k < depth; k += RUN)
-            clear_run(packed[row].at + k, p);
-    }
-}
+//
+// gemm_cpu_packed.h, gemm_cpu_in_place.h or conv_cpu_patch.h supplies the way to a:
+//   Rows, open_tile, open_slab   what is kept of a, and the work at the start of a tile and a slab
+//   Strip, strip_at              ITEM_ROWS rows of that slab; those past its end may hold anything
+//   factor_in                    one step of one of them, in every lane
 
 #if STEP == 4
 // What the zero points take off the sums: see gemm_cpu_quads.h.
@@ -38,48 +29,25 @@ INLINE void start_columns(Panel *panels, const Params *p, int columns, int depth
     }
 }
 
-INLINE void start_rows(PackedRow *packed, const Params *p, int rows, int depth)
-{
-    if (!b_packed_zero) {
-        ROLLED
-        for (int row = 0; row < rows || row % ITEM_ROWS; row++)
-            packed[row].start = 0;
-        return;
-    }
-    const int runs = (depth + RUN - 1) / RUN;
-    for (PackedRow *strip = packed; strip < packed + rows; strip += ITEM_ROWS) {
-        acc_lanes sums[ITEM_ROWS] = {0};
-        ROLLED
-        for (int run = 0; run < runs; run++) {
-            UNROLLED
-            for (int row = 0; row < ITEM_ROWS; row++) {
-                const acc_lanes quads = ((const Factors *)strip[row].at)[run].all;
-                sums[row] = multiply_step(quads, IN_EACH_BYTE(1), sums[row]);
-            }
-        }
-        UNROLLED
-        for (int row = 0; row < ITEM_ROWS; row++)
-            strip[row].start = (runs * RUN * packed_zero - sum_of_lanes(sums[row])) * b_packed_zero;
-    }
-}
-
-#define START(row, panel, vector) ((panel)->start[vector] + (row).start)
+#define START(strip, row, panel, vector) ((panel)->start[vector] + (strip)[row].start)
 #else
-#define START(row, panel, vector) 0
+#define START(strip, row, panel, vector) 0
 #endif
 
 #define FOR_EACH_REGISTER(row, vector) \
     UNROLLED \
     for (int row = 0; row < ITEM_ROWS; row++) \
         UNROLLED \
-        for (int vector = 0; vector < ITEM_COLUMNS; vector++)
+        for (int vector = 0; vector < ITEM_COLUMNS; vector++) \
+            if (vector < vectors)
 
-INLINE void multiply_strip(const PackedRow *strip, const Panel *panel, const Params *p, int depth,
-                           bool is_first, PanelRow *sums)
+// Takes the first `vectors` of a panel, a number that must be known at build time.
+INLINE void multiply_strip(Strip strip, const Panel *panel, int vectors, int depth, bool is_first,
+                           PanelRow *sums)
 {
     acc_lanes block[ITEM_ROWS][ITEM_COLUMNS];
     FOR_EACH_REGISTER(row, vector)
-        block[row][vector] = START(strip[row], panel, vector);
+        block[row][vector] = START(strip, row, panel, vector);
     // Unrolled, sums of integers get regrouped, and no longer fit the registers.
 #if STEP == 2
     ROLLED
@@ -88,7 +56,7 @@ INLINE void multiply_strip(const PackedRow *strip, const Panel *panel, const Par
 #endif
     for (index_t step = 0; step < (depth + STEP - 1) / STEP; step++) {
         FOR_EACH_REGISTER(row, vector) {
-            const acc_lanes factor = factor_of(strip + row, step);
+            const acc_lanes factor = factor_in(&strip, row, step);
             block[row][vector] = multiply_step(factor, panel->steps[step][vector], block[row][vector]);
         }
     }
@@ -98,6 +66,21 @@ INLINE void multiply_strip(const PackedRow *strip, const Panel *panel, const Par
     } else {
         FOR_EACH_REGISTER(row, vector)
             sums[row][vector] = add(sums[row][vector], block[row][vector]);
+    }
+}
+
+INLINE void multiply_slab(const Rows *rows, const Panel *panel, const Params *p, int height,
+                          int columns, int depth, bool is_first, PanelRow *sums)
+{
+    for (; columns > 0; columns -= PANEL_COLUMNS, panel++, sums += p->tile_size[ROWS]) {
+        ROLLED
+        for (int row = 0; row < height; row += ITEM_ROWS) {
+            const Strip strip = strip_at(rows, p, row);
+            if (LAST_VECTORS < ITEM_COLUMNS && columns <= LAST_VECTORS * LANES)
+                multiply_strip(strip, panel, LAST_VECTORS, depth, is_first, sums + row);
+            else
+                multiply_strip(strip, panel, ITEM_COLUMNS, depth, is_first, sums + row);
+        }
     }
 }
 
@@ -124,23 +107,30 @@ INLINE const acc_lanes *sums_at(const PanelRow *sums, const Params *p, int row, 
 INLINE void store_slab(Tile tile, const Params *p, int top, int height, int columns,
                        const PanelRow *sums)
 {
-    const index_t first_row = tile.row + top;
+    const Cursor corner = advance(advance(tile.matrix, p, ROWS, tile.row + top), p, COLUMNS, tile.column);
     uint whole = 0;
 #ifdef BY_COLUMNS
     whole = columns / LANES;
     // More rows at once could all fall in one set of the cache.
     for (int row = 0; row < height; row += 8) {
-        Cursor at = advance(advance(tile.matrix, p, ROWS, first_row + row), p, COLUMNS, tile.column);
+        Cursor at = advance(corner, p, ROWS, row);
         ROLLED
         for (uint vector = 0; vector < whole; vector++, at = advance(at, p, COLUMNS, LANES))
             store_down(at.out, at, p, LESSER(height - row, 8), sums_at(sums, p, row, vector));
     }
+    if (whole * LANES == columns)
+        return;
 #endif
-    for (int row = 0; row < height; row++) {
+    Cursor line = advance(corner, p, COLUMNS, whole * LANES);
+    ROLLED
+    for (int row = 0; row < height; row++, line = advance(line, p, ROWS, 1)) {
+        Cursor at = line;
         ROLLED
         for (uint vector = whole; vector * LANES < columns; vector++) {
+            const int left = columns - vector * LANES;
             const acc_lanes done = *sums_at(sums, p, row, vector);
-            store_sums(tile.matrix, p, first_row + row, tile.column + vector * LANES, done);
+            store_first(at.out, p->out_strides[COLUMNS], left, epilogue(at, p, COLUMNS, left, done));
+            at = advance(at, p, COLUMNS, LANES);
         }
     }
 }
@@ -148,38 +138,34 @@ INLINE void store_slab(Tile tile, const Params *p, int top, int height, int colu
 // The private blocks must fit a thread's stack, which on Linux can be as small as 2 MB.
 CPU_KERNEL(gemm)
 {
-    PackedRow packed[TILE_ROWS] __attribute__((aligned(64)));
+    Rows rows __attribute__((aligned(64)));
     Panel panels[TILE_COLUMNS / PANEL_COLUMNS] __attribute__((aligned(64)));
     PanelRow sums[TILE_COLUMNS / PANEL_COLUMNS * TILE_ROWS] __attribute__((aligned(64)));
     const Cursor origin = ORIGIN;
     const index_t first = group * p.share;
+    // Tiles that take one turn of the depth, and lie under one another, share their panels.
+    const bool shares_panels = p.tiles[COLUMNS] == 1 && p.shape[DEPTH] <= p.tile_size[DEPTH];
     for (index_t number = first; number < LESSER(first + p.share, p.count); number++) {
         const Tile tile = find_tile(origin, &p, number);
-        const int rows = LESSER(p.shape[ROWS] - tile.row, p.tile_size[ROWS]);
+        const int tile_rows = LESSER(p.shape[ROWS] - tile.row, p.tile_size[ROWS]);
         const int columns = LESSER(p.shape[COLUMNS] - tile.column, p.tile_size[COLUMNS]);
+        open_tile(&rows, tile, &p, tile_rows);
         // A product with no depth still takes one turn, which zeroes the sums.
         for (index_t k = 0; k == 0 || k < p.shape[DEPTH]; k += p.tile_size[DEPTH]) {
             const int depth = LESSER(p.shape[DEPTH] - k, p.tile_size[DEPTH]);
-            const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
-            pack_columns(panels, corner, &p, columns, depth);
+            if (!shares_panels || number == first || tile.row == 0) {
+                const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
+                pack_columns(panels, corner, &p, columns, depth, origin.b + p.b_end);
 #if STEP == 4
-            start_columns(panels, &p, columns, depth);
+                start_columns(panels, &p, columns, depth);
 #endif
-            for (int top = 0; top < rows; top += p.slab) {
-                const int height = LESSER(rows - top, p.slab);
+            }
+            for (int top = 0; top < tile_rows; top += p.slab) {
+                const int height = LESSER(tile_rows - top, p.slab);
                 // Sums that take one turn are stored at once, so every slab can use the same place.
                 PanelRow *slab_sums = sums + (depth < p.shape[DEPTH] ? top : 0);
-                pack_rows(packed, tile.matrix, &p, tile.row + top, height, k, depth);
-                pad_rows(packed, &p, height, depth);
-#if STEP == 4
-                start_rows(packed, &p, height, depth);
-#endif
-                for (int panel = 0; panel * PANEL_COLUMNS < columns; panel++) {
-                    PanelRow *panel_sums = slab_sums + panel * p.tile_size[ROWS];
-                    for (int row = 0; row < height; row += ITEM_ROWS)
-                        multiply_strip(packed + row, panels + panel, &p, depth, k == 0,
-                                       panel_sums + row);
-                }
+                open_slab(&rows, tile, &p, top, height, k, depth);
+                multiply_slab(&rows, panels, &p, height, columns, depth, k == 0, slab_sums);
                 if (k + depth == p.shape[DEPTH])
                     store_slab(tile, &p, top, height, columns, slab_sums);
             }

@@ -1,11 +1,13 @@
 """The planner for products on a CPU."""
 
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import cast, variable
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares, vector_lanes
 from clarray._kernels.codegen.source import Source
+from clarray._kernels.conv.conv_cpu import PATCH_BYTES, as_matrix, patch_of, rows_for_patch
 from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.gemm.tuning import Tiling, tilings
 from clarray._runtime.launch import Plan
@@ -23,14 +25,22 @@ _MOST_STREAMED_BYTES = 128 << 10
 _THIN_STRIPS = 4
 # A narrow tile is taller, so that b is packed less often.
 _MOST_STRETCH = 4
-# Columns that fit one vector get a block of this many rows, if the work is worth another program.
-_NARROW_ROWS = 8
-_LEAST_NARROW_WORK = 1 << 19
+# Other ways to read a, and other blocks of registers, are for work that is worth another program.
+_LEAST_SPECIAL_WORK = 1 << 19
+# Rows and vectors of the blocks for columns that would leave the tiling's own partly idle.
+_OTHER_BLOCKS = ((4, 3), (8, 1))
+_OTHER_BLOCK_GAIN = 1.08
+# A multiply-add takes so many cycles, and a core starts two of them and two loads in each.
+_LATENCY = 4
+# With no more vectors of columns than this, a is read in place.
+_MOST_IN_PLACE_VECTORS = 16
 # For a vector and a matrix of bytes. With fewer sums than this, the depth must be shared out.
 _LEAST_THIN_SIDE = 64
 _LEAST_THIN_WORK_PER_CORE = 1 << 18
 _THIN_TILING = Tiling(bytes=8, rows=1, columns=4096, depth=4096, item_rows=1, item_columns=1)
 _CACHE_LINE = 64
+
+_Loader: TypeAlias = Literal["packed", "in place", "patch"]
 
 
 def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
@@ -41,19 +51,24 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
             return _plan_thin(traits, problem, {})
         if nest.shape[COLUMNS] == 1 and _are_bytes(problem, "a"):
             return _plan_thin(traits, _transposed(problem), {"a": "b", "b": "a"})
+    problem = as_matrix(problem)
     step, lanes = _step(traits, problem), _lanes(traits, problem)
     tiling = _tiling(traits, problem, lanes, step)
+    loader, tiling, most_rows = _choose_loader(problem, tiling, lanes, step)
+    nest = problem.nest
     operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
     spec = problem.spec(traits, operands, tiling)
-    size = _tile_size(traits, problem, tiling, lanes, step)
+    size = _tile_size(traits, problem, tiling, most_rows, lanes, step)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
-    source = _source(spec, step, traits.vnni, step > 1 and _goes_by_columns(problem))
+    source = _source(spec, step, traits.vnni, loader, step > 1 and _goes_by_columns(problem))
     is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES * step
     slab = _THIN_STRIPS * tiling.item_rows if is_narrow else tiling.rows
-    extent = {"image_extent": problem.image.extent} if problem.image else {}
-    params: Params = {"share": share, "slab": slab, **extent}
-    plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, params)
+    params = {"share": share, "slab": slab, "b_end": nest.layouts["b"].extent[1] + 1}
+    extent: Params = {"image_extent": problem.image.extent} if problem.image else {}
+    if loader == "patch":
+        extent = {**extent, **patch_of(problem, size[ROWS]).params()}
+    plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, {**params, **extent})
     return replace(plan, order=problem.order("cpu", min(size[DEPTH], nest.shape[DEPTH])))
 
 
@@ -122,17 +137,63 @@ def _lanes(traits: Traits, problem: Problem) -> int:
 
 
 def _tiling(traits: Traits, problem: Problem, lanes: int, step: int) -> Tiling:
-    """Return the device's tiling, with a block of registers that the columns do not leave idle."""
+    """Return the device's tiling, with a block of registers that the shape does not leave idle."""
     tiling = tilings(traits, "cpu", problem.accumulator.itemsize)[0]
     tiling = tiling._replace(depth=step * tiling.depth)
-    if problem.nest.shape[COLUMNS] > lanes or problem.nest.size < _LEAST_NARROW_WORK:
+    if problem.nest.size < _LEAST_SPECIAL_WORK or lanes == 1 or traits.trial:
         return tiling
-    rows = tiling.rows - tiling.rows % _NARROW_ROWS
-    return tiling._replace(rows=rows, item_rows=_NARROW_ROWS, item_columns=1)
+    columns, rows = problem.nest.shape[:2]
+
+    def cycles(block: tuple[int, int]) -> float:
+        height, vectors = block
+        panels, rest = divmod(ceil_div(columns, lanes), vectors)
+        last = _last_vectors(vectors) if rest <= _last_vectors(vectors) else vectors
+        whole, partial = (
+            max(height * each, height + each, 2 * _LATENCY) for each in (vectors, last)
+        )
+        return ceil_div(rows, height) * (panels * whole + bool(rest) * partial)
+
+    # Three vectors leave no register for the products of integers.
+    has_room = step == 4 or record_of(problem.accumulator).is_float
+    other = min((each for each in _OTHER_BLOCKS if has_room or each[1] < 3), key=cycles)
+    if cycles(other) * _OTHER_BLOCK_GAIN > cycles((tiling.item_rows, tiling.item_columns)):
+        return tiling
+    height, vectors = other
+    return tiling._replace(
+        rows=tiling.rows - tiling.rows % height,
+        columns=tiling.columns - tiling.columns % (vectors * lanes),
+        item_rows=height,
+        item_columns=vectors,
+    )
+
+
+def _last_vectors(vectors: int) -> int:
+    """Return the width of the narrower block, for a last panel that it covers."""
+    return ceil_div(vectors, 2)
+
+
+def _choose_loader(
+    problem: Problem, tiling: Tiling, lanes: int, step: int
+) -> tuple[_Loader, Tiling, int]:
+    """Return the way to read a, the tiling to go with it, and the most rows of a tile."""
+    nest, panel = problem.nest, tiling.item_columns * lanes
+    columns = nest.shape[COLUMNS]
+    stretch = max(1, min(tiling.columns // round_up(columns, panel), _MOST_STRETCH))
+    loader: _Loader = "packed"
+    if nest.size >= _LEAST_SPECIAL_WORK and problem.image is None:
+        is_plain = nest.layouts["a"].dtype == problem.accumulator and "a_zero" not in problem.params
+        if is_plain and nest.stride("a", DEPTH) == 1 and columns <= _MOST_IN_PLACE_VECTORS * lanes:
+            loader = "in place"
+    elif nest.size >= _LEAST_SPECIAL_WORK and step < 4:
+        itemsize = problem.accumulator.itemsize // step
+        if rows := rows_for_patch(problem, tiling.rows, tiling.item_rows, step, itemsize):
+            # The patch takes the room of half the columns.
+            return "patch", tiling._replace(columns=round_up(tiling.columns // 2, panel)), rows
+    return loader, tiling, tiling.rows * stretch
 
 
 def _tile_size(
-    traits: Traits, problem: Problem, tiling: Tiling, lanes: int, step: int
+    traits: Traits, problem: Problem, tiling: Tiling, most_rows: int, lanes: int, step: int
 ) -> tuple[int, ...]:
     """Return even tiles, no larger than the tiling's, that keep every core equally busy."""
     columns, rows, depth = problem.nest.shape[:3]
@@ -140,7 +201,8 @@ def _tile_size(
     # The blocks of the depth decide the sums' bits, so the epilogue has no say in them.
     run = step * vector_lanes(traits, [problem.accumulator])
     even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), run) if depth else run
-    return (*_tile_sides(columns, rows, problem.batches, cores, tiling, lanes), even_depth)
+    largest = tiling._replace(rows=most_rows)
+    return (*_tile_sides(columns, rows, problem.batches, cores, largest, lanes), even_depth)
 
 
 @cached
@@ -148,9 +210,8 @@ def _tile_sides(
     columns: int, rows: int, batches: int, cores: int, tiling: Tiling, lanes: int
 ) -> tuple[int, int]:
     panel = tiling.item_columns * lanes
-    stretch = max(1, min(tiling.columns // round_up(columns, panel), _MOST_STRETCH))
     least_across = ceil_div(columns, tiling.columns)
-    least_down = ceil_div(rows, tiling.rows * stretch)
+    least_down = ceil_div(rows, tiling.rows)
 
     def time(size: tuple[int, int]) -> int:
         width, height = size
@@ -170,11 +231,23 @@ def _tile_sides(
 
 
 @cached
-def _source(spec: Spec, step: int, vnni: str, by_columns: bool) -> str:
+def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool) -> str:
     source = _start_source(spec, step, vnni)
+    source.define(LAST_VECTORS=_last_vectors(spec.tiling.item_columns))
+    if loader == "in place":
+        source.include("gemm_cpu_in_place.h")
+    elif loader == "patch":
+        source.define(PATCH_BYTES=PATCH_BYTES)
+        source.include("conv_cpu_line.h")
+        source.include("conv_cpu_patch.h")
+    else:
+        for name in ("conv_cpu_line.h", "conv_cpu.h") if spec.convolves else ("gemm_cpu_matrix.h",):
+            source.include(name)
+        source.include("gemm_cpu_packed.h")
     if by_columns:
         names = (name for name, _, _ in spec.operands.inputs if name not in ("a", "b"))
         source.add(f"#define BY_COLUMNS(EACH) {' '.join(f'EACH({name})' for name in names)}")
+    source.include("tails.h")
     source.include("gemm_cpu_panels.h")
     source.include("gemm_cpu.cl")
     return source.text()
@@ -186,6 +259,7 @@ def _thin_source(spec: Spec, step: int, runs_deep: bool) -> str:
     packed = variable("packed", _packed_dtype(spec, step))
     source.function("from_packed", cast(packed, spec.accumulator), spec.operands.lanes, packed)
     source.define(RUNS_DEEP=runs_deep)
+    source.include("gemm_cpu_matrix.h")
     source.include("gemm_cpu_thin.cl")
     return source.text()
 
@@ -195,7 +269,7 @@ def _packed_dtype(spec: Spec, step: int) -> DType:
 
 
 def _start_source(spec: Spec, step: int, vnni: str = "") -> Source:
-    """Begin a program, up to and including the readers of a and b."""
+    """Begin a program, up to and including the readers of single steps."""
     source = spec.start_source(band=1)
     packed, lanes = _packed_dtype(spec, step), spec.operands.lanes
     values = variable("values", spec.accumulator)
@@ -211,6 +285,5 @@ def _start_source(spec: Spec, step: int, vnni: str = "") -> Source:
     else:
         source.include("gemm_cpu_singles.h")
     source.include("gemm_cpu_rows.h")
-    source.include("conv_cpu.h" if spec.convolves else "gemm_cpu_matrix.h")
     source.include("gemm_cpu_steps.h")
     return source

@@ -9,10 +9,12 @@ typedef struct {
     PanelRow start;
 } Panel;
 
-// Panels are filled out by repeating the last column.
-INLINE int vectors_in(int columns)
+// A last panel has LAST_VECTORS if that is enough. Panels are filled out with any of b's values.
+INLINE int vectors_in(uint columns)
 {
-    return (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS * ITEM_COLUMNS;
+    const uint rest = columns % PANEL_COLUMNS;
+    const int last = rest == 0 ? 0 : rest <= LAST_VECTORS * LANES ? LAST_VECTORS : ITEM_COLUMNS;
+    return columns / PANEL_COLUMNS * ITEM_COLUMNS + last;
 }
 
 // Packs the whole steps of the first `vectors` of a b whose columns adjoin, and counts those steps.
@@ -32,6 +34,27 @@ INLINE int pack_across(Panel *panels, Cursor corner, const Params *p, int vector
         }
     }
     return depth / STEP;
+}
+
+// Packs the other vectors of such a b, as deep as they can be read whole, and counts those steps.
+// Their spare lanes get what follows in memory.
+INLINE int pack_last_panel(Panel *panels, Cursor corner, const Params *p, int columns, int depth,
+                           global const b_t *end)
+{
+    const int first = columns / PANEL_COLUMNS * ITEM_COLUMNS;
+    const int vectors = vectors_in(columns);
+    const index_t stride = p->b_strides[DEPTH];
+    int rows = depth;
+    ROLLED
+    while (rows > 0 && end - corner.b < (rows - 1) * stride + vectors * LANES)
+        rows--;
+    for (int vector = first; vector < vectors; vector++) {
+        global const b_t *from = corner.b + vector * LANES;
+        ROLLED
+        for (int step = 0; step < rows / STEP; step++, from += STEP * stride)
+            panels[first / ITEM_COLUMNS].steps[step][vector - first] = read_whole_step(from, p);
+    }
+    return rows / STEP;
 }
 
 #if LANES > 1
@@ -93,6 +116,8 @@ INLINE void pack_rest(Panel *panels, Cursor corner, const Params *p, int columns
     const bool by_rows = abs(p->b_strides[COLUMNS]) <= abs(p->b_strides[DEPTH])
                       && vectors - vectors_done > ITEM_COLUMNS;
     const index_t ahead = by_rows ? 4 * STEP * p->b_strides[DEPTH] : LANES * p->b_strides[COLUMNS];
+    if (vectors_done == vectors && steps_done == steps)
+        return;
     for (int outer = 0; outer < (by_rows ? steps : vectors); outer++) {
         const int first = by_rows ? (outer < steps_done) * vectors_done
                                   : (outer < vectors_done) * steps_done;
@@ -109,13 +134,19 @@ INLINE void pack_rest(Panel *panels, Cursor corner, const Params *p, int columns
     }
 }
 
-INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int columns, int depth)
+// No element of b lies at or past `end`.
+INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int columns, int depth,
+                         global const b_t *end)
 {
     int vectors = 0;
     int steps = 0;
-    if (p->b_strides[COLUMNS] == 1 && columns >= PANEL_COLUMNS) {
+    if (p->b_strides[COLUMNS] == 1 && (columns >= PANEL_COLUMNS || p->b_strides[DEPTH] > 1)) {
         vectors = columns / PANEL_COLUMNS * ITEM_COLUMNS;
-        steps = pack_across(panels, corner, p, vectors, depth);
+        steps = vectors ? pack_across(panels, corner, p, vectors, depth) : 0;
+        if (columns % PANEL_COLUMNS && p->b_strides[DEPTH] > 0) {
+            vectors = vectors_in(columns);
+            steps = pack_last_panel(panels, corner, p, columns, depth, end);
+        }
 #if LANES > 1
     } else if (p->b_strides[DEPTH] == 1 && depth >= LANES * STEP) {
         vectors = vectors_in(columns);
