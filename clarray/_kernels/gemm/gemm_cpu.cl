@@ -69,30 +69,63 @@ INLINE void multiply_strip(Strip strip, const Panel *panel, int vectors, int dep
     }
 }
 
-INLINE void multiply_slab(const Rows *rows, const Panel *panel, const Params *p, int height,
-                          int columns, int depth, bool is_first, PanelRow *sums)
+// Asks for what the epilogue will read and write of a block.
+INLINE void fetch_block(Cursor at, const Params *p)
 {
-    for (; columns > 0; columns -= PANEL_COLUMNS, panel++, sums += p->tile_size[ROWS]) {
+#define FETCH_LINES(name) \
+    UNROLLED \
+    for (int column = 0; column < PANEL_COLUMNS; column += 64 / sizeof(name##_t)) \
+        PREFETCH_FAR(at.name + column);
+    UNROLLED
+    for (int row = 0; row < ITEM_ROWS; row++, at = advance(at, p, ROWS, 1)) {
+        EPILOGUE_ARRAYS(FETCH_LINES)
+    }
+}
+
+// Asks for a strip of the next slab of a: the line of cache at `first`, and each `step` from there.
+INLINE void fetch_strip(Cursor at, const Params *p, int first, int step, int depth)
+{
+    const int line = 64 / sizeof(a_t);
+    ROLLED
+    for (int k = first * line; k < depth; k += step * line) {
+        UNROLLED
+        for (int row = 0; row < ITEM_ROWS; row++)
+            PREFETCH_FAR(advance(at, p, ROWS, p->slab + row).a + k);
+    }
+}
+
+// `corner` is on the slab's first row, first column and first place of the depth.
+INLINE void multiply_slab(const Rows *rows, const Panel *panels, Cursor corner, const Params *p,
+                          int height, int columns, index_t k, int depth, PanelRow *sums)
+{
+    const int count = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
+    const bool fetches_blocks = p->fetches_blocks && k + depth == p->shape[DEPTH];
+    for (int panel = 0; panel < count; panel++, sums += p->tile_size[ROWS]) {
+        const bool is_narrow = columns - panel * PANEL_COLUMNS <= LAST_VECTORS * LANES;
         ROLLED
         for (int row = 0; row < height; row += ITEM_ROWS) {
+            if (p->fetches_strips)
+                fetch_strip(advance(corner, p, ROWS, row), p, panel, count, depth);
+            if (fetches_blocks)
+                fetch_block(advance(advance(corner, p, ROWS, row), p, COLUMNS, panel * PANEL_COLUMNS), p);
             const Strip strip = strip_at(rows, p, row);
-            if (LAST_VECTORS < ITEM_COLUMNS && columns <= LAST_VECTORS * LANES)
-                multiply_strip(strip, panel, LAST_VECTORS, depth, is_first, sums + row);
+            if (LAST_VECTORS < ITEM_COLUMNS && is_narrow)
+                multiply_strip(strip, panels + panel, LAST_VECTORS, depth, k == 0, sums + row);
             else
-                multiply_strip(strip, panel, ITEM_COLUMNS, depth, is_first, sums + row);
+                multiply_strip(strip, panels + panel, ITEM_COLUMNS, depth, k == 0, sums + row);
         }
     }
 }
 
 #ifdef BY_COLUMNS
-// Stores one whole vector in each of some rows. The arrays in BY_COLUMNS are the same in every row, so
+// Stores one whole vector in each of some rows. The epilogue's inputs are the same in every row, so
 // the compiler can work out once what depends on them alone, such as the masks of a rescale.
 INLINE void store_down(global out_t *restrict to, Cursor at, const Params *p, int rows,
                        const acc_lanes *sums)
 {
 #define ADJOINS(name) known.name##_strides[COLUMNS] = 1;
     Params known;
-    BY_COLUMNS(ADJOINS)
+    EPILOGUE_ARRAYS(ADJOINS)
     ROLLED
     for (int row = 0; row < rows; row++, to += p->out_strides[ROWS])
         out_store_lanes(to, epilogue(at, &known, COLUMNS, LANES, sums[row * ITEM_COLUMNS]));
@@ -153,8 +186,8 @@ CPU_KERNEL(gemm)
         // A product with no depth still takes one turn, which zeroes the sums.
         for (index_t k = 0; k == 0 || k < p.shape[DEPTH]; k += p.tile_size[DEPTH]) {
             const int depth = LESSER(p.shape[DEPTH] - k, p.tile_size[DEPTH]);
+            const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
             if (!shares_panels || number == first || tile.row == 0) {
-                const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
                 pack_columns(panels, corner, &p, columns, depth, origin.b + p.b_end);
 #if STEP == 4
                 start_columns(panels, &p, columns, depth);
@@ -165,7 +198,8 @@ CPU_KERNEL(gemm)
                 // Sums that take one turn are stored at once, so every slab can use the same place.
                 PanelRow *slab_sums = sums + (depth < p.shape[DEPTH] ? top : 0);
                 open_slab(&rows, tile, &p, top, height, k, depth);
-                multiply_slab(&rows, panels, &p, height, columns, depth, k == 0, slab_sums);
+                const Cursor first_row = advance(corner, &p, ROWS, tile.row + top);
+                multiply_slab(&rows, panels, first_row, &p, height, columns, k, depth, slab_sums);
                 if (k + depth == p.shape[DEPTH])
                     store_slab(tile, &p, top, height, columns, slab_sums);
             }

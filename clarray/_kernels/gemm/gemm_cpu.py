@@ -21,19 +21,19 @@ from clarray._types.records import record_of
 _MULTIPLY_ADDS_PER_MOVE = 16
 _LEAST_WORK_PER_CORE = 1 << 19
 # A block of b this small stays in the second-level cache while it passes a few strips of a.
-_MOST_STREAMED_BYTES = 128 << 10
-_THIN_STRIPS = 4
+_MOST_STREAMED_BYTES = 256 << 10
+_THIN_STRIPS = {"packed": 4, "in place": 2, "patch": 4}
+# In a narrower tile, memory is read so nearly in order that a CPU fetches it ahead unasked.
+_LEAST_FETCHED_VECTORS = 8
 # A narrow tile is taller, so that b is packed less often.
 _MOST_STRETCH = 4
-# Other ways to read a, and other blocks of registers, are for work that is worth another program.
+# A patch, and other blocks of registers, are for work that is worth another program.
 _LEAST_SPECIAL_WORK = 1 << 19
 # Rows and vectors of the blocks for columns that would leave the tiling's own partly idle.
 _OTHER_BLOCKS = ((4, 3), (8, 1))
 _OTHER_BLOCK_GAIN = 1.08
 # A multiply-add takes so many cycles, and a core starts two of them and two loads in each.
 _LATENCY = 4
-# With no more vectors of columns than this, a is read in place.
-_MOST_IN_PLACE_VECTORS = 16
 # For a vector and a matrix of bytes. With fewer sums than this, the depth must be shared out.
 _LEAST_THIN_SIDE = 64
 _LEAST_THIN_WORK_PER_CORE = 1 << 18
@@ -63,8 +63,14 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
     source = _source(spec, step, traits.vnni, loader, step > 1 and _goes_by_columns(problem))
     is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES * step
-    slab = _THIN_STRIPS * tiling.item_rows if is_narrow else tiling.rows
-    params = {"share": share, "slab": slab, "b_end": nest.layouts["b"].extent[1] + 1}
+    is_wide = size[COLUMNS] >= _LEAST_FETCHED_VECTORS * lanes
+    params = {
+        "share": share,
+        "slab": _THIN_STRIPS[loader] * tiling.item_rows if is_narrow else tiling.rows,
+        "b_end": nest.layouts["b"].extent[1] + 1,
+        "fetches_strips": is_wide and is_narrow and nest.stride("a", DEPTH) == 1,
+        "fetches_blocks": is_wide and is_narrow and nest.stride("out", COLUMNS) == 1,
+    }
     extent: Params = {"image_extent": problem.image.extent} if problem.image else {}
     if loader == "patch":
         extent = {**extent, **patch_of(problem, size[ROWS]).params()}
@@ -177,18 +183,18 @@ def _choose_loader(
 ) -> tuple[_Loader, Tiling, int]:
     """Return the way to read a, the tiling to go with it, and the most rows of a tile."""
     nest, panel = problem.nest, tiling.item_columns * lanes
-    columns = nest.shape[COLUMNS]
-    stretch = max(1, min(tiling.columns // round_up(columns, panel), _MOST_STRETCH))
+    # Where a is not packed, narrow tiles cost nothing, and keep b's block in the cache.
+    narrow = tiling._replace(columns=round_up(tiling.columns // 2, panel))
     loader: _Loader = "packed"
-    if nest.size >= _LEAST_SPECIAL_WORK and problem.image is None:
+    if problem.image is None:
         is_plain = nest.layouts["a"].dtype == problem.accumulator and "a_zero" not in problem.params
-        if is_plain and nest.stride("a", DEPTH) == 1 and columns <= _MOST_IN_PLACE_VECTORS * lanes:
-            loader = "in place"
+        if is_plain and nest.stride("a", DEPTH) == 1:
+            loader, tiling = "in place", narrow._replace(rows=2 * tiling.rows)
     elif nest.size >= _LEAST_SPECIAL_WORK and step < 4:
         itemsize = problem.accumulator.itemsize // step
         if rows := rows_for_patch(problem, tiling.rows, tiling.item_rows, step, itemsize):
-            # The patch takes the room of half the columns.
-            return "patch", tiling._replace(columns=round_up(tiling.columns // 2, panel)), rows
+            return "patch", narrow, rows
+    stretch = max(1, min(tiling.columns // round_up(nest.shape[COLUMNS], panel), _MOST_STRETCH))
     return loader, tiling, tiling.rows * stretch
 
 
@@ -244,9 +250,10 @@ def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool)
         for name in ("conv_cpu_line.h", "conv_cpu.h") if spec.convolves else ("gemm_cpu_matrix.h",):
             source.include(name)
         source.include("gemm_cpu_packed.h")
+    names = [*(name for name, _, _ in spec.operands.inputs if name not in ("a", "b")), "out"]
+    source.add(f"#define EPILOGUE_ARRAYS(EACH) {' '.join(f'EACH({name})' for name in names)}")
     if by_columns:
-        names = (name for name, _, _ in spec.operands.inputs if name not in ("a", "b"))
-        source.add(f"#define BY_COLUMNS(EACH) {' '.join(f'EACH({name})' for name in names)}")
+        source.define(BY_COLUMNS=True)
     source.include("tails.h")
     source.include("gemm_cpu_panels.h")
     source.include("gemm_cpu.cl")

@@ -1,5 +1,5 @@
-// The rows of a, read where they lie: for few columns, which would not repay a copy. Its elements
-// adjoin along the depth, and need no conversion. gemm_cpu.cl tells what the functions are for.
+// The rows of a, read where they lie. Its elements adjoin along the depth, and need no conversion.
+// gemm_cpu.cl tells what the functions are for.
 
 typedef struct {
     global const a_t *first;
