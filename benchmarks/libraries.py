@@ -14,6 +14,8 @@ import numpy as np
 import clarray as xp
 from clarray._runtime import selection
 
+ONNX_RUNTIME = "ONNX Runtime"
+
 # An earlier release, which can be timed for comparison, leaves nothing waiting.
 _flush_all = getattr(selection, "flush_all", lambda: None)
 
@@ -47,6 +49,10 @@ def keep_freed_memory() -> None:
 def open_peers(device: Any) -> dict[str, Library]:
     """Return the installed libraries that compute on the same hardware as `device`, and NumPy."""
     peers = {"NumPy": Library(np.__version__, np.array)}
+    if device.kind == "cpu" and all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        import onnxruntime
+
+        peers[ONNX_RUNTIME] = Library(onnxruntime.__version__, np.array)
     if importlib.util.find_spec("torch"):
         import torch
 

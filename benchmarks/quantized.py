@@ -33,7 +33,7 @@ def matmul(m: int, k: int, n: int, against_torch: bool = False) -> Workload:
         Peer("PyTorch", with_torch, "_int_mm by rows", partial(to_int8, False)),
         Peer("PyTorch", with_torch, "_int_mm by columns", partial(to_int8, True)),
     )
-    ours = partial(xp.matmul, out_dtype=_dtype_of_sums(k))
+    ours = partial(xp.matmul, out_dtype=dtype_of_sums(k))
     return _quantized(workloads.matmul(m, k, n), ours, peers if against_torch else None)
 
 
@@ -48,11 +48,11 @@ def conv3d(volume: Shape, c_in: int, c_out: int, against_torch: bool = False) ->
 
     exact = workloads.conv3d(volume, c_in, c_out)
     peers = tuple(in_float16(peer) for peer in exact.peers if peer.library == "PyTorch")
-    ours = partial(xp.conv3d, padding=1, out_dtype=_dtype_of_sums(27 * c_in))
+    ours = partial(xp.conv3d, padding=1, out_dtype=dtype_of_sums(27 * c_in))
     return _quantized(exact, ours, peers if against_torch else None)
 
 
-def _dtype_of_sums(depth: int) -> Any:
+def dtype_of_sums(depth: int) -> Any:
     """Span eight standard deviations either way, so that no sum saturates."""
     return xp.qasymm8(depth**0.5 / 16, 128)
 

@@ -1,9 +1,10 @@
 """The speed targets. To add a row, add a line; its operation is defined in workloads.py."""
 
+import importlib.util
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchmarks import layers, quantized
+from benchmarks import layers, onnx_runtime, quantized
 from benchmarks.workloads import (
     Workload,
     add,
@@ -105,9 +106,14 @@ def _cpu_rows() -> Iterator[Row]:
         yield _row(0.6, 0.9, addmm(2048, 2048, 2048, dtype), addmm(2047, 2047, 2047, dtype))
     yield _row(1.0, 2, col2im(8, 32, 56, 56), col2im(7, 33, 55, 57))
     yield _row(0.5, 0.9, conv3d((1, 16, 28, 28), 64, 64), conv3d((1, 15, 27, 29), 60, 60))
-    yield _row(None, 1.2, quantized.matmul(1024, 1024, 1024), quantized.matmul(1000, 1000, 1000))
+    yield _row(None, 1.3, quantized.matmul(1024, 1024, 1024), quantized.matmul(1000, 1000, 1000))
     neighbour = quantized.conv3d((1, 15, 27, 29), 60, 60)
-    yield _row(None, 1.2, quantized.conv3d((1, 16, 28, 28), 64, 64), neighbour)
+    yield _row(None, 1.3, quantized.conv3d((1, 16, 28, 28), 64, 64), neighbour)
+    yield _row(None, 1.0, quantized.matmul(1, 4096, 11008), quantized.matmul(1, 4095, 11007))
+    if all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        yield _row(None, 1.0, *(onnx_runtime.matmul(n, n, n) for n in (1024, 1000)))
+        sizes = (((1, 16, 28, 28), 64, 64), ((1, 15, 27, 29), 60, 60))
+        yield _row(None, 1.0, *(onnx_runtime.conv3d(*size) for size in sizes))
     neighbours = [quantized.softmax((4095, 1000), 1), quantized.softmax((83, 50257), 1)]
     yield _row(None, 1.0, quantized.softmax((4096, 1024), 1), *neighbours)
     yield _row(0.9, 1.1, add(square), add(odd))
