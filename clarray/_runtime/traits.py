@@ -38,7 +38,7 @@ class Traits(NamedTuple):
     wide_index_from: int
     # Whether one instruction multiplies and adds pairs of 16-bit integers, as in AVX2.
     multiplies_pairs: bool = False
-    # Whether one does so for four bytes, and in which encoding: "avx512", "avx", or "" for none.
+    # Whether one does so for four bytes, and which: "avx512", "avx", Arm's "udot", or "".
     vnni: str = ""
     # Whether a GPU's driver offers the like, as DOT_OF_BYTES.
     dots_bytes: bool = False

@@ -6,10 +6,11 @@ import pytest
 import clarray as xp
 from clarray._runtime.drivers.pocl_cpu import choose_vnni
 
-# A width that the processor lacks gets the portable form of the pairwise multiply-add.
+# A width or an instruction that the processor lacks gets the portable form of the multiply-add.
 _WAYS = {
     "the device's own": {},
     "quads in 32 bytes": {"vector_bytes": 32},
+    "Arm's quads": {"vnni": "udot", "vector_bytes": 32},
     "pairs in 32 bytes": {"multiplies_pairs": True, "vnni": "", "vector_bytes": 32},
     "pairs in 64 bytes": {"multiplies_pairs": True, "vnni": "", "vector_bytes": 64},
     "singles": {"multiplies_pairs": False, "vnni": ""},
@@ -168,6 +169,8 @@ def test_convolution_with_an_odd_depth(way, channels, padding):
         (8, "avx2 avx_vnni", "avx"),
         (8, "avx2 avx512bw avx512vl avx512_vnni", ""),
         (4, "avx2 avx_vnni", ""),
+        (4, "asimd asimdhp asimddp", "udot"),
+        (4, "asimd asimdhp", ""),
     ],
 )
 def test_vnni_needs_its_flag_and_registers_to_match(lanes, flags, expected):

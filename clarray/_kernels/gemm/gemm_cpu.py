@@ -88,7 +88,7 @@ def _plan_thin(traits: Traits, problem: Problem, bind: dict[str, str]) -> Plan:
     columns, rows, depth = nest.shape[:3]
     runs_deep = nest.stride("b", DEPTH) == 1
     # Pairs keep up with memory, and need no sums for the zero points.
-    step, lanes = min(_step(traits, problem), 2), _lanes(traits, problem)
+    step, lanes = _step(traits._replace(vnni=""), problem), _lanes(traits, problem)
     operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
     spec = problem.spec(traits, operands, _THIN_TILING)
     cores = min(traits.compute_units, max(1, nest.size // _LEAST_THIN_WORK_PER_CORE))
@@ -123,9 +123,9 @@ def _are_bytes(problem: Problem, names: str) -> bool:
 def _step(traits: Traits, problem: Problem) -> int:
     """Return how many places of the depth one multiply-add takes."""
     in_words = problem.accumulator in (dtypes.INT32, dtypes.UINT32) and not problem.has_complex
-    if not (traits.multiplies_pairs and in_words and _are_bytes(problem, "ab")):
+    if not (in_words and _are_bytes(problem, "ab")):
         return 1
-    return 4 if traits.vnni else 2
+    return 4 if traits.vnni else 2 if traits.multiplies_pairs else 1
 
 
 def _goes_by_columns(problem: Problem) -> bool:
@@ -283,7 +283,7 @@ def _start_source(spec: Spec, step: int, vnni: str = "") -> Source:
     source.typedef("packed", packed, lanes)
     source.function("to_packed", cast(values, packed), lanes, values)
     if step == 4:
-        source.define(WITHOUT_AVX512=vnni == "avx")
+        source.define(WITHOUT_AVX512=vnni == "avx", UDOT=vnni == "udot")
         source.include("gemm_cpu_quads.h")
     elif step == 2:
         source.typedef("a_run", spec.dtype_of("a"), 16)

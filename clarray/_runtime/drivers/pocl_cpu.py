@@ -66,18 +66,21 @@ def choose_cpu_name(float_lanes: int, cpuinfo: str) -> str:
 
 
 def usable_vnni(device: cl.Device) -> str:
-    """Return `choose_vnni` for the bundled PoCL. No other driver is known to take the assembly."""
-    if not is_bundled_pocl(device):
+    """Return `choose_vnni` for PoCL's CPU. No other driver is known to take the assembly."""
+    is_pocl = device.platform.name == "Portable Computing Language"
+    if not (is_pocl and device.type & cl.device_type.CPU):
         return ""
     return choose_vnni(device.native_vector_width_float, _cpuinfo())
 
 
 def choose_vnni(float_lanes: int, cpuinfo: str) -> str:
-    """Name the encoding of VNNI that suits the registers that PoCL compiles for, if there is one.
+    """Name the dot product of bytes that suits the registers that PoCL compiles for, if any.
 
     The compiler's own macros cannot tell, since it is often given the name of an older CPU.
     """
     flags = set(cpuinfo.split())
+    if "asimddp" in flags and float_lanes <= 8:
+        return "udot"
     if float_lanes == 16 and {"avx512_vnni", "avx512bw", "avx512vl"} <= flags:
         return "avx512"
     return "avx" if float_lanes == 8 and {"avx_vnni", "avx2"} <= flags else ""
