@@ -43,9 +43,12 @@ _LOG_SOFTMAX = ScalarOp("log_softmax", _TERMS, real="(x * sign - peak) * rate - 
 
 _LONGEST_CACHED_LINE = 1 << 16
 # If every core has a line, sweeping an outer cache costs less than a second round of exponentials.
-_LONGEST_SWEPT_LINE = 1 << 18
-# Across lines, a sweep has this many streams going, all of which the CPU must keep in its cache.
-_LONGEST_CACHED_COLUMN = 64
+_LONGEST_SWEPT_LINE = 1 << 21
+# The vectors that a CPU holds in private memory: of one line, and of neighbouring lines.
+_HELD_ALONG = 64
+_HELD_ACROSS = 4096
+# A core may have to sweep columns this short alone.
+_LONGEST_UNSHARED_COLUMN = 64
 _CPU_TASK_ELEMENTS = 1 << 14
 _HELD_PER_ITEM = 16
 _LEAST_TURNS = 4
@@ -190,10 +193,14 @@ def _choose_order(traits: Traits, hooks: _Hooks, nest: Nest, axes: Shape) -> _Or
         whole = _order_on_gpu(traits, nest, order, dtype.itemsize)
         return whole or _order_in_parts(traits, nest, order, dtypes.value_dtype(dtype))
     length = nest.length(0)
-    longest = _LONGEST_CACHED_LINE
-    if nest.size // length >= traits.compute_units:
-        longest = _LONGEST_SWEPT_LINE
-    return order if length <= (_LONGEST_CACHED_COLUMN if order.across else longest) else None
+    tasks = nest.size // length
+    if order.across:
+        tasks = tasks // nest.length(1) * ceil_div(nest.length(1), lanes)
+    if tasks >= traits.compute_units:
+        longest = _HELD_ACROSS if order.across else _LONGEST_SWEPT_LINE
+    else:
+        longest = _LONGEST_UNSHARED_COLUMN if order.across else _LONGEST_CACHED_LINE
+    return order if length <= longest else None
 
 
 def _order_on_gpu(traits: Traits, nest: Nest, order: _Order, itemsize: int) -> _Order | None:
@@ -269,7 +276,10 @@ def _plan_whole_lines(traits: Traits, hooks: _Hooks, nest: Nest, log: bool, orde
     operands = nest.operands(
         traits, lanes, outputs=("out", "board"), scalars=scalars, one_at_a_time=tuple(nest.layouts)
     )
+    room = 0
     if traits.is_cpu:
+        room = _HELD_ACROSS if across else _HELD_ALONG * (length <= _HELD_ALONG * lanes)
+        operands = nest.with_gathers(operands, **dict.fromkeys(nest.layouts, int(across)))
         step = lanes if across else 1
         strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
         split = lines.split_among_cores(traits, nest, strip, length)
@@ -292,7 +302,8 @@ def _plan_whole_lines(traits: Traits, hooks: _Hooks, nest: Nest, log: bool, orde
         CPU=traits.is_cpu,
         ACROSS=across,
         LOG=log,
-        KEEPS_TERMS=out.dtype == held and not log and not may_be_out,
+        HELD=room,
+        KEEPS_TERMS=out.dtype == held and not (log or may_be_out or room),
         HOOKED=any(node.op for node in (*hooks.load.nodes(), *hooks.store.nodes())),
         GROUP=split.group_size,
         TURNS=order.turns,
@@ -383,6 +394,8 @@ def _source(operands: Operands, load: Expression, store: Expression, **macros: i
             joined="acc_lanes" if macros["ACROSS"] and macros["IN_PARTS"] else "acc_value"
         )
         declare_join(source, "join", "joined", joined, shuffles=shuffles, context="bool largest")
+    else:
+        source.include("tails.h")
     on_gpu = "softmax_parts.cl" if macros["IN_PARTS"] else "softmax_gpu.cl"
     source.include("softmax_cpu.cl" if macros["CPU"] else on_gpu)
     return source.text()
