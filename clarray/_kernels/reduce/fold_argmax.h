@@ -14,6 +14,10 @@ typedef struct {
     SPLIT(acc_lanes, acc_value) best;
     // Counted from the start of the part, so that it is as narrow as the values.
     SPLIT(acc_mask, acc_step) step;
+#if CPU && !ACROSS && LANES > 1
+    // A value that has been met, or NEUTRAL. No later one can win without passing it.
+    acc_value bar;
+#endif
 } State;
 
 typedef struct UNPADDED {
@@ -27,6 +31,9 @@ INLINE State start(void)
     State state;
     state.best.all = NEUTRAL;
     state.step.all = (acc_mask)(0);
+#if CPU && !ACROSS && LANES > 1
+    state.bar = state.best.each[0];
+#endif
     return state;
 }
 
@@ -52,6 +59,36 @@ INLINE Result merge(Result a, Result b, Cursor at)
 }
 
 #if CPU && !ACROSS && LANES > 1
+#define HAS_BAR
+#define BLOCK (8 * LANES)
+#define FIRST_BLOCKS (4 * BLOCK)
+#define EITHER(a, b) ((a) | (b))
+
+// Whether any of the next BLOCK values passes the bar. Their sum tells of a NaN.
+INLINE bool may_matter(Cursor at, const Params *p, const State *state)
+{
+    acc_lanes extreme = evaluate(at, p, 0, LANES);
+    acc_lanes sum = extreme;
+    UNROLLED
+    for (int step = LANES; step < BLOCK; step += LANES) {
+        const acc_lanes values = evaluate(advance(at, p, 0, step), p, 0, LANES);
+        extreme = EXTREME(extreme, values);
+        sum += values;
+    }
+    State lanes;
+    lanes.step.all = (LARGEST ? extreme > state->bar : extreme < state->bar) | (sum != sum);
+    FOLD_BY_HALVES(lanes.step.each, EITHER)
+    return lanes.step.each[0];
+}
+
+INLINE void raise_bar(State *state)
+{
+    State lanes = *state;
+    FOLD_BY_HALVES(lanes.best.each, EXTREME)
+    // Once a NaN has been met, nothing can win, whatever the bar is.
+    state->bar = lanes.best.each[0];
+}
+
 #define MERGES_LANES
 // Ranks the lanes by position, with those that hold a NaN first and those at the extreme next.
 INLINE Result merge_lanes(const State *state, index_t first)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from clarray._kernels.codegen import lines
 from clarray._kernels.codegen.cursor import Nest
 from clarray._runtime.traits import Traits
-from clarray._types.layout import Shape, ceil_div, ceil_power_of_two
+from clarray._types.layout import Shape, ceil_div, ceil_power_of_two, round_up
 
 # The most elements of a row that one GPU work-item takes, so that its registers can hold them.
 MOST_HELD_PER_ITEM = 32
@@ -17,6 +17,9 @@ LARGEST_STEP_TEAM = 512
 
 _MOST_STEP_SIZE = 1 << 15
 _LONGEST_CPU_ROW = 8192
+# argmax counts the positions in a part with 20 bits.
+_LONGEST_EXACT_PART = 1 << 19
+_LEAST_EXACT_SHARE = 1 << 18
 _LONGEST_UNSPLIT_CHAIN = 96
 _SHORT_CHAIN = 4
 _ACROSS_CHAIN = 8
@@ -52,11 +55,12 @@ def longest_row(traits: Traits) -> int:
 
 
 def choose_order(
-    traits: Traits, nest: Nest, axes: Shape, across: bool, lanes: int, *, as_rows: bool
+    traits: Traits, nest: Nest, axes: Shape, across: bool, lanes: int, as_rows: bool, is_exact: bool
 ) -> Order:
     """Return the quickest order for the lines of `nest`, taken in vectors of `lanes`.
 
     With `as_rows`, a line that the kernel for rows could hold gets an order that it can follow.
+    If `is_exact`, nothing is rounded, so a CPU cuts lines only to share them out.
     """
     length = nest.length(0)
     is_row = as_rows and not across and length <= longest_row(traits)
@@ -64,6 +68,8 @@ def choose_order(
         # One lane alone would take too many values in sequence.
         is_whole = is_row and lanes > 1
         team, part_length = 1, length if is_whole else lines.cpu_part(traits, nest, across, lanes)
+        if is_exact and not across:
+            part_length = _exact_part(traits, nest, lanes)
     else:
         team, part_length = _choose_team(traits, nest, across, lanes)
         if is_row:
@@ -72,6 +78,16 @@ def choose_order(
             part_length = length
     parts = ceil_div(length, part_length) if length else 1
     return Order(axes, across, 1 if across else lanes, team, min(part_length, length), parts)
+
+
+def _exact_part(traits: Traits, nest: Nest, lanes: int) -> int:
+    """Return the longest parts that keep the cores busy, since a second pass costs a launch."""
+    length = max(nest.length(0), 1)
+    count = max(nest.size // length, 1)
+    cores = min(traits.compute_units, max(1, nest.size // _LEAST_EXACT_SHARE))
+    parts = 1 if cores == 1 or count >= 2 * cores or count == cores else ceil_div(2 * cores, count)
+    parts = max(parts, ceil_div(length, _LONGEST_EXACT_PART))
+    return round_up(ceil_div(length, parts), lanes)
 
 
 def _choose_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[int, int]:
@@ -124,11 +140,13 @@ def goes_against_memory(nest: Nest, names: Sequence[str], across: bool) -> bool:
     return taken > other
 
 
-def split_in_order(traits: Traits, nest: Nest, order: Order, lanes: int) -> lines.Split:
-    """Share out the lines of `nest` so that they are folded in `order`."""
+def split_in_order(
+    traits: Traits, nest: Nest, order: Order, lanes: int, together: int = 1
+) -> lines.Split:
+    """Share out the lines of `nest` so that they are folded in `order`; a CPU takes `together`."""
     part_length = max(order.part_length, 1)
     if traits.is_cpu:
-        width = lines.cpu_strip(nest, order.across, lanes)
+        width = together * lines.cpu_strip(nest, order.across, lanes)
         return lines.split_among_cores(traits, nest, width, part_length)
     slots = lines.count_slots(nest, order.across, lanes)
     fits = order.team <= lines.largest_team(traits.group_size, slots, order.across)

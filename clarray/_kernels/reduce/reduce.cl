@@ -2,7 +2,21 @@
 //   State    LANES running results      start() and absorb(state, values, at, p, count, step)
 //   Result   one of them                lane_result(state, lane, first) and merge(a, b, at)
 // and emit(line, p, part, result), which stores it. If it defines MERGES_LANES, it also has
-// merge_lanes(state, first), a CPU's quicker way to one result from all the lanes.
+// merge_lanes(state, first), a CPU's quicker way to one result from all the lanes. If it defines
+// HAS_BAR, it has may_matter and raise_bar, which spare `absorb` most of a long line.
+
+#if CPU && BRIEF
+// STEPS lists the stride, 0 or 1, that each array of `evaluate` is likely to have between lanes.
+// A second loop is made for those strides. It also tells which arrays all lines share, and SHARES
+// whether any does, as the vector that a matrix is multiplied by.
+#define HAS_STEP(name, step, is_shared) && p->name##_strides[LANE_AXIS] == step
+#define SET_STEP(name, step, is_shared) known.name##_strides[LANE_AXIS] = step;
+
+INLINE bool has_steps(const Params *p)
+{
+    return LANES > 1 STEPS(HAS_STEP);
+}
+#endif
 
 #if CPU && ACROSS
 
@@ -34,9 +48,20 @@ CPU_KERNEL(reduce)
             const index_t from = first - task.first, to = end - task.first;
             int vector = 0;
 #if BRIEF
-            if (has_no_gaps(&p, 1)) {
+            if (has_steps(&p)) {
                 Params known = p;
-                without_gaps(&known, &p, 1);
+                STEPS(SET_STEP)
+                ROLLED
+                for (; to - from == STREAMS && vector < task.lines / LANES; vector++) {
+                    State state = states[vector];
+                    UNROLLED
+                    for (int row = 0; row < STREAMS; row++) {
+                        const Cursor at = advance(top, &known, 0, row);
+                        state = absorb(state, evaluate(at, &known, 1, LANES), at, &p, LANES, from + row);
+                    }
+                    states[vector] = state;
+                    top = advance(top, &known, 1, LANES);
+                }
                 ROLLED
                 for (; vector < task.lines / LANES; vector++) {
                     states[vector] = fold_rows(states[vector], top, &known, LANES, from, to);
@@ -61,21 +86,40 @@ CPU_KERNEL(reduce)
 
 #elif CPU
 
+INLINE Cursor start_of(const Task *task, const Params *p, index_t index)
+{
+    return advance(advance(task->line, p, 1, index), p, 0, task->first);
+}
+
 // Folds the next p->burst positions of a line's part, of which `done` are in the state already.
 INLINE State fold_burst(State state, const Task *task, const Params *p, index_t index, index_t done)
 {
     const index_t length = task->end - task->first;
-    Cursor at = advance(advance(task->line, p, 1, index), p, 0, task->first + done);
+    Cursor at = advance(start_of(task, p, index), p, 0, done);
     const index_t end = LESSER(done + p->burst, length);
     index_t step = done;
-#if BRIEF
-    if (has_no_gaps(p, 0)) {
-        Params known;
-        without_gaps(&known, p, 0);
-        ROLLED
-        for (; step + LANES <= end; step += LANES) {
-            state = absorb(state, evaluate(at, &known, 0, LANES), at, p, LANES, step);
-            at = advance(at, &known, 0, LANES);
+#if BRIEF && !SHARES
+    if (has_steps(p)) {
+        Params known = *p;
+        STEPS(SET_STEP)
+        while (step + LANES <= end) {
+            index_t stop = end;
+#ifdef HAS_BAR
+            // Far into a line, most blocks hold nothing new.
+            if (step >= FIRST_BLOCKS && step + BLOCK <= end && !may_matter(at, &known, &state)) {
+                at = advance(at, &known, 0, BLOCK);
+                step += BLOCK;
+                continue;
+            }
+            stop = LESSER(GREATER(step + BLOCK, FIRST_BLOCKS), end);
+#endif
+            ROLLED
+            for (; step + LANES <= stop; step += LANES, at = advance(at, &known, 0, LANES))
+                state = absorb(state, evaluate(at, &known, 0, LANES), at, p, LANES, step);
+#ifdef HAS_BAR
+            if (step >= FIRST_BLOCKS)
+                raise_bar(&state);
+#endif
         }
     }
 #endif
@@ -106,8 +150,8 @@ INLINE void finish_part(const State *state, const Task *task, const Params *p, i
 // Such a line is never cut into parts.
 INLINE void fold_short_lines(const Task *task, const Params *p)
 {
-    Params known;
-    without_gaps(&known, p, 0);
+    Params known = *p;
+    STEPS(SET_STEP)
     const index_t length = task->end - task->first;
     ROLLED
     for (index_t index = 0; index < task->lines; index++) {
@@ -123,6 +167,51 @@ INLINE void fold_short_lines(const Task *task, const Params *p)
 }
 #endif
 
+#if BRIEF && SHARES
+#define SET_SHARED(name, step, is_shared) known.name##_strides[1] *= !is_shared;
+
+// Folds STREAMS lines of a task side by side, so that what they share is loaded once for them all.
+// Past the last line, it repeats that one.
+INLINE void fold_together(const Task *task, const Params *p)
+{
+    Params known = *p;
+    STEPS(SET_STEP)
+    STEPS(SET_SHARED)
+    const index_t length = task->end - task->first;
+    const index_t apart = (task->lines + STREAMS - 1) / STREAMS;
+    for (index_t first = 0; first < apart; first++) {
+        Cursor starts[STREAMS];
+        State running[STREAMS];
+        UNROLLED
+        for (int stream = 0; stream < STREAMS; stream++) {
+            starts[stream] = start_of(task, &known, LESSER(first + stream * apart, task->lines - 1));
+            running[stream] = start();
+        }
+        index_t step = 0;
+        ROLLED
+        for (; step + LANES <= length; step += LANES) {
+            UNROLLED
+            for (int stream = 0; stream < STREAMS; stream++) {
+                const Cursor at = advance(starts[stream], &known, 0, step);
+                running[stream] = absorb(running[stream], evaluate(at, &known, 0, LANES), at, p, LANES, step);
+            }
+        }
+        State states[STREAMS];
+        UNROLLED
+        for (int stream = 0; stream < STREAMS; stream++)
+            states[stream] = running[stream];
+        ROLLED
+        for (index_t stream = 0, index = first; index < task->lines; stream++, index += apart) {
+            const Cursor at = advance(start_of(task, &known, index), &known, 0, step);
+            const index_t left = length - step;
+            if (left > 0)
+                states[stream] = absorb(states[stream], evaluate(at, &known, 0, left), at, p, left, step);
+            finish_part(states + stream, task, p, index);
+        }
+    }
+}
+#endif
+
 // A core reads faster from several places than from one, so it has STREAMS tasks going, from far
 // apart in its share. They take turns in short bursts.
 CPU_KERNEL(reduce)
@@ -130,9 +219,17 @@ CPU_KERNEL(reduce)
     const Cursor origin = ORIGIN;
     const index_t first = group * p.share;
     const index_t end = LESSER(first + p.share, p.count);
-#if BRIEF
+#if BRIEF && SHARES
+    if (has_steps(&p)) {
+        for (index_t number = first; number < end; number++) {
+            const Task task = find_task(origin, &p, number);
+            fold_together(&task, &p);
+        }
+        return;
+    }
+#elif BRIEF
     // Short lines cost less to fold than to take turns with.
-    if (p.shape[0] <= LONGEST_SHORT_LINE && has_no_gaps(&p, 0)) {
+    if (p.shape[0] <= LONGEST_SHORT_LINE && has_steps(&p)) {
         for (index_t number = first; number < end; number++) {
             const Task task = find_task(origin, &p, number);
             fold_short_lines(&task, &p);

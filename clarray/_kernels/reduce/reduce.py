@@ -6,13 +6,13 @@ part of a long line, in a scratch array that the next pass reduces in the same w
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from clarray._kernels.codegen import c_types
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.fitting import fitted
-from clarray._kernels.codegen.lines import CHAIN, STRIP, runs_across
+from clarray._kernels.codegen.lines import STRIP, runs_across
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Source
@@ -36,10 +36,14 @@ _LOADS_IN_FLIGHT = 4
 # the cache may hold is read in order.
 _STREAMS = 4
 _BURST_BYTES = 256
-_CACHED_ROWS = 8
+# The block of fold_argmax.h.
+_BLOCK_VECTORS = 8
 _PAGE_BYTES = 4096
 _MOST_JOINED_BYTES = 32 << 10
 _LEAST_STREAMED_BYTES = 8 << 20
+
+# For each array that a CPU loads: its stride between lanes, and whether all lines share it.
+_Steps: TypeAlias = tuple[tuple[str, bool, bool], ...]
 
 
 class Fold(NamedTuple):
@@ -226,7 +230,8 @@ class _Pass:
             self.order = wanted
         else:
             lanes = self.lanes if traits.is_cpu else self._operands(nest, across, {}).lanes
-            self.order = choose_order(traits, nest, run, across, lanes, as_rows=fold.op is not None)
+            as_rows = fold.op is not None
+            self.order = choose_order(traits, nest, run, across, lanes, as_rows, fold.ordered)
         self.across, self.parts = self.order.across, self.order.parts
         if not self.across:
             self.lanes = self.order.lanes
@@ -276,11 +281,15 @@ class _Pass:
         operands = self._operands(nest, self.across, scalars)
         if not self.across and operands.lanes != self.lanes:
             operands = nest.with_loose_lanes(operands, self.lanes, self.read)
-        split = split_in_order(traits, nest, self.order, operands.lanes)
+        together = _STREAMS if self._shared(nest) else 1
+        split = split_in_order(traits, nest, self.order, operands.lanes, together)
         flags = {"weight": weight, "first_pass": self.first, "last_pass": last}
+        steps: _Steps = ()
         if traits.is_cpu:
             flags["burst"] = self._burst(nest)
-        source = _source(traits, fold, self.load, finish, operands, self.across, split.group_size)
+            operands, steps = self._for_strides(nest, operands)
+        spec = (operands, self.across, split.group_size, steps)
+        source = _source(traits, fold, self.load, finish, *spec)
         return nest.launch(
             traits,
             operands,
@@ -293,14 +302,36 @@ class _Pass:
             label=label if self.first else f"{label} (of parts)",
         )
 
+    def _for_strides(self, nest: Nest, operands: Operands) -> tuple[Operands, _Steps]:
+        """Return a CPU's operands, and the strides between lanes that its program expects."""
+        axis = int(self.across)
+        gathered = nest.with_gathers(operands, **dict.fromkeys(nest.layouts, axis))
+        strided = (name for name, _, how in gathered.inputs if how == "strided")
+        # Only a broadcast beside another array is likely enough to have a program of its own.
+        may_repeat = len(self.read) > 1 and nest.length(axis) > 1
+        shared = self._shared(nest)
+        steps = tuple(
+            (name, nest.stride(name, axis) != 0 or not may_repeat, name in shared)
+            for name in sorted(self.read)
+        )
+        return operands.accessed("strided", *{*strided} & {*self.read}), steps
+
+    def _shared(self, nest: Nest) -> list[str]:
+        """Return the arrays that a CPU can load once for several lines."""
+        if self.across or len(self.read) < 2 or nest.length(1) < _STREAMS:
+            return []
+        return [name for name in self.read if nest.stride(name, 0) and not nest.stride(name, 1)]
+
     def _burst(self, nest: Nest) -> int:
         """Return how many positions of one line a CPU takes before it turns to another."""
         itemsize = self.leader.dtype.itemsize
         is_cached = self.leader.size * itemsize < _LEAST_STREAMED_BYTES
         if not self.across:
-            return CHAIN * self.lanes if is_cached else _BURST_BYTES // itemsize
+            if is_cached:
+                return self.order.part_length or 1
+            return _BLOCK_VECTORS * self.lanes if self.fold.ordered else _BURST_BYTES // itemsize
         if is_cached:
-            return _CACHED_ROWS
+            return _STREAMS
         # Several rows from within one page would look like no stream at all.
         shares_pages = _BURST_BYTES < nest.length(1) * itemsize < _PAGE_BYTES
         return 1 if shares_pages else _STREAMS
@@ -345,14 +376,20 @@ def _source(
     operands: Operands,
     across: bool,
     group_size: int,
+    steps: _Steps,
 ) -> str:
     lanes, is_cpu = operands.lanes, traits.is_cpu
     source = Source()
     source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=_LOADS_IN_FLIGHT)
-    source.define(BRIEF=load.is_brief() and fold.partner is None)
+    source.define(BRIEF=load.is_brief() and (fold.partner is None or (is_cpu and fold.ordered)))
+    shares = any(is_shared for _, _, is_shared in steps)
+    if is_cpu:
+        uses = (f"EACH({name}, {step:d}, {is_shared:d})" for name, step, is_shared in steps)
+        source.add(f"#define STEPS(EACH) {' '.join(uses)}")
+        source.define(SHARES=shares)
     source.define(STREAMS=_STREAMS, **dict(fold.macros))
     declare_accumulator(source, fold.dtype, lanes, fold.neutral)
-    if across:
+    if across or shares:
         # The next page is in a row that is being read already.
         source.forgo_read_ahead()
     operands.declare(source)
