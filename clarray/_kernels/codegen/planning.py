@@ -58,7 +58,10 @@ def _vector_lanes(
 def cpu_shares(traits: Traits, tasks: int, elements_per_task: int = 1) -> tuple[int, int]:
     """Split `tasks` among CPU work-items; return how many there are, and the tasks of each."""
     worthwhile = max(1, tasks * elements_per_task // _LEAST_CPU_SHARE)
-    share = ceil_div(tasks, min(worthwhile, traits.compute_units * _CPU_SHARES_PER_CORE))
+    cores = traits.compute_units
+    # With a share more than the cores have each, all but one would idle for it.
+    even = cores * min(worthwhile // cores, _CPU_SHARES_PER_CORE)
+    share = ceil_div(tasks, even or worthwhile)
     return ceil_div(tasks, share), share
 
 
