@@ -22,7 +22,7 @@ from clarray._runtime.launch import Command, Launch
 _MOST_WORK = 1 << 22
 # A launch of several groups goes to the crew, until one start of it takes longer than this.
 _MOST_SECONDS = 0.05
-_MOST_SHARED_WORK = 1 << 31
+_MOST_WORK_PER_CORE = 1 << 30
 _MOST_SHARED_BYTES = 1 << 28
 # The function that is looked for serves no larger grid.
 _MOST_GROUPS = 65534
@@ -81,6 +81,7 @@ class Bypass:
     ) -> None:
         self._device = device
         self._crew = crew_of(device)
+        self._most_shared_work = _MOST_WORK_PER_CORE * device.max_compute_units
         self._take_command = commands.popleft
         self._wait = wait
         self._kernels: dict[int, _Kernel] = {}
@@ -90,7 +91,7 @@ class Bypass:
     def route(self, launch: Launch, kernel: cl.Kernel) -> Route | None:
         """Return the route of a launch, unless it is sure to need the driver."""
         (groups,) = launch.global_size
-        most_work = _MOST_WORK if groups == 1 else _MOST_SHARED_WORK
+        most_work = _MOST_WORK if groups == 1 else self._most_shared_work
         if launch.group_size != (1,) or groups > _MOST_GROUPS or launch.work > most_work:
             return None
         if len(self._kernels) > _MOST_KERNELS:

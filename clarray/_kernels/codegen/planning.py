@@ -22,7 +22,7 @@ _MOST_CPU_LANES = 16
 _MOST_GPU_LANES = 8
 # Below this many elements, waking another core costs more than it saves.
 _LEAST_CPU_SHARE = 1 << 15
-_CPU_SHARES_PER_CORE = 4
+_CPU_SHARES_PER_CORE = 16
 _LEAST_COUNTED_WORK = 1 << 18
 _GPU_OVER_CPU_SPEED = 256
 

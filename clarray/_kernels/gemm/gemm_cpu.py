@@ -1,13 +1,22 @@
 """The planner for products on a CPU."""
 
+import math
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import cast, variable
-from clarray._kernels.codegen.planning import Params, cached, cpu_shares, vector_lanes
+from clarray._kernels.codegen.planning import cached, cpu_shares, vector_lanes
 from clarray._kernels.codegen.source import Source
-from clarray._kernels.conv.conv_cpu import PATCH_BYTES, as_matrix, patch_of, rows_for_patch
+from clarray._kernels.conv.conv_cpu import (
+    DEPTHWISE_TILING,
+    PATCH_BYTES,
+    as_depthwise,
+    as_matrix,
+    depthwise_tile,
+    patch_of,
+    rows_for_patch,
+)
 from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.gemm.tuning import Tiling, tilings
 from clarray._runtime.launch import Plan
@@ -20,6 +29,7 @@ from clarray._types.records import record_of
 # A CPU does about this many multiply-adds in the time that it takes to move one element.
 _MULTIPLY_ADDS_PER_MOVE = 16
 _LEAST_WORK_PER_CORE = 1 << 19
+_WAITED_SHARE = 0.25
 # A block of b this small stays in the second-level cache while it passes a few strips of a.
 _MOST_STREAMED_BYTES = 256 << 10
 _THIN_STRIPS = {"packed": 4, "in place": 2, "patch": 4}
@@ -34,8 +44,7 @@ _OTHER_BLOCKS = ((4, 3), (8, 1))
 _OTHER_BLOCK_GAIN = 1.08
 # A multiply-add takes so many cycles, and a core starts two of them and two loads in each.
 _LATENCY = 4
-# For a vector and a matrix of bytes. With fewer sums than this, the depth must be shared out.
-_LEAST_THIN_SIDE = 64
+# For a vector and a matrix of bytes.
 _LEAST_THIN_WORK_PER_CORE = 1 << 18
 _THIN_TILING = Tiling(bytes=8, rows=1, columns=4096, depth=4096, item_rows=1, item_columns=1)
 _CACHE_LINE = 64
@@ -44,13 +53,15 @@ _Loader: TypeAlias = Literal["packed", "in place", "patch"]
 
 
 def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
-    """Plan the packed, register-blocked kernel, or the one for a vector and a matrix of bytes."""
+    """Plan the packed, register-blocked kernel, or one for a thin or a depthwise product."""
     nest, accumulator = problem.nest, problem.accumulator
     if problem.image is None and not record_of(accumulator).is_complex:
         if problem.plain_shape[ROWS] == 1 and _are_bytes(problem, "b"):
             return _plan_thin(traits, problem, {})
         if nest.shape[COLUMNS] == 1 and _are_bytes(problem, "a"):
             return _plan_thin(traits, _transposed(problem), {"a": "b", "b": "a"})
+    if plan := _plan_depthwise(traits, as_depthwise(problem)):
+        return plan
     problem = as_matrix(problem)
     step, lanes = _step(traits, problem), _lanes(traits, problem)
     tiling = _tiling(traits, problem, lanes, step)
@@ -58,29 +69,47 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     nest = problem.nest
     operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
     spec = problem.spec(traits, operands, tiling)
-    size = _tile_size(traits, problem, tiling, most_rows, lanes, step)
+    size = _tile_size(traits, problem, tiling._replace(rows=most_rows), loader, lanes, step)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
     source = _source(spec, step, traits.vnni, loader, step > 1 and _goes_by_columns(problem))
     is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES * step
     is_wide = size[COLUMNS] >= _LEAST_FETCHED_VECTORS * lanes
-    params = {
+    params: dict[str, int | tuple[int, ...] | list[int]] = {
         "share": share,
         "slab": _THIN_STRIPS[loader] * tiling.item_rows if is_narrow else tiling.rows,
         "b_end": nest.layouts["b"].extent[1] + 1,
         "fetches_strips": is_wide and is_narrow and nest.stride("a", DEPTH) == 1,
         "fetches_blocks": is_wide and is_narrow and nest.stride("out", COLUMNS) == 1,
     }
-    extent: Params = {"image_extent": problem.image.extent} if problem.image else {}
-    if loader == "patch":
-        extent = {**extent, **patch_of(problem, size[ROWS]).params()}
-    plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, {**params, **extent})
+    if problem.image and problem.windows:
+        params["image_extent"] = problem.image.extent
+        if loader == "patch":
+            params |= patch_of(problem.windows, problem.image.shape[-1], size[ROWS]).params()
+    plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, params)
     return replace(plan, order=problem.order("cpu", min(size[DEPTH], nest.shape[DEPTH])))
 
 
-def streams_bytes(traits: Traits, matrix: DType, side: int) -> bool:
-    """Tell whether a vector and a `matrix`, with `side` sums, are best left to this planner."""
-    return traits.is_cpu and _is_byte(matrix) and side >= _LEAST_THIN_SIDE
+def _plan_depthwise(traits: Traits, problem: Problem | None) -> Plan | None:
+    if problem is None or problem.image is None or problem.windows is None:
+        return None
+    nest, windows = problem.nest, problem.windows
+    tile = depthwise_tile(traits, windows, problem.image, problem.accumulator)
+    if tile is None:
+        return None
+    channels, most_rows = tile
+    count = round_up(ceil_div(nest.shape[ROWS], most_rows), traits.compute_units)
+    rows = max(min(most_rows, ceil_div(nest.shape[ROWS], count)), most_rows // 4)
+    size = (channels, round_up(rows, DEPTHWISE_TILING.item_rows), windows.taps)
+    operands = nest.operands(traits, _lanes(traits, problem), scalars=problem.scalars)
+    spec = problem.spec(traits, operands, DEPTHWISE_TILING)
+    groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), math.prod(size) // 4)
+    patch = patch_of(windows, channels, size[ROWS])
+    copied = problem.image._replace(shape=(*problem.image.shape[:-1], channels))
+    params = {"share": share, "image_extent": copied.extent, **patch.params()}
+    problem = problem._replace(params={**problem.params, "channels": channels})
+    plan = problem.launch(traits, spec, _depthwise_source(spec), "gemm", (groups, 1), size, params)
+    return replace(plan, order=problem.order("cpu depthwise"))
 
 
 def _plan_thin(traits: Traits, problem: Problem, bind: dict[str, str]) -> Plan:
@@ -190,41 +219,46 @@ def _choose_loader(
         is_plain = nest.layouts["a"].dtype == problem.accumulator and "a_zero" not in problem.params
         if is_plain and nest.stride("a", DEPTH) == 1:
             loader, tiling = "in place", narrow._replace(rows=2 * tiling.rows)
-    elif nest.size >= _LEAST_SPECIAL_WORK and step < 4:
-        itemsize = problem.accumulator.itemsize // step
-        if rows := rows_for_patch(problem, tiling.rows, tiling.item_rows, step, itemsize):
+    elif problem.windows and nest.size >= _LEAST_SPECIAL_WORK and step < 4:
+        channels, itemsize = problem.image.shape[-1], problem.accumulator.itemsize // step
+        rows = rows_for_patch(problem.windows, channels, itemsize, tiling.rows, tiling.item_rows)
+        # A step may not span two pixels.
+        if rows and channels % step == 0:
             return "patch", narrow, rows
     stretch = max(1, min(tiling.columns // round_up(nest.shape[COLUMNS], panel), _MOST_STRETCH))
     return loader, tiling, tiling.rows * stretch
 
 
 def _tile_size(
-    traits: Traits, problem: Problem, tiling: Tiling, most_rows: int, lanes: int, step: int
+    traits: Traits, problem: Problem, largest: Tiling, loader: _Loader, lanes: int, step: int
 ) -> tuple[int, ...]:
-    """Return even tiles, no larger than the tiling's, that keep every core equally busy."""
+    """Return even tiles, no larger than `largest`'s, that keep every core equally busy."""
     columns, rows, depth = problem.nest.shape[:3]
     cores = min(traits.compute_units, max(1, problem.nest.size // _LEAST_WORK_PER_CORE))
     # The blocks of the depth decide the sums' bits, so the epilogue has no say in them.
     run = step * vector_lanes(traits, [problem.accumulator])
-    even_depth = round_up(ceil_div(depth, ceil_div(depth, tiling.depth)), run) if depth else run
-    largest = tiling._replace(rows=most_rows)
-    return (*_tile_sides(columns, rows, problem.batches, cores, largest, lanes), even_depth)
+    even_depth = round_up(ceil_div(depth, ceil_div(depth, largest.depth)), run) if depth else run
+    sides = _tile_sides(columns, rows, problem.batches, cores, largest, lanes, loader == "packed")
+    return (*sides, even_depth)
 
 
 @cached
 def _tile_sides(
-    columns: int, rows: int, batches: int, cores: int, tiling: Tiling, lanes: int
+    columns: int, rows: int, batches: int, cores: int, tiling: Tiling, lanes: int, packs_rows: bool
 ) -> tuple[int, int]:
     panel = tiling.item_columns * lanes
     least_across = ceil_div(columns, tiling.columns)
     least_down = ceil_div(rows, tiling.rows)
 
-    def time(size: tuple[int, int]) -> int:
+    def time(size: tuple[int, int]) -> float:
         width, height = size
         rounds = ceil_div(ceil_div(columns, width) * ceil_div(rows, height) * batches, cores)
-        return rounds * (width * height + _MULTIPLY_ADDS_PER_MOVE * (width + height) // 2)
+        # Cores differ in speed, and the others wait for some of the slowest one's last tile.
+        waits = _WAITED_SHARE if cores > 1 else 0
+        moves = width + height // (1 if packs_rows else 2)
+        return (rounds + waits) * (width * height + _MULTIPLY_ADDS_PER_MOVE * moves)
 
-    more = [count for count in (0, 1, 2, 3, 5, 7, 11, 15, 31, 63) if count < cores]
+    more = [count for count in (0, 1, 2, 3, 5, 7, 11, 15, 31, 63) if count < 2 * cores - 1]
     sizes = (
         (
             round_up(ceil_div(columns, least_across + across), panel),
@@ -243,9 +277,7 @@ def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool)
     if loader == "in place":
         source.include("gemm_cpu_in_place.h")
     elif loader == "patch":
-        source.define(PATCH_BYTES=PATCH_BYTES)
-        source.include("conv_cpu_line.h")
-        source.include("conv_cpu_patch.h")
+        _include_patch(source)
     else:
         for name in ("conv_cpu_line.h", "conv_cpu.h") if spec.convolves else ("gemm_cpu_matrix.h",):
             source.include(name)
@@ -258,6 +290,21 @@ def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool)
     source.include("gemm_cpu_panels.h")
     source.include("gemm_cpu.cl")
     return source.text()
+
+
+@cached
+def _depthwise_source(spec: Spec) -> str:
+    source = _start_source(spec, 1)
+    _include_patch(source)
+    source.include("tails.h")
+    source.include("conv_cpu_depthwise.cl")
+    return source.text()
+
+
+def _include_patch(source: Source) -> None:
+    source.define(PATCH_BYTES=PATCH_BYTES)
+    source.include("conv_cpu_line.h")
+    source.include("conv_cpu_patch.h")
 
 
 @cached

@@ -32,5 +32,5 @@ INLINE Strip strip_at(const Rows *rows, const Params *p, int first)
 
 INLINE acc_lanes factor_in(const Strip *strip, int row, index_t step)
 {
-    return (acc_lanes)(strip->rows[row][step]);
+    return a_cast((a_lanes)(a_load(strip->rows[row] + step)));
 }

@@ -14,6 +14,7 @@ from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.codegen.quantized import Scalars
+from clarray._kernels.conv.conv_cpu import depthwise_tile
 from clarray._kernels.conv.windows import Windows
 from clarray._kernels.elementwise.elementwise import plan_elementwise
 from clarray._kernels.gemm import quantized_products
@@ -258,7 +259,8 @@ def _engine(
     assert epilogue is not None
     traits, label = recipe.traits, recipe.label
     layouts = {**recipe.inputs, **recipe.extras, "out": recipe.out}
-    if groups == recipe.out.shape[1] == layouts["a"].shape[-1]:
+    is_depthwise = groups == recipe.out.shape[1] == layouts["a"].shape[-1]
+    if is_depthwise and not depthwise_tile(traits, windows, layouts["a"], factors[0].dtype):
         step = apply(scalar_ops.MULTIPLY_ADD, *factors, variable("product", factors[0].dtype))
         plan = plan_pool(traits, WindowFold(step, 0, epilogue), layouts, windows, label)
         # This kernel takes no epilogue but the convolution's own.
