@@ -1,6 +1,6 @@
-"""Running brief launches in the thread that starts them, with no call to the driver.
+"""Running launches in the thread that starts them, and in its crew, with no call to the driver.
 
-Waking a CPU driver's threads, and being woken by them, takes longer than such a kernel does. The
+Waking a CPU driver's threads, and being woken by them, takes longer than many a kernel does. The
 code is the same either way, and so are the results.
 """
 
@@ -20,8 +20,9 @@ from clarray._runtime.launch import Command, Launch
 
 # Work is counted as in `Launch.work`. Ctrl-C waits for a launch that has bypassed the driver.
 _MOST_WORK = 1 << 22
-# A launch of several groups goes to the crew, until one start of it takes longer than this.
+# A launch of several groups goes to the crew, until some starts in a row have been this slow.
 _MOST_SECONDS = 0.05
+_MOST_SLOW_STARTS = 3
 _MOST_WORK_PER_CORE = 1 << 30
 _MOST_SHARED_BYTES = 1 << 28
 # The function that is looked for serves no larger grid.
@@ -61,14 +62,14 @@ class _Kernel:
 class Route:
     """What is known of a launch that may be brief."""
 
-    __slots__ = ("bind", "calls", "is_brief", "is_long", "kernel")
+    __slots__ = ("bind", "calls", "is_brief", "kernel", "slow_starts")
 
     bind: Callable[..., None]
 
     def __init__(self, kernel: _Kernel, is_brief: bool) -> None:
         self.kernel = kernel
         self.is_brief = is_brief
-        self.is_long = False
+        self.slow_starts = 0
         # Once its function is found: one that takes its command, and those that run its groups.
         self.calls: Sequence[Callable[[], object]] = ()
 
@@ -123,7 +124,8 @@ class Bypass:
         # With no Python between them for Ctrl-C to strike in.
         [*map(call, route.calls)]
         if began:
-            route.is_long = time.perf_counter() - began > _MOST_SECONDS
+            is_slow = time.perf_counter() - began > _MOST_SECONDS
+            route.slow_starts = route.slow_starts + 1 if is_slow else 0
         return True
 
     def may_take_long(self, route: Route | None) -> bool:
@@ -137,7 +139,7 @@ class Bypass:
     def _open(self, route: Route, command: Command, is_idle: bool) -> bool:
         """Wait for the driver's brief launches and find the function, if this one is to run."""
         launch, blocks, _, scalars, nbytes, table = command
-        if route.is_long or nbytes > _MOST_SHARED_BYTES:
+        if route.slow_starts >= _MOST_SLOW_STARTS or nbytes > _MOST_SHARED_BYTES:
             return False
         is_shared = not route.is_brief and self._crew.is_ready()
         is_small = nbytes <= _MOST_UNSHARED_BYTES and launch.work <= _MOST_WORK

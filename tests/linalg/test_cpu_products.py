@@ -1,4 +1,4 @@
-"""The CPU's sums of 8-bit elements, with each way of multiplying them."""
+"""The CPU's products: each way of multiplying 8-bit elements, and each block of registers."""
 
 import numpy as np
 import pytest
@@ -98,6 +98,26 @@ def test_many_rows_and_few_columns(cpu):
     (x, a), (y, b) = _centred(_bytes((1101, 130)), 7), _centred(_bytes((130, 7)), 201)
     _assert_exact(x, y, a @ b)
     _assert_exact(x.astype(xp.float32), y.astype(xp.float32), a @ b)
+
+
+@pytest.mark.parametrize("columns", [17, 24, 33, 40, 49, 72, 80, 300])
+def test_each_block_of_registers_and_its_last_panel(cpu, columns):
+    a, b = _bytes((2, 52, 301), np.int8) // 8, _bytes((2, 301, columns), np.int8) // 8
+    c = xp.asarray(_bytes((2, 52, columns)).astype(np.float32))
+    expected = a.astype(np.int64) @ b + np.asarray(c)
+    xp.addmm(c, xp.asarray(a, dtype=xp.float32), xp.asarray(b, dtype=xp.float32), out=c)
+    np.testing.assert_array_equal(np.asarray(c), expected)
+
+
+@pytest.mark.parametrize(("rows", "depth"), [(4, 5), (7, 48), (1031, 131), (6, 9001)])
+def test_a_matrix_times_a_vector_has_the_bits_of_each_row_alone(cpu, rows, depth):
+    rng = np.random.default_rng(depth)
+    a, v = rng.standard_normal((rows, depth), np.float32), rng.standard_normal(depth, np.float32)
+    x, y = xp.asarray(a), xp.asarray(v)
+    product = np.asarray(x @ y)
+    np.testing.assert_allclose(product, a.astype(float) @ v, atol=1e-6 * depth)
+    for row in (0, rows // 2, rows - 1):
+        assert product[row] == np.asarray(x[row] @ y)
 
 
 @pytest.mark.parametrize(("depth", "side"), [(1, 64), (77, 203), (4171, 67), (9, 4200)])

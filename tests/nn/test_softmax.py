@@ -24,6 +24,8 @@ STRATEGIES = [
     ((3000, 128), 0),
     ((3000, 67), 0),
     ((2, 2001, 76), 1),
+    ((1, 200_001), 1),
+    ((5000, 40), 0),
 ]
 
 
@@ -59,6 +61,13 @@ def test_each_strategy(device, shape, axis):
     host = random(shape) * 4 + 1000
     check(xp.asarray(host), host, axis)
     check(xp.asarray(host), host, axis, beta=-0.5)
+
+
+def test_the_longest_rows_that_one_core_sweeps():
+    device = xp.default_device()
+    host = np.tile(np.float32([0, -0.1]), (1, 1 << 20))
+    with xp.use_device(device._posing_as(device._traits._replace(compute_units=1))):
+        check(xp.asarray(host), host, 1)
 
 
 def test_long_rows_that_start_in_every_lane(device):

@@ -82,6 +82,17 @@ def test_the_first_nan_wins(device, repeats):
     assert (int(xp.argmax(x)), int(xp.argmin(x))) == (1, 1)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_a_winner_anywhere_in_a_long_row(device, dtype):
+    places = np.arange(0, 1500, 7)
+    for background in (np.zeros(1500), np.arange(1500), np.arange(1500) % 97):
+        for winner in (2000, np.inf, np.nan)[: 1 if dtype == "int32" else 3]:
+            host = np.tile(background, (len(places), 1)).astype(dtype)
+            host[:, 1499] = host[np.arange(len(places)), places] = winner
+            assert_equal(xp.argmax(xp.asarray(host), 1), places)
+            assert_equal(xp.argmin(xp.asarray(-host), 1), places)
+
+
 def test_the_first_tie_wins(device):
     assert int(xp.argmin(xp.asarray([4, 1, 6, 1]))) == 1
     x = xp.ones(100_000, xp.float32)

@@ -1,7 +1,10 @@
-"""Brief launches on PoCL run in the calling thread, in order and with the driver's own results."""
+"""Launches on PoCL run in the calling thread and its crew, in order and with the same results."""
 
+import os
 import platform
 import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
@@ -9,6 +12,7 @@ import pytest
 
 import clarray as xp
 from clarray._runtime import bypass
+from clarray._runtime.crew import Crew, crew_of
 from clarray._runtime.drivers.pocl_direct import WorkGroup
 from clarray._runtime.prepared import PreparedLaunch
 from clarray._runtime.queue import Queue
@@ -80,18 +84,94 @@ def test_a_brief_launch_keeps_its_place_behind_a_long_one(given):
     assert_equal(x[:3], [22, 22, 0])
 
 
-@pytest.mark.parametrize(("seconds", "last_given"), [(1e9, 0), (0, 5)])
-def test_several_groups_stay_if_they_prove_brief(given, monkeypatch, seconds, last_given):
-    monkeypatch.setattr(bypass, "_MOST_SECONDS", seconds)
-    host = np.arange(100_003)
+@pytest.fixture
+def crew(given):
+    found = crew_of(xp.default_device()._cl_device)
+    if platform.machine() != "x86_64":
+        pytest.skip("only x86 has a crew")
+    assert any(found.is_ready() for _ in range(20))
+
+
+def _starts_given(given, size, counts=(5, 5)):
+    """Add to an array again and again, and count the last starts that the driver was given."""
+    host = np.arange(size)
     x = xp.asarray(host)
-    for count in (10, 5):
+    for count in counts:
         given.clear()
         for _ in range(count):
             x += 1
             xp.synchronize(x.device)
-    assert len(given) == last_given
-    assert_equal(x, host + 15)
+    starts = len(given)
+    assert_equal(x, host + sum(counts))
+    return starts
+
+
+@pytest.mark.usefixtures("crew")
+@pytest.mark.parametrize(("seconds", "last_given"), [(1e9, 0), (0, 5)])
+def test_several_groups_stay_unless_they_prove_slow(given, monkeypatch, seconds, last_given):
+    monkeypatch.setattr(bypass, "_MOST_SECONDS", seconds)
+    assert _starts_given(given, 300_003) == last_given
+
+
+@pytest.mark.parametrize(("size", "last_given"), [(65_536, 0), (300_003, 5)])
+def test_with_no_crew_only_small_launches_stay(given, monkeypatch, size, last_given):
+    monkeypatch.setattr(bypass, "_MOST_SECONDS", 1e9)
+    monkeypatch.setattr(Crew, "is_ready", lambda _: False)
+    assert _starts_given(given, size) == last_given
+
+
+@pytest.mark.usefixtures("crew")
+def test_the_crew_runs_each_group_once_for_any_queue_and_thread():
+    real, sizes = xp.default_device(), (65_536, 100_003, 270_001, 1_200_007)
+    other = real._posing_as(real._traits._replace(compute_units=7))
+    other._opened = Queue(real._cl_device, True)
+    results = []
+
+    def count_up(device):
+        arrays = [xp.asarray(np.zeros(size, int), device=device) for size in sizes]
+        for turn in range(100):
+            for x in arrays:
+                xp.add(x, 1, out=x)
+                xp.synchronize(device)
+            # Long enough for the threads to fall asleep, or to be about to.
+            time.sleep(turn % 4 * 5e-4)
+        results.extend(set(np.unique(np.asarray(x))) for x in arrays)
+
+    threads = [threading.Thread(target=count_up, args=(each,)) for each in (real, other)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert results == [{100}] * 8
+
+
+@pytest.mark.usefixtures("crew")
+@pytest.mark.parametrize("pins", ["0", "1"])
+def test_the_crew_works_and_then_sleeps(pins):
+    code = """
+import os, time, numpy as np
+def run_times(threads):
+    return [int(open(f"/proc/self/task/{each}/schedstat").read().split()[0]) for each in threads]
+x = xp.asarray(np.zeros(1 << 20, int))
+x += 1
+xp.synchronize()
+others = set(os.listdir("/proc/self/task"))
+for _ in range(20):
+    x += 1
+    xp.synchronize()
+crew = set(os.listdir("/proc/self/task")) - others
+def has_run(action):
+    before = run_times(crew)
+    action()
+    time.sleep(0.05)
+    return run_times(crew) != before
+print(any(not has_run(lambda: None) for _ in range(100)))
+print(any(has_run(lambda: (x.__iadd__(0), xp.synchronize())) for _ in range(100)))
+print((np.asarray(x) == 21).all())
+"""
+    if len(os.sched_getaffinity(0)) < 2 or not Path("/proc/self/schedstat").exists():
+        pytest.skip("needs two cores, and a system that tells how long a thread has run")
+    assert output_of(code, POCL_AFFINITY=pins) == ["True"] * 3
 
 
 def test_a_shared_queue_is_given_everything(given):

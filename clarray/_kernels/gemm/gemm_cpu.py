@@ -286,7 +286,7 @@ def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool)
     source.add(f"#define EPILOGUE_ARRAYS(EACH) {' '.join(f'EACH({name})' for name in names)}")
     if by_columns:
         source.define(BY_COLUMNS=True)
-    source.include("tails.h")
+    source.include("store_cpu.h")
     source.include("gemm_cpu_panels.h")
     source.include("gemm_cpu.cl")
     return source.text()
@@ -296,7 +296,7 @@ def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool)
 def _depthwise_source(spec: Spec) -> str:
     source = _start_source(spec, 1)
     _include_patch(source)
-    source.include("tails.h")
+    source.include("store_cpu.h")
     source.include("conv_cpu_depthwise.cl")
     return source.text()
 

@@ -395,7 +395,7 @@ def _source(operands: Operands, load: Expression, store: Expression, **macros: i
         )
         declare_join(source, "join", "joined", joined, shuffles=shuffles, context="bool largest")
     else:
-        source.include("tails.h")
+        source.include("store_cpu.h")
     on_gpu = "softmax_parts.cl" if macros["IN_PARTS"] else "softmax_gpu.cl"
     source.include("softmax_cpu.cl" if macros["CPU"] else on_gpu)
     return source.text()

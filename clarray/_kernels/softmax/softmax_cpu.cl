@@ -51,8 +51,9 @@ CPU_KERNEL(softmax)
             }
             peak = fold_lanes(peak, true);
 
-            // Terms are added in blocks, or small ones would vanish against a long line's sum.
+            // Terms are added in blocks of blocks, or small ones would vanish against a long line's sum.
             acc_lanes sum = 0;
+            acc_lanes blocks = 0;
             acc_lanes block = 0;
             acc_lanes peaks = 0;
             FOR_EACH_VECTOR(at, left) {
@@ -68,11 +69,15 @@ CPU_KERNEL(softmax)
                 KEEP(at, left, term);
 #endif
                 if ((position & (BLOCK_LENGTH - 1)) == 0) {
-                    sum += block;
+                    blocks += block;
                     block = 0;
+                    if ((position & (64 * BLOCK_LENGTH - 1)) == 0) {
+                        sum += blocks;
+                        blocks = 0;
+                    }
                 }
             }
-            sum = fold_lanes(sum + block, false);
+            sum = fold_lanes(sum + (blocks + block), false);
 
 #if LOG
             const acc_lanes log_sum = log1p(sum + (fold_lanes(peaks, false) - 1));
