@@ -24,7 +24,6 @@ STRATEGIES = [
     ((3000, 128), 0),
     ((3000, 67), 0),
     ((2, 2001, 76), 1),
-    ((1, 200_001), 1),
     ((5000, 40), 0),
 ]
 
@@ -63,10 +62,11 @@ def test_each_strategy(device, shape, axis):
     check(xp.asarray(host), host, axis, beta=-0.5)
 
 
-def test_the_longest_rows_that_one_core_sweeps():
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_very_long_row_on_one_core_and_shared(cores):
     device = xp.default_device()
     host = np.tile(np.float32([0, -0.1]), (1, 1 << 20))
-    with xp.use_device(device._posing_as(device._traits._replace(compute_units=1))):
+    with xp.use_device(device._posing_as(device._traits._replace(compute_units=cores))):
         check(xp.asarray(host), host, 1)
 
 
