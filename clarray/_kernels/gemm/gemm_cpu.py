@@ -29,7 +29,6 @@ from clarray._types.records import record_of
 # A CPU does about this many multiply-adds in the time that it takes to move one element.
 _MULTIPLY_ADDS_PER_MOVE = 16
 _LEAST_WORK_PER_CORE = 1 << 19
-_WAITED_SHARE = 0.25
 # A block of b this small stays in the second-level cache while it passes a few strips of a.
 _MOST_STREAMED_BYTES = 256 << 10
 _THIN_STRIPS = {"packed": 4, "in place": 2, "patch": 4}
@@ -250,15 +249,13 @@ def _tile_sides(
     least_across = ceil_div(columns, tiling.columns)
     least_down = ceil_div(rows, tiling.rows)
 
-    def time(size: tuple[int, int]) -> float:
+    def time(size: tuple[int, int]) -> int:
         width, height = size
         rounds = ceil_div(ceil_div(columns, width) * ceil_div(rows, height) * batches, cores)
-        # Cores differ in speed, and the others wait for some of the slowest one's last tile.
-        waits = _WAITED_SHARE if cores > 1 else 0
         moves = width + height // (1 if packs_rows else 2)
-        return (rounds + waits) * (width * height + _MULTIPLY_ADDS_PER_MOVE * moves)
+        return rounds * (width * height + _MULTIPLY_ADDS_PER_MOVE * moves)
 
-    more = [count for count in (0, 1, 2, 3, 5, 7, 11, 15, 31, 63) if count < 2 * cores - 1]
+    more = [count for count in (0, 1, 2, 3, 5, 7, 11, 15, 31, 63) if count < cores]
     sizes = (
         (
             round_up(ceil_div(columns, least_across + across), panel),
