@@ -64,11 +64,11 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     problem = as_matrix(problem)
     step, lanes = _step(traits, problem), _lanes(traits, problem)
     tiling = _tiling(traits, problem, lanes, step)
-    loader, tiling, most_rows = _choose_loader(problem, tiling, lanes, step)
+    loader, tiling, largest = _choose_loader(problem, tiling, lanes, step)
     nest = problem.nest
     operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
     spec = problem.spec(traits, operands, tiling)
-    size = _tile_size(traits, problem, tiling._replace(rows=most_rows), loader, lanes, step)
+    size = _tile_size(traits, problem, largest, loader, lanes, step)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
     source = _source(spec, step, traits.vnni, loader, step > 1 and _goes_by_columns(problem))
@@ -208,24 +208,26 @@ def _last_vectors(vectors: int) -> int:
 
 def _choose_loader(
     problem: Problem, tiling: Tiling, lanes: int, step: int
-) -> tuple[_Loader, Tiling, int]:
-    """Return the way to read a, the tiling to go with it, and the most rows of a tile."""
+) -> tuple[_Loader, Tiling, Tiling]:
+    """Return the way to read a, the program's tiling, and the largest tile to use."""
     nest, panel = problem.nest, tiling.item_columns * lanes
     # Where a is not packed, narrow tiles cost nothing, and keep b's block in the cache.
-    narrow = tiling._replace(columns=round_up(tiling.columns // 2, panel))
+    narrow = tiling._replace(columns=max(1, tiling.columns // (2 * panel)) * panel)
     loader: _Loader = "packed"
+    largest = tiling
     if problem.image is None:
         is_plain = nest.layouts["a"].dtype == problem.accumulator and "a_zero" not in problem.params
         if is_plain and nest.stride("a", DEPTH) == 1:
-            loader, tiling = "in place", narrow._replace(rows=2 * tiling.rows)
+            loader, largest = "in place", narrow
     elif problem.windows and nest.size >= _LEAST_SPECIAL_WORK and step < 4:
         channels, itemsize = problem.image.shape[-1], problem.accumulator.itemsize // step
         rows = rows_for_patch(problem.windows, channels, itemsize, tiling.rows, tiling.item_rows)
         # A step may not span two pixels.
         if rows and channels % step == 0:
-            return "patch", narrow, rows
-    stretch = max(1, min(tiling.columns // round_up(nest.shape[COLUMNS], panel), _MOST_STRETCH))
-    return loader, tiling, tiling.rows * stretch
+            return "patch", narrow, narrow._replace(rows=rows)
+    width = min(round_up(nest.shape[COLUMNS], panel), largest.columns)
+    stretch = max(1, min(tiling.columns // width, _MOST_STRETCH))
+    return loader, tiling, largest._replace(rows=tiling.rows * stretch)
 
 
 def _tile_size(
