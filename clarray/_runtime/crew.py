@@ -83,7 +83,7 @@ class Crew:
         room = np.zeros(size + _ALIGNMENT, np.uint8)
         memory = room[-room.ctypes.data % _ALIGNMENT :][:size]
         never_free(memory)
-        settings, libc = _Settings.from_buffer(memory), ctypes.CDLL(None)
+        settings, libc = _Settings.from_buffer(memory.data), ctypes.CDLL(None)
         for name in _SYSTEM_CALLS:
             setattr(settings, name, ctypes.cast(libc[name], ctypes.c_void_p))
         settings.seat_count, settings.linger_nanoseconds = seats, _LINGER_NANOSECONDS

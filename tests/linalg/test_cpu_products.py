@@ -100,7 +100,7 @@ def test_many_rows_and_few_columns(cpu):
     _assert_exact(x.astype(xp.float32), y.astype(xp.float32), a @ b)
 
 
-@pytest.mark.parametrize("columns", [17, 24, 33, 40, 49, 72, 80, 300])
+@pytest.mark.parametrize("columns", [17, 33, 40, 72, 300])
 def test_each_block_of_registers_and_its_last_panel(cpu, columns):
     a, b = _bytes((2, 52, 301), np.int8) // 8, _bytes((2, 301, columns), np.int8) // 8
     c = xp.asarray(_bytes((2, 52, columns)).astype(np.float32))

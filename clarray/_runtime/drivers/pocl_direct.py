@@ -61,7 +61,7 @@ class WorkGroup:
         pointers = [start + place for place in (*range(0, 8 * arrays, 8), *places)]
         self.bind: Callable[..., None] = functools.partial(packing.pack_into, room, skipped)
         # The function, and its first two arguments.
-        self.entry = (
+        self.entry: tuple[Any, ...] = (
             _WORK_GROUP(function),
             (ctypes.c_void_p * len(pointers))(*pointers),
             ctypes.c_void_p(start + grid),
@@ -91,7 +91,8 @@ class WorkGroup:
     def calls(self, groups: int) -> list[Callable[[], None]]:
         """Return a built-in call for each group. They are valid for as long as this object is."""
         places = map(ctypes.c_size_t, range(groups))
-        return [functools.partial(*self.entry, place, _ZERO, _ZERO) for place in places]
+        function, *arguments = self.entry
+        return [functools.partial(function, *arguments, place, _ZERO, _ZERO) for place in places]
 
     def __del__(self) -> None:
         if self._library is not None:
