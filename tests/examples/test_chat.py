@@ -132,6 +132,16 @@ def test_a_decode_makes_no_build_or_trace_after_its_first_token(folder):
     assert (writer.read.traces, writer.step.traces) == (1, 1)
 
 
+def test_bfloat16_activations_with_blocks(folder, device):
+    tokens = np.random.default_rng(3).integers(64, size=40)
+    model, _ = chat.load(folder, "bfloat16", 8, 2048)
+    # Many tokens, and then one more.
+    for start, end in ((0, 39), (39, 40)):
+        logits = model.logits(model(xp.asarray(tokens[start:end]), xp.asarray(start)))
+        found = np.asarray(xp.log_softmax(logits))
+        np.testing.assert_allclose(found, log_chances(tokens)[start:end], atol=0.2)
+
+
 def test_a_conversation_follows_the_template(folder, monkeypatch, capsys):
     monkeypatch.setattr("sys.stdin", io.StringIO("w1 w2\n\nw3\n"))
     options = ["--temperature", "0", "--max-tokens", "4", "--dtype", "float32"]

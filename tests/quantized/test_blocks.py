@@ -62,6 +62,18 @@ def test_products_of_any_number_of_rows(device, form):
         assert_equal(xp.asarray(x) @ w.T, np.float32(x @ values.T))
 
 
+@pytest.mark.parametrize(
+    "traits", [{"vector_bytes": 64}, {"is_cpu": False, "vector_bytes": 16, "compute_units": 132}]
+)
+def test_the_tiles_and_teams_of_larger_devices(traits):
+    device = xp.default_device()
+    w, values = coded(columns=4160)
+    w = w.to_device(device._posing_as(device._traits._replace(**traits)))
+    for rows in (1, 29):
+        x = whole((rows, 4160))
+        assert_equal(x @ w.T, np.float32(x @ values.T))
+
+
 def test_others_scales_and_zero_points_are_kept(device):
     w, values = coded(scales=np.float16, offset=-0.25)
     assert [each.dtype for each in w.to_codes()] == [np.uint8, np.float16, np.float32]
