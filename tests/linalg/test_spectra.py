@@ -237,6 +237,8 @@ def test_what_follows_from_singular_values(device, no_lapack, dtype, hermitian):
 @pytest.mark.parametrize("sides", [(), (2,)])
 @pytest.mark.parametrize(("shape", "rank"), [((9, 4), 4), ((9, 4), 2), ((3, 4), 3), ((4, 4), 0)])
 def test_lstsq(device, no_lapack, shape, rank, sides):
+    if not device.has_float64:
+        pytest.skip("needs float64, without which the host fits")
     a = random((shape[0], rank), "complex128") @ random((rank, shape[1]), "complex128", 1)
     b = random((shape[0], *sides), "float32", 2)
     for rcond in (None, 0.5):

@@ -129,14 +129,17 @@ def test_a_loop_waits_for_its_earlier_launches(monkeypatch, size, most_queued):
     [(40, 1, "xp.synchronize()"), (29, 1000, "y.tolist()"), (27, 100_000, "")],
 )
 def test_ctrl_c_ends_a_long_wait_and_the_process(bits, launches, wait):
-    bits += 8 * (xp.default_device().kind == "gpu")
+    # Work counts for less in a GPU's loops. llvmpipe has those, but is slow to end a launch.
+    device = xp.default_device()
+    bits += 8 * (not device._traits.is_cpu and (launches == 1 or "llvmpipe" not in device.name))
     alarm = """
 import os, signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)
 interrupt = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
 """
     # The first launch may have a program to build.
-    work = LONG_WORK.format(bits=bits, launches=launches) + "    if _ == 0: interrupt.start()\n"
+    work = LONG_WORK.format(bits=bits, launches=launches)
+    work += "    if _ == 0: x.device._queue.flush(); interrupt.start()\n"
     # Work must be left at exit, or else the signal was seen only after it.
     left = "import atexit; atexit.register(lambda: print(bool(backlog.stretches)))\n"
     process = run_python(alarm + left + work + wait)

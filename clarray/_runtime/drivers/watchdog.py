@@ -82,6 +82,9 @@ class Slices:
     @property
     def command_execution_status(self) -> int:
         """The status of a slice that failed, or else of the last."""
+        # Mesa does not answer for a slice that is running, so the others are asked only at the end.
+        if (status := self._events[-1].command_execution_status) > 0:
+            return status
         statuses = [event.command_execution_status for event in self._events]
         return next((status for status in statuses if status < 0), statuses[-1])
 
