@@ -89,7 +89,7 @@ def read_intel(binary):
 class Amd:
     """The compiler of ROCm: clang, with AMD's device libraries."""
 
-    target = "gfx1100"
+    vendor, target = "amd", "gfx1100"
 
     def __init__(self):
         self.libraries = max(_LIBRARIES.glob("llvm-*/lib/clang/*/amdgcn/bitcode"), default=None)
@@ -108,7 +108,7 @@ class Amd:
 class Intel:
     """The compiler of Intel's GPU driver."""
 
-    target = "dg2-g10"
+    vendor, target = "intel", "dg2-g10"
 
     def __init__(self):
         self.is_installed = bool(shutil.which("ocloc"))
@@ -128,7 +128,7 @@ class Intel:
 class Mesa:
     """Rusticl's driver for AMD GPUs, on a stand-in for the kernel's driver that runs nothing."""
 
-    target = "navi31"
+    vendor, target = "amd", "navi31"
 
     def __init__(self):
         self.shim = next(_LIBRARIES.glob("*/libamdgpu_noop_drm_shim.so"), None)

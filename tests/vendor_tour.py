@@ -60,7 +60,7 @@ class Program(NamedTuple):
     kernels: dict[str, str]
 
 
-def programs_of(families):
+def programs_of(families, vendor="unknown"):
     """Run `families` on the default device as a GPU, and return the programs that they launch."""
     real, prepare, found = xp.default_device(), Queue.prepare, {}
 
@@ -69,7 +69,7 @@ def programs_of(families):
         program.kernels.setdefault(launch.kernel, launch.label)
         return prepare(queue, launch)
 
-    device = real._posing_as(real._traits._replace(**GPU))
+    device = real._posing_as(real._traits._replace(**GPU | {"vendor": vendor}))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Queue, "prepare", note)
         with quick_builds(), xp.use_device(device):
@@ -133,12 +133,14 @@ def main():
         print(f"{name}: {each.target if each.is_installed else 'not installed'}")
     compilers = {name: each for name, each in compilers.items() if each.is_installed}
     chosen = [families[name] for name in given.families]
-    programs = programs_of_tilings() if given.tilings else programs_of(chosen)
+    faults = []
     with tempfile.TemporaryDirectory() as temporary:
         folder = (given.keep or Path(temporary)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        faults = survey(programs, compilers, folder)
-    print(f"\n{len(programs)} programs, {len(faults)} faults", *faults, sep="\n")
+        for name, each in compilers.items():
+            programs = programs_of_tilings() if given.tilings else programs_of(chosen, each.vendor)
+            faults += survey(programs, {name: each}, folder)
+    print(f"\n{len(faults)} faults", *faults, sep="\n")
     return bool(faults)
 
 

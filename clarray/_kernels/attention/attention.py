@@ -176,7 +176,8 @@ def _gpu_form(traits: Traits, problem: _Problem) -> _Form:
     """Return the form with the largest tiles that the device has local memory for."""
     strip = _GPU_TEAM * _GPU_LANES
     is_narrow = problem.held.itemsize <= 4
-    strips = 2 if problem.value_width > strip and is_narrow else 1
+    # Intel's compiler spills a second strip.
+    strips = 2 if problem.value_width > strip and is_narrow and traits.vendor != "intel" else 1
     # Intel's and Mesa's compilers spill two vectors of rows.
     has_registers = is_narrow and traits.vendor == "nvidia"
     for group, stack in _GPU_TILINGS:

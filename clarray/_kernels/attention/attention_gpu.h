@@ -10,6 +10,9 @@
 // A CPU that runs these loops would only build slowly for their copies.
 #if HOST_CODE
 #define INNERMOST ROLLED
+#elif defined(INTEL_GPU)
+// With more copies, its compiler spills.
+#define INNERMOST _Pragma("unroll 4")
 #else
 #define INNERMOST UNROLLED
 #endif
