@@ -10,7 +10,7 @@ from scipy import linalg, special, stats
 
 import clarray as xp
 from clarray._kernels.fft import fft_lines as fourier_lines
-from clarray._kernels.gemm import gemm_gpu
+from clarray._kernels.gemm import gemm_gpu, gemm_problem
 from clarray._kernels.linalg import householder, spectral
 from clarray._ops.linalg import orthogonal
 from tests import quantized_model, quantized_nn_model
@@ -323,6 +323,21 @@ def fused_statements(real):
         assert len(ran.kernels) <= launches
         assert_equal(actual, function(*hosts))
         assert_equal(arrays[1], hosts[1])
+
+
+@family
+def computed_factors(real):
+    def centred(a, b):
+        return (a - a[0]) @ (2 * b)
+
+    x, w = whole((1, 5, 6, 4), real, 3), whole((2, 2, 4, 4), real, 4)
+    with pytest.MonkeyPatch.context() as patch:
+        # Or only far larger factors would be computed.
+        patch.setattr(gemm_problem, "_LEAST_COMPUTED_SIZE", 0)
+        a, b = whole((21, 13), real, 1), whole((13, 11), real, 2)
+        assert_equal(xp.fuse(centred)(xp.asarray(a), xp.asarray(b)), centred(a, b))
+        actual = xp.fuse(lambda x, w: xp.conv2d(x + 1, w, padding=1))(*map(xp.asarray, (x, w)))
+    assert_equal(actual, convolved(x + 1, w, **plain(2, padding=1)).astype(real))
 
 
 @family

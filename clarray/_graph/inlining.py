@@ -34,6 +34,7 @@ _MOST_PIECES = 27
 _LEAST_SPLIT_ROW = 32
 # A reduction finishes its results one at a time, so they must be few beside its elements.
 _LEAST_FINISHED_LINE = 16
+_FACTORS: dict[str, Side] = {"a": "a", "b": "b"}
 
 
 class _Tree(NamedTuple):
@@ -44,6 +45,8 @@ class _Tree(NamedTuple):
     is_brief: bool
     # Whether an engine's `store` could compute it, and so store it at no cost.
     is_finish: bool = False
+    # Whether that is so of it or of a node below it.
+    follows_engine: bool = False
 
 
 class _Read(NamedTuple):
@@ -158,7 +161,7 @@ class _Placing:
         if not reads:
             return self._drops_unread
         for kernel, _, leaf in reads:
-            is_alike = self._steps.recipe(kernel.time).traits is recipe.traits
+            is_alike = self._steps.recipe(kernel.time).traits == recipe.traits
             if leaf.is_settled or leaf.side == "engine" or not is_alike:
                 return False
         times = dict.fromkeys(read.kernel.time for read in reads)
@@ -205,6 +208,8 @@ class _Placing:
     def _is_worth_repeating(self, node: int, reads: list[_Read]) -> bool:
         """Tell whether computing a node at every read costs less than storing it once."""
         recipe, tree = self._steps.recipe(node), self._trees[node]
+        if any(read.leaf.side in _FACTORS for read in reads):
+            return len(reads) == 1 and self._suits_product(node, reads[0])
         size = recipe.out.size
         times = {read.kernel.time for read in reads}
         largest = max(read.leaf.view.layout.size for read in reads)
@@ -226,6 +231,18 @@ class _Placing:
             counts
         ) * tree.terms <= MOST_TERMS
 
+    def _suits_product(self, node: int, read: _Read) -> bool:
+        """Tell whether a node is best computed by a product, each time that it loads a factor."""
+        kernel, tree, recipe = read.kernel, self._trees[node], self._steps.recipe(node)
+        assert kernel.engine is not None
+        assert recipe.load is not None
+        if tree.follows_engine or any(record_of(x).is_complex for x in recipe.load.dtypes()):
+            return False
+        loads = self._steps.operations[kernel.engine].plan.loads[read.leaf.side]
+        repeats = loads * read.leaf.view.layout.size // recipe.out.size - 1
+        terms = len(read.leaf.path) - read.leaf.path.index(kernel.engine)
+        return repeats <= 0 or (recipe.load.is_plain() and repeats * terms <= _MOST_REPEATED_TERMS)
+
     def _load_from(self, node: int, out: View, inputs: Mapping[str, View], read: _Read) -> bool:
         """Turn a leaf into a term of `node`."""
         kernel, at, leaf = read
@@ -244,7 +261,7 @@ class _Placing:
         self._steps.tie(out, leaf.view)
         self._define(kernel, at, node, views, leaf.side, leaf.path)
         # An engine takes its loops from an array.
-        return leaf.side != "load" or any(each.side == "load" for _, each in kernel.leaves())
+        return leaf.side == "result" or any(each.side == leaf.side for _, each in kernel.leaves())
 
     def _finish_with(self, node: int, out: View, inputs: Mapping[str, View], read: _Read) -> bool:
         """Move a kernel into the `store` of the engine of `node`, whose result it reads."""
@@ -308,6 +325,7 @@ class _Placing:
             own = side
             if recipe.engine is not None and name in recipe.inputs:
                 own = "engine" if recipe.load is None else "load"
+                own = _FACTORS[name] if name in self._steps.operations[node].plan.loads else own
             arguments[name] = self._leaf(kernel, Leaf(view, own, (*path, node)))
         kernel.values[at] = Term(node, arguments)
 
@@ -420,7 +438,8 @@ def _measure_trees(steps: Steps) -> list[_Tree]:
             is_brief = recipe.load.is_brief() and all(each.is_brief for each in below)
             terms = 1 + sum(each.terms for each in below)
             is_finish = any(totals.get(loan) == recipe.out.size for loan in inputs)
-            tree = _Tree(terms, sum(each.leaves for each in below), is_brief, is_finish)
+            follows = is_finish or any(each.follows_engine for each in below)
+            tree = _Tree(terms, sum(each.leaves for each in below), is_brief, is_finish, follows)
             if uses[out] == 2 and out not in steps.live:
                 latest[out] = tree
         elif recipe is not None and recipe.store is not None and not operation.is_small:
@@ -451,7 +470,7 @@ def find_hazards(steps: Steps, kernels: list[Kernel | int]) -> set[int]:
             for time, writer, view in reversed(writes[steps.blocks[leaf.view.operand]]):
                 if time < leaf.path[-1] or (time == leaf.path[-1] and not kernel.is_piece):
                     break
-                in_step = writer is kernel and view is not None and leaf.side != "engine"
+                in_step = writer is kernel and view is not None and leaf.side in ("load", "result")
                 if view is None or not (
                     (in_step and steps.are_same(view, leaf.view))
                     or steps.are_apart(view, leaf.view)

@@ -8,8 +8,9 @@ from clarray._graph.views import Box, View
 from clarray._kernels.codegen.scalar_ops import BRIEF, RECIPROCAL, SQRT
 from clarray._types.layout import round_up
 
-# A value is needed by an engine's `load`, at each position of the result, or by an engine itself.
-Side = Literal["load", "result", "engine"]
+# A value is needed by an engine's `load`, at each position of the result, or by an engine itself;
+# or for one of the factors of a product, which may be computed.
+Side = Literal["load", "result", "engine", "a", "b"]
 
 # Longer chains are cut, which bounds the time of a build and the values that a kernel holds.
 MOST_TERMS = 64

@@ -11,6 +11,7 @@ from clarray._graph import costs
 from clarray._kernels.codegen.expression import Expression, cast
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.elementwise.elementwise import plan_elementwise
+from clarray._kernels.gemm.gemm_problem import Prologues
 from clarray._kernels.reduce.reduce import Fold, plan_reduce
 from clarray._kernels.steps import steps
 from clarray._runtime.launch import Launch, Plan
@@ -55,6 +56,8 @@ class Recipe(NamedTuple):
     # For a reduction. `out` has size 1 on its axes.
     fold: Fold | None = None
     axes: Shape = ()
+    # For a product: the factors that are computed from `inputs`, and so are not among them.
+    prologues: Prologues = ()
 
     @property
     def is_move(self) -> bool:
@@ -63,9 +66,11 @@ class Recipe(NamedTuple):
         return self.engine is None and load is not None and load.name in self.inputs
 
     def scalars(self) -> dict[str, Any]:
-        """Return the dtypes of the scalars of `load` and `store`, by name."""
+        """Return the dtypes of the scalars of its expressions, by name."""
         found = self.load.variables() if self.load else {}
         found.update(self.store.variables() if self.store else ())
+        for _, _, prologue in self.prologues:
+            found.update(prologue.variables())
         for name in (*self.inputs, *self.extras, *TOTALS):
             found.pop(name, None)
         return found
@@ -126,7 +131,8 @@ class Operation:
         is_usual = recipe is not None and not (is_product or self.is_empty)
         self.unchecked_seconds = self.seconds if is_usual else math.inf
         # Its seconds, if it is a product, before which a window is flushed with no further look.
-        self.leading_seconds = self.seconds if is_product and not self.is_empty else math.inf
+        is_leading = is_product and not (self.is_empty or (plan and plan.loads))
+        self.leading_seconds = self.seconds if is_leading else math.inf
         # Whether it does only a part of what was asked for, and so must run with its neighbours.
         self.is_piece = False
         # Whether its result may be kept for later calls: see `keeping.py`.

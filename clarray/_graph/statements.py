@@ -54,13 +54,18 @@ def call_of_kernel(steps: Steps, kernel: Kernel) -> Call | None:
 
     original, recipe = steps.operations[kernel.engine], steps.recipe(kernel.engine)
     at, term = engine_term(kernel)
-    chain = Chain(names, kernel, names.array)
     if recipe.load is None:
-        for name in recipe.inputs:
-            leaf = kernel.values[term.arguments[name]]
-            assert isinstance(leaf, Leaf)
-            names.views[name] = leaf.view
+        for name, layout in recipe.inputs.items():
+            if isinstance(factor := kernel.values[term.arguments[name]], Leaf):
+                names.views[name] = factor.view
+                continue
+            chain = Chain(names, kernel, names.array)
+            value = reinterpret(chain.value(term.arguments[name]), layout.dtype)
+            prologue = name, layout, chain.as_expression(value)
+            recipe = recipe._replace(prologues=(*recipe.prologues, prologue))
+            names.forget_arrays()
     else:
+        chain = Chain(names, kernel, names.array)
         recipe = recipe._replace(load=chain.as_expression(chain.substituted(term, recipe.load)))
     inputs = names.layouts()
     names.forget_arrays()

@@ -53,6 +53,19 @@ def window_of(device: Device) -> "Window":
     return queue.window
 
 
+def _is_fed(product: Node, nodes: Sequence[Node]) -> bool:
+    """Tell whether a product could compute the last of `nodes`, which follows no other product."""
+    operation, loans, _, _ = product
+    factor = result_of(nodes[-1])
+    if not any(loans[operation.arrays.index(name)] is factor for name in operation.plan.loads):
+        return False
+    following: set[Loan] = set()
+    for node in nodes:
+        if (node[0].recipe and node[0].recipe.load is None) or not following.isdisjoint(node[1]):
+            following.add(result_of(node))
+    return factor not in following
+
+
 class Window:
     """The nodes of one queue that have not become commands yet."""
 
@@ -175,8 +188,9 @@ class Window:
         if not (nodes := self._nodes[:]):
             return False
         assert operation.recipe is not None
-        # A product reads only what is stored, so nothing before it can join it.
-        if operation.recipe.load is None or self._seconds >= _MOST_SECONDS:
+        if self._seconds >= _MOST_SECONDS or (
+            operation.recipe.load is None and not _is_fed(node, nodes)
+        ):
             return True
         start = self._ends[-1] if self._ends else 0
         if start >= len(nodes):

@@ -49,6 +49,8 @@ class Plan:
     order: Hashable = None
     # Arrays that it is sure not to write.
     only_read: frozenset[str] = frozenset()
+    # The factors of a product that it could compute as it loads them, and how often it loads each.
+    loads: Mapping[str, int] = field(default_factory=dict)
     # The operation that `_graph` has made of it. A changed copy starts with none.
     recorded: list[Any] = field(default_factory=list, init=False, compare=False, repr=False)
 

@@ -48,10 +48,10 @@ INLINE void pack_rows(PackedRow *packed, Cursor matrix, const Params *p, index_t
         ROLLED
         for (int row = 0; row < rows; row++) {
             if (are_plain[row]) {
-                global const a_t *from = matrix.a + (windows[row].offset + offset);
+                const index_t start = windows[row].offset + offset;
                 ROLLED
                 for (index_t done = 0; done < count; done += RUN)
-                    copy_run(packed[row].at + k + done, from + done, p);
+                    COPY_RUN(packed[row].at + k + done, matrix, start + done);
                 continue;
             }
             const Window window = windows[row];
@@ -65,7 +65,7 @@ INLINE void pack_rows(PackedRow *packed, Cursor matrix, const Params *p, index_t
             if ((count_t)(window.z + tap.z) >= (count_t)p->image[0]
                 || (count_t)(window.y + tap.y) >= (count_t)p->image[1])
                 first = end = 0;
-            pack_line(packed[row].at + k, matrix.a, window.offset + offset, p, count, first, end);
+            pack_line(packed[row].at + k, matrix, window.offset + offset, p, count, first, end);
         }
         k += count;
         tap = skip(p, tap, count);

@@ -107,11 +107,14 @@ def as_matrix(problem: Problem) -> Problem:
     (pixels,) = merge_axes([image._replace(shape=shape, strides=strides)])
     if len(pixels.shape) != 1:
         return problem
-    a = problem.nest.layouts["a"]
-    a_strides = list(a.strides)
-    a_strides[ROWS], a_strides[DEPTH] = pixels.strides[0], image.strides[-1]
+    layouts = dict(problem.nest.layouts)
+    for name in problem.arrays_of("a"):
+        own = list(layouts[name].strides)
+        if name == "a" or own[DEPTH]:
+            own[ROWS], own[DEPTH] = pixels.strides[0], image.strides[-1]
+        layouts[name] = layouts[name]._replace(strides=tuple(own))
     return problem._replace(
-        nest=Nest({**problem.nest.layouts, "a": a._replace(strides=tuple(a_strides))}),
+        nest=Nest(layouts),
         params={name: value for name, value in problem.params.items() if name.endswith("_zero")},
         image=None,
         windows=None,

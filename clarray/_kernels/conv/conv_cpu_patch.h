@@ -28,7 +28,7 @@ typedef struct {
 typedef struct __attribute__((packed, may_alias)) { acc_value all; } LooseFactor;
 
 // Copies `pixels` pixels from where `corner` is, which may be in the padding.
-INLINE void copy_line(packed_value *to, global const a_t *image, const Params *p, Window corner,
+INLINE void copy_line(packed_value *to, Cursor image, const Params *p, Window corner,
                       index_t pixels)
 {
     const bool is_met = (count_t)corner.z < (count_t)p->image[0] && (count_t)corner.y < (count_t)p->image[1];
@@ -44,7 +44,7 @@ INLINE void copy_line(packed_value *to, global const a_t *image, const Params *p
 }
 
 // Copies the same `count` lines into each sheet.
-INLINE void copy_lines(packed_value *to, global const a_t *image, const Params *p, Window corner,
+INLINE void copy_lines(packed_value *to, Cursor image, const Params *p, Window corner,
                        index_t count, index_t pixels)
 {
     ROLLED
@@ -83,7 +83,7 @@ INLINE void open_tile(Rows *rows, Tile tile, const Params *p, int height)
         const index_t lines = y + p->span[1] - p->dilation[1] + 1;
         const index_t pixels = ((p->cuts_lines ? count : width) - 1) * p->stride[2]
                              + p->span[2] - p->dilation[2] + 1;
-        copy_lines(rows->patch + place, tile.matrix.a, p, find_window(p, number - skipped), lines, pixels);
+        copy_lines(rows->patch + place, tile.matrix, p, find_window(p, number - skipped), lines, pixels);
         place += lines * p->patch_line;
     }
     ROLLED

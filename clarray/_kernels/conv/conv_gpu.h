@@ -1,4 +1,13 @@
 // The portable GPU loader of a convolution. If WHOLE_PIXELS, no vector straddles two pixels.
+
+#ifdef a_compute
+#define WHOLE_AT(offset) a_prologue(advance(loader->sources, p, DEPTH, offset), p, DEPTH, LANES)
+#define ONE_AT(offset) a_prologue(advance(loader->sources, p, DEPTH, offset), p, DEPTH, 1).s0
+#else
+#define WHOLE_AT(offset) a_load_lanes(loader->image + (offset))
+#define ONE_AT(offset) a_load(loader->image + (offset))
+#endif
+
 INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, acc_lanes *carried)
 {
     SPLIT(a_lanes, a_value) lanes[a_share];
@@ -11,11 +20,10 @@ INLINE void a_fetch(a_loader *loader, const Params *p, index_t depth_left, acc_l
         for (int turn = 0; turn < a_share; turn++) {
             const Window window = loader->windows[turn];
             const bool exists = (a_depth(0) + lane < depth_left) & is_inside(p, window, loader->tap);
-            global const a_t *from = loader->image + (window.offset + offset);
 #if WHOLE_PIXELS
-            lanes[turn].all = exists ? a_load_lanes(from) : (a_lanes)(a_blank);
+            lanes[turn].all = exists ? WHOLE_AT(window.offset + offset) : (a_lanes)(a_blank);
 #else
-            LANE_AT(lanes[turn], lane) = exists ? a_load(from) : a_blank;
+            LANE_AT(lanes[turn], lane) = exists ? ONE_AT(window.offset + offset) : a_blank;
 #endif
         }
     }

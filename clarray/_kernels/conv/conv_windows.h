@@ -3,6 +3,9 @@
 
 typedef struct UNPADDED {
     global const a_t *image;
+#ifdef a_compute
+    Cursor sources;
+#endif
     Window windows[a_share];
     Tap tap;
 } a_loader;
@@ -13,6 +16,9 @@ INLINE a_loader a_open(const Share *share, const Params *p, index_t first)
     Tap corner;
     corner.z = corner.y = corner.x = corner.channel = 0;
     loader.image = share->matrix.a;
+#ifdef a_compute
+    loader.sources = share->matrix;
+#endif
     loader.tap = skip(p, corner, share->first_k + a_depth(0));
     UNROLLED
     for (int turn = 0; turn < a_share; turn++)

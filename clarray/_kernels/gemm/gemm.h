@@ -2,6 +2,7 @@
 // depth on axis 2, and batches from axis 3 on. The prelude supplies the hooks:
 //   a_convert, b_convert   from an operand's lanes to the accumulators' type; macros that may read `p`
 //   a_blank, b_blank       the element that converts to 0, for padding; macros likewise
+//   a_compute, b_compute   only for a factor that is not stored: its next lanes, converted; likewise
 //   multiply_add           the step of the sum
 //   epilogue               from the finished sums to what is stored
 

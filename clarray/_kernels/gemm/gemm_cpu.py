@@ -61,12 +61,17 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
             return _plan_thin(traits, _transposed(problem), {"a": "b", "b": "a"})
     if plan := _plan_depthwise(traits, as_depthwise(problem)):
         return plan
-    problem = as_matrix(problem)
+    convolves, problem = problem.image is not None, as_matrix(problem)
     step, lanes = _step(traits, problem), _lanes(traits, problem)
     tiling = _tiling(traits, problem, lanes, step)
     loader, tiling, largest = _choose_loader(problem, tiling, lanes, step)
     nest = problem.nest
-    operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), a=DEPTH)
+    deep = dict.fromkeys(problem.arrays_of("a"), DEPTH)
+    operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), **deep)
+    for factor, axis in (("a", DEPTH), ("b", COLUMNS)):
+        for name in problem.arrays_of(factor)[1:]:
+            if nest.stride(name, axis) == 0:
+                operands = operands.accessed("repeated", name)
     spec = problem.spec(traits, operands, tiling)
     size = _tile_size(traits, problem, largest, loader, lanes, step)
     moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
@@ -86,7 +91,22 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
         if loader == "patch":
             params |= patch_of(problem.windows, problem.image.shape[-1], size[ROWS]).params()
     plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, params)
-    return replace(plan, order=problem.order("cpu", min(size[DEPTH], nest.shape[DEPTH])))
+    order = problem.order("cpu", min(size[DEPTH], nest.shape[DEPTH]))
+    return replace(plan, order=order, loads=_loads(problem, loader, size, convolves))
+
+
+def _loads(
+    problem: Problem, loader: _Loader, size: tuple[int, ...], convolves: bool
+) -> dict[str, int]:
+    """Return a plan's `loads`, for the factors whose vectors lie as they are packed."""
+    nest, image, windows = problem.nest, problem.image, problem.windows
+    taps = windows.kernel[0] if windows and loader == "patch" else problem.uses_of_pixel
+    gaps = {
+        "a": image.strides[-1] if image else nest.stride("a", DEPTH),
+        "b": 0 if convolves else nest.stride("b", COLUMNS),
+    }
+    loads = problem.loads(size[COLUMNS], size[ROWS], taps)
+    return {name: count for name, count in loads.items() if gaps[name] == 1}
 
 
 def _plan_depthwise(traits: Traits, problem: Problem | None) -> Plan | None:
@@ -217,7 +237,7 @@ def _choose_loader(
     largest = tiling
     if problem.image is None:
         is_plain = nest.layouts["a"].dtype == problem.accumulator and "a_zero" not in problem.params
-        if is_plain and nest.stride("a", DEPTH) == 1:
+        if is_plain and nest.stride("a", DEPTH) == 1 and problem.arrays_of("a") == ["a"]:
             loader, largest = "in place", narrow
     elif problem.windows and nest.size >= _LEAST_SPECIAL_WORK and step < 4:
         channels, itemsize = problem.image.shape[-1], problem.accumulator.itemsize // step
@@ -278,10 +298,12 @@ def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool)
     elif loader == "patch":
         _include_patch(source)
     else:
-        for name in ("conv_cpu_line.h", "conv_cpu.h") if spec.convolves else ("gemm_cpu_matrix.h",):
+        matrix = "gemm_cpu_computed.h" if "a" in dict(spec.prologues) else "gemm_cpu_matrix.h"
+        for name in ("conv_cpu_line.h", "conv_cpu.h") if spec.convolves else (matrix,):
             source.include(name)
         source.include("gemm_cpu_packed.h")
-    names = [*(name for name, _, _ in spec.operands.inputs if name not in ("a", "b")), "out"]
+    read = spec.epilogue.variables()
+    names = [*(name for name, _, _ in spec.operands.inputs if name in read), "out"]
     source.add(f"#define EPILOGUE_ARRAYS(EACH) {' '.join(f'EACH({name})' for name in names)}")
     if by_columns:
         source.define(BY_COLUMNS=True)

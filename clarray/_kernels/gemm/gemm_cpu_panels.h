@@ -129,7 +129,11 @@ INLINE void pack_rest(Panel *panels, Cursor corner, const Params *p, int columns
             const Cursor at = advance(advance(corner, p, DEPTH, step * STEP), p, COLUMNS, column);
             PREFETCH(at.b + ahead);
             panels[vector / ITEM_COLUMNS].steps[step][vector % ITEM_COLUMNS] =
+#ifdef b_compute
+                b_compute(at, COLUMNS, columns - column);
+#else
                 read_step(at.b, p, columns - column, depth - step * STEP);
+#endif
         }
     }
 }
@@ -140,6 +144,7 @@ INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int colu
 {
     int vectors = 0;
     int steps = 0;
+#ifndef b_compute
     if (p->b_strides[COLUMNS] == 1 && (columns >= PANEL_COLUMNS || p->b_strides[DEPTH] > 1)) {
         vectors = columns / PANEL_COLUMNS * ITEM_COLUMNS;
         steps = vectors ? pack_across(panels, corner, p, vectors, depth) : 0;
@@ -153,5 +158,6 @@ INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int colu
         steps = pack_down(panels, corner, p, columns, depth);
 #endif
     }
+#endif
     pack_rest(panels, corner, p, columns, depth, vectors, steps);
 }

@@ -67,13 +67,23 @@ def plan_on_gpu(traits: Traits, problem: Problem) -> Plan:
             one_at_a_time=tuple(nest.layouts),
         )
         is_large = tiling.rows * tiling.columns * itemsize >= _LEAST_WHOLE_TILE_BYTES
-        return operands.aligned(*(("partials", *axes) if whole and is_large else pixels))
+        aligned = ("partials", *axes) if whole and is_large else pixels
+        for name in {"a", "b"}.intersection(aligned):
+            for each in problem.arrays_of(name)[1:]:
+                access = nest.aligned_access(each, axes[name], lanes) or "loose"
+                operands = operands.accessed(access, each)
+        return operands.aligned(*aligned)
 
     candidates = tilings(traits, "gpu", itemsize)
     if packs := traits.dots_bytes and lanes == LANES and _has_bytes(problem):
         candidates = [each._replace(depth=max(each.depth, _BYTE_DEPTH)) for each in candidates]
     return plan_tiles(
-        traits, problem, candidates, describe, lambda spec: _source(spec, deep, packs)
+        traits,
+        problem,
+        candidates,
+        describe,
+        lambda spec: _source(spec, deep, packs),
+        computes=True,
     )
 
 
@@ -90,8 +100,12 @@ def plan_tiles(
     describe: Callable[[Nest, Tiling], Operands],
     write_source: Callable[[Spec], str],
     bind: Mapping[str, str] | None = None,
+    computes: bool = False,
 ) -> Plan:
-    """Choose a tiling and the parts of the depth, and plan their launches."""
+    """Choose a tiling and the parts of the depth, and plan their launches.
+
+    A kernel `computes` if its loaders take prologues.
+    """
     tiling, part_depth = _choose(traits, problem, candidates)
     columns, rows, depth, *batch = problem.nest.shape
     parts = max(1, ceil_div(depth, part_depth))
@@ -115,7 +129,8 @@ def plan_tiles(
     if parts > 1:
         plan += Plan(scratch={"partials": partials.size * problem.accumulator.itemsize})
         plan += launch("join_parts", ceil_div(vectors * team, tiling.group_size))
-    return replace(plan, order=_order(problem, tiling, part_depth))
+    loads = problem.loads(tiling.columns, tiling.rows, problem.uses_of_pixel) if computes else {}
+    return replace(plan, order=_order(problem, tiling, part_depth), loads=loads)
 
 
 def _choose(traits: Traits, problem: Problem, candidates: Sequence[Tiling]) -> tuple[Tiling, int]:
@@ -184,7 +199,8 @@ def add_loaders(
     source.include("gemm_parts.cl")
     for name, axis, runs_deep in zip("ab", ("ROWS", "COLUMNS"), deep, strict=True):
         words = {"NAME": name, "AXIS": axis, "SIDE": f"TILE_{axis}", "DEEP": str(int(runs_deep))}
-        loader = ("conv_windows.h", convolution) if spec.convolves and name == "a" else (matrix,)
+        own = "gemm_gpu_computed.cl" if name in dict(spec.prologues) else matrix
+        loader = ("conv_windows.h", convolution) if spec.convolves and name == "a" else (own,)
         for file in (slab, *loader):
             source.add(templates.fill_in(templates.read(file), words))
 

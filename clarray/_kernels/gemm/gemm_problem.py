@@ -21,6 +21,20 @@ from clarray._types.records import record_of
 COLUMNS, ROWS, DEPTH = range(3)
 # How float32 may be multiplied; or "portable", for no vendor's instructions whatever the dtype.
 Method: TypeAlias = Literal["float32", "tf32", "portable"]
+# For each factor that is computed as it is loaded: its name, the layout that it would have if it
+# were stored, which decides the plan as usual, and its value.
+Prologues: TypeAlias = tuple[tuple[str, Layout, Expression], ...]
+
+# Storing a smaller factor costs less than another program is worth.
+_LEAST_COMPUTED_SIZE = 1 << 15
+# Beside a product that has more tiles to a factor's row, storing that factor takes no time.
+_MOST_COMPUTING_TILES = 2
+
+
+def arrays_of(factor: str, prologues: Prologues, layouts: Mapping[str, Layout]) -> list[str]:
+    """Return the name of a factor, and then those of the arrays that it is computed from."""
+    read = (each for name, _, value in prologues if name == factor for each in value.variables())
+    return [factor, *filter(layouts.__contains__, read)]
 
 
 class Spec(NamedTuple):
@@ -34,6 +48,7 @@ class Spec(NamedTuple):
     # Whether the operands are codes, with zero points to subtract.
     centres: bool
     is_cpu: bool
+    prologues: tuple[tuple[str, Expression], ...]
 
     def start_source(self, band: int) -> Source:
         """Begin the program, up to and including gemm.h."""
@@ -54,6 +69,10 @@ class Spec(NamedTuple):
             source.add(f"#define {name}_convert(lanes) ({name}_cast(lanes){centring})")
             blank = f"p->{name}_zero" if self.centres else "0"
             source.add(f"#define {name}_blank (({name}_value)({blank}))")
+        for name, prologue in self.prologues:
+            operands.declare_reader(source, f"{name}_prologue", prologue)
+            value = f"{name}_cast({name}_prologue(at, p, axis, count))"
+            source.add(f"#define {name}_compute(at, axis, count) {value}")
         x, y, z = (variable(name, self.accumulator) for name in "xyz")
         source.function("multiply_add", apply(scalar_ops.ACCUMULATE, x, y, z), lanes, x, y, z)
         source.function("add", apply(scalar_ops.ADD, x, y), lanes, x, y)
@@ -85,6 +104,7 @@ class Problem(NamedTuple):
     image: Layout | None = None
     windows: Windows | None = None
     method: Method = "float32"
+    prologues: Prologues = ()
 
     @property
     def accumulator(self) -> DType:
@@ -93,8 +113,9 @@ class Problem(NamedTuple):
 
     @property
     def scalars(self) -> dict[str, DType]:
-        """The epilogue's scalars."""
-        variables = self.epilogue.variables().items()
+        """The scalars of the epilogue and the prologues."""
+        hooks = (self.epilogue, *(value for _, _, value in self.prologues))
+        variables = (each for hook in hooks for each in hook.variables().items())
         return {
             name: dtype for name, dtype in variables if name not in ("product", *self.nest.layouts)
         }
@@ -105,10 +126,35 @@ class Problem(NamedTuple):
         return math.prod(self.nest.shape[DEPTH + 1 :])
 
     @property
+    def uses_of_pixel(self) -> int:
+        """How many of a convolution's windows hold each pixel; 1 for a matrix."""
+        shape = self.nest.shape
+        return ceil_div(shape[ROWS] * shape[DEPTH], self.image.size or 1) if self.image else 1
+
+    @property
     def has_complex(self) -> bool:
         """Whether any value is complex, so that vectors have one lane."""
         used = (*self.epilogue.dtypes(), self.nest.layouts["out"].dtype)
         return any(record_of(dtype).is_complex for dtype in used)
+
+    def arrays_of(self, factor: str) -> list[str]:
+        """Return the name of a factor, and then those of the arrays that it is computed from."""
+        return arrays_of(factor, self.prologues, self.nest.layouts)
+
+    def loads(self, columns: int, rows: int, taps: int = 1) -> dict[str, int]:
+        """Return a plan's `loads`, if its tiles have this size and load a pixel `taps` times."""
+        shape, layouts = self.nest.shape, self.nest.layouts
+        if not record_of(self.accumulator).is_float or "a_zero" in self.params:
+            return {}
+        tiles = {"a": ceil_div(shape[COLUMNS], columns), "b": ceil_div(shape[ROWS], rows)}
+        factors = {"a": self.image} if self.image else {name: layouts[name] for name in "ab"}
+        return {
+            name: tiles[name] * taps
+            for name, x in factors.items()
+            if record_of(x.dtype).is_float
+            and tiles[name] <= _MOST_COMPUTING_TILES
+            and x.span >= _LEAST_COMPUTED_SIZE * x.dtype.itemsize
+        }
 
     def order(self, *choices: Hashable) -> Hashable:
         """Return a plan's `order`, given the choices that decide how floats are rounded."""
@@ -135,7 +181,9 @@ class Problem(NamedTuple):
         """Return the spec of a program for this problem."""
         stored = cast(self.epilogue, self.nest.layouts["out"].dtype)
         convolves, centres = self.image is not None, "a_zero" in self.params
-        return Spec(operands, stored, self.accumulator, tiling, convolves, centres, traits.is_cpu)
+        prologues = tuple((name, value) for name, _, value in self.prologues)
+        settings = convolves, centres, traits.is_cpu, prologues
+        return Spec(operands, stored, self.accumulator, tiling, *settings)
 
     def launch(
         self,
@@ -152,6 +200,10 @@ class Problem(NamedTuple):
         tiles = [ceil_div(self.nest.shape[axis], tile_size[axis]) for axis in (COLUMNS, ROWS)]
         count = math.prod(tiles) * self.batches
         registers = spec.tiling.registers
+        for name, _, _ in self.prologues:
+            # It is never read, but is fetched ahead.
+            largest = max(self.arrays_of(name)[1:], key=lambda x: self.nest.layouts[x].span)
+            bind = {**(bind or {}), name: largest}
         return self.nest.launch(
             traits,
             spec.operands,

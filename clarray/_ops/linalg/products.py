@@ -323,5 +323,6 @@ def _operation(
 
 def _engine(zero_points: ZeroPoints, method: Method, recipe: Recipe, like: Hashable) -> Plan:
     assert recipe.store is not None
-    layouts = dict(sorted({**recipe.inputs, **recipe.extras, "out": recipe.out}.items()))
-    return plan_matmul(recipe.traits, recipe.store, layouts, recipe.label, zero_points, method)
+    layouts = {**recipe.inputs, **recipe.extras, "out": recipe.out}
+    settings = recipe.label, zero_points, method, recipe.prologues
+    return plan_matmul(recipe.traits, recipe.store, layouts, *settings)

@@ -259,10 +259,11 @@ def _engine(
     assert epilogue is not None
     traits, label = recipe.traits, recipe.label
     layouts = {**recipe.inputs, **recipe.extras, "out": recipe.out}
-    is_depthwise = groups == recipe.out.shape[1] == layouts["a"].shape[-1]
+    is_depthwise = not recipe.prologues and groups == recipe.out.shape[1] == layouts["a"].shape[-1]
     if is_depthwise and not depthwise_tile(traits, windows, layouts["a"], factors[0].dtype):
         step = apply(scalar_ops.MULTIPLY_ADD, *factors, variable("product", factors[0].dtype))
         plan = plan_pool(traits, WindowFold(step, 0, epilogue), layouts, windows, label)
         # This kernel takes no epilogue but the convolution's own.
         return dataclasses.replace(plan, order=epilogue)
-    return plan_conv3d(traits, epilogue, layouts, windows, groups, label, zero_points, method)
+    settings = label, zero_points, method, recipe.prologues
+    return plan_conv3d(traits, epilogue, layouts, windows, groups, *settings)
