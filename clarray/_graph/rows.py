@@ -85,7 +85,7 @@ def _candidates(steps: Steps, kernels: Sequence[Kernel | int], shares_inputs: bo
             break
         reads = _loans_read(steps, kernel)
         is_linked = reads & written or ((shares_inputs or recipe.fold) and reads & read)
-        if members and not (is_linked and recipe.traits is steps.recipe(members[0].time).traits):
+        if members and not (is_linked and recipe.traits == steps.recipe(members[0].time).traits):
             break
         shapes.update(
             _long(x.layout.shape) for x in (kernel.out, *(x.view for _, x in kernel.leaves()))
