@@ -6,6 +6,7 @@ order, and because whatever else touches a block flushes the window first.
 """
 
 import functools
+import math
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -162,7 +163,9 @@ class Window:
                 self.flush()
             self._is_forced |= mode.is_forced
             is_plain = not (self._is_forced or queue.shares_memory)
-            self._limit = _UNCHECKED_SECONDS if is_plain and not nodes else 0.0
+            # What follows a product may join it, however long that takes.
+            lead = 0.0 if assigns or operation.unchecked_seconds < math.inf else operation.seconds
+            self._limit = lead + _UNCHECKED_SECONDS if is_plain and not nodes else 0.0
             self._seconds += operation.seconds
             nodes.append(node)
             if assigns:
