@@ -120,6 +120,9 @@ class Size:
     __gt__ = _comparison(operator.gt, ">")
     __ge__ = _comparison(operator.ge, ">=")
 
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
     def __neg__(self) -> "Size":
         return self.tape.assign(f"-{self.name}", -self.value)
 
