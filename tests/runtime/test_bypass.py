@@ -149,9 +149,14 @@ def test_the_crew_runs_each_group_once_for_any_queue_and_thread():
 @pytest.mark.parametrize("pins", ["0", "1"])
 def test_the_crew_works_and_then_sleeps(pins):
     code = """
-import os, time, numpy as np
+import contextlib, os, time, numpy as np
 def run_times(threads):
-    return [int(open(f"/proc/self/task/{each}/schedstat").read().split()[0]) for each in threads]
+    times = []
+    for each in threads:
+        # Any that has ended was not the crew's.
+        with contextlib.suppress(OSError):
+            times.append(open(f"/proc/self/task/{each}/schedstat").read().split()[0])
+    return times
 x = xp.asarray(np.zeros(1 << 20, int))
 x += 1
 xp.synchronize()

@@ -196,11 +196,11 @@ def _tiling(traits: Traits, problem: Problem, lanes: int, step: int) -> Tiling:
     tiling = tiling._replace(depth=step * tiling.depth)
     if problem.nest.size < _LEAST_SPECIAL_WORK or lanes == 1 or traits.trial:
         return tiling
-    columns, rows = problem.nest.shape[:2]
+    across, rows = ceil_div(problem.nest.shape[COLUMNS], lanes), problem.nest.shape[ROWS]
 
     def cycles(block: tuple[int, int]) -> float:
         height, vectors = block
-        panels, rest = divmod(ceil_div(columns, lanes), vectors)
+        panels, rest = across // vectors, across % vectors
         last = _last_vectors(vectors) if rest <= _last_vectors(vectors) else vectors
         whole, partial = (
             max(height * each, height + each, 2 * _LATENCY) for each in (vectors, last)
