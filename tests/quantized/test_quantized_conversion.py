@@ -207,7 +207,7 @@ def test_views_share_the_codes():
 
 @pytest.mark.parametrize("dtype", EXAMPLES)
 def test_moving_between_devices_keeps_the_codes(dtype, small_gpu):
-    other = xp.devices()[-1]
+    other = next((each for each in xp.devices() if each._traits.is_cpu), xp.devices()[-1])
     assert other is not small_gpu
     x = from_codes([[0, 1, 127]], dtype).T
     for moved in (x.to_device(other), xp.asarray(x, device=other), xp.asarray([*x], device=other)):
