@@ -149,7 +149,7 @@ def test_the_crew_runs_each_group_once_for_any_queue_and_thread():
 @pytest.mark.parametrize("pins", ["0", "1"])
 def test_the_crew_works_and_then_sleeps(pins):
     code = """
-import contextlib, os, time, numpy as np
+import contextlib, os, threading, time, numpy as np
 def run_times(threads):
     times = []
     for each in threads:
@@ -164,6 +164,7 @@ others = set(os.listdir("/proc/self/task"))
 for _ in range(20):
     x += 1
     xp.synchronize()
+others.update(str(thread.native_id) for thread in threading.enumerate())
 crew = set(os.listdir("/proc/self/task")) - others
 def has_run(action):
     before = run_times(crew)
