@@ -110,7 +110,10 @@ class Runner:
         rivals = {}
         for peer in self._choose_peers(workload):
             library = self._libraries[peer.library]
-            call = partial(peer.function, *peer.prepare(*map(library.load, inputs)))
+            operands = [*peer.prepare(*map(library.load, inputs))]
+            call = partial(peer.function, *operands)
+            # NumPy takes an operand with one reference for a temporary, and computes in its place.
+            vars(call)["operands"] = operands
             batched = workload.is_tiny or library.on_gpu
             rivals[peer.name] = Contestant(
                 call, library.wait, batched, not library.on_gpu, library.finish, workload.is_tiny

@@ -4,10 +4,11 @@ import itertools
 import json
 import math
 
+import numpy as np
 import pytest
 
 import clarray as xp
-from benchmarks import runner, shapes, sweep, timing
+from benchmarks import runner, shapes, sweep, timing, workloads
 from benchmarks.libraries import open_peers
 
 
@@ -46,3 +47,10 @@ def test_reports_the_mean_the_worst_and_wrong_results(tmp_path, monkeypatch, cap
     assert report["argmax"]["worst"] == worse <= better
     assert report["argmax"]["geometric mean"] == pytest.approx(math.sqrt(worse * better))
     assert capsys.readouterr().out.count("Failed: softmax") == 2
+
+
+@pytest.mark.usefixtures("numpy_alone")
+def test_numpy_does_not_add_in_place():
+    ones = np.ones((512, 512), np.float32)
+    rivals = runner.Runner(xp.default_device(), 1)._rivals(workloads.add(ones.shape), [ones, ones])
+    assert [rivals["NumPy"].call().max() for _ in range(3)] == [2, 2, 2]
