@@ -12,7 +12,7 @@ SAMPLE = {
     "attention": ["4d_causal_fp16", "4d_softcap"],
     "cast": ["FLOAT_to_FLOAT8E4M3FN", "FLOAT_to_INT4"],
     "convtranspose": ["group_2", "output_shape"],
-    "cumsum": ["1d_reverse_exclusive"],
+    "cumsum": ["1d_int32_exclusive"],
     "dequantizelinear": ["blocked"],
     "gathernd": ["example_int32_batch_dim1"],
     "gemm": ["all_attributes"],

@@ -1,10 +1,11 @@
 """Search a folder of text by meaning, with the ONNX export of all-MiniLM-L6-v2.
 
 pip install ".[examples]"
-python examples/search_notes.py docs "how do I make my loop run faster?" [--model FOLDER] [--int8]
+python examples/search_notes.py docs "which GPUs does it work on?" [--model FOLDER] [--int8]
 """
 
 import argparse
+import json
 import re
 import sys
 import textwrap
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 
 import clarray as xp
 
@@ -57,18 +60,16 @@ def main(arguments: list[str] | None = None) -> int:
     if not (found := list(passages(options.folder))):
         parser.error(f"{options.folder} has no text in files named {', '.join(SUFFIXES)}")
 
-    from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
-
     def fetch(name: str) -> str:
         return str(options.model / name) if options.model else hf_hub_download(REPOSITORY, name)
 
     model = xp.onnx.load(fetch("onnx/model_quantized.onnx" if options.int8 else "onnx/model.onnx"))
-    tokenizer = Tokenizer.from_file(fetch("tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(MOST_TOKENS)
-    texts = [options.query, *(text for _, text in found)]
-    vectors = embed(model, [each.ids for each in tokenizer.encode_batch(texts)])
+    settings = json.loads(Path(fetch("tokenizer.json")).read_text("utf-8"))
+    tokenizer = Tokenizer.from_str(json.dumps(settings | {"padding": None, "truncation": None}))
+    # Only releases from 1.0 on have this step.
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    tokens = [list(tokenizer.encode(text).ids) for text in (options.query, *(x for _, x in found))]
+    vectors = embed(model, [row[:-1][: MOST_TOKENS - 1] + row[-1:] for row in tokens])
     scores, best = xp.nn.top_k(vectors[1:] @ vectors[0], max(1, min(options.top, len(found))))
     for score, at in zip(scores.tolist(), best.tolist(), strict=True):
         place, text = found[at]

@@ -118,7 +118,7 @@ def _median_ms(call: Callable[[], object], repeats: int) -> float:
 
 
 def difference(ours: Any, theirs: Any) -> float:
-    """Return the largest difference, as a share of the largest value. Other shapes give inf."""
+    """Return the largest difference over the largest value: inf for another shape or a NaN."""
     if isinstance(theirs, list):
         is_alike = len(ours) == len(theirs)
         return max(map(difference, ours, theirs), default=0) if is_alike else np.inf
@@ -127,7 +127,8 @@ def difference(ours: Any, theirs: Any) -> float:
     ours, theirs = np.asarray(ours, float), np.asarray(theirs, float)
     differs = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
     largest = abs(theirs[np.isfinite(theirs)]).max(initial=0) or 1
-    return float(abs(ours[differs] - theirs[differs]).max(initial=0) / largest)
+    share = float(abs(ours[differs] - theirs[differs]).max(initial=0) / largest)
+    return np.inf if np.isnan(share) else share
 
 
 def _compare(ports: list[Port], ours: list[Any], theirs: list[Any], tolerance: float) -> int:

@@ -243,7 +243,7 @@ def _check_node(node: NodeProto, given: dict[str, AttributeProto], schema: defs.
         for name, each in zip(names, formal, strict=False):
             if not name and each.option == single and each.name not in ("roi", "scales"):
                 raise damaged(f"{_words(node)} lacks its {kind} {each.name}")
-    known = schema.attributes
+    known: Any = schema.attributes
     for name, attribute in given.items():
         if name not in known or known[name].type.value != attribute.type:
             raise damaged(f"{_words(node)} has an attribute {name!r} of a wrong name or type")

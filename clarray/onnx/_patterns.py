@@ -63,6 +63,16 @@ def _tanh_gelu(matcher: Matcher, found: Found) -> list[Node] | None:
     return [Node("Gelu", [found["x"]], [], {"approximate": "tanh"})]
 
 
+_SLOPE = ("Atan", ("Div", "y", "x"))
+_TURNED = ("Where", ("Greater", "y", 0), ("Add", _SLOPE, math.pi), ("Sub", _SLOPE, math.pi))
+
+
+@rule(("Where", ("Less", "x", 0), _TURNED, _SLOPE))
+def _angle(matcher: Matcher, found: Found) -> list[Node] | None:
+    """PyTorch exports atan2 in a form that gives NaN at (0, 0), as in the spectrum of silence."""
+    return [Node("clarray.Angle", [found["y"], found["x"]], [])]
+
+
 _SHIFTED = ("Sub", "x", ("ReduceMax:peak", "x"))
 
 
@@ -157,6 +167,7 @@ RULES = (
     _affine_norm,
     _gelu,
     _tanh_gelu,
+    _angle,
     _log_softmax,
     _attention,
     _linear,

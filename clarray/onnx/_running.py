@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import clarray as xp
-from clarray._graph.trace import current_trace
 from clarray.onnx import _values
 from clarray.onnx._graphs import ABSENT, Graph, Node, Parsed, Slot
 from clarray.onnx._operators import OPERATORS
@@ -78,7 +77,7 @@ class Step:
         slot = self.node.inputs[place]
         if slot not in self._constants:
             return to_device(value)
-        if slot not in self._twins and current_trace() is None:
+        if slot not in self._twins and not _values.is_tracing():
             self._twins[slot] = to_device(value)
         return self._twins[slot] if slot in self._twins else to_device(value)
 
@@ -87,8 +86,7 @@ class Step:
         program = self._definitions.get(key)
         if program is None:
             program = Program(self.node.definition(inputs))
-            # What is uploaded in a trace belongs to that trace.
-            if current_trace() is None:
+            if not _values.is_tracing():
                 _keep(self._definitions, key, program)
         return tuple(program.interpret(inputs))
 
@@ -97,11 +95,13 @@ class Program:
     """A graph that is ready to run on the default device."""
 
     def __init__(self, parsed: Parsed) -> None:
-        self.constants = {
-            slot: to_device(value) if getattr(value, "size", 0) > MOST_ON_HOST else value
-            for slot, value in parsed.constants.items()
-        }
-        # The device's copies of the small constants.
+        nodes = (x for graph in parsed.graph.walk() for x in graph.nodes if x.op in OPERATORS)
+        on_host = {slot for node in nodes for slot in OPERATORS[node.op].read_on_host(node)}
+        self.constants = dict(parsed.constants)
+        for slot, value in parsed.constants.items():
+            if getattr(value, "size", 0) > MOST_ON_HOST and slot not in on_host:
+                self.constants[slot] = to_device(value)
+        # The device's copies of the constants that are on the host.
         self.twins: _Values = {}
         self._graph = parsed.graph
         self._steps = self.steps_of(parsed.graph)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import clarray as xp
+from clarray._graph.trace import current_trace
 
 # A value with more elements than this is never worked on by the host once a model is loaded.
 MOST_ON_HOST = 1024
@@ -17,6 +18,11 @@ waits: ContextVar[int] = ContextVar("waits", default=0)
 def note_wait() -> None:
     """Say that the running node cannot be part of a trace."""
     waits.set(waits.get() + 1)
+
+
+def is_tracing() -> bool:
+    """Tell whether a trace is being made. What is uploaded then is its own, and cannot be kept."""
+    return current_trace() is not None
 
 
 def to_host(value: Any) -> Any:

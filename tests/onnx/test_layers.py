@@ -60,6 +60,22 @@ def test_a_batch_norm_is_folded_unless_the_convolution_has_other_uses(outputs, o
     assert check(model_of(graph, **weights), x=normal(1, 3, 6, 6)) == ops
 
 
+def test_an_exported_atan2_has_no_nan_at_the_origin():
+    graph = """(float[4] y, float[4] x) => (float[4] angle) {
+        ratio = Div(y, x)
+        slope = Atan(ratio)
+        above = Greater(y, zero)
+        left = Less(x, zero)
+        more = Add(slope, pi)
+        less = Sub(slope, pi)
+        turned = Where(above, more, less)
+        angle = Where(left, turned, slope)
+    }"""
+    model = xp.onnx.load(model_of(graph, zero=F(0), pi=F(np.pi)))
+    angles = model([0, 0, 1, -1], [-0.0, -1, -1, 1])["angle"].get()
+    np.testing.assert_allclose(angles, np.pi * np.array([0, -1, 0.75, -0.25]), 1e-6)
+
+
 def test_operators_between_quantize_and_dequantize_run_on_codes():
     graph = """(uint8[1, 4, 6, 6] x) => (uint8[1, 4, 3, 3] p, float[1, 5] y) {
         xf = DequantizeLinear(x, s, z)

@@ -7,6 +7,7 @@ import pytest
 import clarray as xp
 from clarray.__main__ import main
 from clarray.onnx import _running
+from clarray.onnx._command import difference
 from tests.onnx.support import check, expected, model_of, normal
 from tools import onnx_table
 
@@ -92,6 +93,21 @@ def test_functions_branches_loops_and_nodes_out_of_order():
         assert steps.tolist() == [[start[0] + 3 * i + 4, start[1] + 3 * i + 5] for i in range(n)]
 
 
+def test_repeats_are_dropped_and_a_branch_that_is_not_taken_may_be_invalid():
+    graph = """(float[2] x, bool c) => (float[2] y) {
+        a = Add(x, w)
+        b = Add(x, w)
+        same = Identity(b)
+        y = If(c) <then_branch = t () => (float[2] r) { r = Add(a, same) },
+                   else_branch = e () => (float[2] r) { r = Transpose <perm = [3]> (w) }>
+    }"""
+    model = xp.onnx.load(model_of(graph, w=np.ones(2, np.float32)))
+    assert model([1, 2], True)["y"].tolist() == [4, 6]
+    assert [step.node.op for step in model._program._steps] == ["Add", "If", "clarray.Output"]
+    with pytest.raises(ValueError, match="the Transpose node"):
+        model([1, 2], False)
+
+
 def test_random_numbers_are_new_at_each_call_and_follow_the_seed():
     proto = model_of(
         "() => (float[4000] y) "
@@ -144,3 +160,9 @@ def test_the_manual_has_todays_table_of_operators():
     text = onnx_table.PAGE.read_text("utf-8")
     ours = [line for line in onnx_table.table().splitlines() if "not supported" not in line]
     assert [line for line in ours if line not in text] == []
+
+
+def test_a_nan_on_one_side_is_a_difference():
+    ones, nans = np.ones(2), np.array([1, np.nan])
+    assert difference([ones, nans], [ones, ones]) == difference(ones, nans) == np.inf
+    assert difference([nans, 3 * ones], [nans, 4 * ones]) == 0.25

@@ -91,6 +91,12 @@ def power(x: Tensor, exponent: Operand, *, ns: Any) -> Any:
     return ns.pow(x, exponent).astype(x.dtype, copy=False)
 
 
+@operator("clarray.Angle")
+def angle(y: Tensor, x: Tensor) -> Any:
+    """Return atan2, with -pi all along the negative axis, as its exported form has."""
+    return xp.atan2(xp.where(y == 0, -0.0, y), x + 0.0)
+
+
 @operator("Mean")
 def mean(*operands: Tensor) -> Any:
     return functools.reduce(xp.add, operands) / len(operands)

@@ -7,10 +7,10 @@ import numpy as np
 import clarray as xp
 from clarray import nn
 from clarray.onnx._operators.table import Number, Tensor, Value, operator
-from clarray.onnx._values import along, note_wait, to_axis, to_device
+from clarray.onnx._values import along, is_float, note_wait, to_axis, to_device, widened
 
 _REDUCTIONS = {"none": None, "add": xp.add, "mul": xp.multiply, "max": xp.maximum}
-_REDUCTIONS["min"] = xp.minimum
+_REDUCTIONS |= {"min": xp.minimum, "mean": xp.add}
 
 
 @operator("Gather")
@@ -46,6 +46,11 @@ def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Any:
 
 
 def _scattered(x: Any, index: tuple[Any, ...], updates: Any, reduction: str) -> Any:
+    if reduction == "mean":
+        wide = widened(x) if is_float(x.dtype) else x.astype(f"{x.dtype.kind}8")
+        sums = _scattered(wide, index, updates, "add")
+        counts = _scattered(xp.ones_like(wide), index, 1, "add")
+        return (sums / counts if is_float(x.dtype) else sums // counts).astype(x.dtype)
     result = x.copy()
     if (function := _REDUCTIONS[reduction]) is None:
         result[index] = updates

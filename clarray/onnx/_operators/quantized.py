@@ -9,7 +9,7 @@ import clarray as xp
 from clarray.onnx import _narrow
 from clarray.onnx._operators.convolution import AUTO_PADS, Window, convolve
 from clarray.onnx._operators.table import Host, Tensor, Value, operator
-from clarray.onnx._values import along, is_float, to_axis, to_device, widened
+from clarray.onnx._values import along, is_float, is_tracing, to_axis, to_device, widened
 
 _FAMILIES: dict[Any, Any] = {np.dtype(np.uint8): xp.qasymm8, np.dtype(np.int8): xp.qasymm8_signed}
 _TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
@@ -78,16 +78,19 @@ def dequantize_linear(
     return (steps * _spread(to_device(scale), x, axis, block_size)).astype(dtype, copy=False)
 
 
-@operator("DynamicQuantizeLinear")
-def dynamic_quantize_linear(x: Tensor) -> Any:
-    low, high = xp.minimum(x.min(), 0), xp.maximum(x.max(), 0)
+@xp.compile
+def _spanning(low: Any, high: Any) -> tuple[Any, Any, Any]:
+    """Return ONNX's scale for a range, and its zero point as a float and as a code."""
+    low, high = xp.minimum(low, 0), xp.maximum(high, 0)
     scale = xp.where(high == low, 1, (high - low) / 255)
     zero = xp.round(xp.clip(-low / scale, 0, 255))
-    return (
-        xp.clip(xp.round(x / scale) + zero, 0, 255).astype(np.uint8),
-        scale,
-        zero.astype(np.uint8),
-    )
+    return scale, zero, zero.astype(np.uint8)
+
+
+@operator("DynamicQuantizeLinear")
+def dynamic_quantize_linear(x: Tensor) -> Any:
+    scale, zero, code = _spanning(x.min(), x.max())
+    return xp.clip(xp.round(x / scale) + zero, 0, 255).astype(np.uint8), scale, code
 
 
 def _centred(codes: Any, zero: Any, axis: int) -> Any:
@@ -100,8 +103,19 @@ def _centred(codes: Any, zero: Any, axis: int) -> Any:
 
 @operator("MatMulInteger")
 def matmul_integer(a: Tensor, b: Tensor, a_zero: Tensor = None, b_zero: Tensor = None) -> Any:
-    a, b = _centred(a, a_zero, -min(a.ndim, 2)), _centred(b, b_zero, -1)
-    return xp.matmul(a, b, out_dtype=np.int32)
+    """Bytes multiply quickest as they are, so the zero points come off the sums."""
+    if min(a.ndim, b.ndim) < 2:
+        a, b = _centred(a, a_zero, -min(a.ndim, 2)), _centred(b, b_zero, -1)
+        return xp.matmul(a, b, out_dtype=np.int32)
+    sums = xp.matmul(a, b, out_dtype=np.int32)
+    if b_zero is not None:
+        b_zero = b_zero.astype(np.int32)
+        sums = sums - a.sum(axis=-1, dtype=np.int32, keepdims=True) * b_zero
+    if a_zero is not None:
+        columns = b.sum(axis=-2, dtype=np.int32, keepdims=True)
+        columns = columns if b_zero is None else columns - a.shape[-1] * b_zero
+        sums = sums - (a_zero[:, None] if a_zero.ndim == 1 else a_zero) * columns
+    return sums
 
 
 @operator("ConvInteger", auto_pad=AUTO_PADS)
@@ -127,7 +141,7 @@ def conv_integer(
     return total
 
 
-def viewed(codes: Any, scale: Any, zero: Any, axis: int) -> tuple[Any, Any]:
+def _viewed(codes: Any, scale: Any, zero: Any, axis: int, state: dict[str, Any]) -> tuple[Any, Any]:
     """Return codes in a quantized dtype, and the scales of their channels along `axis`, if any.
 
     Codes whose channels have different zero points fit no dtype, so they become floats.
@@ -137,7 +151,13 @@ def viewed(codes: Any, scale: Any, zero: Any, axis: int) -> tuple[Any, Any]:
     if quantized := dtype_of(codes.dtype, scale, zero):
         return codes.view(quantized), None
     if scale.ndim == 1 and axis != -2 and (unit := dtype_of(codes.dtype, np.ones(1), zero)):
-        return codes.view(unit), xp.asarray(scale.astype(np.float32))
+        # Constant scales are uploaded once, so that products can keep what they derive from them.
+        known, scales = state.get("scales", (None, None))
+        if known is not scale:
+            scales = xp.asarray(scale.astype(np.float32))
+            if not is_tracing():
+                state["scales"] = scale, scales
+        return codes.view(unit), scales
     scale = scale.astype(np.float32)
     if scale.ndim > 1:
         return _centred(codes, to_device(zero), axis).astype(np.float32) * to_device(scale), None
@@ -181,13 +201,14 @@ def qlinear_conv(
     bias: Tensor = None,
     *,
     group: int,
-    bounds: Any = None,
+    state: dict[str, Any],
     **window: Unpack[Window],
 ) -> Any:
     dtype = result_dtype(y_scale, y_zero, np.dtype(np.uint8))
-    (x, _), (w, scales) = viewed(x, x_scale, x_zero, -2), viewed(w, w_scale, w_zero, 0)
+    x, _ = _viewed(x, x_scale, x_zero, -2, state)
+    w, scales = _viewed(w, w_scale, w_zero, 0, state)
     bias = _real_bias(bias, x, w, x_scale, w_scale)
-    options = {"out_dtype": dtype, "channel_scales": scales, "activation": bounds}
+    options = {"out_dtype": dtype, "channel_scales": scales}
     return stored(convolve(x, w, bias, group, window, **options))
 
 
@@ -201,9 +222,12 @@ def qlinear_matmul(
     b_zero: Host,
     y_scale: Host,
     y_zero: Host,
+    *,
+    state: dict[str, Any],
 ) -> Any:
     dtype = result_dtype(y_scale, y_zero, np.dtype(np.uint8))
-    (a, _), (b, scales) = viewed(a, a_scale, a_zero, -2), viewed(b, b_scale, b_zero, -1)
+    a, _ = _viewed(a, a_scale, a_zero, -2, state)
+    b, scales = _viewed(b, b_scale, b_zero, -1, state)
     return stored(xp.matmul(a, b, out_dtype=dtype, channel_scales=scales))
 
 
@@ -222,6 +246,7 @@ def qgemm(
     alpha: float = 1.0,
     trans_a: int = 0,
     trans_b: int = 0,
+    state: dict[str, Any],
 ) -> Any:
     """A convolution of one tap is the product that takes both a bias and channels' scales."""
     a, b = a.mT if trans_a and a.ndim > 1 else a, b if trans_b else b.T
@@ -230,7 +255,7 @@ def qgemm(
         raise NotImplementedError("QGemm supports only a bias that is the same for each row")
     bias = None if bias is None else xp.broadcast_to(bias.reshape(-1), b.shape[:1])
     operands = rows.T[None], a_scale * np.float32(alpha), a_zero, b[..., None], b_scale, b_zero
-    return qlinear_conv(*operands, y_scale, y_zero, bias, group=1)[0].T.reshape(
+    return qlinear_conv(*operands, y_scale, y_zero, bias, group=1, state=state)[0].T.reshape(
         *a.shape[:-1], len(b)
     )
 

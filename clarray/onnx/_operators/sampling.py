@@ -180,7 +180,10 @@ def _sample(
             taps.append((xp.clip(place.astype(np.int32), 0, size - 1), weight))
         axes.append(taps)
     corners: Any = (zip(*corner, strict=True) for corner in itertools.product(*axes))
-    return [x[(batches, *places)] * math.prod(weights)[..., None] for places, weights in corners]
+    return [
+        x[(batches, *places)] * xp.asarray(math.prod(weights))[..., None]
+        for places, weights in corners
+    ]
 
 
 @operator(

@@ -20,7 +20,7 @@ from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, get_args
 import numpy as np
 
 import clarray as xp
-from clarray.onnx._graphs import Node, Port
+from clarray.onnx._graphs import Node, Port, Slot
 from clarray.onnx._values import to_host
 
 # An array of the namespace that the operator runs in.
@@ -71,6 +71,10 @@ class Operator:
         wanted = max((at + 1 for at, slot in enumerate(node.outputs) if slot), default=1)
         supplied = zip(_SUPPLIED, (xp, wanted, len(node.outputs), node.version, {}), strict=True)
         return node.attributes | {k: v for k, v in supplied if k in self._signature.parameters}
+
+    def read_on_host(self, node: Node) -> list[Slot]:
+        """Return the inputs of a node whose values the host needs."""
+        return [x for x, kind in zip(node.inputs, self._kinds, strict=False) if kind in _READERS]
 
     def lacks(self, node: Node) -> str:
         """Return words for what it does not support of a node, or none."""
