@@ -143,7 +143,8 @@ def test_a_large_angle_leaves_the_other_lanes_alone(device, name):
 def test_squares_and_square_roots_by_pow_are_exact(exponent):
     x = abs(hard_values("float32", 0))
     expected = x * x if exponent == 2 else np.sqrt(x)
-    assert_equal(xp.asarray(x) ** exponent, kept(expected))
+    found = np.asarray(xp.asarray(x) ** exponent)
+    np.testing.assert_array_equal(kept(found), kept(expected), strict=True)
 
 
 @pytest.mark.parametrize("name", ["sin", "exp", "round", "sign"])

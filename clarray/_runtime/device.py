@@ -55,7 +55,7 @@ class Device:
 
     @property
     def has_subnormals(self) -> bool:
-        """Whether float32 arithmetic keeps numbers below 1.2e-38, or takes them for zero."""
+        """Whether float32 arithmetic is sure to keep numbers below 1.2e-38, and not zero them."""
         return self._traits.has_subnormals
 
     def __repr__(self) -> str:
