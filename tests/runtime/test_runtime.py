@@ -318,6 +318,10 @@ if (child := os.fork()) == 0:
             print(attempt())
         except RuntimeError as error:
             print("refused" if "fork" in str(error) and "spawn" in str(error) else error)
+    # Mesa never ends a fork that runs its exit handlers.
+    if os.environ.get("RUSTICL_ENABLE"):
+        sys.stdout.flush()
+        os._exit(7)
     sys.exit(7)
 print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), int(xp.sum(xp.ones(3))))
 """
