@@ -10,8 +10,6 @@ from clarray._runtime.selection import _process_default
 from clarray._types import dtypes
 
 _DOUBLES = re.compile("float64|complex128")
-_FLOATS = re.compile("float32|float64|complex64|complex128")
-_NARROWED = re.compile("dtypes (float32, float64|complex64, complex128) mismatch")
 _NO_FLOAT64 = "needs float64, which the device lacks"
 
 
@@ -39,9 +37,8 @@ def kept(x):
 def float64_asked_for(item):
     """On a device with no float64, skip a test whose expectations rest on it.
 
-    That is one with such a dtype among its parameters, or one that is refused float64, or one that
-    is given float32 in its place and then finds other values. Any other error is still a failure,
-    and so is any in a test of the `small_gpu` fixture, which is there to try such devices.
+    That is one with such a dtype among its parameters, or one that is refused float64. Any other
+    error is a failure, as is any in a test of the `small_gpu` fixture, which tries such devices.
     """
     if _process_default().has_float64 or "small_gpu" in item.fixturenames:
         yield
@@ -49,23 +46,9 @@ def float64_asked_for(item):
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
     if any(isinstance(x, str | type | np.dtype) and _DOUBLES.search(str(x)) for x in parameters):
         pytest.skip(_NO_FLOAT64)
-    narrow, narrowed = dtypes.single_precision, []
-
-    def note(dtype):
-        if dtypes.needs_float64(dtype):
-            narrowed.append(dtype)
-        return narrow(dtype)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dtypes, "single_precision", note)
-        try:
-            yield
-        except (AssertionError, pytest.fail.Exception) as error:
-            # A choice of dtype may be remembered from an earlier test.
-            if narrowed or _NARROWED.search(str(error)):
-                pytest.skip(_NO_FLOAT64)
-            raise
-        except (TypeError, ValueError) as error:
-            if "has no float64" in str(error) or (narrowed and _FLOATS.search(str(error))):
-                pytest.skip(_NO_FLOAT64)
-            raise
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if "has no float64" in str(error):
+            pytest.skip(_NO_FLOAT64)
+        raise

@@ -64,7 +64,7 @@ r = norm(a)
         (_LAYER_NORM, 1),
         ("r = xp.maximum(a @ b + c[0], 0)", 1),
         ("r = c; c[:] = 1.5 * (a @ b) + 0.5 * c", 1),
-        ("r = xp.maximum((a * 0.5 + c) @ b + c[0], 0)", 2),
+        ("r = xp.maximum((a * 0.5 + c) @ b + c[0], 0)", 1),
     ],
 )
 def test_patterns(hot, source, count):
@@ -110,7 +110,7 @@ def test_before_and_after_a_convolution(hot):
     source = "r = xp.maximum(xp.conv1d(a * 0.5 + 1, b) + c, 0)"
     taps = "sum((a[:, n : n + 4998] * 0.5 + 1) @ b[n] for n in range(3))"
     kernels = fused_kernels(source, hosts, f"r = xp.maximum({taps} + c, 0)", scale=24)
-    assert kernels == ["fused multiply, add", "fused conv1d, add, maximum"]
+    assert kernels == ["fused multiply, add, conv1d, maximum"]
 
 
 def test_a_complex_product_takes_no_epilogue(hot):
