@@ -116,6 +116,10 @@ def _layer(x: Any, weights: Any) -> Any:
     return np.maximum(x @ weights + weights[0], 0)
 
 
+def _attention(queries: Array, keys: Array, values: Array) -> Array:
+    return numpy_softmax(queries @ keys.mT / np.sqrt(keys.shape[-1])) @ values
+
+
 def _relaxed(x: Any) -> Any:
     y = x.copy()
     for _ in range(4):
@@ -221,6 +225,27 @@ FAMILIES: dict[str, tuple[Check, ...]] = {
             lambda x: numpy_softmax(values_of(x[:, :37])),
             # A step of the result is 1 / 256.
             0.01,
+        ),
+    ),
+    "layers": (
+        Check("attention", (real(2, 3, 131, 16),) * 3, xp.nn.attention, _attention),
+        Check(
+            "attention of one token",
+            (real(1, 3, 1, 16), *(real(1, 3, 2051, 16),) * 2),
+            xp.nn.attention,
+            _attention,
+        ),
+        Check(
+            "resize",
+            (real(2, 29, 31, 8),),
+            lambda x: xp.nn.resize(x, (58, 62), layout="NHWC"),
+            lambda x: x.repeat(2, 1).repeat(2, 2),
+        ),
+        Check(
+            "4-bit weights",
+            (real(3, 1024), ("uint8", 67, 1024)),
+            lambda x, codes: x @ xp.BlockQuantized.from_codes(codes >> 4, 0.25).T,
+            lambda x, codes: x @ ((codes >> 4) / 4 - 2).T,
         ),
     ),
     "fft": (
