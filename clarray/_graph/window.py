@@ -256,10 +256,11 @@ class Window:
             if bounds.known and not self._noted:
                 bounds.forget_written([node])
             self._ends, self._seconds, self._noted = [], 0.0, 0
+            commands = commands_of(node, block_of)
             hand_over: Any = nodes.remove, self.queue.commands.extend
             try:  # noqa: SIM105
                 # With no Python between them for a signal to strike in.
-                [*map(call, hand_over, (node, commands_of(node, block_of)))]
+                [*map(call, hand_over, (node, commands))]
             except ValueError:
                 # A signal's handler has flushed it meanwhile.
                 pass
