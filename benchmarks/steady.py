@@ -70,7 +70,7 @@ def time_alone(
     ping()
     samples: list[float] = []
     with turn:
-        _drain(ping)
+        drain(ping)
         start = time.perf_counter()
         while True:
             turn.restart_limit()
@@ -88,7 +88,7 @@ def time_alone(
     return {"seconds": statistics.median_low(samples), "samples": samples}
 
 
-def _drain(ping: Callable[[], object]) -> None:
+def drain(ping: Callable[[], object]) -> None:
     """Wait for the device to finish what the paused jobs had queued."""
     deadline, prompt = time.perf_counter() + _LONGEST_DRAIN, 0
     while prompt < 5 and (start := time.perf_counter()) < deadline:

@@ -86,9 +86,9 @@ def names() -> set[str]:
     return set(_recipes(**sizes(1 << 8)))
 
 
-def share_through(folder: str) -> None:
+def share_through(folder: Path) -> None:
     """Keep the arrays in `folder` from now on, so that processes need not each make them."""
-    _folders[:] = [Path(folder)]
+    _folders[:] = [folder]
 
 
 @functools.cache

@@ -130,29 +130,6 @@ _ON_BOTH_LAYOUTS = [
 ]
 
 _ON_ONE_LAYOUT = [
-    *_each("abs negative positive sign signbit square reciprocal fabs cbrt exp2 expm1", "x"),
-    *_each("ceil floor rint trunc fix around modf frexp spacing deg2rad rad2deg", "x"),
-    *_each("sin cos tan arctan sinh cosh tanh arcsinh degrees radians", "x"),
-    *_each("isfinite isinf isnan isneginf isposinf", "gappy"),
-    *_each("log log2 log10 log1p arcsin arccos arctanh", "unit"),
-    *_each("conj angle abs exp sqrt iscomplex isreal real_if_close", "z"),
-    *_each("subtract multiply divide maximum minimum fmax fmin copysign nextafter hypot", "x, y"),
-    *_each("arctan2 logaddexp logaddexp2 heaviside equal not_equal greater", "x, y"),
-    *_each("greater_equal less_equal", "x, y"),
-    *_each("floor_divide remainder fmod divmod power float_power", "above_one, unit"),
-    *_each("bitwise_and bitwise_or bitwise_xor floor_divide remainder gcd lcm", "i, j"),
-    *_each("left_shift right_shift", "i, shifts"),
-    *_each("logical_and logical_or logical_xor", "mask, flags"),
-    *_listed("""
-        arccosh(above_one); invert(i); bitwise_count(i); logical_not(mask); ldexp(x, shifts)
-        exp(wide); sin(wide); power(x, 3); add(octets, octets); python_max(x[: n // 1024])
-        [row for row in m][-1]
-    """),
-    *_each("entr erf erfc erfinv expit gamma gammaln log_expit log_ndtr", "unit", "special."),
-    *_each("logit ndtr ndtri", "unit", "special."),
-    *_each("rel_entr xlog1py xlogy", "unit, above_one", "special."),
-    *_each("sqrt log log2 log10 arccos arcsin arctanh", "x", "emath."),
-    *_listed("emath.logn(3, x); emath.power(x, 2)"),
     # Creation.
     *_each("arange zeros ones bartlett blackman hamming hanning fft.fftfreq fft.rfftfreq", "n"),
     *_each("eye identity tri tril_indices triu_indices", "side"),
@@ -199,6 +176,30 @@ _ON_ONE_LAYOUT = [
         random.multivariate_normal(zeros(4), eye(4), n // 4)
         random.default_rng(0).permuted(m, axis=1)
     """),
+    # Elementwise. These build soonest, so the processes end together.
+    *_each("abs negative positive sign signbit square reciprocal fabs cbrt exp2 expm1", "x"),
+    *_each("ceil floor rint trunc fix around modf frexp spacing deg2rad rad2deg", "x"),
+    *_each("sin cos tan arctan sinh cosh tanh arcsinh degrees radians", "x"),
+    *_each("isfinite isinf isnan isneginf isposinf", "gappy"),
+    *_each("log log2 log10 log1p arcsin arccos arctanh", "unit"),
+    *_each("conj angle abs exp sqrt iscomplex isreal real_if_close", "z"),
+    *_each("subtract multiply divide maximum minimum fmax fmin copysign nextafter hypot", "x, y"),
+    *_each("arctan2 logaddexp logaddexp2 heaviside equal not_equal greater", "x, y"),
+    *_each("greater_equal less_equal", "x, y"),
+    *_each("floor_divide remainder fmod divmod power float_power", "above_one, unit"),
+    *_each("bitwise_and bitwise_or bitwise_xor floor_divide remainder gcd lcm", "i, j"),
+    *_each("left_shift right_shift", "i, shifts"),
+    *_each("logical_and logical_or logical_xor", "mask, flags"),
+    *_listed("""
+        arccosh(above_one); invert(i); bitwise_count(i); logical_not(mask); ldexp(x, shifts)
+        exp(wide); sin(wide); power(x, 3); add(octets, octets); python_max(x[: n // 1024])
+        [row for row in m][-1]
+    """),
+    *_each("entr erf erfc erfinv expit gamma gammaln log_expit log_ndtr", "unit", "special."),
+    *_each("logit ndtr ndtri", "unit", "special."),
+    *_each("rel_entr xlog1py xlogy", "unit, above_one", "special."),
+    *_each("sqrt log log2 log10 arccos arcsin arctanh", "x", "emath."),
+    *_listed("emath.logn(3, x); emath.power(x, 2)"),
 ]
 
 

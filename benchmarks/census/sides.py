@@ -1,11 +1,11 @@
 """Running a row in clarray, CuPy or NumPy, and checking our result."""
 
-import functools
+import contextlib
 import importlib
 import importlib.util
 import operator
-import warnings
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ _TOLERANCE = {4: 1e-3, 8: 1e-6}
 # How far apart two distribution functions may be, in units of one over the root of the samples.
 _DISTRIBUTION_TOLERANCE = 4
 _MOST_SAMPLES = 1 << 16
+# Of a result that is not the very same, about so many elements are compared.
+_MOST_COMPARED = 1 << 19
+# Of the host's time for CuPy's first call, since a few of its functions loop in Python.
+_MOST_CUPY_SECONDS = 10
 _SCIPY = {"clarray": "clarray", "numpy": "scipy", "cupy": "cupyx.scipy"}
 
 
@@ -42,14 +46,14 @@ class Side:
         written = next((scope[name] for name in operands.WRITTEN if name in scope), None)
         return lambda: written if (result := eval(code, scope)) is None else result
 
-    def contestant(self, row: Row, on_cpu: bool) -> Contestant:
+    def contestant(self, row: Row, device: Any) -> Contestant:
         finish = launch_waiting if self._module is xp else lambda result: None
-        return Contestant(self.prepare(row), self._wait, False, on_cpu, finish)
+        return Contestant(self.prepare(row), self._wait, False, device.kind == "cpu", finish)
 
     def release(self) -> None:
         """Give back the memory of a device that other processes use too."""
         self._arrays.clear()
-        if self._module is xp:
+        if self._module is xp and xp.default_device().kind != "cpu":
             xp.empty_cache()
         elif self.name == "CuPy":
             self._module.get_default_memory_pool().free_all_blocks()
@@ -87,7 +91,6 @@ class Side:
         return view
 
 
-@functools.cache
 def open_sides(device: Any, n: int) -> tuple[Side, Side]:
     """Return clarray, and CuPy if it can use the same GPU, or else NumPy."""
     peer = "NumPy"
@@ -101,41 +104,47 @@ def open_sides(device: Any, n: int) -> tuple[Side, Side]:
     return Side("clarray", n), Side(peer, n)
 
 
-def check(row: Row, ours: Side, peer: Side, n: int) -> tuple[str, bool]:
-    """Return what is wrong with our result, if anything, and whether the peer can run the row.
+def check(row: Row, ours: Side, peer: Side, n: int) -> tuple[str, str]:
+    """Return what is wrong with our result, and why the peer cannot run the row, if anything.
 
     A result that differs from the peer's is right if it agrees with NumPy's, at either precision.
     """
-    with warnings.catch_warnings(action="ignore"):
+    try:
+        found = _on_host(ours.prepare(row)())
+    except Exception as error:
+        return f"{type(error).__name__}: {error}", ""
+    judges = [peer, *[Side("NumPy", n)] * (peer.name != "NumPy"), Side("NumPy", n, wide=True)]
+    fault = refusal = ""
+    for judge in judges:
         try:
-            found = _on_host(ours.prepare(row)())
-        except Exception as error:
-            return f"{type(error).__name__}: {error}", False
-        judges = [peer, *[Side("NumPy", n)] * (peer.name != "NumPy"), Side("NumPy", n, wide=True)]
-        has_peer, fault = True, ""
-        for judge in judges:
-            try:
+            with _limited(_MOST_CUPY_SECONDS) if judge.name == "CuPy" else contextlib.nullcontext():
                 expected = _on_host(judge.prepare(row)())
-            except Exception as error:
-                has_peer &= judge is not peer
-                fault = fault or f"{judge.name} raises {type(error).__name__}: {error}"
-                continue
-            compare = _compare_draws if "random" in row.names else _compare_values
-            faults = map(compare, found, expected)
-            fault = next(filter(None, faults), "") if len(found) == len(expected) else "results"
-            if not fault:
-                break
-    return fault, has_peer
+        except Exception as error:
+            complaint = f"{judge.name} raises {type(error).__name__}: {error}"[:200]
+            fault, refusal = fault or complaint, complaint if judge is peer else refusal
+            continue
+        compare = _compare_draws if "random" in row.names else _compare_values
+        faults = map(compare, found, expected)
+        fault = next(filter(None, faults), "") if len(found) == len(expected) else "results"
+        if not fault:
+            break
+    return fault, refusal
 
 
-def check_apart(choice: str | int | None, n: int, row: Row) -> tuple[str, bool]:
-    """Do as `check` in one of several processes, on the device that `choice` names."""
-    with xp.use_device(xp.default_device() if choice is None else choice) as device:
-        sides = open_sides(device, n)
-        verdict = check(row, *sides, n)
-        for side in sides:
-            side.release()
-    return verdict
+@contextlib.contextmanager
+def _limited(seconds: float) -> Iterator[None]:
+    """Raise TimeoutError once the block has had so much of the processor's time."""
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError(f"over {seconds} s")
+
+    before = signal.signal(signal.SIGPROF, give_up)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
 
 
 def _max(x: Any) -> Any:
@@ -153,8 +162,9 @@ def _compare_values(found: np.ndarray, expected: np.ndarray) -> str:
         return f"shape {found.shape}, not {expected.shape}"
     is_right = found == expected
     if found.dtype.kind in "fc" and not is_right.all():
-        sample = abs(expected.ravel()[:: max(1, expected.size // _MOST_SAMPLES)])
-        typical = np.nan_to_num(np.nanmedian(sample))
+        step = found.size // _MOST_COMPARED | 1
+        found, expected, is_right = (np.ravel(x)[::step] for x in (found, expected, is_right))
+        typical = np.nan_to_num(np.nanmedian(abs(expected[:: expected.size // _MOST_SAMPLES | 1])))
         tolerance = _TOLERANCE[found.real.dtype.itemsize]
         is_right |= abs(found - expected) <= tolerance * (abs(expected) + typical)
         is_right |= (found != found) & (expected != expected)

@@ -9,6 +9,7 @@ import pytest
 
 import clarray as xp
 from benchmarks.census import __main__ as census
+from benchmarks.census import measuring
 from benchmarks.census.rows import all_rows
 
 NAMESPACES = {
@@ -77,7 +78,7 @@ def test_rows_are_distinct():
 
 def test_reports_sorted_ratios_their_mean_and_wrong_results(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    monkeypatch.setattr(census, "let_threads_settle", lambda: None)
+    monkeypatch.setattr(measuring, "let_threads_settle", lambda: None)
     monkeypatch.setattr(xp, "positive", xp.negative)
     monkeypatch.setattr(xp, "copyto", lambda *arrays, where: None)
     monkeypatch.setattr(xp.random, "rand", xp.random.randn)
