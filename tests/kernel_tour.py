@@ -98,6 +98,7 @@ def scans(real):
 def sorts(real):
     assert_like_numpy(lambda lib, x: lib.argsort(x, stable=True), whole((3, 37), real))
     assert_like_numpy(lambda lib, x: lib.argsort(x, stable=True), random(2100, "int8"))
+    assert_equal(xp.sort(xp.random.default_rng(0).permutation(2100)), np.arange(2100))
     assert_like_numpy(
         lambda lib, x: lib.quantile(x, [0, 0.4], method="lower"), random(2100, "int16")
     )
@@ -256,6 +257,9 @@ def factorizations(real):
     assert_near(xp.linalg.inv(a), np.linalg.inv(wide(a)))
     assert_near(xp.linalg.det(a), np.linalg.det(wide(a)))
     assert_near(xp.linalg.cholesky(a @ a.mT), np.linalg.cholesky(wide(a @ a.mT)))
+    a, b = a[:, 1:4, 1:4], a[0, :3]
+    assert_near(xp.linalg.solve(a, b), np.linalg.solve(wide(a), b))
+    assert_near(xp.linalg.det(a), np.linalg.det(wide(a)))
     a = random((65, 65), real) / 32 + np.eye(65, dtype=real)[::-1]
     assert_near(xp.linalg.det(a), np.linalg.det(wide(a)))
     a, b = a[:25, 40:], a[:25, :9]

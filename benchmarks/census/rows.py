@@ -124,7 +124,7 @@ _ON_BOTH_LAYOUTS = [
         linalg.matrix_norm(m) | linalg.norm(m); convolve(x, taps); convolve(x, coefficients, "same")
         correlate(x, taps); convolve(x[: n // 16], short); polyval(coefficients, x)
         fft.rfft(x); fft.ihfft(x); fft.rfft(m); fft.rfft2(m); fft.rfftn(cube); fft.fft(zm, axis=0)
-        fft.fft(zm[:, :-1]); fft.fft(tall); fft.irfft2(zm, zm.shape)
+        fft.fftn(cube); fft.fft(zm[:, :-1]); fft.fft(tall); fft.irfft2(zm, zm.shape)
         fft.irfftn(zcube, zcube.shape, (0, 1, 2))
     """),
 ]

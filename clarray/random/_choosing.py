@@ -16,6 +16,7 @@ from clarray._array import CLArray
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import check_writeable
 from clarray._ops.core.delivery import deliver
+from clarray._ops.sort.sorting import order_of_uniform
 from clarray._runtime.selection import use_device
 from clarray._types.dtypes import INT64, UINT64, DTypeLike, finfo, to_dtype
 from clarray._types.layout import Shape, broadcast_shapes, broadcasts_to, to_axis, to_integer
@@ -182,7 +183,7 @@ def _taken(items: Any, indices: CLArray, axis: int) -> Any:
 
 def _order(call: Request, shape: Shape, axis: int = 0) -> CLArray:
     """Sort random 64-bit keys. Ties are too rare to bias the order measurably."""
-    return argsort(call.integers(0, 2**64 - 1, UINT64, shape), axis)
+    return order_of_uniform(call.integers(0, 2**64 - 1, UINT64, shape), axis)
 
 
 def _distinct(call: Request, total: int, count: int) -> CLArray:

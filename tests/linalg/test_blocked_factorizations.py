@@ -83,6 +83,20 @@ def test_lu_is_backward_stable(device, dtype, n):
     assert_solves(a, xp.linalg.solve(a, b), b)
 
 
+@each_dtype
+@pytest.mark.parametrize("n", [2, 3, 4, 5])
+def test_tiny_matrices_are_backward_stable(device, dtype, n):
+    a = hard_matrices(n, dtype)
+    assert_factors_by_lu(a)
+    b = a @ random((n, 11), dtype) / n
+    assert_solves(a, xp.linalg.solve(a, b), b)
+    assert_solves(a[0], xp.linalg.solve(a[0], b[0, :, 0])[:, None], b[0, :, :1])
+    assert_solves(a[:4].mT, xp.linalg.inv(xp.asarray(a[:4]).mT), np.eye(n))
+    a[3, -1] = 0
+    with pytest.raises(LinAlgError, match="inv: Singular"):
+        xp.linalg.inv(a)
+
+
 @on_gpu
 @each_dtype
 @pytest.mark.parametrize("n", ORDERS)
@@ -93,7 +107,7 @@ def test_cholesky_is_backward_stable(device, dtype, n):
     assert_rebuilds(wide(lower) @ wide(lower).conj().mT, a)
 
 
-@pytest.mark.parametrize("shape", [(3, 7), (7, 3), (40, 75), (75, 40), (75, 75)])
+@pytest.mark.parametrize("shape", [(4, 4), (3, 7), (7, 3), (40, 75), (75, 40), (75, 75)])
 def test_pivots_are_lapack_s(device, shape):
     a = random(shape, "complex128")
     # Equal sizes, of which the first is chosen.

@@ -5,20 +5,53 @@ The order of the matrices is a run-time argument, so each kernel is built once f
 
 from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, launch
-from clarray._kernels.linalg.blocks import share_out, source_of
+from clarray._kernels.linalg.blocks import Block, Steps, share_out, source_of
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
-from clarray._types.dtypes import DType
-from clarray._types.layout import ceil_power_of_two
+from clarray._types.dtypes import INT32, DType
+from clarray._types.layout import Layout, ceil_div, ceil_power_of_two
 
 # Beyond these orders, the blocked kernels are quicker on a GPU, and LAPACK on a CPU.
 _LARGEST_SMALL = {"gpu": 24, "cpu": 64}
 _TEAM = 32
+# Up to this order, a work-item holds a matrix in its registers.
+LARGEST_TINY = 4
 
 
 def is_small(traits: Traits, n: int) -> bool:
     """Tell whether matrices of order `n` are for `plan_factor`."""
     return n <= _LARGEST_SMALL["cpu" if traits.is_cpu else "gpu"]
+
+
+@cached
+def plan_tiny_lu(traits: Traits, a: Layout, out: Layout) -> Steps:
+    """Plan `out` and `pivots` as the LU factors of `a`, and its row swaps."""
+    pivots = Block.vectors("pivots", a.shape[:-1], INT32)
+    return _eliminating(traits, "lu", a=Block("a", a), out=Block("out", out), status=pivots)
+
+
+@cached
+def plan_tiny_solve(traits: Traits, a: Layout, sides: Layout | None, out: Layout) -> Steps:
+    """Plan `out` as the solutions for `sides`, or the inverses. A singular matrix sets `failed`."""
+    matrices = Block("a", a)
+    given = matrices if sides is None else Block("sides", sides)
+    blocks = {"a": matrices, "sides": given, "out": Block("out", out)}
+    return _eliminating(traits, "solve", **blocks, status=Block.flag("failed"))
+
+
+def _eliminating(traits: Traits, label: str, **blocks: Block) -> Steps:
+    out = blocks["out"]
+    steps = Steps(traits, out.layout.dtype, out.stack, label)
+    if out.layout.size:
+        parts = ceil_div(out.columns, LARGEST_TINY)
+        count, inverts = steps.count * parts, blocks.get("sides") is blocks["a"]
+        grid, share = share_out(traits, count, LARGEST_TINY**3)
+        sizes = {"n": out.rows, "columns": out.columns, "parts": parts, "count": count}
+        params = {**sizes, "share": share, "inverts": inverts}
+        steps.launch(
+            "eliminate", blocks, grid, params, ORDER=LARGEST_TINY, SOLVES="sides" in blocks
+        )
+    return steps
 
 
 @cached

@@ -78,6 +78,33 @@ def plan_sort_loaded(
     return _plan_radix(traits, dtype, 1, length, (load_bytes,) * (key_bytes + 1), params)
 
 
+@cached
+@fitted
+def plan_uniform_order(traits: Traits, rows: int, length: int, passes: int) -> Plan:
+    """Plan on a GPU `finished`, the order that sorts each row of `keys`, which are uniform uint64.
+
+    `x0` has their first 32 bits, rotated so that the first `passes` bytes are its lowest. Only
+    those bytes get a pass, into `out` and `order`.
+    """
+    params = {**key_params(dtypes.UINT32), "length": length, "ranks": True}
+    loads = (0, *[4 if length <= 2**32 else 8] * (passes - 1), 8)
+    plan, count = _plan_radix(traits, dtypes.UINT32, rows, length, loads, params), rows * length
+    source = Source()
+    source.include("sort_ties.cl")
+    return plan + launch(
+        traits,
+        source.text(),
+        "sort_ties",
+        groups=ceil_div(count, traits.group_size),
+        group_size=traits.group_size,
+        arrays=("keys", "heads", "earlier", "order"),
+        params={"length": length, "count": count, "sorted_bits": 8 * passes},
+        reach=count + traits.group_size,
+        bind={"heads": "out", "earlier": "order", "order": "finished"},
+        label="sort (ties)",
+    )
+
+
 def key_params(dtype: DType, descending: bool = False) -> Params:
     """Return what sort_key.h needs to know."""
     record = record_of(dtype)

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from clarray._kernels.linalg.blocked import plan_cholesky, plan_lu
-from clarray._kernels.linalg.factor import is_small, plan_determinant, plan_factor
+from clarray._kernels.linalg.factor import (
+    LARGEST_TINY,
+    is_small,
+    plan_determinant,
+    plan_factor,
+    plan_tiny_lu,
+    plan_tiny_solve,
+)
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.running import run
@@ -34,24 +41,25 @@ def solve(a: A, b: A, function: str = "solve") -> A:
     if _is_for_lapack(a):
         a = copying.cast(a, system.dtype)
         return system.result(lapack.run(function, np.linalg.solve, a, system.given_sides)[0])
-    return solve_factored(system, *_lu(a, system.held))
+    return _solved(system, a, checks=True)
 
 
 def inverse(function: str, a: A) -> A:
     """Return the inverse of each matrix."""
     check_square(function, a)
-    n = a.shape[-1]
     if _is_for_lapack(a):
         return lapack.run(function, np.linalg.inv, a)[0]
-    return solve(a, triangles.eye(type(a), n, n, 0, result_dtype(a), a._device), function)
+    return device_inverse(function, a, checks=True)
 
 
-def unchecked_inverse(function: str, a: A) -> A:
-    """Return the inverses from the device. That of a singular matrix is not finite."""
+def device_inverse(function: str, a: A, checks: bool) -> A:
+    """Return the inverses from the device. Unless it `checks`, a singular one's is not finite."""
     check_square(function, a)
     n = a.shape[-1]
-    system = System(function, a, triangles.eye(type(a), n, n, 0, result_dtype(a), a._device))
-    return solve_factored(system, *_lu(a, system.held), checks=False)
+    if n <= LARGEST_TINY:
+        return _tiny_solved(System(function, a, a), None, checks)
+    identity = triangles.eye(type(a), n, n, 0, result_dtype(a), a._device)
+    return _solved(System(function, a, identity), a, checks)
 
 
 def determinant(function: str, a: A, logarithmic: bool) -> list[A]:
@@ -124,11 +132,35 @@ def _is_for_lapack(a: Array) -> bool:
     return traits.is_cpu and not is_small(traits, a.shape[-1])
 
 
+def _solved(system: System, a: A, checks: bool) -> A:
+    if a.shape[-1] <= LARGEST_TINY:
+        return _tiny_solved(system, copying.cast(system.given_sides, system.held), checks)
+    return solve_factored(system, *_lu(a, system.held), checks)
+
+
+def _tiny_solved(system: System, sides: Array | None, checks: bool) -> Any:
+    """Solve in one launch. With no `sides`, return the inverses."""
+    a, device, failed = system.matrices(), system.device, cleared_flag(system.device)
+    out = copying.empty(type(a), system.shape, system.held, device)
+    given = {} if sides is None else {"sides": sides}
+    layouts = a._layout, None if sides is None else sides._layout, out._layout
+    run_steps(
+        device, plan_tiny_solve(device._traits, *layouts), a=a, out=out, failed=failed, **given
+    )
+    if checks:
+        system.raise_if_singular(failed)
+    return system.result(out)
+
+
 def _lu(a: A, dtype: DType) -> tuple[A, A]:
     """Return factors of `dtype` with no gaps, and their pivots."""
     device, (*stack, rows, columns) = a._device, a.shape
     pivots = copying.empty(type(a), (*stack, min(rows, columns)), dtypes.INT32, device)
-    if rows == columns and is_small(device._traits, rows):
+    if rows == columns <= LARGEST_TINY:
+        a, factors = copying.cast(a, dtype), copying.empty(type(a), a.shape, dtype, device)
+        steps = plan_tiny_lu(device._traits, a._layout, factors._layout)
+        run_steps(device, steps, a=a, out=factors, pivots=pivots)
+    elif rows == columns and is_small(device._traits, rows):
         factors = copying.copy(a, dtype)
         plan = plan_factor(device._traits, dtype, math.prod(stack), rows, cholesky=False)
         run(device, plan, {"a": factors, "status": pivots})

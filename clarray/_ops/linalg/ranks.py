@@ -82,7 +82,7 @@ def condition(x: A, order: Any) -> A:
         return lapack.run("cond", np.linalg.cond, x, p=order)[0]
     a, cls = copying.cast(x, working_dtype(x)), type(x)
     if order in _NORMS_OF_INVERSES:
-        inverse = factorizations.unchecked_inverse("cond", a)
+        inverse = factorizations.device_inverse("cond", a, checks=False)
         # Infinities become NaNs, which even the least of the sums shows.
         inverse = elementwise(cls, ops.ADD, inverse, elementwise(cls, ops.MULTIPLY, inverse, 0))
         size = norms.matrix_norm(a, False, order)

@@ -88,7 +88,7 @@ class System:
         late_errors.raise_if(failed, np.linalg.LinAlgError, message)
 
 
-def solve_factored(system: System, factors: A, pivots: Array, checks: bool = True) -> A:
+def solve_factored(system: System, factors: A, pivots: Array, checks: bool) -> A:
     """Solve with factors of our own making; if it `checks`, raise LinAlgError for singular ones."""
     device, failed = system.device, cleared_flag(system.device)
     if solves_alone(device._traits, factors.shape[-1]):

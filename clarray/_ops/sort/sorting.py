@@ -6,9 +6,9 @@ from typing import Any
 from clarray._graph import modes
 from clarray._graph.trace import current_trace
 from clarray._kernels.codegen import scalar_ops
-from clarray._kernels.codegen.expression import apply, cast, variable
+from clarray._kernels.codegen.expression import apply, cast, constant, variable
 from clarray._kernels.sort.select import plan_select, room_for_counts, suits_select
-from clarray._kernels.sort.sort import plan_sort, plan_sort_loaded
+from clarray._kernels.sort.sort import plan_sort, plan_sort_loaded, plan_uniform_order
 from clarray._ops.core import bounds, copying, host, orders
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.running import run
@@ -26,6 +26,15 @@ _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
 _LEAST_RADIX_LENGTH = 2049
 _LEAST_NARROWED_SIZE = 1 << 21
 _WIDE_INTEGERS = (dtypes.INT32, dtypes.UINT32, dtypes.INT64, dtypes.UINT64)
+# Uniform keys get passes until at most 2 to this power of them start alike, on average.
+_TIED_BITS = 3
+_KEY = variable("x0", dtypes.UINT64)
+_HALF = apply(scalar_ops.BITWISE_RIGHT_SHIFT, _KEY, constant(32, dtypes.UINT64))
+_ROTATED = apply(
+    scalar_ops.BITWISE_OR,
+    apply(scalar_ops.BITWISE_LEFT_SHIFT, _HALF, variable("up", dtypes.UINT64)),
+    apply(scalar_ops.BITWISE_RIGHT_SHIFT, _KEY, variable("down", dtypes.UINT64)),
+)
 
 
 def check_options(function: str, kind: Any, order: Any, kinds: Sequence[str] = _KINDS) -> None:
@@ -132,6 +141,22 @@ def sort_by_keys(keys: A, x: A, key_bytes: int = 0) -> tuple[A, A]:
     given = {"x0": copying.contiguous(keys), "loads": copying.contiguous(x)}
     run(device, plan, {**given, "out": ordered, "order": moved})
     return ordered, moved
+
+
+def order_of_uniform(keys: A, axis: int) -> A:
+    """Return the indices that sort uint64 along `axis`, sooner for their being uniformly random."""
+    cls, device, length = type(keys), keys._device, keys.shape[axis]
+    if device._traits.is_cpu or length < _LEAST_RADIX_LENGTH or not keys.size:
+        return sort("argsort", keys, axis, False, ranks=True)
+    keys = copying.contiguous(views.moveaxis("sort", keys, axis, -1))
+    passes = min(ceil_div((length - 1).bit_length() - _TIED_BITS, 8), 4)
+    heads, out = (copying.empty(cls, keys.shape, dtypes.UINT32, device) for _ in range(2))
+    order, finished = (copying.empty(cls, keys.shape, dtypes.INT64, device) for _ in range(2))
+    up, down = map(dtypes.UINT64.type, (8 * passes, 64 - 8 * passes))
+    evaluate("sort (keys)", _ROTATED, heads, x0=keys, up=up, down=down)
+    plan = plan_uniform_order(device._traits, keys.size // length, length, passes)
+    run(device, plan, {"keys": keys, "x0": heads, "out": out, "order": order, "finished": finished})
+    return bounds.learn(views.moveaxis("sort", finished, -1, axis), 0, length - 1)
 
 
 def lexical_order(keys: Sequence[A]) -> A:
