@@ -1,4 +1,13 @@
-// Forward transforms of a few private values, in place and in natural order.
+// Reading points, and forward transforms of a few private ones, in place and in natural order.
+
+// With p.paired, `x` is an array of reals that is read in pairs, and its offset counts those reals.
+// With p.is_real, they are read one by one.
+INLINE T point_at(global const T *x, index_t index, bool is_real, const Params *p)
+{
+    if (is_real)
+        return (T)(((global const PART *)x + p->x_offset)[index], 0.0);
+    return (x + (p->x_offset >> p->paired))[index];
+}
 
 // Values at opposite angles share their products. `circle` has the `radix` roots of unity.
 INLINE void odd_points(T *v, int radix, const T *circle)

@@ -1,8 +1,5 @@
 // What the Fourier kernels share. T is a complex number, and PART is one of its parts.
 
-// With p.paired, `x` is an array of reals that is read in pairs, and its offset counts those reals.
-#define FIRST_OF(x) (x + (p.x_offset >> p.paired))
-
 INLINE T times(T a, T b)
 {
     return a.xx * b + a.yy * (T)(-b.y, b.x);

@@ -6,7 +6,7 @@ double precision, so a float32 transform is accurate on a device that has no flo
 
 import enum
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -20,6 +20,9 @@ from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType, part_dtype
 from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, dense
 from clarray._types.records import record_of
+
+# How points are read: as they are, from two neighbouring reals, or from one.
+Reading = Literal["complex", "paired", "real"]
 
 # The most points that one work-item holds. A GPU runs higher radices in teams.
 POINTS = 16
@@ -111,12 +114,12 @@ def stage_table(radix: int) -> npt.NDArray[Any]:
 
 
 @cached
-def plan_passes(traits: Traits, x: Layout, conjugates: bool, paired: bool) -> Plan:
+def plan_passes(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -> Plan:
     """Plan the forward transform of `x`, or of its conjugate, into `out`.
 
     The parts of the result are multiplied by those of the scalar `factor`. The plan also reads
-    `roots`, the root table of the length, and `stages <radix>` for each radix above POINTS. If
-    `paired`, the array `x` holds the parts of those complex numbers.
+    `roots`, the root table of the length, and `stages <radix>` for each radix above POINTS. `x` is
+    the layout of the complex numbers that `reading` makes of the array.
     """
     _, length, columns = x.shape
     radices = choose_radices(traits, x.dtype, length, columns)
@@ -148,7 +151,8 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool, paired: bool) -> Pl
                 "share": share,
                 "across": columns > 1 or radix < length,
                 "conjugates": conjugates and index == 0,
-                "paired": paired and index == 0,
+                "paired": reading == "paired" and index == 0,
+                "is_real": reading == "real" and index == 0,
                 "fine_bits": _fine_bits(length),
             },
             reach=reach,

@@ -43,7 +43,8 @@ kernel void fft_lines(global const T *x, global const T *roots, global const T *
         const int line = QUOTIENT(number, p.length);
         const int position = number - line * p.length;
         const index_t from = (first_line + line) * p.x_strides[0] + position * p.x_strides[1];
-        points[line * p.length + places[p.places_offset + position]] = FIRST_OF(x)[from] * signs;
+        const T point = point_at(x, from, p.is_real, &p);
+        points[line * p.length + places[p.places_offset + position]] = point * signs;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 

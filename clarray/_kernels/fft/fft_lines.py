@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from clarray._kernels.codegen.planning import cached, launch
-from clarray._kernels.fft.fft import ODD_RADICES, odd_factors, powers_of_root, write_source
+from clarray._kernels.fft.fft import ODD_RADICES, Reading, odd_factors, powers_of_root, write_source
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType
@@ -43,7 +43,7 @@ def twiddle_table(length: int) -> npt.NDArray[Any]:
 
 
 @cached
-def plan_lines(traits: Traits, x: Layout, conjugates: bool, paired: bool) -> Plan:
+def plan_lines(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -> Plan:
     """Plan as `plan_passes` does. The plan reads `roots`, `twiddles` and `places`."""
     lines, length, _ = x.shape
     capacity, group_size = _capacity(traits, x.dtype), min(_GROUP_SIZE, traits.group_size)
@@ -61,7 +61,8 @@ def plan_lines(traits: Traits, x: Layout, conjugates: bool, paired: bool) -> Pla
             "lines_per_group": capacity // length,
             "radices": sum((each - 1) << 4 * index for index, each in enumerate(_radices(length))),
             "conjugates": conjugates,
-            "paired": paired,
+            "paired": reading == "paired",
+            "is_real": reading == "real",
             # Lines this short have their whole root table.
             "fine_bits": 0,
         },

@@ -36,10 +36,18 @@ INLINE void load_points(
     const index_t row = at.block * p->span + at.frequency;
     const index_t step = p->blocks * p->span * p->x_strides[1];
     const T signs = (T)(1.0, p->conjugates ? -1.0 : 1.0);
-    x += at.sheet * p->x_strides[0] + row * p->x_strides[1] + at.column * p->x_strides[2];
-    UNROLLED
-    for (int point = 0; point < POINTS; point++)
-        v[point] = x[(member + point * TEAM) * step] * signs;
+    const index_t first =
+        at.sheet * p->x_strides[0] + row * p->x_strides[1] + at.column * p->x_strides[2];
+    // With no branch between them, the loads are in flight together.
+    if (p->is_real) {
+        UNROLLED
+        for (int point = 0; point < POINTS; point++)
+            v[point] = point_at(x, first + (member + point * TEAM) * step, true, p) * signs;
+    } else {
+        UNROLLED
+        for (int point = 0; point < POINTS; point++)
+            v[point] = point_at(x, first + (member + point * TEAM) * step, false, p) * signs;
+    }
     if (p->span == 1)
         return;
     const index_t exponent = at.frequency * p->blocks;
@@ -91,7 +99,7 @@ kernel void fft_pass(PARAMETERS)
     ROLLED
     for (index_t left = LESSER(p.share, p.count - first); left > 0; left--) {
         T v[POINTS];
-        load_points(v, FIRST_OF(x), roots + p.roots_offset, at, 0, &p);
+        load_points(v, x, roots + p.roots_offset, at, 0, &p);
         first_stage(v);
         store_points(v, out + p.out_offset, factor, at, 0, &p);
         at = next_place(at, &p);
@@ -165,7 +173,7 @@ kernel void fft_pass(PARAMETERS)
     const index_t number = (index_t)get_group_id(0) * TEAMS + team;
     const Place at = find_place(LESSER(number, p.count - 1), &p);
     T v[POINTS];
-    load_points(v, FIRST_OF(x), roots + p.roots_offset, at, member, &p);
+    load_points(v, x, roots + p.roots_offset, at, member, &p);
     first_stage(v);
 #if TEAM > 1
     local T shared[TEAMS * PITCH];

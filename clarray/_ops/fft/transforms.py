@@ -8,7 +8,7 @@ from typing import Any, Literal
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.fft import fft as fft_kernels
 from clarray._kernels.fft import fft_lines
-from clarray._kernels.fft.fft import Step
+from clarray._kernels.fft.fft import Reading, Step
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import floating
@@ -104,7 +104,7 @@ def _of_complex(x: A, length: int, inverse: bool, scale: float) -> A:
         return _step(Step.COPY, x, length, length, factor=_factor(scale))
     if not fft_kernels.choose_radices(x._device._traits, _complex_dtype(x), length, x.shape[2]):
         return _by_convolution(x, length, inverse, factor)
-    if not record_of(x.dtype).is_complex or x.shape[1] < length:
+    if x.shape[1] < length:
         x = _step(Step.COPY, x, length, length)
     return _passes(views.narrow(x, 1, 0, length), inverse, factor)
 
@@ -114,7 +114,7 @@ def _of_real(x: A, length: int, inverse: bool, scale: float) -> A:
     if length % 2:
         return _step(Step.COPY, _of_complex(x, length, inverse, scale), length, half + 1)
     if _is_paired(x, length):
-        tangled = _passes(views.narrow(x, 1, 0, length))
+        tangled = _passes(views.narrow(x, 1, 0, length), paired=True)
     else:
         tangled = _of_complex(_step(Step.PAIR, x, length, half), half, False, 1.0)
     return _step(Step.UNTANGLE, tangled, length, half + 1, factor=_factor(scale, inverse))
@@ -156,22 +156,23 @@ def _factor(scale: float, conjugates: bool = False) -> complex:
     return complex(scale, -scale if conjugates else scale)
 
 
-def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j) -> A:
-    """Transform complex numbers, or reals that are read in pairs."""
-    device, layout, dtype = x._device, x._layout, _complex_dtype(x)
-    (sheets, length, columns), paired = x.shape, x.dtype != dtype
+def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j, paired: bool = False) -> A:
+    """Transform complex numbers or reals, which if `paired` are read as the parts of those."""
+    device, dtype, (sheets, length, columns) = x._device, _complex_dtype(x), x.shape
+    layout = x._layout._replace(dtype=dtype)
+    reading: Reading = "complex" if x.dtype == dtype else "real"
     if paired:
-        length //= 2
+        length, reading = length // 2, "paired"
         layout = Layout((sheets, length, 1), (layout.strides[0] // 2, 1, 0), dtype, 1)
     out = copying.empty(type(x), layout.shape, dtype, device)
     if fft_lines.suits(device._traits, layout):
-        plan = fft_lines.plan_lines(device._traits, layout, conjugates, paired)
+        plan = fft_lines.plan_lines(device._traits, layout, conjugates, reading)
         tables = {
             "twiddles": table(_table, device, fft_lines.twiddle_table, length, dtype),
             "places": table(_table, device, fft_lines.place_table, length, dtypes.INT32),
         }
     else:
-        plan = fft_kernels.plan_passes(device._traits, layout, conjugates, paired)
+        plan = fft_kernels.plan_passes(device._traits, layout, conjugates, reading)
         tables = {
             f"stages {radix}": table(_table, device, fft_kernels.stage_table, radix, dtype)
             for radix in fft_kernels.choose_radices(device._traits, dtype, length, columns)
