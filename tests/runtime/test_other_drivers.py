@@ -37,9 +37,13 @@ def test_an_integrated_gpu_pins_nothing(monkeypatch):
     assert not device._queue._staging._pinned
 
 
-@pytest.mark.parametrize(
-    "family", ["elementwise", "reductions", "softmax", "products", "windows", "sorts", "scans"]
-)
+# Joined steps give way to their parts instead.
+PLANNED_AGAIN = [
+    x for x in kernel_tour.FAMILIES if x.__name__ not in ("joined_steps", "fused_statements")
+]
+
+
+@pytest.mark.parametrize("family", PLANNED_AGAIN)
 def test_a_kernel_that_allows_less_is_planned_again(small_gpu, family):
     def group_limit(launch):
         asked.add(launch.group_size[0])
@@ -49,8 +53,19 @@ def test_a_kernel_that_allows_less_is_planned_again(small_gpu, family):
     asked = set()
     traits = small_gpu._traits._replace(max_group_size=256, group_limit=group_limit)
     with xp.use_device(small_gpu._posing_as(traits)):
-        getattr(kernel_tour, family)("float32")
+        family("float32")
     assert max(asked) > 96
+
+
+@pytest.mark.parametrize("limited", ["count_true", "move_true"])
+def test_a_mask_is_counted_and_used_in_the_same_parts(small_gpu, limited):
+    def group_limit(launch):
+        return 64 if launch.kernel == limited else 256
+
+    traits = small_gpu._traits._replace(max_group_size=256, group_limit=group_limit)
+    host = random(20_000, "int32")
+    x = xp.asarray(host, device=with_new_queue(small_gpu._posing_as(traits)))
+    assert_equal(x[x > 0], host[host > 0])
 
 
 def test_planning_again_keeps_random_bits(small_gpu):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from clarray._kernels.blocks.blocks import PARTS, params_of, reach_of, start_source
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, cast, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares
 from clarray._kernels.codegen.team_join import declare_join
 from clarray._runtime.launch import Plan
@@ -39,6 +40,7 @@ class _Shape(NamedTuple):
     params: dict[str, int]
 
 
+@fitted
 def plan_block_product(
     traits: Traits, blocks: Blocks, epilogue: Expression, layouts: Mapping[str, Layout], label: str
 ) -> Plan:

@@ -2,6 +2,7 @@
 
 import math
 
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, launch
 from clarray._kernels.codegen.source import Access, Source
 from clarray._runtime.launch import Plan
@@ -37,6 +38,7 @@ def reach_of(blocks: Blocks) -> int:
 
 
 @cached
+@fitted
 def plan_quantize(traits: Traits, blocks: Blocks, dtype: DType) -> Plan:
     """Plan the PARTS of the contiguous, padded matrix `w`, with bfloat16 scales."""
     count = math.prod(blocks.scales_shape)
@@ -67,6 +69,7 @@ def _quantize_source(bits: int, run: int, dtype: DType, group: int) -> str:
 
 
 @cached
+@fitted
 def plan_unpack(
     traits: Traits, blocks: Blocks, kinds: tuple[DType, ...], count: int, first: int | None
 ) -> Plan:

@@ -7,24 +7,33 @@ from typing import Any, TypeVar, cast
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import LEAST_GROUP_LIMIT, Traits
 
-_Planner = TypeVar("_Planner", bound=Callable[..., Plan])
+_Planner = TypeVar("_Planner", bound=Callable[..., Any])
 
 
 def fitted(planner: _Planner) -> _Planner:
     """Give a planner smaller limits until the driver allows its kernels their work-groups.
 
-    What the planner's callers do with a plan must not depend on the size of its groups.
+    It returns a plan or None, a tuple that ends with one, or something whose `plan` makes one.
+    What its callers do with that must not depend on the size of the groups.
     """
 
     @functools.wraps(planner)
-    def plan_to_fit(traits: Traits, *arguments: Any, **keywords: Any) -> Plan:
-        plan = planner(traits, *arguments, **keywords)
-        while traits.group_limit and (most := _tightest_limit(traits, plan)):
+    def plan_to_fit(traits: Traits, *arguments: Any, **keywords: Any) -> Any:
+        planned = planner(traits, *arguments, **keywords)
+        while traits.group_limit and (most := _tightest_limit(traits, _plan_in(planned))):
             traits = traits._replace(max_group_size=1 << (most.bit_length() - 1))
-            plan = planner(traits, *arguments, **keywords)
-        return plan
+            planned = planner(traits, *arguments, **keywords)
+        return planned
 
     return cast(_Planner, plan_to_fit)
+
+
+def _plan_in(planned: Any) -> Plan:
+    if planned is None:
+        return Plan()
+    if isinstance(planned, tuple):
+        return planned[-1]
+    return planned if isinstance(planned, Plan) else planned.plan()
 
 
 def _tightest_limit(traits: Traits, plan: Plan) -> int:

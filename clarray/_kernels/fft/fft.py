@@ -114,6 +114,7 @@ def stage_table(radix: int) -> npt.NDArray[Any]:
 
 
 @cached
+@fitted
 def plan_passes(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -> Plan:
     """Plan the forward transform of `x`, or of its conjugate, into `out`.
 
@@ -166,6 +167,12 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -
         )
         x, origin, span = dense(x.shape, x.dtype), target, span * radix
     return plan
+
+
+def stages_of(plan: Plan) -> dict[str, int]:
+    """Return the names of the stage tables that a plan of passes reads, each with its radix."""
+    names = (launch.arrays[2] for launch in plan.launches)
+    return {name: int(name.removeprefix("stages ")) for name in names if name != "roots"}
 
 
 @cached

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, launch
 from clarray._kernels.fft.fft import ODD_RADICES, Reading, odd_factors, powers_of_root, write_source
 from clarray._runtime.launch import Plan
@@ -43,6 +44,7 @@ def twiddle_table(length: int) -> npt.NDArray[Any]:
 
 
 @cached
+@fitted
 def plan_lines(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -> Plan:
     """Plan as `plan_passes` does. The plan reads `roots`, `twiddles` and `places`."""
     lines, length, _ = x.shape

@@ -6,6 +6,7 @@ A plan serves any mask of up to `room` elements. The scalar `elements`, an int64
 import dataclasses
 from typing import Literal
 
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, launch
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
@@ -33,8 +34,8 @@ def room_for(elements: int) -> int:
 @cached
 def plan_count(traits: Traits, room: int) -> tuple[int, Plan]:
     """Return the number of parts, and plan `counts`: the true elements of each part of `mask`."""
-    plan = _launch(traits, room, _source(traits, "count", 1), "count_true", ("mask", "counts"), {})
-    return _parts(traits, room)[0], plan
+    parts, share = _parts(traits, room)
+    return parts, _launch(traits, parts, share, "count", 1, ("mask", "counts"), {})
 
 
 @cached
@@ -42,9 +43,7 @@ def plan_masked(traits: Traits, room: int, action: Action, itemsize: int) -> Pla
     """Plan `out = flatnonzero(mask)`, `out = x0[mask]` or `out[mask] = x0`, given `counts`."""
     arrays, bind = ("x0", "mask", "counts", "out"), {"x0": "mask"} if action == "list" else {}
     label = "nonzero" if action == "list" else action
-    return _launch(
-        traits, room, _source(traits, action, itemsize), "move_true", arrays, bind, label
-    )
+    return _launch(traits, *_parts(traits, room), action, itemsize, arrays, bind, label)
 
 
 def _parts(traits: Traits, room: int) -> tuple[int, int]:
@@ -57,20 +56,21 @@ def _parts(traits: Traits, room: int) -> tuple[int, int]:
     return ceil_div(room, share), share
 
 
+@fitted
 def _launch(
     traits: Traits,
-    room: int,
-    source: str,
-    kernel: str,
+    parts: int,
+    share: int,
+    action: str,
+    itemsize: int,
     arrays: tuple[str, ...],
     bind: dict[str, str],
     label: str = "",
 ) -> Plan:
-    parts, share = _parts(traits, room)
     plan = launch(
         traits,
-        source,
-        kernel,
+        _source(traits, action, itemsize),
+        "count_true" if action == "count" else "move_true",
         groups=parts,
         group_size=1 if traits.is_cpu else traits.group_size,
         arrays=arrays,

@@ -6,6 +6,7 @@ takes from its second is a product.
 
 from typing import NamedTuple
 
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.linalg.blocks import Block, Steps
 from clarray._kernels.linalg.substitute import add_triangle, first_half
@@ -31,6 +32,7 @@ class _LuTiling(NamedTuple):
 
 
 @cached
+@fitted
 def plan_cholesky(traits: Traits, a: Layout) -> Steps:
     """Plan U, where `a` = U^H U, into the zeros `out`. Both are in C order, and `a` is spoilt.
 
@@ -68,6 +70,7 @@ def _cholesky_tiling(traits: Traits, a: Layout) -> tuple[int, int]:
 
 
 @cached
+@fitted
 def plan_lu(traits: Traits, a: Layout) -> Steps:
     """Plan LAPACK's LU factorization in place of `a`, whose columns are contiguous.
 

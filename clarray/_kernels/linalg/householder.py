@@ -7,6 +7,7 @@ the columns are halved again and again, with two products and a triangle between
 All arrays but Q have contiguous columns. `square` has the shape of R, and is scratch.
 """
 
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.linalg.blocks import Block, Steps
 from clarray._kernels.linalg.substitute import add_triangle, first_half
@@ -24,6 +25,7 @@ _ALL = slice(None)
 
 
 @cached
+@fitted
 def plan_qr(traits: Traits, a: Layout, weighted: Layout, r: Layout) -> Steps:
     """Plan V into `a`, and W and R into the zeros `weighted` and `r`.
 
@@ -62,6 +64,7 @@ def plan_qr(traits: Traits, a: Layout, weighted: Layout, r: Layout) -> Steps:
 
 
 @cached
+@fitted
 def plan_q(
     traits: Traits, a: Layout, weighted: Layout, square: Layout, tops: Layout, q: Layout
 ) -> Steps:
@@ -80,6 +83,7 @@ def plan_q(
 
 
 @cached
+@fitted
 def plan_reflect(traits: Traits, vectors: Layout, weighted: Layout, out: Layout) -> Steps:
     """Plan `out` in place as the product of all the reflectors times `out`, a run at a time.
 

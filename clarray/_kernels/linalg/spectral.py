@@ -5,6 +5,7 @@ whose values come by bisection, or with their vectors by divide and conquer. `si
 eigenproblem, and 2 for singular values, which have left and right vectors.
 """
 
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.linalg.blocks import Block, Steps, share_out
 from clarray._runtime.traits import Traits
@@ -46,6 +47,7 @@ def fits_jacobi(traits: Traits, dtype: DType, n: int, sides: int) -> bool:
 
 
 @cached
+@fitted
 def plan_jacobi(
     traits: Traits,
     sides: int,
@@ -118,6 +120,7 @@ def _defers(traits: Traits, dtype: DType, count: int, left: int, sides: int) -> 
 
 
 @cached
+@fitted
 def plan_condense(traits: Traits, dtype: DType, count: int, n: int, sides: int) -> Steps:
     """Plan what condense.cl gives, for matrices whose order is 2 or more."""
     steps = Steps(traits, dtype, (count,), "eigh" if sides == 1 else "svd")
@@ -167,6 +170,7 @@ def _share(dtype: DType, defers: bool) -> int:
 
 
 @cached
+@fitted
 def plan_bisect(traits: Traits, dtype: DType, count: int, n: int, sides: int) -> Steps:
     """Plan the `values` of `band`, in C order: rising eigenvalues, or falling singular values."""
     steps = Steps(traits, dtype, (count,), "eigvalsh" if sides == 1 else "svdvals")
@@ -208,6 +212,7 @@ def merging_layouts(dtype: DType, count: int, n: int, sides: int) -> dict[str, L
 
 
 @cached
+@fitted
 def plan_merges(traits: Traits, dtype: DType, count: int, n: int, sides: int) -> Steps:
     """Plan divide and conquer on `band`, from blocks of one row up (see merge.h)."""
     steps = Steps(traits, dtype, (count,), "eigh" if sides == 1 else "svd")

@@ -3,6 +3,7 @@
 A large triangle is halved again and again, so that most of the work is in products.
 """
 
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.linalg.blocks import Block, Steps, share_out
 from clarray._runtime.traits import Traits
@@ -26,6 +27,7 @@ def solves_alone(traits: Traits, n: int) -> bool:
 
 
 @cached
+@fitted
 def plan_small_lu_solve(traits: Traits, a: Layout, out: Layout) -> Steps:
     """Plan the solution in place for the columns of `out`, from the LU factors `a` and `pivots`.
 
@@ -39,6 +41,7 @@ def plan_small_lu_solve(traits: Traits, a: Layout, out: Layout) -> Steps:
 
 
 @cached
+@fitted
 def plan_triangles(traits: Traits, a: Layout, out: Layout, *turns: tuple[bool, bool]) -> Steps:
     """Plan solutions in place for the columns of `out`, with triangles of `a`.
 
@@ -51,6 +54,7 @@ def plan_triangles(traits: Traits, a: Layout, out: Layout, *turns: tuple[bool, b
 
 
 @cached
+@fitted
 def plan_permute(traits: Traits, pivots: Layout, sides: Layout, out: Layout, undoes: bool) -> Steps:
     """Plan `out` as `sides` with the row swaps `pivots`, integers in C order, made or undone.
 

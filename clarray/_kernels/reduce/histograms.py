@@ -7,6 +7,7 @@ Values are real and not float16, and all vectors but `x0` of `plan_find` and
 from collections.abc import Sequence
 
 from clarray._kernels.codegen import c_types
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import Params, cached, cpu_shares, launch
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
@@ -56,6 +57,7 @@ def can_tally(traits: Traits, bins: int, dtype: DType) -> bool:
 
 
 @cached
+@fitted
 def plan_tally(
     traits: Traits, count: int, bins: int, dtype: DType, weighted: bool
 ) -> tuple[Layout, Plan]:
@@ -101,6 +103,7 @@ def _wrapping(dtype: DType) -> DType:
     return dtypes.UINT64 if dtype == dtypes.INT64 else dtype
 
 
+@fitted
 def _plan_each(
     traits: Traits,
     kernel: str,

@@ -126,6 +126,7 @@ def can_follow(traits: Traits, nest: Nest, order: Order, has_vectors: bool) -> b
         and ceil_div(length, order.part_length) == order.parts
         and (order.lanes == 1 or has_vectors)
         and (traits.is_cpu or length % order.lanes == 0)
+        and (traits.is_cpu or order.team <= _widest_group(traits))
     )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from clarray._kernels.codegen import c_types, lines, templates
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, variable
+from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
@@ -57,6 +58,7 @@ class _Loops(NamedTuple):
     in_place: bool
 
 
+@fitted
 def plan_rows(
     traits: Traits,
     statements: tuple[Statement, ...],

@@ -158,7 +158,7 @@ def _factor(scale: float, conjugates: bool = False) -> complex:
 
 def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j, paired: bool = False) -> A:
     """Transform complex numbers or reals, which if `paired` are read as the parts of those."""
-    device, dtype, (sheets, length, columns) = x._device, _complex_dtype(x), x.shape
+    device, dtype, (sheets, length, _) = x._device, _complex_dtype(x), x.shape
     layout = x._layout._replace(dtype=dtype)
     reading: Reading = "complex" if x.dtype == dtype else "real"
     if paired:
@@ -174,9 +174,8 @@ def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j, paired: bo
     else:
         plan = fft_kernels.plan_passes(device._traits, layout, conjugates, reading)
         tables = {
-            f"stages {radix}": table(_table, device, fft_kernels.stage_table, radix, dtype)
-            for radix in fft_kernels.choose_radices(device._traits, dtype, length, columns)
-            if radix > fft_kernels.POINTS
+            name: table(_table, device, fft_kernels.stage_table, radix, dtype)
+            for name, radix in fft_kernels.stages_of(plan).items()
         }
     tables["roots"] = table(_table, device, fft_kernels.root_table, length, dtype)
     run(device, plan, {**tables, "x": x, "out": out, "factor": dtype.type(factor)})
