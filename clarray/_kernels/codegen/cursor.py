@@ -218,6 +218,7 @@ class Nest:
         label: str = "",
         reach: int | None = None,
         options: str = "",
+        positions: int | None = None,
     ) -> Plan:
         """Plan a kernel whose parameters are OPERANDS; `p` gains rank, shape and the strides."""
         spare = operands.max_rank - len(self.shape)
@@ -237,7 +238,7 @@ class Nest:
             },
             reach=reach or max(layout.reach for layout in self.layouts.values()),
             options=options,
-            positions=self.size,
+            positions=self.size if positions is None else positions,
             scalars=[name for name, _ in operands.scalars],
             bind=bind,
             label=label,

@@ -221,5 +221,7 @@ class Problem(NamedTuple):
             bind=bind,
             label=self.label if kernel == "gemm" else f"{self.label} (of parts)",
             reach=self.reach,
+            # Joining parts does not walk the depth, and must not be waited for as if it did.
+            positions=None if kernel == "gemm" else math.prod(grid),
             options=f"-cl-nv-maxrregcount={registers}" if registers else "",
         )
