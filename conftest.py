@@ -16,7 +16,7 @@ from clarray._runtime.queue import Queue
 from clarray._runtime.selection import _open_queues, _process_default
 from tests import oclgrind
 from tests.device_limits import limits_enforced
-from tests.device_needs import float64_asked_for
+from tests.device_needs import skip_float64_parameters
 from tests.kernel_lookups import kernels_looked_up
 from tests.quick_builds import quick_builds
 
@@ -85,8 +85,8 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    watched = oclgrind.watched() if oclgrind.is_in_use() else contextlib.nullcontext()
-    with float64_asked_for(item), watched:
+    skip_float64_parameters(item)
+    with oclgrind.watched() if oclgrind.is_in_use() else contextlib.nullcontext():
         return (yield)
 
 

@@ -1,22 +1,51 @@
 """What tests ask of the default device before they count on it: float64, and subnormal numbers."""
 
-import contextlib
-import re
-
 import numpy as np
 import pytest
 
+import clarray as xp
 from clarray._runtime.selection import _process_default
 from clarray._types import dtypes
 
-_DOUBLES = re.compile("float64|complex128")
-_NO_FLOAT64 = "needs float64, which the device lacks"
+_DOUBLES = ("float64", "complex128", np.float64, np.complex128)
+# float32's rounding error over float64's, and the most that this may make of a tolerance.
+_COARSER = 2.0**29
+_LOOSEST = 2.0**-12
+
+
+def lacks_float64():
+    """Tell whether the tests run on a device with no float64, and no fixture has chosen another."""
+    return not (_process_default().has_float64 or xp.default_device().has_float64)
+
+
+def require_float64():
+    """Skip a test of float64 itself on a device with none."""
+    if lacks_float64():
+        pytest.skip("needs float64, which the device lacks")
 
 
 def held(names):
     """Return those of the dtypes `names` that the default device can hold."""
     has_float64 = _process_default().has_float64
     return [name for name in names if has_float64 or not dtypes.needs_float64(np.dtype(name))]
+
+
+def held_dtype(dtype=float):
+    """Return `dtype`, or the one that stands in for it on a device with no float64."""
+    return dtypes.single_precision(np.dtype(dtype)) if lacks_float64() else np.dtype(dtype)
+
+
+def as_held(x):
+    """Return a NumPy array or scalar as the device holds it: in single precision, if it must."""
+    if not isinstance(x, np.ndarray | np.generic) or not lacks_float64():
+        return x
+    with np.errstate(over="ignore", under="ignore"):
+        return x.astype(held_dtype(x.dtype), copy=False)
+
+
+def tolerance(allowed):
+    """Return a tolerance for float64 as one for the default float: as many roundings, to 2048."""
+    return max(allowed, min(allowed * _COARSER, _LOOSEST)) if lacks_float64() else allowed
 
 
 def flushes(dtype):
@@ -33,22 +62,12 @@ def kept(x):
     return parts.view(x.dtype).reshape(x.shape)
 
 
-@contextlib.contextmanager
-def float64_asked_for(item):
-    """On a device with no float64, skip a test whose expectations rest on it.
+def skip_float64_parameters(item):
+    """On a device with no float64, skip the cases of a test that are for a dtype which needs it.
 
-    That is one with such a dtype among its parameters, or one that is refused float64. Any other
-    error is a failure, as is any in a test of the `small_gpu` fixture, which tries such devices.
+    Those of the `small_gpu` fixture stay, since it tries such devices.
     """
-    if _process_default().has_float64 or "small_gpu" in item.fixturenames:
-        yield
-        return
-    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    if any(isinstance(x, str | type | np.dtype) and _DOUBLES.search(str(x)) for x in parameters):
-        pytest.skip(_NO_FLOAT64)
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        if "has no float64" in str(error):
-            pytest.skip(_NO_FLOAT64)
-        raise
+    if lacks_float64() and hasattr(item, "callspec") and "small_gpu" not in item.fixturenames:
+        named = [x for x in item.callspec.params.values() if isinstance(x, str | type | np.dtype)]
+        if any(x in _DOUBLES for x in named):
+            require_float64()

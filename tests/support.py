@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import clarray as xp
-from tests.device_needs import held
+from tests.device_needs import as_held, held, held_dtype
 
 SIGNED = ["int8", "int16", "int32", "int64"]
 UNSIGNED = ["uint8", "uint16", "uint32", "uint64"]
@@ -27,7 +27,7 @@ class Pair(NamedTuple):
 
 def random(shape, dtype="float32", seed=0):
     """Return normal floats, or integers from the whole range of `dtype`."""
-    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    rng, dtype = np.random.default_rng(seed), held_dtype(dtype)
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
     if dtype.kind in "iu":
@@ -85,13 +85,13 @@ def wide(host):
 def assert_equal(actual, expected):
     """Require NumPy's shape, dtype and values."""
     assert isinstance(actual, xp.CLArray)
-    np.testing.assert_array_equal(np.asarray(actual), np.asarray(expected), strict=True)
+    np.testing.assert_array_equal(np.asarray(actual), as_held(np.asarray(expected)), strict=True)
 
 
 def assert_close(actual, expected, dtype, ulps=4, scale=0.0):
     """Require `dtype`, and an error within `ulps` roundings of the expected value plus `scale`."""
-    expected = np.asarray(expected)
-    assert (actual.shape, actual.dtype) == (expected.shape, np.dtype(dtype))
+    expected, dtype = np.asarray(expected), held_dtype(dtype)
+    assert (actual.shape, actual.dtype) == (expected.shape, dtype)
     limits, found = np.finfo(dtype), wide(np.asarray(actual))
     with np.errstate(all="ignore"):
         allowed = ulps * (float(limits.eps) * (abs(expected) + scale) + limits.smallest_subnormal)
