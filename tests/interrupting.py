@@ -17,20 +17,28 @@ def interruptions(action, error):
     The error must come out of `action`, but for a MemoryError, after which the pool tries again.
     This ends with the first call that has too few lines.
     """
+    last_lines = {}
     for line in itertools.count(1):
-        left = line
+        left, place = line, None
 
         def trace(frame, event, _):
-            nonlocal left
+            nonlocal left, place
             file = frame.f_code.co_filename
             if not file.startswith(_PACKAGE):
                 return None
             # Nothing can really strike between the end of a block and the release of its lock, nor
             # at a `try:`, which does nothing and which Python leaves outside a `with` around it.
             text = linecache.getline(file, frame.f_lineno)
-            if event == "line" and "with " not in text and text.strip() != "try:":
+            can_strike = event == "line" and "with " not in text and text.strip() != "try:"
+            if event == "line" and sys.version_info >= (3, 12):
+                # A tracer's error at a jump back within one line skips every handler of its frame.
+                # A signal's does not.
+                can_strike &= last_lines.get(id(frame)) != frame.f_lineno
+            last_lines[id(frame)] = frame.f_lineno if event == "line" else None
+            if can_strike:
                 left -= 1
                 if not left:
+                    place = f"{file}:{frame.f_lineno}"
                     raise error
             return trace
 
@@ -43,10 +51,10 @@ def interruptions(action, error):
         else:
             if left > 0:
                 return
-            assert error is MemoryError, f"the {error.__name__} at line {line} was swallowed"
+            assert error is MemoryError, f"the {error.__name__} at {place} was swallowed"
         finally:
             sys.settrace(earlier)
         # Released first, or later tests would wait for ever in their threads.
         kept = [lock.release() for lock in exiting._locks if lock._is_owned()]
-        assert not kept, f"the {error.__name__} at line {line} left a lock held"
+        assert not kept, f"the {error.__name__} at {place} left a lock held"
         yield

@@ -145,10 +145,10 @@ def _outcomes(
 
 
 def _listen(stream: Any, marked: "queue.SimpleQueue[str | None]") -> None:
-    with stream:
-        for line in stream:
-            if line.startswith(MARK) and line.endswith("\n"):
-                marked.put(line.removeprefix(MARK))
+    for line in stream:
+        if line.startswith(MARK) and line.endswith("\n"):
+            marked.put(line.removeprefix(MARK))
+    stream.close()
     marked.put(None)
 
 

@@ -16,7 +16,7 @@ from clarray._runtime.drivers.cache_folders import make_kernel
 from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.drivers.host_process import signal_handlers_kept
 from clarray._runtime.drivers.pocl_cpu import target_cpu
-from clarray._runtime.exiting import driver_lock
+from clarray._runtime.exiting import driver_lock, give_way_to_exit
 from clarray._runtime.prototypes import SKIP_HEADER_OPTION, declare_builtins
 from clarray._runtime.pyopencl_private import build_program
 
@@ -69,6 +69,7 @@ class Programs:
         if kernel is not None:
             self.hits += 1
             return kernel
+        give_way_to_exit()
         with self._lock:
             try:
                 if (source, options) not in self._programs:

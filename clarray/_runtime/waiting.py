@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import pyopencl as cl
 
+from clarray._runtime.exiting import give_way_to_exit
+
 # At most two stretches are ever queued.
 LAUNCHES_PER_STRETCH = 256
 _SECONDS_PER_STRETCH = 0.2
@@ -65,6 +67,7 @@ class Backlog:
     def wait(self, leaving: int = 0) -> None:
         """Wait for the stretches that have been ended, but for the last `leaving`."""
         for stretch in [*self.stretches][: -leaving or None]:
+            give_way_to_exit()
             event, began, starts = stretch
             if any(cost.work >= _LEAST_POLLED_WORK for cost in starts):
                 _poll(event)

@@ -1,6 +1,7 @@
 """`python -m clarray report`."""
 
 import getpass
+import os
 import platform
 import queue
 import re
@@ -66,7 +67,7 @@ def test_the_checks_pass_and_reach_every_family(monkeypatch):
 
 
 def test_the_file_describes_the_device_and_each_check(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("PYTHONPATH", str(Path(xp.__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(xp.__file__).parents[1]), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     assert main(["report", "--only", "scans"]) == 0
     (path,) = tmp_path.iterdir()

@@ -133,13 +133,18 @@ def test_ctrl_c_ends_a_long_wait_and_the_process(bits, launches, wait):
     device = xp.default_device()
     bits += 8 * (not device._traits.is_cpu and (launches == 1 or "llvmpipe" not in device.name))
     alarm = """
-import os, signal, threading
+import os, signal, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
-interrupt = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+
+def interrupt():
+    while not backlog.stretches:
+        time.sleep(0.01)
+    time.sleep(0.3)
+    os.kill(os.getpid(), signal.SIGINT)
 """
-    # The first launch may have a program to build.
+    # The first launch may have a program to build, and a product's second waits for its first.
     work = LONG_WORK.format(bits=bits, launches=launches)
-    work += "    if _ == 0: x.device._queue.flush(); interrupt.start()\n"
+    work += "    if _ == 0: threading.Thread(target=interrupt).start(); x.device._queue.flush()\n"
     # Work must be left at exit, or else the signal was seen only after it.
     left = "import atexit; atexit.register(lambda: print(bool(backlog.stretches)))\n"
     process = run_python(alarm + left + work + wait)

@@ -149,6 +149,8 @@ for name in [name for name in sys.modules if name.startswith("clarray")]:
     del sys.modules[name]
 xp = importlib.import_module("clarray")
 sys.modules["clarray._graph.fusing"]._MOST_SEQUENCES = 32
+# A compiler keeps some memory, so what is built must not depend on how long the run takes.
+sys.modules["clarray._graph.costs"].BUILDING_SHARE = 0
 """
 
 
