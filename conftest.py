@@ -40,7 +40,7 @@ os.environ["CLARRAY_DATA_DIR"] = _data_folder.name
 # What is fused must not depend on how long the tests have taken.
 costs.BUILDING_SHARE = 0
 
-pytest.register_assert_rewrite("tests.like_numpy", "tests.support")
+pytest.register_assert_rewrite("tests.doctests", "tests.like_numpy", "tests.support")
 
 _GPU_SHAPES = {"is_cpu": False, "vector_bytes": 16, "wide_index_from": 2**30}
 _SMALL_GPU = {

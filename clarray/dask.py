@@ -23,6 +23,7 @@ from clarray._api.linalg.tensordot import tensordot
 from clarray._api.shape.stack import concatenate
 from clarray._array import CLArray
 from clarray._ops.core import host
+from clarray._ops.core.promotion import on_device
 from clarray._runtime import selection
 
 __all__ = ["assign_devices"]
@@ -107,8 +108,11 @@ class _BitGenerator(random.Philox):
 def _create(name: str, *args: Any, **kwargs: Any) -> da.Array:
     """Call Dask's own function, with an example of the chunks that it should make."""
     example = {"like" if name == "arange" else "meta": empty(0)}
+    create, device = getattr(da, name), selection.default_device()
     with config.set({"array.backend": "numpy"}):
-        return getattr(da, name)(*args, **(example | kwargs))
+        if not device.has_float64 and any(kwargs.get("dtype") is x for x in (None, float, complex)):
+            kwargs["dtype"] = on_device(create(*args, **kwargs).dtype, device)
+        return create(*args, **(example | kwargs))
 
 
 class _Backend(ArrayBackendEntrypoint):

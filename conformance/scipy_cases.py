@@ -5,6 +5,7 @@ import pytest
 from scipy import cluster, fft, signal, special, stats
 
 import clarray as xp
+from tests.device_needs import require_float64
 from tests.like_numpy import assert_like_numpy, assert_same
 from tests.support import random
 
@@ -42,6 +43,9 @@ CALLS = {
 
 @pytest.mark.parametrize("name", CALLS)
 def test_values_and_types(name):
+    if name == "cluster.hierarchy.linkage":
+        # SciPy converts its operand to float64.
+        require_float64()
     assert_like_numpy(lambda _, x, y: CALLS[name](x, y), X, Y, rtol=1e-11, atol=1e-14)
 
 

@@ -14,6 +14,7 @@ from sklearn.utils._testing import SkipTest
 from sklearn.utils.estimator_checks import check_array_api_input
 
 import clarray as xp
+from tests.device_needs import held_dtype
 from tests.support import assert_equal
 
 # The check's data has a singular covariance, whose inverse is rounding noise in any library.
@@ -45,13 +46,17 @@ def test_the_estimators_are_found():
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
 def test_estimator(estimator):
     name = type(estimator).__name__
-    check_array_api_input(name, estimator, "clarray", dtype_name="float64", check_values=True)
+    check_array_api_input(
+        name, estimator, "clarray", dtype_name=held_dtype().name, check_values=True
+    )
 
 
 def test_calibration():
     """Only this method has support. Its minimiser is too rough for the check of values."""
     estimator = CalibratedClassifierCV(LinearDiscriminantAnalysis(), method="temperature", cv=3)
-    check_array_api_input("CalibratedClassifierCV", estimator, "clarray", dtype_name="float64")
+    check_array_api_input(
+        "CalibratedClassifierCV", estimator, "clarray", dtype_name=held_dtype().name
+    )
 
 
 def test_label_encoder():

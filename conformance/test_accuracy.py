@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
-from tests.device_needs import flushes, kept
+from tests.device_needs import flushes, kept, tolerance
 from tests.support import assert_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -238,4 +238,4 @@ def test_complex_powers():
     expected = [-1, 8 - 8j, -0.25, 1, 0, complex(nan, nan), complex(inf, 1), 1]
     np.testing.assert_array_equal(computed("pow", x, y), expected)
     found = computed("pow", np.array([-8 + 0j]), np.array([1 / 3 + 0j]))
-    assert cmath.isclose(found[0], complex(1, 3**0.5), rel_tol=1e-15)
+    assert cmath.isclose(found[0], complex(1, 3**0.5), rel_tol=tolerance(1e-15))

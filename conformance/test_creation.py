@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import held_dtype, lacks_float64
 from tests.support import DTYPES, assert_close, assert_equal, pairs, random, shapes
 
 FILLED = ["empty", "zeros", "ones", "full"]
@@ -22,9 +23,19 @@ SIDES = st.integers(0, 9) | st.sampled_from([16, 33, 257])
 
 
 def assert_made_alike(name, actual, expected):
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    assert (actual.shape, actual.dtype) == (expected.shape, held_dtype(expected.dtype))
     if not name.startswith("empty"):
         assert_equal(actual, expected)
+
+
+def assert_same_ramp(actual, expected, *ends):
+    """Require NumPy's bits. With no float64, the start, the step and each value are rounded."""
+    if not lacks_float64():
+        assert_equal(actual, expected)
+    elif expected.dtype.kind == "f":
+        assert_close(actual, expected, "float32", 1, sum(map(abs, ends)))
+    else:
+        np.testing.assert_allclose(np.asarray(actual), expected, rtol=0, atol=1, strict=True)
 
 
 @pytest.mark.parametrize("name", FILLED)
@@ -81,9 +92,13 @@ def test_arange_of_integers(device, dtype, start, step, count):
 @given(start=REALS, step=st.floats(0.001, 100) | st.floats(-100, -0.001), count=COUNTS)
 def test_arange_of_floats(device, start, step, count):
     stop = start + step * count
-    assert_equal(xp.arange(start, stop, step), np.arange(start, stop, step))
+    expected = np.arange(start, stop, step)
+    assert_same_ramp(xp.arange(start, stop, step), expected, start, stop)
     single = xp.arange(start, stop, step, xp.float32)
-    assert_close(single, np.arange(start, stop, step), "float32", 1, abs(start) * 1e-3)
+    if lacks_float64():
+        assert_same_ramp(single, expected, start, stop)
+    else:
+        assert_close(single, expected, "float32", 1, abs(start) * 1e-3)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +131,8 @@ def test_linspace(device, dtype, start, stop, num, endpoint):
     # Keeps the step from being subnormal, where NumPy changes to another formula.
     start, stop = round(start, 9), round(stop, 9)
     actual = xp.linspace(start, stop, num, dtype=dtype, endpoint=endpoint)
-    assert_equal(actual, np.linspace(start, stop, num, dtype=dtype, endpoint=endpoint))
+    expected = np.linspace(start, stop, num, dtype=dtype, endpoint=endpoint)
+    assert_same_ramp(actual, expected, start, stop)
 
 
 def test_linspace_of_complex_numbers(device):

@@ -100,9 +100,9 @@ def test_tokens_follow_values_shapes_and_dtypes():
 
 
 def test_sizes_count_a_broadcast_element_once():
-    assert sizeof(xp.empty((100, 10))) == 8000
-    assert sizeof(xp.broadcast_to(xp.empty(10), (100, 10))) == 80
-    assert sizeof(xp.empty(())) == 8
+    assert sizeof(xp.empty((100, 10), int)) == 8000
+    assert sizeof(xp.broadcast_to(xp.empty(10, int), (100, 10))) == 80
+    assert sizeof(xp.empty((), int)) == 8
 
 
 def test_data_is_sent_in_a_frame_of_its_own():

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import held, held_dtype
 from tests.support import COMPLEX, DTYPES, FLOATS, INTEGERS, assert_equal, pairs, shapes
 
 CONSTANTS = ["e", "inf", "nan", "newaxis", "pi"]
@@ -54,7 +55,9 @@ def test_promotion_is_numpys():
     for first, second in itertools.product(DTYPES, repeat=2):
         for given_as in (first, np.dtype(first).type, xp.empty(2, first)):
             assert xp.can_cast(given_as, second) is np.can_cast(first, second)
-            assert xp.result_type(given_as, second) == np.result_type(first, second)
+            common = np.result_type(first, second)
+            is_array = isinstance(given_as, xp.CLArray)
+            assert xp.result_type(given_as, second) == (held_dtype(common) if is_array else common)
 
 
 @given(
@@ -103,14 +106,15 @@ def test_constants(name):
 def test_listed_dtypes(kind):
     names = strict.__array_namespace_info__().dtypes(kind=kind)
     listed = xp.__array_namespace_info__().dtypes(kind=kind)
-    assert listed == {name: np.dtype(name) for name in names}
+    assert listed == {name: np.dtype(name) for name in held(names)}
 
 
 def test_inspection():
     info, expected = xp.__array_namespace_info__(), np.__array_namespace_info__()
     assert xp.__array_api_version__ == "2025.12"
     assert info.capabilities() == strict.__array_namespace_info__().capabilities()
-    assert info.default_dtypes() == expected.default_dtypes()
+    defaults = {kind: held_dtype(dtype) for kind, dtype in expected.default_dtypes().items()}
+    assert info.default_dtypes() == defaults
     assert info.devices() == tuple(xp.devices())
     assert info.default_device() is xp.empty(1).device
 

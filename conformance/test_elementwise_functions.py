@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import flushes, held_dtype, kept
 from tests.support import DTYPES, assert_close, assert_equal, pairs, random, shapes, wide
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -75,7 +76,9 @@ def mixed(shape, dtype, seed):
         common = np.array([0.0, -0.0, 0.5, -1.0, 1.5, 2.5, np.inf, -np.inf, np.nan])
     else:
         common = np.array([0, 1, 2, 7, 8, -1])
-    return np.where(rng.random(shape) < 1 / 3, rng.choice(common, shape).astype(dtype), values)
+    return np.where(
+        rng.random(shape) < 1 / 3, rng.choice(common, shape).astype(values.dtype), values
+    )
 
 
 @st.composite
@@ -91,7 +94,12 @@ def operands(draw, count, dtype):
 @given(data=st.data())
 def test_exact_functions(device, name, data):
     hosts, arrays = zip(*data.draw(operands(operand_count(name), EXACT[name])), strict=True)
-    assert_equal(getattr(xp, name)(*arrays), getattr(np, name)(*hosts))
+    expected = getattr(np, name)(*hosts)
+    if name == "nextafter" and flushes(expected.dtype):
+        # The neighbours of zero are then normal numbers.
+        tiny = np.copysign(np.finfo(expected.dtype).tiny, expected)
+        expected = np.where(kept(expected) == expected, expected, tiny)
+    assert_equal(getattr(xp, name)(*arrays), expected)
 
 
 @pytest.mark.parametrize("name", ROUNDED)
@@ -146,7 +154,7 @@ def test_result_dtypes_and_refusals(name):
             with pytest.raises(TypeError, match=f"{name} is not defined for"):
                 getattr(xp, name)(*arrays)
         else:
-            assert getattr(xp, name)(*arrays).dtype == expected
+            assert getattr(xp, name)(*arrays).dtype == held_dtype(expected)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint64"])

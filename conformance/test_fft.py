@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import held, lacks_float64
 from tests.support import assert_close, assert_equal, pairs, random, shapes, wide
 
 ONE_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
@@ -120,10 +121,16 @@ def test_a_new_length_costs_no_build(unfused, device):
 
 
 @pytest.mark.parametrize("name", FREQUENCIES)
-@given(n=lengths, d=st.floats(0.01, 100), dtype=st.sampled_from([None, "float32", "float64"]))
+@given(
+    n=lengths, d=st.floats(0.01, 100), dtype=st.sampled_from([None, *held(["float32", "float64"])])
+)
 def test_frequencies(device, name, n, d, dtype):
     expected = getattr(np.fft, name)(n, d).astype(dtype)
-    assert_equal(getattr(xp.fft, name)(n, d=d, dtype=dtype), expected)
+    found = getattr(xp.fft, name)(n, d=d, dtype=dtype)
+    if lacks_float64():
+        assert_close(found, expected, "float32", 2)
+    else:
+        assert_equal(found, expected)
 
 
 @pytest.mark.parametrize("name", SHIFTS)

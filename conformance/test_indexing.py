@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import held_dtype
 from tests.support import assert_equal, pairs, random, shapes
 
 COVERS = ["__getitem__", "__setitem__", "repeat", "take", "take_along_axis"]
@@ -299,7 +300,7 @@ def test_lenient_arguments():
 
 def test_bad_arguments():
     x = xp.asarray([[1, 2, 3], [4, 5, 6]])
-    with pytest.raises(TypeError, match="take: indices must be integers, not float64"):
+    with pytest.raises(TypeError, match=f"take: indices must be integers, not {held_dtype()}"):
         xp.take(x, [0.0])
     with pytest.raises(IndexError, match="take: index 0 is out of range"):
         xp.take(x[:0], [0], 0)

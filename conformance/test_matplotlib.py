@@ -6,9 +6,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import clarray as xp
+from tests.device_needs import as_held
 from tests.support import random
 
-DATA = np.linspace(0, 1, 8), random(8, "float64"), random((8, 8), "float64")
+DATA = as_held(np.linspace(0, 1, 8)), random(8, "float64"), random((8, 8), "float64")
 PLOTS = {
     "plot": lambda axes, x, y, z: axes.plot(x, y),
     "plot of columns": lambda axes, x, y, z: axes.plot(z),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import held_dtype, require_float64
 from tests.like_numpy import assert_like_numpy
 
 COVERS = ["get_array_module"]
@@ -26,8 +27,8 @@ EXPRESSIONS = """
 x[0].flat - x[0], x.flat * x.T.ravel(), x.ravel() - x.T.flat
 x.flags == x.copy().flags, x.flags == x.T.flags, x.flags != x[1:].flags
 [(y.flags.behaved, y.flags["CA"], y.flags.carray) for y in (x, x.T, lib.broadcast_to(x, (2, 3, 4)))]
-[(y.shape, y.strides, y.dtype) for y in (lib.ndarray((2, 3), "f4"), lib.ndarray((2, 3), order="F"))]
-lib.ndarray((2, 2), buffer=x, offset=16, strides=(32, -8)), lib.ndarray(3, "i8", x[1:])
+[(y.shape, y.strides, y.dtype) for y in (lib.ndarray((2, 3), "f4"), lib.ndarray(2, "i8"))]
+lib.ndarray((2, 2), x.dtype, x, x.strides[0] // 2, x[:, ::-1].strides), lib.ndarray(3, "i8", x[1:])
 lib.clip(x, 0, 3, out=lib.zeros((3, 4), "i8"), casting="unsafe"), x.clip(0, 1, dtype="f4")
 lib.clip(x, None, 1, out=x, where=x > 3), x.clip(order="F").strides
 lib.sort(x, kind="quick"), x.argsort(kind="merge"), lib.sort(x, kind="H")
@@ -43,9 +44,14 @@ lib.divmod(x, 2, dtype="f4"), lib.add.resolve_dtypes((x.dtype, int, None))
 x == "a", x != "a", (x + 1j).conj(lib.empty((3, 4), complex)), x.dot(b=x[0])
 lib.array(x, ndmax=2), lib.arange(2, dtype=bool), lib.arange(2, 4, dtype=bool)
 lib.add(x, x, sig="ff->f"), lib.choose(x > 0, [x, x[0]]).flags.owndata
-lib.linspace(0, 25e-324, 12) / 5e-324, lib.linspace(0, x[0] * 1e-323, 12) / 5e-324
 lib.ravel_multi_index(([-1], lib.zeros((0, 1), int)), (3, 0))
 lib.convolve(x[0], x[1], 2), lib.correlate(x[0], x[1, :2], 0)
+""".strip().splitlines()
+
+FLOAT64_EXPRESSIONS = """
+[(y.shape, y.strides, y.dtype) for y in (lib.ndarray((2, 3), "f4"), lib.ndarray((2, 3), order="F"))]
+lib.ndarray((2, 2), buffer=x, offset=16, strides=(32, -8))
+lib.linspace(0, 25e-324, 12) / 5e-324, lib.linspace(0, x[0] * 1e-323, 12) / 5e-324
 """.strip().splitlines()
 
 COMPLEX_EXPRESSIONS = """
@@ -55,8 +61,10 @@ lib.clip(x, 1 + 2.5j, 3), x.clip(None, 1), x.clip(1j), lib.fmax.reduce(x, 1), li
 """.strip().splitlines()
 
 
-@pytest.mark.parametrize("expression", EXPRESSIONS)
+@pytest.mark.parametrize("expression", EXPRESSIONS + FLOAT64_EXPRESSIONS)
 def test_expression(expression):
+    if expression in FLOAT64_EXPRESSIONS:
+        require_float64()
     assert_like_numpy(lambda lib, x: eval(expression, {"lib": lib, "x": x}), X)
 
 
@@ -112,8 +120,8 @@ def test_a_comparison_reads_what_has_values():
 
 @pytest.mark.parametrize("statement", ["z.astype(float)", "x[:] = z", "x[[0, 1, 2]] = z"])
 def test_losing_imaginary_parts_gives_a_warning(statement):
-    x = xp.asarray(X)
-    with pytest.warns(np.exceptions.ComplexWarning, match="complex128 .* float64") as caught:
+    x, message = xp.asarray(X), f"{held_dtype(complex)} .* {held_dtype()}"
+    with pytest.warns(np.exceptions.ComplexWarning, match=message) as caught:
         exec(statement, {"x": x, "z": x + 1j})
     assert [each.filename for each in caught] == ["<string>"]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import as_held, held_dtype
 from tests.like_numpy import assert_like_numpy, assert_same
 
 COVERS = """
@@ -117,9 +118,9 @@ def test_records_stay_on_the_host():
 
 def test_asnumpy_and_printing():
     x = xp.asarray(X) / 8
-    np.testing.assert_array_equal(xp.asnumpy(x), X / 8, strict=True)
+    np.testing.assert_array_equal(xp.asnumpy(x), as_held(X / 8), strict=True)
     assert xp.asnumpy(X) is X
-    assert xp.array_repr(x[0, :2], precision=1) == "CLArray([0.1, 0.2], dtype=float64)"
+    assert xp.array_repr(x[0, :2], precision=1) == f"CLArray([0.1, 0.2], dtype={held_dtype()})"
     with xp.printoptions(precision=1):
         assert str(x) == str(X / 8)
 

@@ -6,6 +6,7 @@ import pytest
 
 import clarray as xp
 from conformance.test_accuracy import hard_values, special_pairs, special_values
+from tests.device_needs import as_held, held_dtype, lacks_float64, underflow
 from tests.like_numpy import assert_like_numpy, assert_same
 from tests.support import assert_close, random
 
@@ -33,11 +34,12 @@ COVERS = (
     *("errstate", "geterr", "i0", "ldexp", "real_if_close", "seterr", "spacing", "unwrap"),
 )
 
+FLOAT = held_dtype().name
 FLOATS = [
-    np.concatenate([special, hard_values("float64", seed, 100)])
-    for seed, special in enumerate(special_pairs("float64"))
+    np.concatenate([special, hard_values(FLOAT, seed, 100)])
+    for seed, special in enumerate(special_pairs(FLOAT))
 ]
-EPSILON = np.finfo("float64").eps
+EPSILON = np.finfo(FLOAT).eps
 
 
 def test_aliases_are_the_same_functions():
@@ -46,7 +48,8 @@ def test_aliases_are_the_same_functions():
 
 @pytest.mark.parametrize("name", [*EXACT, "spacing"])
 def test_exact_functions(name):
-    assert_like_numpy(lambda m, *x: getattr(m, name)(*x), *FLOATS[: getattr(np, name).nin])
+    operands = FLOATS[: getattr(np, name).nin]
+    assert_like_numpy(lambda m, *x: getattr(m, name)(*x), *operands, atol=underflow())
 
 
 @pytest.mark.parametrize("name", ROUNDED)
@@ -66,23 +69,29 @@ def test_integer_functions(name):
 
 def test_ldexp():
     exponents = np.array([0, 1, -1, 53, 1023, 1024, -1074, -1075, 2097, 2**40, -(2**40)])
-    assert_like_numpy(lambda m, x, e: m.ldexp(x[:, None], e), FLOATS[0], exponents)
+    assert_like_numpy(
+        lambda m, x, e: m.ldexp(x[:, None], e), FLOATS[0], exponents, atol=underflow()
+    )
     with pytest.raises(TypeError, match="ldexp"):
         xp.ldexp(1.0, 0.5)
 
 
 def test_i0():
-    x = np.concatenate([np.linspace(-12, 12, 193), np.geomspace(12, 709, 50), [np.nan]])
+    largest = int(np.log(np.finfo(FLOAT).max))
+    x = np.concatenate([np.linspace(-12, 12, 193), np.geomspace(12, largest, 50), [np.nan]])
+    x = as_held(x)
     with mpmath.workdps(30):
-        expected = [float(mpmath.besseli(0, each)) for each in x[:-1]]
+        expected = [float(mpmath.besseli(0, each)) for each in x[:-1].tolist()]
     assert_close(xp.i0(x), [*expected, np.nan], "float64")
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("name", POINTWISE)
 def test_functions_that_are_not_ufuncs(name):
-    for x in (special_values("float64"), np.arange(-2, 3), 2.5):
-        assert_like_numpy(lambda m, x: m.asarray(getattr(m, name)(x)), x, rtol=4 * EPSILON)
+    # NumPy takes integers in float64, where the zeros of `sinc` are nearer to 0.
+    close = {"rtol": 4 * EPSILON, "atol": EPSILON * (name == "sinc" and lacks_float64())}
+    for x in (special_values(FLOAT), np.arange(-2, 3), 2.5):
+        assert_like_numpy(lambda m, x: m.asarray(getattr(m, name)(x)), x, **close)
 
 
 def test_complex_operands():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import as_held, held_dtype, kept, lacks_float64
 from tests.like_numpy import assert_like_numpy, assert_same
 from tests.support import random
 
@@ -14,6 +15,7 @@ COVERS = [
 
 SAMPLE = random(5000, "float64")
 WEIGHTS = abs(random(5000, "float64", 1))
+NEAR = 1 + as_held(np.array([0.0, 5])) * np.finfo(held_dtype()).eps
 WHOLE = random(5000, "int64") % 50
 
 
@@ -29,14 +31,17 @@ def test_bincount(device, size, bins):
 
 
 def test_values_on_and_beside_edges(device):
-    edges = np.linspace(-0.7, 2.3, 31)
+    # NumPy spaces edges in float64, so a device with none can agree only on exact ones.
+    span = (-0.75, 3.0) if lacks_float64() else (-0.7, 2.3)
+    edges = as_held(np.linspace(*span, 31))
     x = np.concat([edges, np.nextafter(edges, 9), np.nextafter(edges, -9), [np.nan, np.inf]])
+    x = kept(x)
     assert_like_numpy(
         lambda np, x, edges: (
-            np.histogram(x, 30, (-0.7, 2.3)),
+            np.histogram(x, 30, span),
             np.histogram(x[::2], edges),
             np.histogram(x, [-np.inf, 0, 0, 1, np.inf]),
-            np.histogram2d(x, x[::-1], (30, edges[::3]), [(-0.7, 2.3), None]),
+            np.histogram2d(x, x[::-1], (30, edges[::3]), [span, None]),
         ),
         x,
         edges,
@@ -128,7 +133,7 @@ def test_moments():
         (ValueError, lambda np: np.histogram([1], [2, 1])),
         (ValueError, lambda np: np.histogram([1], range=(2, 1))),
         (ValueError, lambda np: np.histogram([1], "best")),
-        (ValueError, lambda np: np.histogram([1, 1 + 1e-15], 100)),
+        (ValueError, lambda np: np.histogram(NEAR, 100)),
         (TypeError, lambda np: np.histogram([1], "auto", weights=[1])),
         (ValueError, lambda np: np.histogram2d([1], [1, 2])),
         (ValueError, lambda np: np.histogramdd(np.ones((4, 2)), [1, 2, 3])),

@@ -21,7 +21,7 @@ CASES = {
         [np.inner(a, b) for a in (2, v, m) for b in (v, t.mT)],
         np.dot(m[:, :0], m[:0]),
         np.dot([1, 2], [3, 4]),
-        np.dot(m, v, out=np.empty(4)),
+        np.dot(m, v, out=np.empty_like(v)),
     ],
     "vectors": lambda np, v, m, t: [
         np.vdot(m * 1j, m.T),
@@ -71,6 +71,7 @@ CASES = {
         np.einsum(m, [0, 1], v, [1], [1, 0]),
         np.einsum("ij,j", m, v, out=np.empty(4)),
         np.einsum("ij->j", m > 0),
+        np.einsum("i,i", v, [1, 2, 3, 4]),
         np.einsum("i,i", v > 0, [1, 2, 3, 4], dtype=float),
         np.einsum("ij,jk,k", m, m, v, optimize=np.einsum_path("ij,jk,k", m, m, v)[0]),
         np.einsum("ij,jk,k", m, m, v, optimize=["einsum_path", (0, 1, 2)]),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import as_held
 from tests.like_numpy import assert_same
 
 # x is column-major, and the axes of t are in neither order.
@@ -25,7 +26,7 @@ lib.cumsum(x, 0), lib.cumsum(x, 1), lib.cumsum(t, 1), lib.diff(x, axis=0, append
 @pytest.mark.parametrize("expression", EXPRESSIONS.strip().splitlines())
 def test_results_keep_the_order_of_their_operands(expression, device):
     def evaluate(lib):
-        values = lib.asarray(np.arange(24.0) * 7 % 24 / 8)
+        values = lib.asarray(as_held(np.arange(24.0) * 7 % 24 / 8))
         x, t = values.reshape(6, 4).T, values.reshape(2, 3, 4).transpose(1, 2, 0)
         results = eval(expression, {"lib": lib, "copy": copy, "x": x, "t": t})
         return [(y, y.strides) for y in results]

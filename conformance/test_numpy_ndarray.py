@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import as_held, held_dtype, lacks_float64
 from tests.like_numpy import assert_like_numpy
 
 COVERS = ["amax", "amin", "argwhere", "cumprod", "cumsum", "flatnonzero", "ptp"]
@@ -19,9 +20,14 @@ def facts(x):
     return x, x.strides, flags.c_contiguous, flags["F"], flags.writeable
 
 
+def python_types(lib):
+    """Return what has NumPy take `float` and `complex` as a device with no float64 does."""
+    return {"float": np.float32, "complex": np.complex64} if lib is np and lacks_float64() else {}
+
+
 def assigning(statement):
     def code(lib, x):
-        exec(statement, {"lib": lib, "x": x})
+        exec(statement, {"lib": lib, "x": x, **python_types(lib)})
 
     return code
 
@@ -54,7 +60,7 @@ x.cumsum(), x.cumprod(0), lib.cumsum(mask, 1), lib.cumprod([1, 2, 3]), lib.cumsu
 [getattr(x[0, 0], name)(-1) for name in ("sum", "prod", "max", "argmin", "any", "cumsum")]
 lib.argwhere(mask), lib.argwhere(x[:0]), lib.argwhere(1), lib.flatnonzero(x.T), lib.where(mask)
 x[0, 1].is_integer(), (x[0, 1] // 1).is_integer()
-round(x[0, 1]), round(x[2, 1], 1), math.trunc(x[0, 1]), math.floor(x[0, 1]), f"{x[0, 1]:6.2f}"
+round(x[0, 1]), round(x[2, 1], 1), math.floor(x[0, 1]), f"{x[0, 1]:6.2f}"
 f"{x[2, 1]} {x.sum() > 0}", list(range(mask.sum())), [0] * mask.sum(), sorted(x[0])
 lib.isscalar(lib.linalg.norm(x)), lib.isscalar(lib.median(x)), lib.isscalar(lib.inner(x[0], x[1]))
 (n := x.sum() * math.nan) in {n}
@@ -77,7 +83,8 @@ a = b = lib.array(1.0); a += 1; c = d = a.copy(); c += 1; e = x[0, 2, ...]; e +=
 @pytest.mark.parametrize("source", EXPRESSIONS.strip().splitlines())
 def test_expressions(source):
     def code(lib, x, mask):
-        return eval(source, {"lib": lib, "x": x, "mask": mask, "facts": facts, "math": math})
+        names = {"facts": facts, "math": math, **python_types(lib)}
+        return eval(source, {"lib": lib, "x": x, "mask": mask, **names})
 
     assert_like_numpy(code, X, MASK, rtol=1e-14)
 
@@ -120,17 +127,21 @@ def test_errors(lib, source, error):
         assigning(source)(lib, lib.array(X))
 
 
+def test_a_scalar_is_truncated():
+    assert math.trunc(xp.asarray(X)[0, 1]) == math.trunc(X[0, 1])
+
+
 def test_a_broadcast_view_stays_read_only():
     with pytest.raises(ValueError, match="cannot be made writeable"):
         xp.broadcast_to(xp.ones(1), 3).setflags(write=True)
 
 
 def test_get_returns_numpy_arrays():
-    x, out = xp.asarray(X).T, np.empty((4, 3))
+    x, out = xp.asarray(X).T, np.empty((4, 3), held_dtype())
     assert x.get().flags.c_contiguous
     assert x.get(out=out) is out
     for found in (out, x.get(order="F"), x.to_numpy()):
-        np.testing.assert_array_equal(found, X.T, strict=True)
+        np.testing.assert_array_equal(found, as_held(X.T), strict=True)
 
 
 def test_ndarray_is_the_class_and_takes_parameters():
@@ -169,4 +180,8 @@ def test_adding_to_a_scalar_result_changes_nothing_else(scalar_of):
     total = first = scalar_of(x)
     before = float(first)
     total += 1
-    assert (float(total), float(first), x.tolist()) == (before + 1, before, [1, 3])
+    assert (float(total), float(first), x.tolist()) == (
+        as_held(np.float64(before + 1)),
+        before,
+        [1, 3],
+    )

@@ -1,11 +1,13 @@
 """The functions and classes of `polynomial`."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import lacks_float64
 from tests.like_numpy import assert_like_numpy, assert_same
 
 X = np.array([[0.5, -1.0], [2.0, 3.0]])
@@ -97,7 +99,11 @@ def test_the_classes(name):
         p, q = kind(c, [0, 3]), kind(c[:2], [0, 3])
         names = {"lib": lib, "kind": kind, "p": p, "q": q, "c": c}
         made = [s for line in OF_EVERY_CLASS.strip().split("\n") for s in eval(line, names)]
-        facts = [str(p), repr(q), p.degree(), p == q, pickle.loads(pickle.dumps(p)) == p]
+        # NumPy's domain is float64 whatever the coefficients are, and would show more digits.
+        texts = [
+            re.sub(r"(\.\d{6})\d+", r"\1", x) if lacks_float64() else x for x in (str(p), repr(q))
+        ]
+        facts = [*texts, p.degree(), p == q, pickle.loads(pickle.dumps(p)) == p]
         values = [p(c), p(2), q.roots(), p.linspace(4), p.mapparms()]
         return [facts, values, [(type(s).__name__, s.coef, s.domain, s.window) for s in made]]
 

@@ -9,6 +9,7 @@ from scipy import stats
 
 import clarray as xp
 from clarray.random import default_rng
+from tests.device_needs import as_held, tolerance
 
 COVERS = [f"random.{name}" for name in xp.random.__all__]
 
@@ -95,10 +96,8 @@ def test_distribution(name, arguments, law):
             ours = getattr(default_rng(0), name)(*given, size=size)
             theirs = getattr(np.random.default_rng(0), name)(*given, size=size)
             assert type(ours) is (xp.CLArray if isinstance(theirs, np.ndarray) else type(theirs))
-            assert (np.shape(ours), np.asarray(ours).dtype) == (
-                np.shape(theirs),
-                np.asarray(theirs).dtype,
-            )
+            ours, theirs = np.asarray(ours), np.asarray(as_held(theirs))
+            assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
 
 
 @pytest.mark.parametrize("name", ["standard_normal", "standard_gamma", "poisson", "binomial"])
@@ -146,7 +145,9 @@ def test_certain_outcomes(call):
     names = {"nan": np.nan, "inf": np.inf, "np": np}
     expected = eval(f"rng.{call}", names | {"rng": np.random.default_rng(0)})
     found = eval(f"rng.{call}", names | {"rng": default_rng(0)})
-    np.testing.assert_array_equal(np.asarray(found), np.asarray(expected), strict=True)
+    np.testing.assert_array_equal(
+        np.asarray(as_held(found)), np.asarray(as_held(expected)), strict=True
+    )
 
 
 @pytest.mark.parametrize(
@@ -202,7 +203,9 @@ def test_vectors():
     assert (
         min(fit(shares[:, i], stats.beta(a, 5.5 - a)) for i, a in enumerate((0.5, 2, 3))) > UNLIKELY
     )
-    np.testing.assert_allclose(np.asarray(rng.dirichlet([1e-5] * 3, 100)).sum(1), 1)
+    np.testing.assert_allclose(
+        np.asarray(rng.dirichlet([1e-5] * 3, 100)).sum(1), 1, tolerance(1e-7)
+    )
     for method in ("svd", "cholesky"):
         points = np.asarray(
             rng.multivariate_normal([1, -2], [[2, 1], [1, 3]], COUNT, method=method)

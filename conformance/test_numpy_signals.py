@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import lacks_float64
 from tests.like_numpy import assert_like_numpy, assert_same
 from tests.support import random
 
@@ -32,6 +33,8 @@ def test_interp(device):
         RISING,
         GRID[1],
         rtol=1e-14,
+        # NumPy interpolates in float64 whatever it is given, so loses less beside a zero.
+        atol=1e-15 * lacks_float64(),
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.device_needs import held_dtype
 from tests.like_numpy import assert_like_numpy, assert_same
 from tests.support import random
 
@@ -206,7 +207,7 @@ def test_quantized_arrays_give_real_values():
 
 @pytest.mark.parametrize("name", [*NAN_REDUCTIONS, *NAN_SCANS, "median", "nanmedian"])
 def test_floats_are_not_cut_to_fit_out(name):
-    with pytest.raises(TypeError, match="does not allow float64 to be int64"):
+    with pytest.raises(TypeError, match=f"does not allow {held_dtype()} to be int64"):
         getattr(xp, name)([1.5], out=xp.zeros(1 if name in NAN_SCANS else (), int))
 
 

@@ -8,6 +8,7 @@ from onnx.backend.test.case import node as node_cases
 from onnx.helper import get_attribute_value
 
 import clarray as xp
+from tests.device_needs import as_held
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -49,7 +50,7 @@ class Case:
 
     def check(self, result):
         np.testing.assert_allclose(
-            np.asarray(result), self.expected, strict=True, **self.tolerances
+            np.asarray(result), as_held(self.expected), strict=True, **self.tolerances
         )
 
     def window(self, size, kernel):

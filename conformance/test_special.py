@@ -8,7 +8,7 @@ import pytest
 import scipy.special
 
 import clarray as xp
-from tests.device_needs import flushes, kept
+from tests.device_needs import flushes, held_dtype, kept, lacks_float64
 from tests.like_numpy import assert_same
 
 
@@ -111,7 +111,10 @@ def test_single_lanes_without_float64(name, small_gpu):
 
 
 def test_factorials_are_exact():
-    assert xp.special.gamma(np.arange(1, 24)).tolist() == [mp.factorial(n) for n in range(23)]
+    # As many as the default float holds.
+    count = 14 if lacks_float64() else 23
+    found = xp.special.gamma(np.arange(count) + 1)
+    assert found.tolist() == [mp.factorial(n) for n in range(count)]
 
 
 @pytest.mark.parametrize("name", ["erf", "entr", "xlogy", "rel_entr"])
@@ -129,7 +132,7 @@ def test_complex_quantized_out_and_fuse():
     z = np.array([0, 1 + 2j, -3j])
     assert_same(xp.special.xlogy(z, z), scipy.special.xlogy(z, z), rtol=1e-14)
     assert_same(xp.special.xlog1py(z, z), scipy.special.xlog1py(z, z), rtol=1e-14)
-    with pytest.raises(TypeError, match="expit is not defined for complex128"):
+    with pytest.raises(TypeError, match=f"expit is not defined for {held_dtype(complex)}"):
         xp.special.expit(z)
     x = np.float32([-1, 0.25, 2])
     assert_same(xp.special.erf(xp.quantize(x, xp.qs8(4))), scipy.special.erf(x), rtol=1e-6)

@@ -44,19 +44,30 @@ def as_held(x):
 
 
 def tolerance(allowed):
-    """Return a tolerance for float64 as one for the default float: as many roundings, to 2048."""
-    return max(allowed, min(allowed * _COARSER, _LOOSEST)) if lacks_float64() else allowed
+    """Return a tolerance for float64 as one for the default float: as many roundings, to 2048.
+
+    One that float32 could meet, or that is only for underflow, stays as it is.
+    """
+    is_for_float64 = 1e-30 < allowed < np.finfo(np.float32).eps
+    return min(allowed * _COARSER, _LOOSEST) if is_for_float64 and lacks_float64() else allowed
 
 
 def flushes(dtype):
     """Tell whether the default device takes the subnormal numbers of `dtype` for zero."""
-    return np.dtype(dtype) in ("float32", "complex64") and not _process_default().has_subnormals
+    has_subnormals = _process_default().has_subnormals or xp.default_device().has_subnormals
+    return held_dtype(dtype) in ("float32", "complex64") and not has_subnormals
+
+
+def underflow(dtype=float):
+    """Return how far a result may be off, where it or a term of it is taken for zero."""
+    return float(np.finfo(np.float32).tiny) if flushes(dtype) else 0.0
 
 
 def kept(x):
     """Return a NumPy array with zeros in place of the numbers that the device takes for zero."""
     if not flushes(x.dtype):
         return x
+    x = as_held(x)
     parts = np.ascontiguousarray(x).view(np.float32)
     parts = np.where(abs(parts) < np.finfo(np.float32).tiny, np.copysign(0, parts), parts)
     return parts.view(x.dtype).reshape(x.shape)

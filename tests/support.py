@@ -7,7 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 import clarray as xp
-from tests.device_needs import as_held, held, held_dtype
+from tests.device_needs import as_held, held, held_dtype, underflow
 
 SIGNED = ["int8", "int16", "int32", "int64"]
 UNSIGNED = ["uint8", "uint16", "uint32", "uint64"]
@@ -95,6 +95,7 @@ def assert_close(actual, expected, dtype, ulps=4, scale=0.0):
     limits, found = np.finfo(dtype), wide(np.asarray(actual))
     with np.errstate(all="ignore"):
         allowed = ulps * (float(limits.eps) * (abs(expected) + scale) + limits.smallest_subnormal)
+        allowed += underflow(dtype)
         near = np.isfinite(expected) & (abs(found - expected) <= allowed)
         rounded = wide(expected.astype(dtype))
     np.testing.assert_array_equal(np.where(near, rounded, found), rounded)

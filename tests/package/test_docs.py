@@ -1,6 +1,5 @@
 """The manual's examples give what it says, and it leaves out no page or public name."""
 
-import doctest
 import os
 import re
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import clarray as xp
+from tests.doctests import assert_examples_hold
 from tools import api_reference
 
 ROOT = Path(__file__).parents[2]
@@ -25,10 +25,7 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # A blank line in place of each fence ends the output of the example before it.
     text = page.read_text("utf-8").replace("```", "\n")
-    examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
-    outcome = doctest.DocTestRunner().run(examples)
-    assert outcome.attempted > 0
-    assert outcome.failed == 0
+    assert_examples_hold(text, {}, page.name)
 
 
 def test_the_readme_links_to_each_page_and_to_no_missing_file():

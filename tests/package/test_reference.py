@@ -1,6 +1,5 @@
 """`help` of a public name is enough to use it: its parameters show, and its examples hold."""
 
-import doctest
 import gc
 import inspect
 import os
@@ -13,6 +12,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
+from tests.doctests import assert_examples_hold
 from tools import api_reference
 
 # These pass their keywords on to the user's function, or name arrays by them.
@@ -58,11 +58,8 @@ def test_example(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     gc.collect()  # Else other tests' arrays might go while an example measures memory.
     text, names = inspect.getdoc(PUBLIC[path]), {"xp": xp, "np": np}
-    example = doctest.DocTestParser().get_doctest(text, names, path, None, 0)
     with mock.patch.dict(os.environ):  # A Dask worker in this process sets CLARRAY_DEVICE.
-        outcome = doctest.DocTestRunner().run(example)
-    assert outcome.attempted > 0
-    assert outcome.failed == 0
+        assert_examples_hold(text, names, path)
 
 
 def own_names():

@@ -62,7 +62,7 @@ def einsum(
         dtype = requested_dtype("einsum", dtype, device)
     terms = []
     for x, labels in zip(arrays, equation.inputs, strict=True):
-        delivery.check_cast("einsum", x.dtype, dtype, casting)
+        delivery.check_promotion("einsum", x, dtype, casting)
         terms.append(_term(copying.cast(x, dtype), labels, equation.sizes))
     for step in einsum_ops.path(text, shapes, optimize):
         term, *others = (terms.pop(position) for position in sorted(step, reverse=True))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from clarray._ops.core import copying
-from clarray._ops.core.base import A, check_writeable
-from clarray._types.dtypes import DType, can_cast
+from clarray._ops.core.base import A, Array, check_writeable
+from clarray._ops.core.promotion import on_device
+from clarray._types.dtypes import COMPLEX128, FLOAT64, DType, can_cast
 from clarray._types.records import record_of
 
 
@@ -27,6 +28,13 @@ def check_cast(function: str, source: DType, target: DType, casting: Any) -> Non
     """Require that `casting` allows a conversion. Quantized values count as float32."""
     if not can_cast(source, target, casting):
         raise TypeError(f"{function}: casting={casting!r} does not allow {source} to be {target}")
+
+
+def check_promotion(function: str, x: Array, target: DType, casting: Any) -> None:
+    """Do as `check_cast` for an operand. Integers may become the default float, as in NumPy."""
+    is_default = target in (on_device(FLOAT64, x._device), on_device(COMPLEX128, x._device))
+    if not (is_default and casting == "safe" and record_of(x.dtype).is_integer):
+        check_cast(function, x.dtype, target, casting)
 
 
 def check_out(function: str, cls: type[A], out: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from clarray._ops.core import copying, orders
 from clarray._ops.core.base import A
-from clarray._ops.core.delivery import check_cast
+from clarray._ops.core.delivery import check_promotion
 from clarray._ops.core.promotion import promote, requested_dtype
 from clarray._ops.elementwise import ufunc_calls
 from clarray._ops.shape import views
@@ -44,7 +44,7 @@ def product(
         named = promote(a._device, a.dtype, b.dtype) if named is None else named
         dtype = dtypes.to_dtype(function, requested_dtype(function, named, a._device))
         for x in operands:
-            check_cast(function, x.dtype, dtype, casting)
+            check_promotion(function, x, dtype, casting)
         a, b = copying.cast(a, dtype), copying.cast(b, dtype)
     if core_axes is not None:
         places = _places(function, core_axes, ranks)

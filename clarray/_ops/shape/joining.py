@@ -81,7 +81,7 @@ def join(
     result = joiner(function, arrays, axis, dtype)
     if dtype is not None or casting != "same_kind":
         for x in arrays:
-            delivery.check_cast(function, x.dtype, result.dtype, casting)
+            delivery.check_promotion(function, x, result.dtype, casting)
     return delivery.deliver(function, result, out)
 
 
