@@ -161,6 +161,13 @@ def test_a_result_too_large_for_the_cache():
     assert_equal(xp.nn.resize(x, (530, 500)), np.moveaxis(expected, 1, -1))
 
 
+def test_ragged_lines_too_large_for_the_cache():
+    x = random((1, 70, 201, 3))
+    expected = references.resize(np.moveaxis(x, -1, 1), (7001, 201), "linear")
+    actual = xp.nn.resize(x, (7001, 201), mode="linear")
+    assert_close(actual, np.moveaxis(expected, 1, -1), "float32", scale=4)
+
+
 def test_resize_of_integers_and_quantized_values():
     values = np.array([[[0], [4]]], "uint8")
     codes = xp.asarray(values).astype(xp.qasymm8(0.5, 3))

@@ -20,6 +20,8 @@ _CUBIC_SLOPE = -0.75
 # A table has so many spare entries, for the lanes of a last vector.
 _SPARE_ENTRIES = 16
 _LEAST_UNCACHED_BYTES = 16 << 20
+# The ends of such a line go through the cache.
+_LEAST_RAGGED_LINE_BYTES = 2048
 
 
 def tables(
@@ -60,37 +62,44 @@ def place_dtype(length: int) -> DType:
 @cached
 @fitted
 def plan_resize(traits: Traits, x: Layout, out: Layout, taps: int) -> Plan:
-    """Plan the dense `out` (outer, size, inner) from `x`, `places` and perhaps `weights`."""
-    outer, size, inner = out.shape
+    """Plan the dense `out` (images, outer, size, inner) from `x`, `places` and perhaps `weights`.
+
+    If the second axis of `x` has another length, `outer_places` picks along it.
+    """
+    images, outer_size, size, inner = out.shape
+    _, outer_length, length, _ = x.shape
+    outer, picks = images * outer_size, outer_size != outer_length
     lanes, gathers = vector_lanes(traits, [x.dtype, out.dtype]), inner == 1
-    access: Access = "dense" if not gathers and inner % lanes == 0 else "any"
+    access: Access = "any" if traits.is_cpu else "aligned"
     if not traits.is_cpu:
-        access = "aligned"
         lanes = 1 if inner % lanes or x.alignment % lanes else lanes
     count = outer * (ceil_div(size, lanes) if gathers else size * ceil_div(inner, lanes))
     groups, group_size, share = ceil_div(count, traits.group_size), traits.group_size, 1
     if traits.is_cpu:
         (groups, share), group_size = cpu_shares(traits, count, lanes * taps), 1
-    places = place_dtype(x.shape[1])
+    places = place_dtype(max(outer_length, length))
+    suits_lines = inner % lanes == 0 or inner * out.dtype.itemsize >= _LEAST_RAGGED_LINE_BYTES
+    macros = {"CPU": traits.is_cpu, "TAPS": taps, "GATHERS": gathers, "PICKS": picks}
+    unused = {"weights": taps == 1, "outer_places": not picks}
     return launch(
         traits,
-        _source(
-            x.dtype, places, out.dtype, lanes, access, CPU=traits.is_cpu, TAPS=taps, GATHERS=gathers
-        ),
+        _source(x.dtype, places, out.dtype, lanes, access, **macros),
         "resize",
         groups=groups,
         group_size=group_size,
-        arrays=("x", "places", "weights", "out"),
+        arrays=("x", "places", "weights", "outer_places", "out"),
         params={
-            "length": x.shape[1],
+            "outer_length": outer_length,
+            "outer_size": outer_size,
+            "length": length,
             "size": size,
             "inner": inner,
             "count": count,
             "share": share,
-            "bypasses_cache": access == "dense" and out.span >= _LEAST_UNCACHED_BYTES,
+            "bypasses_cache": suits_lines and out.span >= _LEAST_UNCACHED_BYTES,
         },
         reach=max(x.size, out.size, taps * size),
-        bind={"weights": "places"} if taps == 1 else None,
+        bind={name: "places" for name, is_unused in unused.items() if is_unused},
     )
 
 
@@ -103,5 +112,6 @@ def _source(x: DType, places: DType, out: DType, lanes: int, access: Access, **m
     source.array("places", places)
     source.array("weights", dtypes.value_dtype(out), lanes)
     source.array("out", out, lanes, access)
+    source.include("past_cache.h")
     source.include("resize.cl")
     return source.text()

@@ -58,10 +58,12 @@ def resize(x: A, size: Any, mode: str, align_corners: bool, layout: str | None) 
     least = _LEAST_REPEATED_CPU_ROW if x._device._traits.is_cpu else _LEAST_REPEATED_GPU_ROW
     if are_multiples and order[-1] not in changed and x.shape[-1] >= least:
         x, passes = _repeated(x, tuple(shape[axis] for axis in order)), []
-    for axis in passes:
-        is_kept = mode == "nearest" or axis == passes[-1]
-        dtype = result if is_kept else dtypes.value_dtype(result)
-        x = _resampled(x, order.index(axis), shape[axis], dtype, mode, align_corners)
+    wanted = tuple(shape[axis] for axis in order)
+    for axis in map(order.index, passes):
+        if x.shape[axis] != wanted[axis]:
+            is_kept = mode == "nearest" or order[axis] == passes[-1]
+            dtype = result if is_kept else dtypes.value_dtype(result)
+            x = _resampled(x, axis, wanted, dtype, mode, align_corners)
     return views.permute(x, tuple(order.index(axis) for axis in range(x.ndim)))
 
 
@@ -72,19 +74,27 @@ def _repeated(x: A, shape: Shape) -> A:
     return views.reshape("resize", copying.copy(x._view((*split,), (*strides,))), shape)
 
 
-def _resampled(x: A, axis: int, size: int, dtype: DType, mode: str, align_corners: bool) -> A:
-    """Return the dense array `x` with another `size` along `axis`."""
+def _resampled(x: A, axis: int, wanted: Shape, dtype: DType, mode: str, align_corners: bool) -> A:
+    """Return the dense `x` with its `wanted` size along `axis`, and if nearest the one before."""
     device, traits, taps = x._device, x._device._traits, TAPS[mode]
-    out = copying.empty(type(x), (*x.shape[:axis], size, *x.shape[axis + 1 :]), dtype, device)
-    outer, length, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    first = max(axis - 1, 0) if taps == 1 else axis
+    shape = (*x.shape[:first], *wanted[first : axis + 1], *x.shape[axis + 1 :])
+    out = copying.empty(type(x), shape, dtype, device)
+    images, inner = math.prod(shape[:first]), math.prod(shape[axis + 1 :])
+    outer_length, outer_size = (math.prod(each[first:axis]) for each in (x.shape, shape))
+    length, size = x.shape[axis], shape[axis]
     read, written = (each.dtype if taps > 1 else dtypes.bits_dtype(dtype) for each in (x, out))
     repeats = inner if merges_inner(traits, read, inner) else 1
     sampling = (mode, align_corners, length, size, repeats)
-    operands = {"places": table(_table, device, 0, place_dtype(length * repeats), *sampling)}
+    places = place_dtype(max(outer_length, length * repeats))
+    operands = {"places": table(_table, device, 0, places, *sampling)}
     if taps > 1:
         operands["weights"] = table(_table, device, 1, dtypes.value_dtype(dtype), *sampling)
-    source = dense((outer, length * repeats, inner // repeats), read)
-    target = dense((outer, size * repeats, inner // repeats), written)
+    if outer_size != outer_length:
+        picking = (mode, align_corners, outer_length, outer_size, 1)
+        operands["outer_places"] = table(_table, device, 0, places, *picking)
+    source = dense((images, outer_length, length * repeats, inner // repeats), read)
+    target = dense((images, outer_size, size * repeats, inner // repeats), written)
     plan = plan_resize(traits, source._replace(alignment=x._layout.alignment), target, taps)
     run(device, plan, {"x": x, "out": out, **operands})
     return out
