@@ -71,6 +71,18 @@ def test_group_norm_of_long_channels_whose_first_pixels_mislead(layout):
     assert_close(actual if layout == "NCW" else actual.mT, expected, "float32", ulps=256, scale=1)
 
 
+@pytest.mark.parametrize("shape", [(2, 17, 5, 6), (2, 4, 5, 3, 6), (1, 17, 0, 6)])
+def test_group_norm_of_many_lines_of_few_channels(shape):
+    x, weight = random(shape) + np.arange(shape[-2], dtype="float32")[:, None], random(6, seed=1)
+    expected = np.moveaxis(references.group_norm(np.moveaxis(x, -1, 1), 2, weight), 1, -1)
+    assert_close(xp.nn.group_norm(x, 2, weight), expected, "float32", ulps=16, scale=4)
+
+
+def test_a_norm_too_large_for_the_cache_with_rows_at_every_alignment():
+    x = random((4200, 1001))
+    assert_close(xp.nn.layer_norm(x), references.layer_norm(x), "float32", ulps=16, scale=4)
+
+
 @pytest.mark.parametrize("shape", [(0, 6), (3, 0)])
 def test_empty_axes(shape):
     x = np.zeros(shape, "float32")

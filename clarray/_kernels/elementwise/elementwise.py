@@ -59,7 +59,7 @@ def plan_elementwise(
     if traits.is_cpu:
         operands = nest.with_gathers(operands)
         steps = _known_steps(nest, expression)
-        params["bypasses_cache"] = _bypasses_cache(nest, lanes)
+        params["bypasses_cache"] = lanes * out.dtype.itemsize >= 16 and bypasses_cache(nest, "out")
         turns, group_size = 0, 1
         share = round_up(cpu_shares(traits, nest.size)[1], lanes)
     else:
@@ -92,12 +92,11 @@ def _known_steps(nest: Nest, expression: Expression) -> str:
     return " ".join(f"EACH({name}, {stride})" for name, stride in strides.items())
 
 
-def _bypasses_cache(nest: Nest, lanes: int) -> bool:
-    """Tell whether a CPU should store the result past its cache."""
-    itemsize = nest.layouts["out"].dtype.itemsize
+def bypasses_cache(nest: Nest, name: str) -> bool:
+    """Tell whether a CPU should store the result `name` past its cache."""
+    itemsize = nest.layouts[name].dtype.itemsize
     return (
-        nest.stride("out", 0) == 1
-        and lanes * itemsize >= 16
+        nest.stride(name, 0) == 1
         and nest.size * itemsize >= _LEAST_UNCACHED_BYTES
         and nest.length(0) * itemsize >= _LEAST_UNCACHED_ROW_BYTES
     )

@@ -13,6 +13,7 @@ CPU_KERNEL(rows)
             STATEMENTS
         }
     }
+    FINISH_STORES();
 }
 
 #else

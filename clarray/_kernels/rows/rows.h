@@ -18,6 +18,10 @@ typedef struct {
 #define COUNT LEFT
 #define READS_ROW true
 #define AWAIT_LOADS()
+#define BYPASSES_CACHE(name) \
+    (!IN_PLACE && p.bypasses_cache && p.name##_strides[0] == 1 && CAN_PASS_CACHE(name, seat.line.name + seat.first))
+// A sweep over held values would leave memory idle.
+#define FETCH_NEXT_ROW(name) PREFETCH(advance(HERE, &p, 1, 1).name)
 #define LEADS true
 #define TOTAL(name) name##_fold_lanes(name##_running)
 
@@ -31,6 +35,7 @@ typedef struct {
     for (int turn = 0; turn < TURNS; turn++)
 #define HERE advance(seat.line, &p, 0, LEFT > 0 ? POSITION : IDLE_POSITION)
 #define COUNT LANES
+#define BYPASSES_CACHE(name) false
 #if IN_PLACE
 // Others write the rest of the row, so that is the member's own first vector. One that has none reads
 // nothing, and what it computes is never used.
@@ -55,7 +60,9 @@ typedef struct {
 #define SCALAR(name) (name##_lanes)(seat.line.name)
 #define LOAD(name) name##_gather(HERE.name, p.name##_strides[0], COUNT)
 #define STORE(name, values) \
-    if (LEFT > 0) \
+    if (BYPASSES_CACHE(name) && LEFT >= LANES) \
+        STORE_PAST_CACHE(name, HERE.name, values) \
+    else if (LEFT > 0) \
         name##_scatter(HERE.name, p.name##_strides[0], COUNT, values)
 #define ABSORB(name, values) name##_running = name##_absorb(name##_running, values, LEFT)
 // For arrays that have one element a row.

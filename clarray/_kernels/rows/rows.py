@@ -15,6 +15,7 @@ from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, vector_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
+from clarray._kernels.elementwise.elementwise import bypasses_cache
 from clarray._kernels.reduce.order import (
     MOST_HELD_PER_ITEM,
     Order,
@@ -115,9 +116,13 @@ def plan_rows(
         "rows",
         groups=split.groups,
         group_size=split.group_size,
-        params=split.params,
+        params={**split.params, **_cache_params(traits, nest, tuple(outputs))},
         label=label,
     )
+
+
+def _cache_params(traits: Traits, nest: Nest, outputs: tuple[str, ...]) -> dict[str, int]:
+    return {"bypasses_cache": bypasses_cache(nest, outputs[-1])} if traits.is_cpu else {}
 
 
 def _can_keep(
@@ -168,6 +173,7 @@ def _source(
     source.define(LANE_LIST=", ".join(map(str, range(lanes))))
     operands.declare(source)
     source.include("lines.h")
+    source.include("past_cache.h")
     source.include("rows.h")
     folds = {each.name: each.fold for each in statements if each.fold}
     for name, fold in folds.items():
@@ -247,6 +253,9 @@ class _Body:
                 self._define(name, f"{name}_lanes", f"LOAD({name})", _LOAD)
             else:
                 self._between[0].append(f"const {name}_lanes {name} = LOAD_ONCE({name});")
+        if is_cpu and len(self._sweeps) > 1:
+            fetched = (name for name, *_ in operands.inputs if name in varying)
+            self._sweeps[sorted(self._sweeps)[1]] += (f"FETCH_NEXT_ROW({x});" for x in fetched)
         for name, _ in operands.scalars:
             self._between[0].append(f"const {name}_lanes {name} = SCALAR({name});")
 

@@ -28,6 +28,7 @@ _VARIANCE = ScalarOp(
 )
 _PIXELS_OVER_SAMPLE = 16
 _LEAST_CPU_ROW = 128
+_LEAST_CPU_LINES = 16
 
 
 @composed
@@ -69,25 +70,30 @@ def group_norm(
         )
     affine = _affine(function, weight, bias, (channels,), given, "the channels")
     result = float_result(x, *affine.values())
-    held, grouped = value_dtype(result), (images, groups, channels // groups)
     # Each channel is summed alone first, so that the passes over `x` have long rows in any layout.
-    moments = _channel_moments(x if rank else views.insert_axes(x, (1,)), held)
+    line = _pixels_in_row(x)
+    held, grouped = value_dtype(result), (images, line, groups, channels // groups)
+    moments = _channel_moments(x if rank else views.insert_axes(x, (1,)), held, line > 1)
     mean, variance = (views.reshape(function, each, grouped) for each in moments)
-    parts = {"x0": mean, "centre": reductions.mean(mean, 2, True), "variance": variance}
+    parts = {"x0": mean, "centre": reductions.mean(mean, (1, 3), True), "variance": variance}
     spread = apply(ADD, apply(SQUARE, _deviation(held, parts)), variable("variance", held))
-    factor = _inverse_root(function, spread, (2,), grouped[2], eps, parts)
+    factor = _inverse_root(function, spread, (1, 3), line * grouped[3], eps, parts)
     out = _scaled(function, result, {"x0": x, **_per_channel(x, parts["centre"], factor, affine)})
     return geometry.channels_to_first(out) if channels_first else out
 
 
+def _pixels_in_row(x: Array) -> int:
+    """A CPU pays for each row, so a few channels are taken together with a line of pixels."""
+    if not x._device._traits.is_cpu or x._layout.strides[-1] != 1 or x.shape[-1] >= _LEAST_CPU_ROW:
+        return 1
+    return max(x.shape[-2], 1) if math.prod(x.shape[1:-2]) >= _LEAST_CPU_LINES else 1
+
+
 def _per_channel(x: A, centre: A, factor: A, affine: dict[str, A]) -> dict[str, A]:
     """Return one factor and one bias for each channel of each image, from those of the groups."""
-    (images, groups, _), rank, channels = centre.shape, x.ndim - 2, x.shape[-1]
+    (images, _, groups, _), rank, channels = centre.shape, x.ndim - 2, x.shape[-1]
     function, held, grouped = "group_norm", centre.dtype, (groups, channels // groups)
-    # A CPU pays for each row, so a few channels are spelled out along a line of pixels.
-    are_short = x._layout.strides[-1] == 1 and channels < _LEAST_CPU_ROW and rank > 1
-    line = x.shape[-2] if are_short and x._device._traits.is_cpu else 1
-    terms = {"centre": views.insert_axes(centre, (1,)), "factor": views.insert_axes(factor, (1,))}
+    line, terms = _pixels_in_row(x), {"centre": centre, "factor": factor}
     terms |= {name: views.reshape(function, each, grouped) for name, each in affine.items()}
     named = variables(held, terms)
     scale = apply(MULTIPLY, named["factor"], named.get("weight", constant(1, held)))
@@ -122,13 +128,14 @@ def _deviation(held: DType, operands: dict[str, Any]) -> Expression:
     return apply(SUBTRACT, value["x0"], value["centre"]) if "centre" in value else value["x0"]
 
 
-def _channel_moments(x: A, held: DType) -> tuple[A, A]:
+def _channel_moments(x: A, held: DType, keeps_line: bool) -> tuple[A, A]:
     """Return the mean and the variance over the pixels of channels-last images, in one reading.
 
-    Deviations are taken from the mean of a sample. If that is 1/n of the pixels, their mean square
-    is at most n times the variance, which bounds what cancels.
+    If it `keeps_line`, each place along the last axis of pixels has its own. Deviations are taken
+    from the mean of a sample. If that is 1/n of the pixels, their mean square is at most n times
+    the variance, which bounds what cancels.
     """
-    pixels = tuple(range(1, x.ndim - 1))
+    pixels = tuple(range(1, x.ndim - 1 - keeps_line))
     long = (axis for axis in pixels if x.shape[axis] >= _PIXELS_OVER_SAMPLE)
     axis = next(long, max(pixels, key=x.shape.__getitem__))
     sample = views.narrow(x, axis, 0, ceil_div(x.shape[axis], _PIXELS_OVER_SAMPLE))
@@ -145,7 +152,7 @@ def _channel_moments(x: A, held: DType) -> tuple[A, A]:
         "group_norm sums",
     )
     run(x._device, plan, {**operands, "out": sums, "partner": squares})
-    count = kernel_scalar("group_norm", math.prod(x.shape[1:-1]), held)
+    count = kernel_scalar("group_norm", math.prod(x.shape[each] for each in pixels), held)
     for op, out, first in ((_MEAN, mean, pivot), (_VARIANCE, variance, squares)):
         given = {"x0": first, "x1": sums, "x2": count}
         evaluate("group_norm", apply(op, *variables(held, given).values()), out, **given)
