@@ -24,6 +24,7 @@ def is_small(traits: Traits, n: int) -> bool:
 
 
 @cached
+@fitted
 def plan_tiny_lu(traits: Traits, a: Layout, out: Layout) -> Steps:
     """Plan `out` and `pivots` as the LU factors of `a`, and its row swaps."""
     pivots = Block.vectors("pivots", a.shape[:-1], INT32)
@@ -31,6 +32,7 @@ def plan_tiny_lu(traits: Traits, a: Layout, out: Layout) -> Steps:
 
 
 @cached
+@fitted
 def plan_tiny_solve(traits: Traits, a: Layout, sides: Layout | None, out: Layout) -> Steps:
     """Plan `out` as the solutions for `sides`, or the inverses. A singular matrix sets `failed`."""
     matrices = Block("a", a)
