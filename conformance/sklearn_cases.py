@@ -14,7 +14,7 @@ from sklearn.utils._testing import SkipTest
 from sklearn.utils.estimator_checks import check_array_api_input
 
 import clarray as xp
-from tests.device_needs import held_dtype
+from tests.device_needs import held_dtype, require_float64
 from tests.support import assert_equal
 
 # The check's data has a singular covariance, whose inverse is rounding noise in any library.
@@ -53,6 +53,8 @@ def test_estimator(estimator):
 
 def test_calibration():
     """Only this method has support. Its minimiser is too rough for the check of values."""
+    # Its results are float64 whatever it is given.
+    require_float64()
     estimator = CalibratedClassifierCV(LinearDiscriminantAnalysis(), method="temperature", cv=3)
     check_array_api_input(
         "CalibratedClassifierCV", estimator, "clarray", dtype_name=held_dtype().name

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
-from tests.device_needs import flushes, held_dtype, kept
+from tests.device_needs import flushes, held_dtype
 from tests.support import DTYPES, assert_close, assert_equal, pairs, random, shapes, wide
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -98,7 +98,7 @@ def test_exact_functions(device, name, data):
     if name == "nextafter" and flushes(expected.dtype):
         # The neighbours of zero are then normal numbers.
         tiny = np.copysign(np.finfo(expected.dtype).tiny, expected)
-        expected = np.where(kept(expected) == expected, expected, tiny)
+        expected = np.where((abs(expected) < abs(tiny)) & (expected != 0), tiny, expected)
     assert_equal(getattr(xp, name)(*arrays), expected)
 
 

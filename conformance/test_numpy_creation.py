@@ -107,7 +107,7 @@ def test_text_files_are_numpys(tmp_path, name):
 @pytest.mark.parametrize("sep", ["", " "])
 def test_raw_files_are_numpys(tmp_path, sep):
     xp.asarray(X).T.tofile(tmp_path / "a", sep)
-    np.testing.assert_array_equal(np.fromfile(tmp_path / "a", sep=sep), X.T.ravel())
+    np.testing.assert_array_equal(np.fromfile(tmp_path / "a", held_dtype(), sep=sep), X.T.ravel())
     assert_same(xp.fromfile(tmp_path / "a", sep=sep), X.T.ravel())
 
 

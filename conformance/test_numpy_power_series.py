@@ -99,10 +99,10 @@ def test_the_classes(name):
         p, q = kind(c, [0, 3]), kind(c[:2], [0, 3])
         names = {"lib": lib, "kind": kind, "p": p, "q": q, "c": c}
         made = [s for line in OF_EVERY_CLASS.strip().split("\n") for s in eval(line, names)]
-        # NumPy's domain is float64 whatever the coefficients are, and would show more digits.
-        texts = [
-            re.sub(r"(\.\d{6})\d+", r"\1", x) if lacks_float64() else x for x in (str(p), repr(q))
-        ]
+        texts = [str(p), repr(q)]
+        if lacks_float64():
+            # NumPy's domain and window are float64 whatever the coefficients are.
+            texts = [re.sub(r"(?<=\.\d{6})\d+|, dtype=float32", "", x) for x in texts]
         facts = [*texts, p.degree(), p == q, pickle.loads(pickle.dumps(p)) == p]
         values = [p(c), p(2), q.roots(), p.linspace(4), p.mapparms()]
         return [facts, values, [(type(s).__name__, s.coef, s.domain, s.window) for s in made]]

@@ -34,7 +34,9 @@ def differences(name: str, size: int) -> list[str]:
     expected = load(name, "numpy", np=_NumPyWithOurDraws())(size)
     actual = load(name, "clarray")(size)
     found = []
-    for key, wanted in expected.items():
+    for key, given in expected.items():
+        is_held = given.dtype != "float64" or xp.default_device().has_float64
+        wanted = given if is_held else given.astype("float32")
         bound = _TOLERANCE.get(wanted.dtype, 0) * np.abs(wanted).max()
         try:
             np.testing.assert_allclose(actual[key], wanted, 0, bound, equal_nan=False, strict=True)

@@ -18,10 +18,11 @@ from hypothesis.extra import numpy as npst
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import clarray as xp
+from tests.device_needs import as_held, held_dtype
 from tests.support import REAL, Pair, assert_equal, shapes
 
 SECONDS = float(os.environ.get("CLARRAY_SECONDS", "0"))
-DTYPES = REAL if SECONDS else ["int64", "float64"]
+DTYPES = REAL if SECONDS else ["int64", held_dtype().name]
 LARGEST = 100_000 if SECONDS else 300
 MOST_ARRAYS = 6
 FIXTURES = ["default_device", "gpu_loops", "separate_memory"]
@@ -81,6 +82,7 @@ class Programs(RuleBasedStateMachine):
         counts["programs"] += 1
 
     def keep(self, host, array):
+        host = as_held(host)
         assert (array.shape, array.dtype) == (host.shape, host.dtype)
         # A result that stands for a scalar becomes a 0-d array, as on the host.
         array = array if host.ndim else array[...]

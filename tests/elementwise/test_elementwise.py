@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import broadcastable_shapes
 
 import clarray as xp
+from tests.device_needs import as_held, require_float64
 from tests.support import (
     DTYPES,
     INTEGERS,
@@ -86,6 +87,7 @@ def test_astype(device, origin, target, data):
 
 
 def test_float64_becomes_float16_in_one_rounding(device):
+    require_float64()
     x = np.full(16, 1 + 2.0**-11 + 2.0**-40)
     assert_equal(xp.asarray(x).astype(xp.float16), np.full(16, 1 + 2.0**-10, np.float16))
 
@@ -103,8 +105,8 @@ def test_mixed_dtypes(device, size, pair):
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float32"])
 def test_scalars_promote_as_in_numpy(scalar, dtype):
     x = random(20, dtype)
-    assert_equal(xp.asarray(x) + scalar, x + scalar)
-    assert_equal(scalar - xp.asarray(x), scalar - x)
+    assert_equal(xp.asarray(x) + scalar, x + as_held(scalar))
+    assert_equal(scalar - xp.asarray(x), as_held(scalar) - x)
 
 
 def test_host_operands_are_uploaded():

@@ -8,6 +8,7 @@ from clarray._kernels.codegen import scalar_ops, special_ops
 from clarray._runtime.prototypes import declare_builtins
 from clarray._types import dtypes
 from tests import builtin_sweep, lane_sweep
+from tests.device_needs import as_held, held_dtype, kept, require_float64
 from tests.processes import output_of
 from tests.support import assert_equal
 
@@ -16,18 +17,18 @@ def mixed(dtype, seed):
     """Return ordinary values among zeros, subnormals, huge and non-finite ones."""
     info = np.finfo(dtype)
     sizes = [0, 0.6, 1, 2, 7.5, 1e4, info.smallest_subnormal, info.tiny / 3, info.max, np.inf]
-    values = np.array([*sizes, *(-float(size) for size in sizes), np.nan], dtype)
+    values = kept(np.array([*sizes, *(-float(size) for size in sizes), np.nan], dtype))
     return np.random.default_rng(seed).choice(values, 3000)
 
 
 def test_remainders_beside_zeros(device):
     assert (xp.asarray([0, 7.5] * 4) % 2).tolist() == [0, 1.5] * 4
-    assert (xp.asarray([0.6, 0] * 16) % 1).tolist() == [0.6, 0] * 16
+    assert (xp.asarray([0.6, 0] * 16) % 1).tolist() == [as_held(np.float64(0.6)), 0] * 16
 
 
 @pytest.mark.parametrize("name", ["fmod", "remainder", "floor_divide"])
 def test_remainders_of_mixed_values(name):
-    x, y = mixed(np.float64, 0), mixed(np.float64, 1)
+    x, y = mixed(held_dtype(), 0), mixed(held_dtype(), 1)
     with np.errstate(all="ignore"):
         expected = getattr(np, name)(x, y)
         if name == "floor_divide":
@@ -44,6 +45,7 @@ def test_frexp_of_mixed_values(dtype):
 
 
 def test_exponents_beside_subnormals(device):
+    require_float64()
     exponents = xp.frexp(xp.asarray([5e-324, 1, np.inf, 1e-310] * 4))[1]
     assert exponents.tolist() == [-1073, 1, 0, -1029] * 4
 

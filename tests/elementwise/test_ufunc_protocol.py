@@ -7,7 +7,7 @@ import xarray
 
 import clarray as xp
 from tests.like_numpy import assert_same
-from tests.support import random
+from tests.support import random, wide
 
 X = random((3, 4), "float64")
 ON_THE_DEVICE = {
@@ -40,7 +40,7 @@ def test_numpy_arrays_are_changed_in_place():
     assert total is before
     assert np.multiply(x, total, out=total, where=x > 0) is before
     np.add.at(total, xp.asarray([1, 1]), x[0])
-    expected = np.where(X > 0, X * (1 + X), 1 + X)
+    expected = np.where(X > 0, X * (1 + wide(X)), 1 + wide(X))
     np.add.at(expected, [1, 1], X[0])
     np.testing.assert_array_equal(total, expected, strict=True)
 

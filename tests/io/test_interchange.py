@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.array_api import make_strategies_namespace
 
 import clarray as xp
+from tests.device_needs import held
 from tests.support import DTYPES, assert_equal, pairs, random, shapes
 
 LARGE = 2_000_000
@@ -268,6 +269,7 @@ def test_array_api_compat(small_gpu):
 @given(data=st.data())
 def test_hypothesis_draws_arrays(data):
     strategies = make_strategies_namespace(xp)
-    dtype, shape = data.draw(strategies.scalar_dtypes()), data.draw(strategies.array_shapes())
+    dtypes = strategies.scalar_dtypes().filter(lambda dtype: held([dtype]))
+    dtype, shape = data.draw(dtypes), data.draw(strategies.array_shapes())
     x = data.draw(strategies.arrays(dtype, shape))
     assert (type(x), x.dtype, x.shape) == (xp.CLArray, dtype, shape)

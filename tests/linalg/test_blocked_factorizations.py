@@ -8,6 +8,7 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 
 import clarray as xp
+from tests.device_needs import held_dtype
 from tests.support import assert_close, assert_equal, random, wide
 
 IS_THOROUGH = "CLARRAY_EXAMPLES" in os.environ
@@ -23,6 +24,7 @@ on_gpu = pytest.mark.parametrize("device", ["gpu"], indirect=True)
 
 def hard_matrices(n, dtype, is_positive=False):
     """Return a stack with a matrix of each kind."""
+    dtype = held_dtype(dtype)
     limits = np.finfo(dtype)
     noise = wide(random((len(KINDS), n, n), dtype))
     left = np.linalg.qr(noise[0]).Q

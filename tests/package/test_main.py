@@ -11,12 +11,13 @@ import pytest
 
 import clarray as xp
 from clarray.__main__ import main
+from tests.processes import without_notices
 
 OPERATIONS = ["softmax", "argmax", "addmm", "col2im", "conv3d"]
 
 
 def run(*arguments, **variables):
-    return subprocess.run(
+    process = subprocess.run(
         [sys.executable, *arguments],
         env=os.environ | variables,
         cwd=Path(__file__).parents[2],
@@ -25,6 +26,8 @@ def run(*arguments, **variables):
         text=True,
         check=False,
     )
+    process.stderr = without_notices(process.stderr)
+    return process
 
 
 def passed(output):

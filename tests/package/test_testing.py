@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 
 import clarray as xp
 from clarray.testing import arrays, assert_allclose, assert_array_equal, quantized_dtypes
+from tests.device_needs import held_dtype
 from tests.quantized_support import FAMILIES, codes_of, from_codes
 
 DTYPE = xp.qasymm8(0.1, 20)
+
+EPSILON = float(np.finfo(held_dtype()).eps)
 
 
 def test_the_assertions_need_no_hypothesis():
@@ -113,13 +116,13 @@ def test_every_kind_of_view_is_drawn(is_wanted):
 @pytest.mark.parametrize(
     ("name", "good", "bad"),
     [
-        ("assert_equal", 1.0, 1 + 1e-15),
+        ("assert_equal", 1.0, 1 + 4 * EPSILON),
         ("assert_almost_equal", 1 + 1e-7, 1 + 1e-6),
         ("assert_array_almost_equal", 1 + 1e-6, 1 + 1e-5),
         ("assert_approx_equal", 1 + 1e-7, 1 + 1e-5),
         ("assert_array_less", 1.5, 1.0),
-        ("assert_array_almost_equal_nulp", 1 + 2**-52, 1 + 2**-51),
-        ("assert_array_max_ulp", 1 + 2**-52, 1 + 2**-51),
+        ("assert_array_almost_equal_nulp", 1 + EPSILON, 1 + 2 * EPSILON),
+        ("assert_array_max_ulp", 1 + EPSILON, 1 + 2 * EPSILON),
     ],
 )
 def test_numpys_assertions(name, good, bad):

@@ -10,6 +10,7 @@ import scipy.special
 
 import clarray as xp
 from clarray.random import RandomState, default_rng
+from tests.device_needs import held_dtype, lacks_float64, tolerance
 from tests.support import assert_equal
 
 WORD = 2**32 - 1
@@ -34,6 +35,12 @@ def word(seed, call, position, turn=0):
     return block[position % 2 * 2] | block[position % 2 * 2 + 1] << 32
 
 
+def uniform(seed, call, position):
+    """Return the number below 1 that has as many of a word's bits as the default float holds."""
+    bits = np.finfo(held_dtype()).nmant + 1
+    return (word(seed, call, position) >> 64 - bits) / 2**bits
+
+
 def integer(seed, call, position, span):
     products = (word(seed, call, position, turn) * span for turn in range(100))
     return next(each >> 64 for each in products if each % 2**64 >= 2**64 % span)
@@ -53,7 +60,7 @@ def test_every_loop_shape_follows_the_model(device):
     def picked(values):
         return np.asarray(values)[places].tolist()
 
-    assert picked(rng.random(count)) == [(word(7, 0, i) >> 11) / 2**53 for i in places]
+    assert picked(rng.random(count)) == [uniform(7, 0, i) for i in places]
     assert picked(rng.random(count, "float32")) == [(word(7, 1, i) >> 40) / 2**24 for i in places]
     # Nearly half of the words are drawn again.
     span = 2**63 + 5
@@ -66,7 +73,9 @@ def test_every_loop_shape_follows_the_model(device):
     words = np.array([word(7, 5, i) for i in places], np.uint64)
     size = -scipy.special.ndtri(((words >> 12) + 0.5) / 2**53)
     expected = np.where(words & 1, -size, size)
-    np.testing.assert_allclose(picked(rng.standard_normal(count)), expected, rtol=1e-14)
+    # Near 0, float32 has too few bits of the word for a relative error.
+    close = {"rtol": tolerance(1e-14), "atol": 2**-22 * lacks_float64()}
+    np.testing.assert_allclose(picked(rng.standard_normal(count)), expected, **close)
 
 
 def test_rejection_does_not_depend_on_the_loop_shape(device):
@@ -74,7 +83,7 @@ def test_rejection_does_not_depend_on_the_loop_shape(device):
     for name, value in (("gamma", 0.7), ("poisson", 30.0)):
         flat = getattr(default_rng(7), name)(value, size=(301, 3))
         nested = getattr(default_rng(7), name)(np.full(3, value), size=(301, 3))
-        np.testing.assert_allclose(np.asarray(flat), np.asarray(nested), rtol=1e-12)
+        np.testing.assert_allclose(np.asarray(flat), np.asarray(nested), rtol=tolerance(1e-12))
 
 
 @pytest.mark.parametrize(("name", "values"), [("poisson", (3.0,)), ("binomial", (10, 0.7))])
@@ -98,7 +107,8 @@ def test_a_single_draw_needs_no_launch_and_equals_the_devices(name, values):
     single, whole = (getattr(default_rng(7), name) for _ in range(2))
     with xp.profile() as profile:
         found = [single(*values) for _ in range(50)]
-    assert not profile.kernels
+    # The host works in float64 alone.
+    assert not profile.kernels or lacks_float64()
     expected = [whole(*values, size=1).item() for _ in range(50)]
     assert found == pytest.approx(expected, rel=0 if name == "integers" else 1e-14, abs=0)
 
@@ -113,7 +123,7 @@ def test_without_float64_the_numbers_are_cut_short(small_gpu):
 
 @pytest.mark.parametrize("seed", [0, 2**200, [1, 2], np.arange(3)])
 def test_seeds(seed):
-    expected = (word(seed, 0, 0) >> 11) / 2**53
+    expected = uniform(seed, 0, 0)
     xp.random.seed(seed)
     sequence = xp.random.SeedSequence(seed)
     for rng in (default_rng(seed), default_rng(sequence), RandomState(seed), xp.random):
@@ -136,7 +146,7 @@ def test_pickles_and_copies_go_on_from_the_same_place(make):
     rng.random()
     twins = [pickle.loads(pickle.dumps(rng)), copy.deepcopy(rng), rng]
     assert [type(twin) for twin in twins] == [type(rng)] * 3
-    assert {twin.random() for twin in twins} == {(word(3, 1, 0) >> 11) / 2**53}
+    assert {twin.random() for twin in twins} == {uniform(3, 1, 0)}
 
 
 def test_states():
@@ -154,7 +164,7 @@ def test_threads_share_out_the_draws():
     rng = default_rng(5)
     with ThreadPoolExecutor(4) as pool:
         found = sorted(pool.map(lambda _: rng.random(), range(200)))
-    assert found == sorted((word(5, call, 0) >> 11) / 2**53 for call in range(200))
+    assert found == sorted(uniform(5, call, 0) for call in range(200))
 
 
 def test_a_fused_function_draws_afresh():
