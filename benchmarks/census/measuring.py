@@ -79,6 +79,8 @@ def work(turn: Turn | None, census: Census) -> Outcome:
                     continue
                 able = sides[:1] if refusal else sides
                 entrants[row] = refusal, {x.name: x.contestant(row, device) for x in able}
+                # What the first call has learnt, such as bounds, can give the next other kernels.
+                time_batch(entrants[row][1]["clarray"], 1)
             results = []
             with turn or contextlib.nullcontext():
                 if turn and device.kind != "cpu":

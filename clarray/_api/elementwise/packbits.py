@@ -3,8 +3,14 @@
 from typing import Any
 
 from clarray._array import CLArray
-from clarray._kernels.codegen.expression import apply, cast, constant, variable
-from clarray._kernels.codegen.scalar_ops import ADD, BITWISE_AND, BITWISE_RIGHT_SHIFT, MULTIPLY
+from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
+from clarray._kernels.codegen.scalar_ops import (
+    ADD,
+    BITWISE_AND,
+    BITWISE_OR,
+    BITWISE_RIGHT_SHIFT,
+    MULTIPLY,
+)
 from clarray._ops.core import copying
 from clarray._ops.core.host import as_array
 from clarray._ops.elementwise.applying import evaluate
@@ -20,17 +26,24 @@ _COLLECTORS = {"big": 0x8040201008040201, "little": 0x0102040810204080}
 _PICKERS = {"big": _COLLECTORS["little"], "little": _COLLECTORS["big"]}
 _LOWEST_BITS = constant(0x0101010101010101, UINT64)
 _ORDER = variable("order", UINT64)
-_PACKED = apply(
-    BITWISE_RIGHT_SHIFT, apply(MULTIPLY, variable("x0", UINT64), _ORDER), constant(56, UINT64)
+_SEVEN_BITS = constant(0x7F7F7F7F7F7F7F7F, UINT64)
+
+
+def _top_bits(word: Expression) -> Expression:
+    """Return the top bit of each byte as that byte's 0 or 1."""
+    return apply(BITWISE_AND, apply(BITWISE_RIGHT_SHIFT, word, constant(7, UINT64)), _LOWEST_BITS)
+
+
+# Adding 127 to a byte of up to 128 carries any bit of it to the top.
+_WORD = variable("x0", UINT64)
+_FLAGS = _top_bits(
+    apply(BITWISE_OR, apply(ADD, apply(BITWISE_AND, _WORD, _SEVEN_BITS), _SEVEN_BITS), _WORD)
 )
+_PACKED = apply(BITWISE_RIGHT_SHIFT, apply(MULTIPLY, _FLAGS, _ORDER), constant(56, UINT64))
 _PICKED = apply(
     BITWISE_AND, apply(MULTIPLY, cast(variable("x0", UINT8), UINT64), _LOWEST_BITS), _ORDER
 )
-# Adding 127 to a byte carries any bit of it to the top.
-_CARRIED = apply(ADD, _PICKED, constant(0x7F7F7F7F7F7F7F7F, UINT64))
-_UNPACKED = apply(
-    BITWISE_AND, apply(BITWISE_RIGHT_SHIFT, _CARRIED, constant(7, UINT64)), _LOWEST_BITS
-)
+_UNPACKED = _top_bits(apply(ADD, _PICKED, _SEVEN_BITS))
 
 
 def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> CLArray:
@@ -38,9 +51,8 @@ def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> CLArr
     x, axis = _lines("packbits", a, axis, bitorder)
     if not record_of(x.dtype).is_whole:
         raise TypeError(f"packbits: needs integers or bools, not {x.dtype}")
-    # Even bools are tested, since any byte but 0 is true.
-    flags = x != BOOL.type(0)
-    if x.shape[-1] % 8 or not flags._layout.is_contiguous:
+    flags = x if x.dtype.itemsize == 1 else x != BOOL.type(0)
+    if x.shape[-1] % 8 or flags._offset % 8 or not flags._layout.is_contiguous:
         flags = _with_length(flags, round_up(x.shape[-1], 8))
     words = views.reinterpret("packbits", flags, UINT64)
     packed = copying.empty(CLArray, words.shape, UINT8, x.device)

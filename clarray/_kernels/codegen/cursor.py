@@ -166,7 +166,8 @@ class Nest:
             if self.stride(name, axes.get(name, 0)) in (0, 1) or operands.lanes == 1:
                 return "any"
             low, high = self.layouts[name].extent
-            return "strided" if high - low >= _LEAST_STRIDED_SPAN else "any"
+            # A short array counts as a long one if it is read often enough.
+            return "strided" if max(high - low, self.size // 16) >= _LEAST_STRIDED_SPAN else "any"
 
         inputs = tuple((name, dtype, access(name)) for name, dtype, _ in operands.inputs)
         return operands._replace(inputs=inputs)

@@ -13,6 +13,7 @@ from clarray._types.layout import Layout, ceil_div, ceil_power_of_two
 
 # Beyond these orders, the blocked kernels are quicker on a GPU, and LAPACK on a CPU.
 _LARGEST_SMALL = {"gpu": 24, "cpu": 64}
+_LARGEST_UNBLOCKED_ON_CPU = 256
 _TEAM = 32
 # Up to this order, a work-item holds a matrix in its registers.
 LARGEST_TINY = 4
@@ -21,6 +22,11 @@ LARGEST_TINY = 4
 def is_small(traits: Traits, n: int) -> bool:
     """Tell whether matrices of order `n` are for `plan_factor`."""
     return n <= _LARGEST_SMALL["cpu" if traits.is_cpu else "gpu"]
+
+
+def is_unblocked(traits: Traits, n: int) -> bool:
+    """Tell whether `plan_factor` is the quickest way to LU factors on the device."""
+    return n <= _LARGEST_UNBLOCKED_ON_CPU if traits.is_cpu else is_small(traits, n)
 
 
 @cached

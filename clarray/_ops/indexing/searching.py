@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from clarray._kernels.codegen import scalar_ops
-from clarray._kernels.codegen.expression import cast, variable
+from clarray._kernels.codegen.expression import apply, cast, variable
 from clarray._kernels.indexing.visit import plan_search
 from clarray._kernels.reduce.histograms import plan_count_before
 from clarray._kernels.reduce.reduce import plain_fold
@@ -11,7 +13,7 @@ from clarray._ops.core import bounds, copying, host
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import promote
 from clarray._ops.core.running import run
-from clarray._ops.elementwise.applying import LEAST_MIXED_SIZE, elementwise
+from clarray._ops.elementwise.applying import LEAST_MIXED_SIZE, elementwise, evaluate
 from clarray._ops.indexing import gathering, masks
 from clarray._ops.reduce import reductions
 from clarray._ops.shape import views
@@ -20,6 +22,8 @@ from clarray._types.dtypes import DType
 from clarray._types.layout import Axes, Shape, to_axes
 from clarray._types.quantized import QuantizedDType
 from clarray._types.records import record_of
+
+_REST = apply(scalar_ops.MULTIPLY_ADD, *(variable(x, dtypes.INT64) for x in ("x0", "step", "x1")))
 
 
 def count_nonzero(x: A, axis: Axes, keepdims: bool) -> A:
@@ -59,8 +63,11 @@ def unravel(positions: A, shape: Shape) -> tuple[A, ...]:
     cls = type(positions)
     indices = []
     for size in reversed(shape[1:]):
-        indices.append(elementwise(cls, scalar_ops.REMAINDER, positions, size))
-        positions = elementwise(cls, scalar_ops.FLOOR_DIVIDE, positions, size)
+        # A second division would take longer than all the rest.
+        outer = elementwise(cls, scalar_ops.FLOOR_DIVIDE, positions, size)
+        indices.append(copying.empty(cls, outer.shape, outer.dtype, outer._device))
+        evaluate("unravel", _REST, indices[-1], x0=outer, x1=positions, step=np.int64(-size))
+        positions = outer
     return (positions, *reversed(indices))
 
 

@@ -9,6 +9,7 @@ from clarray._kernels.linalg.blocked import plan_cholesky, plan_lu
 from clarray._kernels.linalg.factor import (
     LARGEST_TINY,
     is_small,
+    is_unblocked,
     plan_determinant,
     plan_factor,
     plan_tiny_lu,
@@ -160,7 +161,7 @@ def _lu(a: A, dtype: DType) -> tuple[A, A]:
         a, factors = copying.cast(a, dtype), copying.empty(type(a), a.shape, dtype, device)
         steps = plan_tiny_lu(device._traits, a._layout, factors._layout)
         run_steps(device, steps, a=a, out=factors, pivots=pivots)
-    elif rows == columns and is_small(device._traits, rows):
+    elif rows == columns and is_unblocked(device._traits, rows):
         factors = copying.copy(a, dtype)
         plan = plan_factor(device._traits, dtype, math.prod(stack), rows, cholesky=False)
         run(device, plan, {"a": factors, "status": pivots})
