@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections import Counter
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
@@ -51,6 +52,19 @@ DISPUTED = {
 }
 
 
+def with_undefined_as_zero(case, feeds, expected):
+    """ONNX leaves a float beyond a narrow integer's range undefined.
+
+    Its cases expect what ml_dtypes makes of one, which is 0 in 0.7 and wraps around in 0.5.
+    """
+    if not re.match("test_cast(like)?_FLOAT(16)?_to_U?INT[24]", case.name):
+        return expected
+    x, (codes,) = next(iter(feeds.values())), expected
+    limits = ml_dtypes.iinfo(codes.dtype)
+    is_defined = (x > limits.min - 1) & (x < limits.max + 1)
+    return [np.where(is_defined, codes, np.zeros_like(codes))]
+
+
 def to_numpy(value):
     if isinstance(value, list):
         return [to_numpy(each) for each in value]
@@ -87,7 +101,7 @@ def check(case, runs=1):
         if case.name in DISPUTED:
             expected_outputs = DISPUTED[case.name](case, feeds)
         else:
-            expected_outputs = to_numpy(list(outputs))
+            expected_outputs = with_undefined_as_zero(case, feeds, to_numpy(list(outputs)))
         for found, expected in zip(results, expected_outputs, strict=True):
             compare(found, expected, case, is_random(case))
 
@@ -118,12 +132,20 @@ def main():
     parser.add_argument("--runs", type=int, default=1, help="from 3 on, traces are checked too")
     parser.add_argument("--quick-builds", action="store_true", help="do not optimise on PoCL")
     parser.add_argument("--verbose", action="store_true", help="print every case")
+    parser.add_argument(
+        "--part",
+        type=int,
+        nargs=2,
+        default=(0, 1),
+        metavar=("I", "N"),
+        help="run every Nth case, from the Ith",
+    )
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases(None)
     counts, reasons = {True: Counter(), False: Counter()}, Counter()
     with quick_builds() if options.quick_builds else contextlib.nullcontext():
-        for case in cases:
+        for case in cases[options.part[0] :: options.part[1]]:
             if re.search("|".join(options.patterns), case.name):
                 result, why = outcome(case, options.runs)
                 counts[is_plain(case)][result] += 1

@@ -3,6 +3,7 @@
 import importlib
 
 import numpy as np
+import onnxruntime
 import pytest
 from onnx.backend.test.case import node as node_cases
 from onnx.helper import get_attribute_value
@@ -13,7 +14,7 @@ from tests.device_needs import as_held
 pytestmark = pytest.mark.usefixtures("device")
 
 CHANNELS_FIRST = {3: "NCW", 4: "NCHW", 5: "NCDHW"}
-# Unlike PyTorch, ONNX's reference counts what overhangs the padding. This case shows it.
+# In onnx 1.24 this case counts what overhangs the padding, unlike 1.23, PyTorch and ONNX Runtime.
 COUNTS_OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
@@ -40,7 +41,7 @@ class Case:
     def __init__(self, case):
         (node,) = case.model.graph.node
         ((self.inputs, outputs),) = case.data_sets
-        self.name, self.operator = case.name, node.op_type
+        self.name, self.model, self.operator = case.name, case.model, node.op_type
         self.attributes = {item.name: get_attribute_value(item) for item in node.attribute}
         self.expected = outputs[0]  # MaxPool's optional second output has no counterpart.
         self.tolerances = {"rtol": case.rtol, "atol": case.atol}
@@ -147,10 +148,12 @@ def test_conv_as_channels_last_conv3d(case):
 def test_pool(case):
     (x,) = case.arrays()
     kernel = tuple(case.attributes["kernel_shape"])
-    rounding_up = "ceil" if case.name == COUNTS_OVERHANG else "ceil_mode"
+    if case.name == COUNTS_OVERHANG:
+        session = onnxruntime.InferenceSession(case.model.SerializeToString())
+        (case.expected,) = session.run(None, {"x": case.inputs[0]})
     options = {
         **case.window(x.shape[2:], kernel),
-        "rounding": rounding_up if case.attributes.get("ceil_mode") else "floor",
+        "rounding": "ceil_mode" if case.attributes.get("ceil_mode") else "floor",
         "layout": CHANNELS_FIRST[x.ndim],
     }
     if case.operator == "MaxPool":
