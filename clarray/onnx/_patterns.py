@@ -87,13 +87,21 @@ def _log_softmax(matcher: Matcher, found: Found) -> list[Node] | None:
 _PRODUCT = ("MatMul:product", "q", "keys")
 _SCALED = [("Div:scaled", _PRODUCT, "divisor"), ("Mul:scaled", _PRODUCT, "factor"), _PRODUCT]
 _SCORES = [*(("Add:masked", each, "mask") for each in _SCALED), *_SCALED]
+_WEIGHTS = [("Softmax:softmax", scores) for scores in _SCORES]
+# PyTorch gives zeros to a query that sees no key, as `nn.attention` does.
+_GUARDED = [("Where:guard", ("IsNaN:test", ("Softmax:softmax",)), 0, each) for each in _WEIGHTS]
 
 
-@rule(*(("MatMul", ("Softmax:softmax", scores), "v") for scores in _SCORES))
+@rule(*(("MatMul", weights, "v") for weights in (*_WEIGHTS, *_GUARDED)))
 def _attention(matcher: Matcher, found: Found) -> list[Node] | None:
     factor, divisor = (matcher.number(found[x]) if x in found else 1 for x in ("factor", "divisor"))
-    inner = map(found.get, ("product", "scaled", "masked", "softmax"))
+    softmax, inner = (
+        found["softmax"],
+        map(found.get, ("product", "scaled", "masked", "guard", "test")),
+    )
     if not factor or not divisor or not matcher.is_private(*inner):
+        return None
+    if matcher.uses[softmax.outputs[0]] != 1 + ("guard" in found):
         return None
     inputs, scale = [found["q"], found["keys"]], factor / divisor
     # PyTorch scales the queries and the keys, each by the root of the scale.
@@ -102,7 +110,6 @@ def _attention(matcher: Matcher, found: Found) -> list[Node] | None:
         if maker and maker.op == "Mul" and (root := matcher.number(maker.inputs[1])):
             inputs[place], scale = maker.inputs[0], scale * root
     inputs += [found["v"], found.get("mask", ABSENT)]
-    softmax = found["softmax"]
     attributes = {"scale": scale, "axis": softmax.attributes["axis"]}
     return [Node("clarray.Attention", inputs, [], attributes, softmax.name, softmax.version)]
 

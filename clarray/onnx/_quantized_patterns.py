@@ -113,25 +113,66 @@ def _gathered_codes(matcher: Matcher, found: Found) -> list[Node] | None:
     return [gather, replace(table, inputs=[rows, *table.inputs[1:]])]
 
 
-@rule(("Mul", ("Cast:cast", ("MatMulInteger:op", "a", "b", "a_zero")), "scale"))
-def _dynamic_linear(matcher: Matcher, found: Found) -> list[Node] | None:
-    op, b = found["op"], matcher.value(found["b"])
-    maker = matcher.makers.get(found["a_zero"])
-    zero = matcher.value(op.inputs[3]) if any(op.inputs[3:]) else np.zeros(1, int)
-    if b is None or b.ndim != 2 or zero is None or np.unique(zero).size != 1:
+_SUMS = ("Cast:cast", ("MatMulInteger:op", "a", "b", "a_zero"))
+
+
+@rule(("Mul", _SUMS, ("Mul", "a_scale", "b_scale")), ("Mul", _SUMS, "a_scale"))
+def _scaled_sums(matcher: Matcher, found: Found) -> list[Node] | None:
+    op, cast = found["op"], found["cast"]
+    if cast.attributes["to"] != np.float32 or not matcher.is_private(op, cast):
         return None
-    if (
-        not maker
-        or maker.op != "DynamicQuantizeLinear"
-        or not matcher.is_private(op, found["cast"])
-    ):
+    b_scale = matcher.value(found["b_scale"]) if "b_scale" in found else np.ones(1, np.float32)
+    return _dynamic_linear(matcher, found, b_scale, [*op.inputs, ABSENT][3], ABSENT)
+
+
+@rule(("com.microsoft.MatMulIntegerToFloat:op", "a", "b", "a_scale", "b_scale", "a_zero"))
+def _fused_scaled_sums(matcher: Matcher, found: Found) -> list[Node] | None:
+    b_zero, bias = [*found["op"].inputs, ABSENT, ABSENT][5:7]
+    return _dynamic_linear(matcher, found, matcher.value(found["b_scale"]), b_zero, bias)
+
+
+@rule(("com.microsoft.DynamicQuantizeMatMul:op", "x", "b", "b_scale"))
+def _quantized_apart(matcher: Matcher, found: Found) -> list[Node] | None:
+    if matcher.value(found["b"]) is None:
         return None
-    if found["cast"].attributes["to"] != np.float32:
+    op, (a, scale, zero) = found["op"], (matcher.parsed.new_slot() for _ in range(3))
+    inputs = [a, found["b"], scale, found["b_scale"], zero, *op.inputs[3:]]
+    return [
+        Node("DynamicQuantizeLinear", [found["x"]], [a, scale, zero], name=op.name),
+        Node("com.microsoft.MatMulIntegerToFloat", inputs, []),
+    ]
+
+
+def _dynamic_linear(
+    matcher: Matcher, found: Found, b_scale: Any, b_zero: Slot, bias: Slot
+) -> list[Node] | None:
+    """Return the product of dynamically quantized values with constants of one zero point."""
+    b, maker = matcher.value(found["b"]), matcher.makers.get(found["a_zero"])
+    zero = matcher.value(b_zero) if b_zero else np.zeros(1, int)
+    if b is None or b.ndim != 2 or b.dtype not in (np.int8, np.uint8):
         return None
-    b_zero = int(zero.flat[0])
-    sums = matcher.parsed.constant((b.sum(0, np.int64) - len(b) * b_zero).astype(np.float32))
-    inputs = [found["a"], found["b"], found["a_zero"], found["scale"], sums]
-    return [Node("clarray.DynamicLinear", inputs, [], {"b_zero": b_zero}, op.name)]
+    if not maker or maker.op != "DynamicQuantizeLinear" or maker.outputs[1] != found["a_scale"]:
+        return None
+    if zero is None or np.unique(zero).size != 1:
+        return None
+    if b_scale is None or b_scale.shape not in ((), (1,), b.shape[1:]):
+        return None
+    if bias and np.shape(matcher.value(bias)) != b.shape[1:]:
+        return None
+    centre = int(zero.flat[0])
+    sums = (b.sum(0, np.int64) - len(b) * centre).astype(np.float32)
+    columns = map(matcher.parsed.constant, (np.resize(b_scale, b.shape[1]), sums))
+    inputs = [found["a"], found["a_scale"], found["a_zero"], found["b"], *columns]
+    inputs += [bias] if bias else []
+    return [Node("clarray.DynamicLinear", inputs, [], {"b_zero": centre}, found["op"].name)]
+
+
+@rule(("Add", ("clarray.DynamicLinear:op", "a", "a_scale", "a_zero", "b"), "bias"))
+def _dynamic_bias(matcher: Matcher, found: Found) -> list[Node] | None:
+    op, columns = found["op"], matcher.value(found["b"]).shape[1:]
+    if op.inputs[6:] or np.shape(matcher.value(found["bias"])) != columns:
+        return None
+    return [replace(op, inputs=[*op.inputs, found["bias"]])] if matcher.is_private(op) else None
 
 
 @rule(("com.microsoft.MatMulNBits:op",))
@@ -156,5 +197,8 @@ RULES = (
     _arithmetic,
     _move,
     _gathered_codes,
-    _dynamic_linear,
+    _scaled_sums,
+    _quantized_apart,
+    _fused_scaled_sums,
+    _dynamic_bias,
 )

@@ -10,6 +10,7 @@ from clarray.onnx import _patterns, _quantized_patterns
 from clarray.onnx._graphs import ABSENT, Graph, Node, Parsed, Slot
 from clarray.onnx._matching import Matcher
 from clarray.onnx._operators import OPERATORS
+from clarray.onnx._projections import join_projections
 from clarray.onnx._running import Step
 from clarray.onnx._values import MOST_ON_HOST
 
@@ -33,6 +34,7 @@ def rewrite(parsed: Parsed) -> None:
             if matcher.apply(rule):
                 _prune(graph)
                 matcher = Matcher(graph, parsed)
+        join_projections(graph, parsed)
     used = main.free() | {ABSENT}
     parsed.constants = {slot: value for slot, value in parsed.constants.items() if slot in used}
 

@@ -46,6 +46,35 @@ def test_an_encoder_layer_as_pytorch_exports_it():
     assert {"Erf", "Sqrt"} <= {*check(model_of(other, 11, root=F(1.42), **numbers), **feeds)}
 
 
+@pytest.mark.parametrize("also", ["", ", float[2, 4, 4] weights"])
+def test_attention_as_pytorch_exports_it_with_projections_and_a_guard(also):
+    graph = f"""(float[4, 8] x, float[4, 4] mask) => (float[2, 4, 2] y{also}) {{
+        q0 = MatMul(x, wq)
+        q1 = Add(q0, b)
+        k1 = MatMul(x, wk)
+        v0 = MatMul(x, wv)
+        v1 = Add(c, v0)
+        q2 = Reshape(q1, heads)
+        k2 = Reshape(k1, heads)
+        v2 = Reshape(v1, heads)
+        q = Transpose <perm = [1, 0, 2]> (q2)
+        keys = Transpose <perm = [1, 2, 0]> (k2)
+        v = Transpose <perm = [1, 0, 2]> (v2)
+        scores = MatMul(q, keys)
+        masked = Add(scores, mask)
+        weights = Softmax(masked)
+        is_blind = IsNaN(weights)
+        guarded = Where(is_blind, zero, weights)
+        y = MatMul(guarded, v)
+    }}"""
+    numbers = {"wq": normal(8, 8), "wk": normal(8, 8, seed=1) / 8, "wv": normal(8, 4)}
+    numbers |= {"b": normal(8), "c": normal(4), "zero": F(0), "heads": np.array([4, 2, -1])}
+    mask = np.triu(np.full((4, 4), -np.inf, F))
+    ops = check(model_of(graph, **numbers), x=normal(4, 8), mask=mask)
+    assert ops[:3] == ["Linear", "Split", "Reshape"]
+    assert ("Attention" in ops) != ("Softmax" in ops) == bool(also)
+
+
 @pytest.mark.parametrize(
     ("outputs", "ops"),
     [("", ["Conv"]), (", float[1, 4, 3, 3] c", ["Conv", "BatchNormalization", "Relu"])],
@@ -117,6 +146,24 @@ def test_a_dynamically_quantized_product():
         assert check(model, atol=0, x=x) == ["DynamicQuantizeLinear", "DynamicLinear"]
 
 
+def test_dynamically_quantized_projections_are_one_product():
+    graph = """(float[3, 16] x) => (float[15] q, float[12] k) {
+        a, s, z = DynamicQuantizeLinear(x)
+        sums = MatMulInteger(a, wq, z)
+        floats = Cast <to = 1> (sums)
+        scales = Mul(sq, s)
+        scaled = Mul(floats, scales)
+        q1 = Add(b, scaled)
+        k1 = com.microsoft.MatMulIntegerToFloat(a, wk, s, sk, z)
+        q = Reshape(q1, flat)
+        k = Reshape(k1, flat)
+    }"""
+    numbers = {"wq": codes(np.int8, 16, 5), "wk": codes(np.int8, 16, 4), "flat": np.array([-1])}
+    numbers |= {"sq": abs(normal(5)) / 64, "sk": F(0.01), "b": normal(5)}
+    ops = check(model_of(graph, **numbers), x=normal(3, 16))
+    assert ops == ["DynamicQuantizeLinear", "DynamicLinear", "Split", "Reshape", "Reshape"]
+
+
 def test_integer_convolutions_are_exact_beyond_float32():
     graph = "(uint8[1, 600, 3] x) => (int32[1, 2, 2] y) { y = ConvInteger(x, w, z) }"
     model = model_of(graph, w=codes(np.uint8, 2, 600, 2) | 128, z=np.uint8(1))
@@ -186,6 +233,7 @@ BLOCKS = {"x": normal(3, 40), "w": codes(np.uint8, 5, 3, 8), "s": normal(5, 3) /
         ),
         ("RotaryEmbedding(x, at, cos, sin)", 1, {"x": X, "at": np.array([2])} | ANGLES),
         ("DynamicQuantizeMatMul(x, w, s, z, s)", 1, {"x": X} | PRODUCT),
+        ("DynamicQuantizeMatMul(x, w, s, , s)", 1, {"x": X} | PRODUCT),
         ("MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, w, s)", 1, BLOCKS),
         (
             "MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, w, s, z, , b)",

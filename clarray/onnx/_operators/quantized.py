@@ -262,9 +262,19 @@ def qgemm(
 
 @operator("clarray.DynamicLinear")
 def dynamic_linear(
-    a: Tensor, b: Tensor, a_zero: Tensor, scale: Tensor, sums: Tensor, *, b_zero: int
+    a: Tensor,
+    a_scale: Tensor,
+    a_zero: Tensor,
+    b: Tensor,
+    b_scale: Tensor,
+    sums: Tensor,
+    bias: Tensor = None,
+    *,
+    b_zero: int,
 ) -> Any:
-    """Return `MatMulInteger` as floats, times `scale`. `sums` has those of the centred columns."""
+    """Return `MatMulInteger` as floats, scaled. `sums` has those of the centred columns."""
     middle = 128 if a.dtype == np.uint8 else 0
+    excess, scale = (a_zero.astype(np.float32) - middle) * sums, a_scale * b_scale
     product = a.view(_FAMILIES[a.dtype](1, middle)) @ b.view(_FAMILIES[b.dtype](1, b_zero))
-    return (product - (a_zero.astype(np.float32) - middle) * sums) * scale
+    result = (product - excess) * scale
+    return result if bias is None else result + bias
