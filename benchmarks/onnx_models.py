@@ -1,18 +1,19 @@
 """Compare clarray.onnx with ONNX Runtime on real models: their results, and then their speed.
 
     pip install ".[test,bench,examples]" transformers
-    python -m benchmarks.onnx_models [NAME ...] [--batch 1] [--repeats 9] [--torch DEVICE]
+    python -m benchmarks.onnx_models [NAME ...] [--batch 1 32] [--torch cuda] [--seeded] [--profile]
 
-Published files are downloaded, and the others are exported from PyTorch into --folder.
+Published files are downloaded, and the others are exported from PyTorch into --folder. With
+--seeded nothing is downloaded: models are exported with seeded weights of the published shapes.
 """
 
 import argparse
-import importlib
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class Case:
     feeds: Callable[[int, np.random.Generator], Feeds]
     # A repository and a file in it. Without them, the model is exported.
     published: tuple[str, str] | None = None
-    module: Callable[[], Any] | None = None
+    is_in_torch: bool = False
     is_qdq: bool = False
     # The largest difference that passes, as a share of the largest value.
     tolerance: float = 1e-3
@@ -66,57 +67,9 @@ def _normal(*shape: int) -> Callable[[int, np.random.Generator], Feeds]:
     return lambda batch, generator: {"x": generator.standard_normal((batch, *shape), np.float32)}
 
 
-def _pretrained(name: str, kind: str = "AutoModel", part: str = "") -> Callable[[], Any]:
-    def make() -> Any:
-        import torch
-
-        class FirstOutput(torch.nn.Module):
-            def __init__(self) -> None:
-                super().__init__()
-                loader = getattr(importlib.import_module("transformers"), kind)
-                whole = loader.from_pretrained(name, use_kernels=False)
-                self.model = whole.get_submodule(part)
-
-            def forward(self, *inputs: Any) -> Any:
-                return self.model(*inputs)[0]
-
-        return FirstOutput()
-
-    return make
-
-
-def _unet() -> Any:
-    """A 3-D U-Net of three levels, with seeded random weights."""
-    import torch
-    from torch import nn
-
-    def block(given: int, made: int) -> Any:
-        pairs = [(nn.Conv3d(n, made, 3, padding=1), nn.InstanceNorm3d(made)) for n in (given, made)]
-        return nn.Sequential(*pairs[0], nn.LeakyReLU(), *pairs[1], nn.LeakyReLU())
-
-    class Level(nn.Module):
-        def __init__(self, given: int, width: int) -> None:
-            super().__init__()
-            inner = Level(width, 2 * width) if width < 32 else block(width, 2 * width)
-            self.down, self.up = block(given, width), block(2 * width, width)
-            self.below = nn.Sequential(
-                nn.MaxPool3d(2), inner, nn.ConvTranspose3d(2 * width, width, 2, 2)
-            )
-
-        def forward(self, x: Any) -> Any:
-            x = self.down(x)
-            return self.up(torch.cat((x, self.below(x)), 1))
-
-    torch.manual_seed(0)
-    return nn.Sequential(Level(1, 16), nn.Conv3d(16, 3, 1))
-
-
-_RESNET = _pretrained("microsoft/resnet-50", "AutoModelForImageClassification")
 _IMAGES = _normal(3, 224, 224)
 CASES = {
-    "minilm": Case(
-        _text, (MINILM, "onnx/model.onnx"), _pretrained("sentence-transformers/all-MiniLM-L6-v2")
-    ),
+    "minilm": Case(_text, (MINILM, "onnx/model.onnx"), is_in_torch=True),
     "minilm-8": Case(_text, (MINILM, "onnx/model_quantized.onnx"), tolerance=0.1),
     "piper": Case(_phonemes, ("rhasspy/piper-voices", VOICE)),
     "kokoro": Case(
@@ -124,23 +77,20 @@ CASES = {
         ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
         pinned=SOURCE_SPECTRUM,
     ),
-    "resnet50": Case(_IMAGES, module=_RESNET),
+    "resnet50": Case(_IMAGES, is_in_torch=True),
     "resnet50-qdq": Case(_IMAGES, is_qdq=True, tolerance=0.1),
-    "vit": Case(
-        _IMAGES,
-        module=_pretrained("google/vit-base-patch16-224", "AutoModelForImageClassification"),
-    ),
-    "whisper": Case(_normal(80, 3000), module=_pretrained("openai/whisper-tiny", part="encoder")),
-    "unet3d": Case(_normal(1, 48, 48, 48), module=_unet),
+    "vit": Case(_IMAGES, is_in_torch=True),
+    "whisper": Case(_normal(80, 3000), is_in_torch=True),
+    "unet3d": Case(_normal(1, 48, 48, 48), is_in_torch=True),
 }
 
 
-def file_of(name: str, folder: Path) -> Path:
+def file_of(name: str, folder: Path, is_seeded: bool = False) -> Path:
     """Return a model's path, having downloaded or made it if it is not in `folder`."""
-    case, path = CASES[name], folder / f"{name}.onnx"
+    case, path = CASES[name], folder / f"{name}{'-seeded' * is_seeded}.onnx"
     if path.exists():
         return path
-    if case.published:
+    if case.published and not is_seeded:
         from huggingface_hub import hf_hub_download
 
         return Path(hf_hub_download(*case.published))
@@ -155,29 +105,16 @@ def file_of(name: str, folder: Path) -> Path:
             def get_next(self) -> Feeds | None:
                 return next(self.feeds, None)
 
-        floats, unsigned = file_of(name.removesuffix("-qdq"), folder), quantization.QuantType.QUInt8
+        floats = file_of(name.removesuffix("-qdq"), folder, is_seeded)
+        unsigned = quantization.QuantType.QUInt8
         # Weights of 7 bits keep ONNX Runtime's sums exact on CPUs without VNNI.
         options = {"per_channel": True, "reduce_range": True, "activation_type": unsigned}
         quantization.quantize_static(floats, path, Samples(), **options)
-    elif case.module:
-        import torch
+    else:
+        from benchmarks import onnx_torch
 
-        x = torch.from_numpy(case.feeds(1, generator)["x"])
-        names = {"input_names": ["x"], "dynamic_axes": {"x": {0: "batch"}}}
-        torch.onnx.export(case.module().eval(), (x,), path, dynamo=False, opset_version=17, **names)
+        onnx_torch.export(onnx_torch.module_of(name, is_seeded), case.feeds(1, generator), path)
     return path
-
-
-def _in_torch(module: Any, feeds: Feeds, device: str) -> Contestant:
-    import torch
-
-    torch.backends.cudnn.allow_tf32 = False
-    module, inputs = (
-        module.eval().to(device),
-        [torch.from_numpy(x).to(device) for x in feeds.values()],
-    )
-    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
-    return Contestant(torch.inference_mode()(lambda: module(*inputs)), wait, False, device == "cpu")
 
 
 def _pinned_difference(path: Path, name: str, feeds: Feeds) -> float:
@@ -193,34 +130,42 @@ def _pinned_difference(path: Path, name: str, feeds: Feeds) -> float:
 
 
 def measure(name: str, options: argparse.Namespace) -> bool:
-    """Print a model's row, and tell whether its results agree."""
-    case, path = CASES[name], file_of(name, options.folder)
-    feeds = case.feeds(options.batch, np.random.default_rng(0))
-    model, session = xp.onnx.load(path), onnxruntime.InferenceSession(path)
-    arrays = {key: xp.asarray(value) for key, value in feeds.items()}
-    expected, share = session.run(None, feeds), 0.0
-    # The third call is the trace.
-    for _ in range(3):
-        share = max(share, difference([x.get() for x in model(arrays).values()], expected))
-    if case.pinned and np.isfinite(share):
-        share = _pinned_difference(path, case.pinned, feeds)
-    contestants = {
-        "clarray": Contestant(
-            lambda: model(arrays), xp.synchronize, False, model.device.kind == "cpu"
-        ),
-        "ONNX Runtime": Contestant(lambda: session.run(None, feeds), lambda: None, False, True),
-    }
-    if options.torch and case.module:
-        contestants["PyTorch"] = _in_torch(case.module(), feeds, options.torch)
-    seconds = race(contestants, options.repeats) if options.repeats else {}
-    times = "".join(
-        f", {who} {1000 * taken:.2f} ms ({taken / seconds['clarray']:.2f})"
-        for who, taken in seconds.items()
-    )
-    print(f"{name}: difference {share:.1e}{' DIFFERS' * (not share <= case.tolerance)}{times}")
-    if case.feeds is _text and options.repeats:
-        _time_new_lengths(model, options.batch)
-    return share <= case.tolerance
+    """Print a model's row for each batch, and tell whether its results agree."""
+    case, path = CASES[name], file_of(name, options.folder, options.seeded)
+    model, session, agrees = xp.onnx.load(path), onnxruntime.InferenceSession(path), True
+    on_cpu, module = model.device.kind == "cpu", None
+    if options.torch and case.is_in_torch:
+        from benchmarks import onnx_torch
+
+        module = onnx_torch.module_of(name, options.seeded)
+    for batch in options.batch:
+        feeds = case.feeds(batch, np.random.default_rng(0))
+        call = partial(model, {key: xp.asarray(value) for key, value in feeds.items()})
+        expected = session.run(None, feeds)
+        # The third call is the trace.
+        share = np.max(
+            [difference([*map(np.asarray, call().values())], expected) for _ in range(3)]
+        )
+        if case.pinned and np.isfinite(share):
+            share = _pinned_difference(path, case.pinned, feeds)
+        agrees &= bool(share <= case.tolerance)
+        print(f"{name}, batch {batch}: difference {share:.1e}{' DIFFERS' * (not agrees)}")
+        contestants = {"clarray": Contestant(call, xp.synchronize, not on_cpu, on_cpu)}
+        if on_cpu:
+            run = partial(session.run, None, feeds)
+            contestants["ONNX Runtime"] = Contestant(run, lambda: None, False, True)
+        if module is not None:
+            contestants |= onnx_torch.peers(module, feeds, options.torch)
+        seconds = race(contestants, options.repeats) if options.repeats else {}
+        for who, taken in seconds.items():
+            print(f"  {who}: {1000 * taken:.3f} ms ({taken / seconds['clarray']:.2f})", flush=True)
+        if case.feeds is _text and options.repeats:
+            _time_new_lengths(model, batch)
+        if options.profile:
+            with xp.profile() as launched:
+                call()
+            print(launched)
+    return agrees
 
 
 def _time_new_lengths(model: Any, batch: int) -> None:
@@ -236,15 +181,22 @@ def _time_new_lengths(model: Any, batch: int) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(CASES)}")
-    parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--batch", type=int, nargs="+", default=[1])
     parser.add_argument("--repeats", type=int, default=9, help="0 compares the results alone")
     parser.add_argument("--torch", choices=["cpu", "cuda"], help="time PyTorch there too")
+    parser.add_argument("--seeded", action="store_true", help="download nothing")
+    parser.add_argument("--profile", action="store_true", help="print the time of each kernel")
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "clarray-onnx"))
     options = parser.parse_args()
-    if unknown := set(options.names) - CASES.keys():
-        parser.error(f"there is no model {min(unknown)!r}")
-    print(f"{xp.default_device().name}, batch {options.batch}; in brackets, clarray's speed-up")
-    agreements = [measure(name, options) for name in options.names or CASES]
+    known = [
+        name
+        for name, case in CASES.items()
+        if not options.seeded or case.is_in_torch or case.is_qdq
+    ]
+    if unknown := set(options.names) - {*known}:
+        parser.error(f"there is no model {min(unknown)!r}; there are {', '.join(known)}")
+    print(f"{xp.default_device().name}; in brackets, clarray's speed-up")
+    agreements = [measure(name, options) for name in options.names or known]
     return int(not all(agreements))
 
 
