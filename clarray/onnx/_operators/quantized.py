@@ -13,6 +13,7 @@ from clarray.onnx._values import along, is_float, is_tracing, to_axis, to_device
 
 _FAMILIES: dict[Any, Any] = {np.dtype(np.uint8): xp.qasymm8, np.dtype(np.int8): xp.qasymm8_signed}
 _TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
+_LEAST_ROW = 64
 
 
 def dtype_of(storage: Any, scale: Any, zero: Any) -> Any:
@@ -89,7 +90,10 @@ def _spanning(low: Any, high: Any) -> tuple[Any, Any, Any]:
 
 @operator("DynamicQuantizeLinear")
 def dynamic_quantize_linear(x: Tensor) -> Any:
-    scale, zero, code = _spanning(x.min(), x.max())
+    # The ends of long rows are found in one pass, which the kernel that makes them can share.
+    has_rows = x.ndim > 1 and x.shape[-1] >= _LEAST_ROW
+    lows, highs = (x.min(axis=-1), x.max(axis=-1)) if has_rows else (x, x)
+    scale, zero, code = _spanning(lows.min(), highs.max())
     return xp.clip(xp.round(x / scale) + zero, 0, 255).astype(np.uint8), scale, code
 
 
