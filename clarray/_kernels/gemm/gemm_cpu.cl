@@ -39,11 +39,11 @@ INLINE void start_columns(Panel *panels, const Params *p, int columns, int depth
     for (int row = 0; row < ITEM_ROWS; row++) \
         UNROLLED \
         for (int vector = 0; vector < ITEM_COLUMNS; vector++) \
-            if (vector < vectors)
+            if (row < height && vector < vectors)
 
-// Takes the first `vectors` of a panel, a number that must be known at build time.
-INLINE void multiply_strip(Strip strip, const Panel *panel, int vectors, int depth, bool is_first,
-                           PanelRow *sums)
+// Takes `height` rows of a strip and `vectors` of a panel, numbers that must be known at build time.
+INLINE void multiply_strip(Strip strip, int height, const Panel *panel, int vectors, int depth,
+                           bool is_first, PanelRow *sums)
 {
     acc_lanes block[ITEM_ROWS][ITEM_COLUMNS];
     FOR_EACH_REGISTER(row, vector)
@@ -94,25 +94,50 @@ INLINE void fetch_strip(Cursor at, const Params *p, int first, int step, int dep
     }
 }
 
+// The block of b that is packed next, as far as it has not been asked for.
+typedef struct {
+    global const b_t *at;
+    int rows;
+} Ahead;
+
+// Asks for some rows of it, so that memory is read while the multiplying goes on.
+INLINE void fetch_ahead(Ahead *ahead, const Params *p)
+{
+    ROLLED
+    for (int row = 0; row < p->fetched_rows && ahead->rows > 0; row++, ahead->rows--) {
+        ROLLED
+        for (int column = 0; column < p->tile_size[COLUMNS]; column += 64 / sizeof(b_t))
+            PREFETCH_FAR(ahead->at + column);
+        ahead->at += p->b_strides[DEPTH];
+    }
+}
+
 // `corner` is on the slab's first row, first column and first place of the depth.
 INLINE void multiply_slab(const Rows *rows, const Panel *panels, Cursor corner, const Params *p,
-                          int height, int columns, index_t k, int depth, PanelRow *sums)
+                          int height, int columns, index_t k, int depth, PanelRow *sums,
+                          Ahead *ahead)
 {
     const int count = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
     const bool fetches_blocks = p->fetches_blocks && k + depth == p->shape[DEPTH];
     for (int panel = 0; panel < count; panel++, sums += p->tile_size[ROWS]) {
         const bool is_narrow = columns - panel * PANEL_COLUMNS <= LAST_VECTORS * LANES;
         ROLLED
-        for (int row = 0; row < height; row += ITEM_ROWS) {
+        for (int row = 0, taken; row < height; row += taken) {
+            const int left = height - row;
+            const bool is_short = left <= SHORT_ROWS || (left > ITEM_ROWS && left <= 2 * SHORT_ROWS);
+            taken = SHORT_ROWS < ITEM_ROWS && is_short && !is_narrow ? SHORT_ROWS : ITEM_ROWS;
             if (p->fetches_strips)
                 fetch_strip(advance(corner, p, ROWS, row), p, panel, count, depth);
             if (fetches_blocks)
                 fetch_block(advance(advance(corner, p, ROWS, row), p, COLUMNS, panel * PANEL_COLUMNS), p);
+            fetch_ahead(ahead, p);
             const Strip strip = strip_at(rows, p, row);
             if (LAST_VECTORS < ITEM_COLUMNS && is_narrow)
-                multiply_strip(strip, panels + panel, LAST_VECTORS, depth, k == 0, sums + row);
+                multiply_strip(strip, ITEM_ROWS, panels + panel, LAST_VECTORS, depth, k == 0, sums + row);
+            else if (taken < ITEM_ROWS)
+                multiply_strip(strip, SHORT_ROWS, panels + panel, ITEM_COLUMNS, depth, k == 0, sums + row);
             else
-                multiply_strip(strip, panels + panel, ITEM_COLUMNS, depth, k == 0, sums + row);
+                multiply_strip(strip, ITEM_ROWS, panels + panel, ITEM_COLUMNS, depth, k == 0, sums + row);
         }
     }
 }
@@ -193,13 +218,17 @@ CPU_KERNEL(gemm)
                 start_columns(panels, &p, columns, depth);
 #endif
             }
+            const Cursor next = k + depth < p.shape[DEPTH]
+                ? advance(corner, &p, DEPTH, depth)
+                : advance(tile.matrix, &p, COLUMNS, tile.column + columns);
+            Ahead ahead = {next.b, p.tile_size[DEPTH]};
             for (int top = 0; top < tile_rows; top += p.slab) {
                 const int height = LESSER(tile_rows - top, p.slab);
                 // Sums that take one turn are stored at once, so every slab can use the same place.
                 PanelRow *slab_sums = sums + (depth < p.shape[DEPTH] ? top : 0);
                 open_slab(&rows, tile, &p, top, height, k, depth);
                 const Cursor first_row = advance(corner, &p, ROWS, tile.row + top);
-                multiply_slab(&rows, panels, first_row, &p, height, columns, k, depth, slab_sums);
+                multiply_slab(&rows, panels, first_row, &p, height, columns, k, depth, slab_sums, &ahead);
                 if (k + depth == p.shape[DEPTH])
                     store_slab(tile, &p, top, height, columns, slab_sums);
             }

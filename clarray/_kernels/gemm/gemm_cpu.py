@@ -31,6 +31,8 @@ _MULTIPLY_ADDS_PER_MOVE = 16
 _LEAST_WORK_PER_CORE = 1 << 19
 # A block of b this small stays in the second-level cache while it passes a few strips of a.
 _MOST_STREAMED_BYTES = 256 << 10
+# With fewer, there is no work to hide the wait behind.
+_LEAST_STREAMING_ROWS = 24
 _THIN_STRIPS = {"packed": 4, "in place": 2, "patch": 4}
 # In a narrower tile, memory is read so nearly in order that a CPU fetches it ahead unasked.
 _LEAST_FETCHED_VECTORS = 8
@@ -79,11 +81,14 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     source = _source(spec, step, traits.vnni, loader, step > 1 and _goes_by_columns(problem))
     is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES * step
     is_wide = size[COLUMNS] >= _LEAST_FETCHED_VECTORS * lanes
+    panels = ceil_div(size[COLUMNS], tiling.item_columns * lanes)
+    strips = panels * ceil_div(size[ROWS], tiling.item_rows)
     params: dict[str, int | tuple[int, ...] | list[int]] = {
         "share": share,
         "slab": _THIN_STRIPS[loader] * tiling.item_rows if is_narrow else tiling.rows,
         "b_end": nest.layouts["b"].extent[1] + 1,
         "fetches_strips": is_wide and is_narrow and nest.stride("a", DEPTH) == 1,
+        "fetched_rows": ceil_div(size[DEPTH], strips) if _streams_b(problem, tiling) else 0,
         "fetches_blocks": is_wide and is_narrow and nest.stride("out", COLUMNS) == 1,
     }
     if problem.image and problem.windows:
@@ -191,12 +196,12 @@ def _lanes(traits: Traits, problem: Problem) -> int:
 
 
 def _tiling(traits: Traits, problem: Problem, lanes: int, step: int) -> Tiling:
-    """Return the device's tiling, with a block of registers that the shape does not leave idle."""
+    """Return the device's tiling, with a block of registers that the columns do not leave idle."""
     tiling = tilings(traits, "cpu", problem.accumulator.itemsize)[0]
     tiling = tiling._replace(depth=step * tiling.depth)
     if problem.nest.size < _LEAST_SPECIAL_WORK or lanes == 1 or traits.trial:
         return tiling
-    across, rows = ceil_div(problem.nest.shape[COLUMNS], lanes), problem.nest.shape[ROWS]
+    across = ceil_div(problem.nest.shape[COLUMNS], lanes)
 
     def cycles(block: tuple[int, int]) -> float:
         height, vectors = block
@@ -205,7 +210,7 @@ def _tiling(traits: Traits, problem: Problem, lanes: int, step: int) -> Tiling:
         whole, partial = (
             max(height * each, height + each, 2 * _LATENCY) for each in (vectors, last)
         )
-        return ceil_div(rows, height) * (panels * whole + bool(rest) * partial)
+        return (panels * whole + bool(rest) * partial) / height
 
     # Three vectors leave no register for the products of integers.
     has_room = step == 4 or record_of(problem.accumulator).is_float
@@ -226,6 +231,20 @@ def _last_vectors(vectors: int) -> int:
     return ceil_div(vectors, 2)
 
 
+def _short_rows(tiling: Tiling, step: int) -> int:
+    """Return the height of the lower block, for the last rows. Sums of bytes gain nothing by one."""
+    least = max(_LATENCY, ceil_div(2 * _LATENCY, tiling.item_columns))
+    return min(tiling.item_rows, least) if step == 1 else tiling.item_rows
+
+
+def _streams_b(problem: Problem, tiling: Tiling) -> bool:
+    """Tell whether b is large and meets so few rows that the wait for its memory would show."""
+    columns, rows, depth = problem.nest.shape[:3]
+    size = columns * depth * problem.nest.layouts["b"].dtype.itemsize
+    is_large = size > _MOST_STREAMED_BYTES and problem.nest.stride("b", COLUMNS) == 1
+    return is_large and _LEAST_STREAMING_ROWS <= rows <= tiling.rows
+
+
 def _choose_loader(
     problem: Problem, tiling: Tiling, lanes: int, step: int
 ) -> tuple[_Loader, Tiling, Tiling]:
@@ -239,6 +258,9 @@ def _choose_loader(
         is_plain = nest.layouts["a"].dtype == problem.accumulator and "a_zero" not in problem.params
         if is_plain and nest.stride("a", DEPTH) == 1 and problem.arrays_of("a") == ["a"]:
             loader, largest = "in place", narrow
+            if _streams_b(problem, tiling):
+                # The next block of b needs room in the cache too.
+                largest = narrow._replace(columns=max(1, narrow.columns // (2 * panel)) * panel)
     elif problem.windows and nest.size >= _LEAST_SPECIAL_WORK and step < 4:
         channels, itemsize = problem.image.shape[-1], problem.accumulator.itemsize // step
         rows = rows_for_patch(problem.windows, channels, itemsize, tiling.rows, tiling.item_rows)
@@ -293,6 +315,7 @@ def _tile_sides(
 def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool) -> str:
     source = _start_source(spec, step, vnni)
     source.define(LAST_VECTORS=_last_vectors(spec.tiling.item_columns))
+    source.define(SHORT_ROWS=_short_rows(spec.tiling, step))
     if loader == "in place":
         source.include("gemm_cpu_in_place.h")
     elif loader == "patch":
