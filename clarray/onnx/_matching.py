@@ -72,12 +72,13 @@ class Matcher:
 
     def _replacement(self, node: Node, rule: Rule) -> list[Node] | None:
         for pattern in rule.patterns if node.outputs and not any(node.outputs[1:]) else ():
-            for found in self._matches(pattern, node.outputs[0], {}):
+            for found in self.matches(pattern, node.outputs[0], {}):
                 if new := rule.replace(self, found):
                     return new
         return None
 
-    def _matches(self, pattern: Any, slot: Slot, found: Found) -> Iterator[Found]:
+    def matches(self, pattern: Any, slot: Slot, found: Found) -> Iterator[Found]:
+        """Yield `found` with the names of `pattern` added, for each way that a value fits it."""
         if isinstance(pattern, str):
             if found.get(pattern, slot) == slot != ABSENT:
                 yield found | {pattern: slot}
@@ -103,5 +104,5 @@ class Matcher:
         if not patterns:
             yield found
             return
-        for each in self._matches(patterns[0], slots[0], found):
+        for each in self.matches(patterns[0], slots[0], found):
             yield from self._all(patterns[1:], slots[1:], each)

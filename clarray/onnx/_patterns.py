@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clarray.onnx._graphs import ABSENT, Node
+from clarray.onnx._graphs import ABSENT, Node, Slot
 from clarray.onnx._matching import Found, Matcher, rule
 from clarray.onnx._values import along
 
@@ -125,6 +125,32 @@ def _linear(matcher: Matcher, found: Found) -> list[Node] | None:
     return [Node("clarray.Linear", inputs, [], name=found["product"].name)]
 
 
+@rule(("Reshape:reshape", "x", ("Concat:shape",)))
+def _constant_shape(matcher: Matcher, found: Found) -> list[Node] | None:
+    """Write 0 for a size that is the input's own, which saves the nodes that look it up."""
+    reshape, sizes = found["reshape"], list[int]()
+    for slot in found["shape"].inputs:
+        if (value := matcher.value(slot)) is not None and value.ndim == 1:
+            sizes += value.tolist()
+        elif _axis_measured(matcher, slot, found["x"]) == len(sizes):
+            sizes.append(0)
+        else:
+            return None
+    if reshape.attributes.get("allowzero"):
+        return None
+    shape = matcher.parsed.constant(np.array(sizes, np.int64))
+    return [replace(reshape, inputs=[found["x"], shape])]
+
+
+def _axis_measured(matcher: Matcher, slot: Slot, x: Slot) -> float | None:
+    """Return the axis of `x` whose size is the one element of a value, if there is one."""
+    pattern = ("Unsqueeze", ("Gather", ("Shape:shape", "x"), "axis"))
+    for found in matcher.matches(pattern, slot, {"x": x}):
+        if not any(found["shape"].attributes.values()):
+            return matcher.number(found["axis"])
+    return None
+
+
 @rule(("BatchNormalization:norm", ("Conv:conv", "x", "w")))
 def _folded_batch_norm(matcher: Matcher, found: Found) -> list[Node] | None:
     conv, norm = found["conv"], found["norm"]
@@ -178,6 +204,7 @@ RULES = (
     _log_softmax,
     _attention,
     _linear,
+    _constant_shape,
     _folded_batch_norm,
     _clamped_conv,
 )

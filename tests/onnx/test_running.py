@@ -47,6 +47,22 @@ def test_shape_arithmetic_launches_nothing(unfused):
     assert [kernel.name for kernel in launched.kernels] == ["add", "copy"]
 
 
+@pytest.mark.parametrize(("order", "ops"), [("a, b", ["Reshape"]), ("b, a", None)])
+def test_sizes_that_a_reshape_keeps_are_not_looked_up(order, ops):
+    graph = f"""(float[n, m, 4] x) => (float[?, ?, 2, 2] y) {{
+        shape = Shape(x)
+        n = Gather(shape, zero)
+        m = Gather(shape, one)
+        a = Unsqueeze(n, front)
+        b = Unsqueeze(m, front)
+        sizes = Concat <axis = 0> ({order}, rest)
+        y = Reshape(x, sizes)
+    }}"""
+    model = model_of(graph, zero=0, one=1, front=[0], rest=[-1, 2])
+    found = check(model, x=normal(3, 5, 4))
+    assert found == ops if ops else "Shape" in found
+
+
 def test_traces_lie_on_both_sides_of_nodes_that_wait(nodes_run):
     proto = model_of("""(float[4] x, int64[1] k) => (float[?] y, int64[1] size) {
         doubled = Add(x, x)

@@ -232,7 +232,7 @@ def _last_vectors(vectors: int) -> int:
 
 
 def _short_rows(tiling: Tiling, step: int) -> int:
-    """Return the height of the lower block, for the last rows. Sums of bytes gain nothing by one."""
+    """Return the height of the lower block, for the last rows. Bytes gain nothing by one."""
     least = max(_LATENCY, ceil_div(2 * _LATENCY, tiling.item_columns))
     return min(tiling.item_rows, least) if step == 1 else tiling.item_rows
 
