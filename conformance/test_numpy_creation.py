@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
-from tests.device_needs import as_held, held_dtype
+from tests.device_needs import as_held, held_dtype, lacks_float64
 from tests.like_numpy import assert_like_numpy, assert_same
 
 COVERS = """
@@ -108,7 +108,9 @@ def test_text_files_are_numpys(tmp_path, name):
 def test_raw_files_are_numpys(tmp_path, sep):
     xp.asarray(X).T.tofile(tmp_path / "a", sep)
     np.testing.assert_array_equal(np.fromfile(tmp_path / "a", held_dtype(), sep=sep), X.T.ravel())
-    assert_same(xp.fromfile(tmp_path / "a", sep=sep), X.T.ravel())
+    # A file is taken to hold float64 on any device.
+    stored = {"dtype": "float32"} if lacks_float64() else {}
+    assert_same(xp.fromfile(tmp_path / "a", sep=sep, **stored), X.T.ravel())
 
 
 def test_records_stay_on_the_host():

@@ -181,7 +181,7 @@ def test_adding_to_a_scalar_result_changes_nothing_else(scalar_of):
     before = float(first)
     total += 1
     assert (float(total), float(first), x.tolist()) == (
-        as_held(np.float64(before + 1)),
+        float(as_held(np.float64(before + 1))),
         before,
         [1, 3],
     )

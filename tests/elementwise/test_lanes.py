@@ -23,7 +23,7 @@ def mixed(dtype, seed):
 
 def test_remainders_beside_zeros(device):
     assert (xp.asarray([0, 7.5] * 4) % 2).tolist() == [0, 1.5] * 4
-    assert (xp.asarray([0.6, 0] * 16) % 1).tolist() == [as_held(np.float64(0.6)), 0] * 16
+    assert (xp.asarray([0.6, 0] * 16) % 1).tolist() == [float(as_held(np.float64(0.6))), 0] * 16
 
 
 @pytest.mark.parametrize("name", ["fmod", "remainder", "floor_divide"])

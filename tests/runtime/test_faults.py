@@ -49,6 +49,12 @@ del kept
 
 def test_no_more_is_handed_out_than_the_device_has():
     code = """
+from clarray._runtime.drivers import discovery, habits
+device = xp.default_device()
+is_integrated = device.kind == "gpu" and discovery.is_integrated(device._cl_device)
+if is_integrated or habits.is_rusticl(device._cl_device):
+    # Its memory is the system's, and may be claimed at once.
+    device._queue.pool._total = 1 << 28
 total, kept = xp.memory_info().total, []
 try:
     while len(kept) < 100:
