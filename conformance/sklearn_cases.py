@@ -14,7 +14,7 @@ from sklearn.utils._testing import SkipTest
 from sklearn.utils.estimator_checks import check_array_api_input
 
 import clarray as xp
-from tests.device_needs import held_dtype, require_float64
+from tests.device_needs import require_float64, widest
 from tests.support import assert_equal
 
 # The check's data has a singular covariance, whose inverse is rounding noise in any library.
@@ -46,9 +46,7 @@ def test_the_estimators_are_found():
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
 def test_estimator(estimator):
     name = type(estimator).__name__
-    check_array_api_input(
-        name, estimator, "clarray", dtype_name=held_dtype().name, check_values=True
-    )
+    check_array_api_input(name, estimator, "clarray", dtype_name=widest(float), check_values=True)
 
 
 def test_calibration():
@@ -56,9 +54,7 @@ def test_calibration():
     # Its results are float64 whatever it is given.
     require_float64()
     estimator = CalibratedClassifierCV(LinearDiscriminantAnalysis(), method="temperature", cv=3)
-    check_array_api_input(
-        "CalibratedClassifierCV", estimator, "clarray", dtype_name=held_dtype().name
-    )
+    check_array_api_input("CalibratedClassifierCV", estimator, "clarray", dtype_name=widest(float))
 
 
 def test_label_encoder():

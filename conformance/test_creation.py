@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
-from tests.device_needs import held_dtype, lacks_float64
+from tests.device_needs import held_dtype, lacks_float64, widest
 from tests.support import DTYPES, assert_close, assert_equal, pairs, random, shapes
 
 FILLED = ["empty", "zeros", "ones", "full"]
@@ -81,7 +81,7 @@ def test_from_dlpack(device, data, shape, dtype, copy):
     assert_equal(xp.from_dlpack(x.array, copy=copy), x.host)
 
 
-@pytest.mark.parametrize("dtype", [None, "int8", "uint32", "float64"])
+@pytest.mark.parametrize("dtype", [None, "int8", "uint32", widest(float)])
 @given(start=st.integers(0, 100), step=st.integers(-9, 9).filter(bool), count=COUNTS)
 def test_arange_of_integers(device, dtype, start, step, count):
     stop = start + step * count

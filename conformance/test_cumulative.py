@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import widest
 from tests.support import assert_close, assert_equal, pairs, random, shapes, wide
 
 COVERS = ["cumulative_prod", "cumulative_sum"]
@@ -26,7 +27,7 @@ def draw_case(data, dtype, values=random):
     return host, x, {"axis": axis, "include_initial": data.draw(st.booleans())}
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint64", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("dtype", ["bool", "uint64", "float16", "float32", widest(complex)])
 @given(data=st.data())
 def test_cumulative_sum(device, dtype, data):
     host, x, options = draw_case(data, dtype)

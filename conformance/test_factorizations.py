@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.linalg import LinAlgError
 
 import clarray as xp
+from tests.device_needs import widest
 from tests.support import assert_close, assert_equal, pairs, random, shapes, wide
 
 ON_DEVICE = ["cholesky", "det", "inv", "slogdet", "solve"]
@@ -14,7 +15,7 @@ OF_SQUARES = ["eig", "eigh", "eigvals", "eigvalsh"]
 OF_ANY_MATRIX = ["matrix_rank", "pinv", "qr", "svd", "svdvals"]
 COVERS = [f"linalg.{name}" for name in ON_DEVICE + OF_SQUARES + OF_ANY_MATRIX]
 
-each_dtype = pytest.mark.parametrize("dtype", ["float32", "complex128"])
+each_dtype = pytest.mark.parametrize("dtype", ["float32", widest(complex)])
 orders = st.integers(0, 9) | st.sampled_from([16, 17, 32, 33, 64, 65])
 stacks = shapes(max_rank=2, max_size=40)
 
@@ -116,7 +117,7 @@ def test_determinants_at_the_ends_of_the_range(device):
     assert_equal(xp.linalg.det(np.float32([[0, 1], [np.nan, 1]])), np.float32(np.nan))
 
 
-@pytest.mark.parametrize(("given_as", "dtype"), [("int8", "float64"), ("float16", "float16")])
+@pytest.mark.parametrize(("given_as", "dtype"), [("int8", widest(float)), ("float16", "float16")])
 def test_other_dtypes(given_as, dtype):
     x = np.array([[4, 2], [2, 5]], given_as)
     assert_equal(xp.linalg.inv(x), np.array([[5, -2], [-2, 4]], dtype) / 16)

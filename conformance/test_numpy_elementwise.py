@@ -6,7 +6,7 @@ import pytest
 
 import clarray as xp
 from conformance.test_accuracy import hard_values, special_pairs, special_values
-from tests.device_needs import as_held, held_dtype, lacks_float64, underflow
+from tests.device_needs import as_held, lacks_float64, underflow, widest
 from tests.like_numpy import assert_like_numpy, assert_same
 from tests.support import assert_close, random
 
@@ -34,7 +34,7 @@ COVERS = (
     *("errstate", "geterr", "i0", "ldexp", "real_if_close", "seterr", "spacing", "unwrap"),
 )
 
-FLOAT = held_dtype().name
+FLOAT = widest(float)
 FLOATS = [
     np.concatenate([special, hard_values(FLOAT, seed, 100)])
     for seed, special in enumerate(special_pairs(FLOAT))

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import widest
 from tests.like_numpy import assert_like_numpy
 from tests.quantized_support import assert_codes, from_codes
 from tests.support import assert_equal, pairs, shapes
@@ -41,7 +42,7 @@ def test_pad_matches_numpy(mode, data):
         ),
     ],
 )
-@pytest.mark.parametrize("dtype", ["int64", "float64"])
+@pytest.mark.parametrize("dtype", ["int64", widest(float)])
 def test_computed_borders_match_numpy(mode, options, dtype):
     def code(np, x):
         return [np.pad(y, ((2, 7), (11, 0)), mode, **options) for y in (x, x[:1], x.T)]

@@ -35,6 +35,11 @@ def held_dtype(dtype=float):
     return dtypes.single_precision(np.dtype(dtype)) if lacks_float64() else np.dtype(dtype)
 
 
+def widest(kind):
+    """Return the name of the widest `float` or `complex` dtype that the device has."""
+    return held_dtype(kind).name
+
+
 def as_held(x):
     """Return a NumPy array or scalar as the device holds it: in single precision, if it must."""
     if not isinstance(x, np.ndarray | np.generic) or not lacks_float64():

@@ -18,11 +18,11 @@ from hypothesis.extra import numpy as npst
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import clarray as xp
-from tests.device_needs import as_held, held_dtype
+from tests.device_needs import as_held, widest
 from tests.support import REAL, Pair, assert_equal, shapes
 
 SECONDS = float(os.environ.get("CLARRAY_SECONDS", "0"))
-DTYPES = REAL if SECONDS else ["int64", held_dtype().name]
+DTYPES = REAL if SECONDS else ["int64", widest(float)]
 LARGEST = 100_000 if SECONDS else 300
 MOST_ARRAYS = 6
 FIXTURES = ["default_device", "gpu_loops", "separate_memory"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import broadcastable_shapes
 
 import clarray as xp
-from tests.device_needs import as_held, require_float64
+from tests.device_needs import as_held, require_float64, widest
 from tests.support import (
     DTYPES,
     INTEGERS,
@@ -125,7 +125,7 @@ def test_comparisons_are_exact_past_the_range(device):
     assert_equal(xp.asarray(unsigned) == xp.asarray(signed), unsigned == signed)
 
 
-@given(data=st.data(), dtype=st.sampled_from(["uint8", "float32", "complex128"]))
+@given(data=st.data(), dtype=st.sampled_from(["uint8", "float32", widest(complex)]))
 def test_where(device, data, dtype):
     shape = data.draw(shapes())
     mask, x = data.draw(pairs(shape, "bool")), data.draw(pairs(shape, dtype))
@@ -173,7 +173,7 @@ def test_errors(call, error, message):
         call()
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float16", "float64"])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", widest(float)])
 @pytest.mark.parametrize("step", [2, -1, -3])
 def test_large_strided_operands(device, dtype, step):
     host = random((131, 1013), dtype)

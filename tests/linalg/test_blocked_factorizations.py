@@ -8,13 +8,13 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 
 import clarray as xp
-from tests.device_needs import held_dtype
+from tests.device_needs import held_dtype, widest
 from tests.support import assert_close, assert_equal, random, wide
 
 IS_THOROUGH = "CLARRAY_EXAMPLES" in os.environ
 # Each side of a strip, a panel, and the largest triangle of one launch.
 ORDERS = [24, 25, 32, 33, 65, 130] + [31, 64, 127, 256, 257, 259, 513, 1030] * IS_THOROUGH
-DTYPES = ["float32", "complex128"] + ["float64", "complex64"] * IS_THOROUGH
+DTYPES = ["float32", widest(complex)] + ["float64", "complex64"] * IS_THOROUGH
 KINDS = ("random", "graded", "ill-conditioned", "clustered", "huge", "tiny")
 LARGEST_RATIO = 30
 

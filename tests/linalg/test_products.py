@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import widest
 from tests.support import FLOATS, assert_close, assert_equal, pairs, random, wide
 
 SIDES = st.sampled_from([0, 1, 2, 5, 7, 8, 12, 17, 32, 36, 65, 132])
@@ -51,7 +52,7 @@ def test_addmm_on_any_views(device, dtype, data, m, k, n, batches, beta):
     check(actual, a.host, b.host, dtype, beta * wide(c.host), alpha=1.5)
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint16", "int32", "int64", "complex128"])
+@pytest.mark.parametrize("dtype", ["bool", "uint16", "int32", "int64", widest(complex)])
 def test_other_dtypes(device, dtype):
     a, b = random((37, 50), dtype, 1), random((50, 41), dtype, 2)
     if dtype == "bool":

@@ -7,6 +7,7 @@ from numpy.linalg import LinAlgError
 import clarray as xp
 from clarray._kernels.linalg import spectral
 from clarray._ops.linalg import lapack, ranks, spectra
+from tests.device_needs import widest
 from tests.linalg.test_blocked_factorizations import (
     DTYPES,
     IS_THOROUGH,
@@ -207,7 +208,7 @@ def test_lapack_gets_no_infinity_on_which_to_hang():
 
 
 @on_gpu
-@pytest.mark.parametrize("dtype", ["complex128"] + ["float32"] * IS_THOROUGH)
+@pytest.mark.parametrize("dtype", [widest(complex)] + ["float32"] * IS_THOROUGH)
 @pytest.mark.parametrize("hermitian", [False, True])
 def test_what_follows_from_singular_values(device, no_lapack, dtype, hermitian):
     turns = np.linalg.qr(wide(random((2, 2, 3, 4, 4), dtype))).Q
@@ -236,9 +237,10 @@ def test_what_follows_from_singular_values(device, no_lapack, dtype, hermitian):
 @on_gpu
 @pytest.mark.parametrize("sides", [(), (2,)])
 @pytest.mark.parametrize(("shape", "rank"), [((9, 4), 4), ((9, 4), 2), ((3, 4), 3), ((4, 4), 0)])
-def test_lstsq(device, no_lapack, shape, rank, sides):
-    if not device.has_float64:
-        pytest.skip("needs float64, without which the host fits")
+def test_lstsq(device, monkeypatch, shape, rank, sides):
+    # Without float64 the host fits.
+    if device.has_float64:
+        keep_from_lapack(monkeypatch)
     a = random((shape[0], rank), "complex128") @ random((rank, shape[1]), "complex128", 1)
     b = random((shape[0], *sides), "float32", 2)
     for rcond in (None, 0.5):

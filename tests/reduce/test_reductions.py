@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import valid_tuple_axes
 
 import clarray as xp
+from tests.device_needs import widest
 from tests.support import REAL, assert_close, assert_equal, pairs, random, shapes, wide
 
 LONG = [(1, 300_001), (3, 70_000), (70_000, 3), (5000, 64), (64, 5000), (40_000, 10), (600, 1100)]
@@ -30,7 +31,7 @@ def with_ties(shape, dtype, seed):
     return values
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "float16", "float32", widest(complex)])
 @given(data=st.data(), keepdims=st.booleans())
 def test_sum(device, dtype, data, keepdims):
     shape = data.draw(shapes(max_rank=5))
