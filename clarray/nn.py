@@ -10,6 +10,9 @@ from typing import Any
 
 from clarray import _lazy
 from clarray._api.core.docstrings import also_says
+from clarray._api.layers.recurrent import gru, lstm, rnn
+from clarray._api.layers.sampling import deform_conv, grid_sample, roi_align
+from clarray._api.layers.suppression import non_max_suppression
 from clarray._api.nn import (
     Activation,
     Padding,
@@ -48,16 +51,23 @@ __all__ = [
     "conv_transpose1d",
     "conv_transpose2d",
     "conv_transpose3d",
+    "deform_conv",
     "gelu",
+    "grid_sample",
     "group_norm",
+    "gru",
     "im2col",
     "layer_norm",
     "leaky_relu",
     "log_softmax",
+    "lstm",
     "max_pool",
+    "non_max_suppression",
     "relu",
     "resize",
     "rms_norm",
+    "rnn",
+    "roi_align",
     "rope",
     "sigmoid",
     "silu",

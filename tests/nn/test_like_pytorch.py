@@ -101,3 +101,26 @@ def test_top_k(device, data):
     values, indices = xp.nn.top_k(x, k, axis=axis, largest=largest)
     assert_equal(values, tensor.topk(k, axis, largest).values.numpy())
     assert_equal(values, np.take_along_axis(tensor.numpy(), indices.get(), axis))
+
+
+@given(data=st.data())
+def test_grid_sample(data):
+    mode = among(data, "nearest", "linear", "cubic")
+    padding, aligns = among(data, "zeros", "border", "reflection"), among(data, False, True)
+    (x,), (their_x,) = drawn(data, (2, 3, among(data, 1, 4), 5))
+    grid = np.random.default_rng(0).normal(size=(2, 6, 7, 2))
+    options = {"mode": mode, "padding": padding, "align_corners": aligns, "layout": "NCHW"}
+    theirs = mode if mode == "nearest" else f"bi{mode}"
+    expected = F.grid_sample(their_x, torch.tensor(grid), theirs, padding, aligns)
+    agree(xp.nn.grid_sample(x, grid, **options), expected)
+
+
+@pytest.mark.parametrize("name", ["rnn", "gru", "lstm"])
+def test_recurrent_layers_take_pytorchs_weights(name):
+    torch.manual_seed(0)
+    layer, x = getattr(torch.nn, name.upper())(3, 5).double(), torch.randn(4, 2, 3).double()
+    w, r, *biases = (each.detach().numpy() for each in layer.parameters())
+    outputs, _ = getattr(xp.nn, name)(
+        x.numpy(), w, r, *(biases if name == "gru" else [sum(biases)])
+    )
+    agree(outputs, layer(x)[0].detach())

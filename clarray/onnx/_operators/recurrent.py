@@ -1,4 +1,4 @@
-"""RNN, GRU and LSTM. The products with the input are made for all the steps at once."""
+"""RNN, GRU and LSTM, as a call of `clarray.nn`'s layer for each direction."""
 
 import functools
 import inspect
@@ -8,7 +8,6 @@ from typing import Any, TypedDict, Unpack
 import clarray as xp
 from clarray import nn
 from clarray.onnx._operators import elementwise
-from clarray.onnx._operators.indexing import reverse_sequence
 from clarray.onnx._operators.table import Tensor, operator
 
 _ACTIVATIONS: dict[str, Any] = {
@@ -24,10 +23,8 @@ _ACTIVATIONS: dict[str, Any] = {
     "Tanh": lambda x: xp.tanh(x),  # noqa: PLW0108
     "ThresholdedRelu": elementwise.thresholded_relu,
 }
-_CHOICES: dict[str, Any] = {
-    "activations": _ACTIVATIONS,
-    "direction": ("forward", "reverse", "bidirectional"),
-}
+_DIRECTIONS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+_CHOICES: dict[str, Any] = {"activations": _ACTIVATIONS, "direction": _DIRECTIONS}
 
 
 class _Options(TypedDict, total=False):
@@ -57,55 +54,35 @@ def _activations(defaults: list[str], side: int, options: _Options) -> list[Call
     return functions[side * len(defaults) :][: len(defaults)]
 
 
-def _clipped(x: Any, options: _Options) -> Any:
-    return xp.clip(x, -options["clip"], options["clip"]) if "clip" in options else x
+def _clipping(function: Callable[[Any], Any], options: _Options) -> Callable[[Any], Any]:
+    if "clip" not in options:
+        return function
+    return lambda x: function(xp.clip(x, -options["clip"], options["clip"]))
 
 
-def _unrolled(
-    cell_of: Callable[[int], Callable[..., tuple[Any, ...]]],
-    x: Any,
-    w: Any,
-    bias: Any,
-    lengths: Any,
-    initial: tuple[Any, ...],
-    size: int,
-    options: _Options,
+def _both_ways(
+    run: Callable[..., Sequence[Any]], x: Any, states: Sequence[Any], options: _Options
 ) -> tuple[Any, ...]:
-    """Run each direction's cell, which takes a step's product and the states, and gives states."""
+    """Stack the results of `run`, which takes a direction's place, its way, `x` and its states."""
     batch_first = options.get("layout", 0)
     if batch_first:
-        x, *rest = (None if each is None else each.swapaxes(0, 1) for each in (x, *initial))
-        initial = tuple(rest)
-    zeros = xp.zeros((x.shape[1], size), dtype=x.dtype)
-    sides = []
-    for side in range(2 if options["direction"] == "bidirectional" else 1):
-        is_backward = side == 1 or options["direction"] == "reverse"
-        inputs = x @ w[side].T if bias is None else xp.addmm(bias[side], x, w[side].T)
-        states = tuple(zeros if each is None else each[side] for each in initial)
-        cell, hidden = cell_of(side), []
-        for time, step in enumerate(xp.unstack(_ordered(inputs, lengths, is_backward))):
-            new = cell(step, *states)
-            if lengths is not None:
-                live = (time < lengths)[:, None]
-                new = tuple(xp.where(live, a, b) for a, b in zip(new, states, strict=True))
-            hidden.append(new[0] if lengths is None else xp.where(live, new[0], 0))
-            states = new
-        steps = xp.stack(hidden) if hidden else zeros[None][:0]
-        sides.append((_ordered(steps, lengths, is_backward), *states))
+        x, *states = (None if each is None else each.swapaxes(0, 1) for each in (x, *states))
+    sides = (
+        run(side, reverse, x, *(_of(side, each) for each in states))
+        for side, reverse in enumerate(_DIRECTIONS[options["direction"]])
+    )
     steps, *last = zip(*sides, strict=True)
     joined = xp.stack(steps, axis=1)
     joined = joined.transpose(2, 0, 1, 3) if batch_first else joined
     return joined, *(xp.stack(each, axis=batch_first) for each in last)
 
 
-def _ordered(x: Any, lengths: Any, is_backward: bool) -> Any:
-    if not is_backward:
-        return x
-    return x[::-1] if lengths is None else reverse_sequence(x, lengths, batch_axis=1, time_axis=0)
+def _of(side: int, x: Any) -> Any:
+    return None if x is None else x[side]
 
 
 def _summed(bias: Any) -> Any:
-    return None if bias is None else xp.add(*xp.split(bias, 2, axis=1))
+    return None if bias is None else xp.add(*xp.split(bias, 2))
 
 
 @operator("RNN", **_CHOICES)
@@ -118,11 +95,17 @@ def rnn(
     hidden: Tensor = None,
     **options: Unpack[_Options],
 ) -> Any:
-    def cell_of(side: int) -> Callable[..., tuple[Any, ...]]:
-        (f,), weights = _activations(["Tanh"], side, options), r[side].T
-        return lambda step, h: (f(_clipped(xp.addmm(step, h, weights), options)),)
+    def run(side: int, reverse: bool, x: Any, h: Any) -> Sequence[Any]:
+        (f,) = _activations(["Tanh"], side, options)
+        return nn.rnn(
+            *(x, w[side], r[side], _summed(_of(side, bias))),
+            state=h,
+            lengths=lengths,
+            reverse=reverse,
+            activation=_clipping(f, options),
+        )
 
-    return _unrolled(cell_of, x, w, _summed(bias), lengths, (hidden,), r.shape[2], options)
+    return _both_ways(run, x, (hidden,), options)
 
 
 @operator("GRU", **_CHOICES)
@@ -137,26 +120,19 @@ def gru(
     linear_before_reset: int,
     **options: Unpack[_Options],
 ) -> Any:
-    size = r.shape[2]
-    bias = xp.zeros((len(r), 6 * size), dtype=x.dtype) if bias is None else bias
+    def run(side: int, reverse: bool, x: Any, h: Any) -> Sequence[Any]:
+        functions = _activations(["Sigmoid", "Tanh"], side, options)
+        return nn.gru(
+            *(x, w[side], r[side], *(() if bias is None else xp.split(bias[side], 2))),
+            state=h,
+            lengths=lengths,
+            reverse=reverse,
+            gates="zrn",
+            reset_first=not linear_before_reset,
+            activations=[_clipping(each, options) for each in functions],
+        )
 
-    def cell_of(side: int) -> Callable[..., tuple[Any, ...]]:
-        f, g = _activations(["Sigmoid", "Tanh"], side, options)
-        gate_weights, new_weights = r[side, : 2 * size].T, r[side, 2 * size :].T
-        gate_bias, new_bias = bias[side, 3 * size : 5 * size], bias[side, 5 * size :]
-
-        def cell(step: Any, h: Any) -> tuple[Any, ...]:
-            gates = f(_clipped(step[:, : 2 * size] + xp.addmm(gate_bias, h, gate_weights), options))
-            keep, reset = gates[:, :size], gates[:, size:]
-            if linear_before_reset:
-                recalled = reset * xp.addmm(new_bias, h, new_weights)
-            else:
-                recalled = xp.addmm(new_bias, reset * h, new_weights)
-            return ((1 - keep) * g(_clipped(step[:, 2 * size :] + recalled, options)) + keep * h,)
-
-        return cell
-
-    return _unrolled(cell_of, x, w, bias[:, : 3 * size], lengths, (hidden,), size, options)
+    return _both_ways(run, x, (hidden,), options)
 
 
 @operator("LSTM", **_CHOICES)
@@ -173,25 +149,18 @@ def lstm(
     input_forget: int,
     **options: Unpack[_Options],
 ) -> Any:
-    size = r.shape[2]
-
-    def cell_of(side: int) -> Callable[..., tuple[Any, ...]]:
+    def run(side: int, reverse: bool, x: Any, h: Any, c: Any) -> Sequence[Any]:
         f, g, squash = _activations(["Sigmoid", "Tanh", "Tanh"], side, options)
-        weights = r[side].T
-        peeps = None if peepholes is None else xp.split(peepholes[side], 3)
+        outputs, last = nn.lstm(
+            *(x, w[side], r[side], _summed(_of(side, bias))),
+            state=(h, c),
+            lengths=lengths,
+            reverse=reverse,
+            gates="iofg",
+            peepholes=_of(side, peepholes),
+            coupled=bool(input_forget),
+            activations=(_clipping(f, options), _clipping(g, options), squash),
+        )
+        return outputs, *last
 
-        def cell(step: Any, h: Any, c: Any) -> tuple[Any, ...]:
-            sums = xp.addmm(step, h, weights)
-
-            def gate(at: int, function: Callable[[Any], Any], seen: Any = None) -> Any:
-                total = sums[:, at * size : (at + 1) * size]
-                total = total if peeps is None or seen is None else total + peeps[at] * seen
-                return function(_clipped(total, options))
-
-            admit = gate(0, f, c)
-            c = (1 - admit if input_forget else gate(2, f, c)) * c + admit * gate(3, g)
-            return gate(1, f, c) * squash(c), c
-
-        return cell
-
-    return _unrolled(cell_of, x, w, _summed(bias), lengths, (hidden, memory), size, options)
+    return _both_ways(run, x, (hidden, memory), options)

@@ -1,6 +1,5 @@
 """Resizing, sampling at points, and the operators of detectors."""
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
@@ -9,9 +8,10 @@ import numpy as np
 
 import clarray as xp
 from clarray import nn
+from clarray._api.layers.sampling import keys_cubic
 from clarray.onnx._operators.convolution import Window, channels_first, channels_last, geometry
 from clarray.onnx._operators.table import Host, Ints, Number, Tensor, operator
-from clarray.onnx._values import along, is_float, to_axis, to_host, widened
+from clarray.onnx._values import along, is_float, note_wait, to_axis, widened
 
 _MODES = ("nearest", "linear", "cubic")
 _ROUNDINGS: dict[str, Callable[[Any], Any]] = {
@@ -42,19 +42,14 @@ def _sources(transform: str, old: int, new: int, scale: float, roi: Sequence[flo
     return shift + (at + 0.5) / scale - 0.5
 
 
-def _cubic(distance: Any, a: float, ns: Any) -> Any:
-    """Keys's kernel, at distances that are not negative."""
-    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
-    far = (((distance - 5) * distance + 8) * distance - 4) * a
-    return ns.where(distance <= 1, near, ns.where(distance < 2, far, 0))
-
-
 def _taps(at: Any, old: int, mode: str, a: float, stretch: float, drops_outside: int) -> Any:
     """Return the indices and the weights, each (taps, new), that mix an axis of the input."""
     reach = math.ceil((1 if mode == "linear" else 2) * stretch)
     places = np.floor(at) + np.arange(1 - reach, reach + 1)[:, None]
     distance = abs(places - at) / stretch
-    weights = np.maximum(1 - distance, 0) if mode == "linear" else _cubic(distance, a, np)
+    weights = np.maximum(1 - distance, 0)
+    if mode == "cubic":
+        weights = np.select((distance <= 1, distance < 2), keys_cubic(distance, a))
     if drops_outside:
         weights = weights * ((places >= 0) & (places < old))
     total = weights.sum(axis=0)
@@ -159,33 +154,6 @@ def upsample(x: Tensor, scales: Host, *, mode: str) -> Any:
     return resize(x, scales, mode=mode, version=10)
 
 
-def _sample(
-    x: Any, batches: Any, points: Sequence[Any], mode: str, fold: Callable[[Any, int], Any] | None
-) -> list[Any]:
-    """Return the weighted taps whose sum is `x`, (batch, *sizes, channels), at points in pixels.
-
-    `fold` brings indices into an axis. Without it, what is outside is zero.
-    """
-    axes = []
-    for at, size in zip(points, x.shape[1:-1], strict=True):
-        taps = []
-        for offset in {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}[mode]:
-            place = (xp.round(at) if mode == "nearest" else xp.floor(at)) + offset
-            distance = abs(at - place) * (mode != "nearest")
-            weight = _cubic(distance, -0.75, xp) if mode == "cubic" else 1 - distance
-            if fold is None:
-                weight = xp.where((place >= 0) & (place < size), weight, 0)
-            else:
-                place = fold(place, size)
-            taps.append((xp.clip(place.astype(np.int32), 0, size - 1), weight))
-        axes.append(taps)
-    corners: Any = (zip(*corner, strict=True) for corner in itertools.product(*axes))
-    return [
-        x[(batches, *places)] * xp.asarray(math.prod(weights))[..., None]
-        for places, weights in corners
-    ]
-
-
 @operator(
     "GridSample",
     mode=(*_MODES, "bilinear", "bicubic"),
@@ -194,21 +162,9 @@ def _sample(
 def grid_sample(
     x: Tensor, grid: Tensor, *, align_corners: int, mode: str, padding_mode: str
 ) -> Any:
-    def fold(at: Any, size: int) -> Any:
-        low, span = (0, size - 1) if align_corners else (-0.5, size)
-        if padding_mode == "reflection" and span:
-            at = low + span - abs((at - low) % (2 * span) - span)
-        return xp.clip(at, 0, size - 1)
-
-    mode, points = mode.removeprefix("bi"), []
-    for at, size in zip(xp.unstack(widened(grid), axis=-1)[::-1], x.shape[2:], strict=True):
-        pixels = (at + 1) / 2 * (size - 1) if align_corners else ((at + 1) * size - 1) / 2
-        points.append(pixels if padding_mode == "zeros" or mode == "cubic" else fold(pixels, size))
-    batches = along(xp.arange(len(x)), 0, x.ndim - 1)
-    taps = _sample(
-        xp.moveaxis(x, 1, -1), batches, points, mode, None if padding_mode == "zeros" else fold
-    )
-    return xp.moveaxis(sum(taps[1:], taps[0]), -1, 1).astype(x.dtype, copy=False)
+    options = {"padding": padding_mode, "align_corners": bool(align_corners)}
+    result = nn.grid_sample(channels_last(x), grid, mode=mode.removeprefix("bi"), **options)
+    return channels_first(result).astype(x.dtype, copy=False)
 
 
 @operator("DeformConv")
@@ -223,22 +179,13 @@ def deform_conv(
     offset_group: int,
     **window: Unpack[Window],
 ) -> Any:
-    batch, kernel, sizes, rank = len(x), w.shape[2:], offsets.shape[2:], x.ndim - 2
-    options, planes = geometry(x.shape[2:], kernel, window), len(x) * offset_group
-    offsets = widened(offsets).reshape(planes, *kernel, rank, *sizes)
-    points = []
-    for at, shift in enumerate(xp.unstack(offsets, axis=1 + rank)):
-        taps = along(xp.arange(kernel[at]) * options["dilation"][at], at, 2 * rank)
-        starts = along(xp.arange(sizes[at]) * options["stride"][at], at, rank)
-        points.append(shift + (taps + starts - options["padding"][at][0]).astype(shift.dtype))
-    images = xp.moveaxis(x.reshape(planes, -1, *x.shape[2:]), 1, -1)
-    parts = _sample(images, along(xp.arange(planes), 0, 1 + 2 * rank), points, "linear", None)
-    columns = sum(parts[1:], parts[0])
-    if mask is not None:
-        columns = columns * mask.reshape(planes, *kernel, *sizes, 1)
-    columns = xp.moveaxis(columns, -1, 1).reshape(batch, group, -1, math.prod(sizes))
-    result = (w.reshape(group, len(w) // group, -1) @ columns).reshape(batch, len(w), *sizes)
-    return (result if bias is None else result + along(bias, 1, x.ndim)).astype(x.dtype, copy=False)
+    """The shape of the offsets tells `offset_group`."""
+    options = geometry(x.shape[2:], w.shape[2:], window)
+    x, offsets, mask = (
+        each if each is None else channels_last(each) for each in (x, offsets, mask)
+    )
+    w = w.transpose(*range(2, w.ndim), 1, 0)
+    return channels_first(nn.deform_conv(x, w, offsets, bias, mask=mask, groups=group, **options))
 
 
 @operator(
@@ -258,34 +205,16 @@ def roi_align(
     sampling_ratio: int,
     spatial_scale: float,
 ) -> Any:
-    if not len(rois):
-        return xp.empty((0, x.shape[1], output_height, output_width), dtype=x.dtype)
-    is_centred = coordinate_transformation_mode == "half_pixel"
-    # The axes are the box, the row and its samples, and the column and its samples.
-    corners = (widened(rois) * spatial_scale - 0.5 * is_centred).T.reshape(4, -1, 1, 1, 1, 1)
-    count: Any = 1
-    is_used: Any = True
-    points = []
-    for axis, bins, size in ((1, output_height, x.shape[2]), (3, output_width, x.shape[3])):
-        start, end = corners[1::2] if axis == 1 else corners[::2]
-        step = (end - start if is_centred else xp.maximum(end - start, 1)) / bins
-        samples = xp.full_like(step, sampling_ratio) if sampling_ratio > 0 else xp.ceil(step)
-        most = sampling_ratio if sampling_ratio > 0 else max(int(to_host(samples.max())), 1)
-        sample = along(xp.arange(most, dtype=step.dtype), axis + 1, 5)
-        samples, is_taken = xp.maximum(samples, 1), sample < samples
-        at = start + step * (
-            along(xp.arange(bins, dtype=step.dtype), axis, 5) + (sample + 0.5) / samples
-        )
-        is_used, count = is_used & is_taken & (at >= -1) & (at <= size), count * samples
-        points.append(xp.clip(at, 0, size - 1))
-    taps = _sample(channels_last(x), along(batches, 0, 5), points, "linear", lambda at, _: at)
-    if mode == "avg":
-        values = xp.where(is_used[..., None], sum(taps[1:], taps[0]), 0)
-        result = values.sum(axis=(2, 4)) / xp.reshape(count, (-1, 1, 1, 1))
-    else:
-        result = xp.where(is_used[..., None], xp.stack(taps).max(axis=0), -np.inf).max(axis=(2, 4))
-        result = xp.where(result == -np.inf, 0, result)
-    return channels_first(result).astype(x.dtype, copy=False)
+    if sampling_ratio <= 0:
+        note_wait()
+    return nn.roi_align(
+        *(x, rois, batches, (output_height, output_width)),
+        scale=spatial_scale,
+        samples=max(sampling_ratio, 0),
+        aligned=coordinate_transformation_mode == "half_pixel",
+        mode="mean" if mode == "avg" else mode,
+        layout="NCHW",
+    )
 
 
 @operator("NonMaxSuppression", center_point_box=(0, 1))
@@ -298,24 +227,10 @@ def non_max_suppression(
     *,
     center_point_box: int,
 ) -> Any:
-    """Each round takes the best box that is left, for every image and class at once."""
-    first, second = boxes[:, None, :, :2], boxes[:, None, :, 2:]
+    note_wait()
     if center_point_box:
-        first, second = first - second / 2, first + second / 2
-    low, high = xp.minimum(first, second), xp.maximum(first, second)
-    areas, places = (high - low).prod(axis=-1), xp.arange(scores.shape[2])
-    is_left = scores > (-np.inf if least_score is None else least_score)
-    images = xp.arange(len(boxes))[:, None, None]
-    rounds: list[Any] = []
-    while to_host(is_left.any()) and len(rounds) < (most or 0):
-        best = xp.argmax(xp.where(is_left, scores, -np.inf), axis=2, keepdims=True)
-        rounds.append(xp.where(is_left.any(axis=2, keepdims=True), best, -1))
-        sides = xp.minimum(high, high[images, 0, best]) - xp.maximum(low, low[images, 0, best])
-        shared = xp.maximum(sides, 0).prod(axis=-1)
-        ratio = shared / (areas + areas[images, 0, best] - shared)
-        is_left = is_left & ~(ratio > (overlap or 0)) & (places != best)
-    if not rounds:
-        return xp.empty((0, 3), dtype=np.int64)
-    chosen = xp.concat(rounds, axis=2)
-    image, kind, turn = xp.nonzero(chosen >= 0)
-    return xp.stack((image, kind, chosen[image, kind, turn]), axis=1)
+        centres, halves = boxes[..., :2], boxes[..., 2:] / 2
+        boxes = xp.concat((centres - halves, centres + halves), axis=-1)
+    return nn.non_max_suppression(
+        boxes, scores, overlap or 0, most=most or 0, min_score=least_score
+    )

@@ -1,0 +1,1 @@
+"""The layers of `clarray.nn` that are compositions of other public functions."""
