@@ -356,6 +356,9 @@ class _Placing:
 
 
 def _stays_alone(recipe: Recipe) -> bool:
+    if any(hook.steps for hook in (recipe.load, recipe.store) if hook is not None):
+        # It has been fused already, as a part of a composed operation.
+        return True
     return recipe.out.may_repeat or is_tied_to_lanes(recipe.traits, recipe.load, recipe.store)
 
 

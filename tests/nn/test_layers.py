@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 import clarray as xp
+from tests.graph.support import start_afresh
 from tests.nn import references
 from tests.support import FLOATS, assert_close, assert_equal, pairs, random, shapes, wide
 
@@ -121,6 +122,13 @@ def test_a_compiled_norm_takes_in_its_neighbours():
         assert len(ran.kernels) == 1
         expected = references.silu(references.rms_norm(2 * np.asarray(x), eps=eps))
         assert_close(actual, expected, "float32", ulps=16)
+
+
+def test_a_norm_that_comes_fused_is_not_fused_again(monkeypatch):
+    start_afresh(monkeypatch, is_hot=True)
+    x = random((1, 48, 48, 48, 16))
+    expected = np.moveaxis(references.group_norm(np.moveaxis(wide(x), -1, 1), 16), 1, -1)
+    assert_close(xp.nn.relu(xp.nn.group_norm(x, 16)), expected.clip(0), "float32", scale=1)
 
 
 def test_a_norm_of_ever_new_sizes():
