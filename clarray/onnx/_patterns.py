@@ -69,8 +69,16 @@ _TURNED = ("Where", ("Greater", "y", 0), ("Add", _SLOPE, math.pi), ("Sub", _SLOP
 
 @rule(("Where", ("Less", "x", 0), _TURNED, _SLOPE))
 def _angle(matcher: Matcher, found: Found) -> list[Node] | None:
-    """PyTorch exports atan2 in a form that gives NaN at (0, 0), as in the spectrum of silence."""
-    return [Node("clarray.Angle", [found["y"], found["x"]], [])]
+    """PyTorch exports atan2 in a form that gives NaN at (0, 0), as in the spectrum of silence.
+
+    That form also gives -pi for PyTorch's pi where y is 0. In a real bin of a Fourier transform,
+    other runtimes' rounding picks either, so there it is the one that the model was trained with.
+    """
+    maker = matcher.makers.get(found["y"])
+    while maker and maker.op in ("Gather", "Reshape", "Slice", "Split", "Squeeze", "Transpose"):
+        maker = matcher.makers.get(maker.inputs[0])
+    zero = 0.0 if maker and maker.op in ("DFT", "STFT") else -0.0
+    return [Node("clarray.Angle", [found["y"], found["x"]], [], {"zero": zero})]
 
 
 _SHIFTED = ("Sub", "x", ("ReduceMax:peak", "x"))

@@ -89,20 +89,34 @@ def test_a_batch_norm_is_folded_unless_the_convolution_has_other_uses(outputs, o
     assert check(model_of(graph, **weights), x=normal(1, 3, 6, 6)) == ops
 
 
+ATAN2 = """
+    ratio = Div(y, x)
+    slope = Atan(ratio)
+    above = Greater(y, zero)
+    left = Less(x, zero)
+    more = Add(slope, pi)
+    less = Sub(slope, pi)
+    turned = Where(above, more, less)
+    angle = Where(left, turned, slope)
+"""
+
+
 def test_an_exported_atan2_has_no_nan_at_the_origin():
-    graph = """(float[4] y, float[4] x) => (float[4] angle) {
-        ratio = Div(y, x)
-        slope = Atan(ratio)
-        above = Greater(y, zero)
-        left = Less(x, zero)
-        more = Add(slope, pi)
-        less = Sub(slope, pi)
-        turned = Where(above, more, less)
-        angle = Where(left, turned, slope)
-    }"""
+    graph = f"(float[4] y, float[4] x) => (float[4] angle) {{ {ATAN2} }}"
     model = xp.onnx.load(model_of(graph, zero=F(0), pi=F(np.pi)))
     angles = model([0, 0, 1, -1], [-0.0, -1, -1, 1])["angle"].get()
     np.testing.assert_allclose(angles, np.pi * np.array([0, -1, 0.75, -0.25]), 1e-6)
+
+
+def test_the_phase_of_a_negative_real_bin_is_numpys():
+    graph = f"""(float[1, 4, 1] signal) => (float[1, 3, 1] angle) {{
+        bins = DFT <onesided = 1> (signal)
+        x, y = Split <axis = 2, num_outputs = 2> (bins)
+        {ATAN2}
+    }}"""
+    model, signal = xp.onnx.load(model_of(graph, zero=F(0), pi=F(np.pi))), F([-3, 1, -2, 0])
+    angles = model(signal.reshape(1, 4, 1))["angle"].get().ravel()
+    np.testing.assert_allclose(angles, np.angle(np.fft.rfft(signal)), 1e-6)
 
 
 def test_operators_between_quantize_and_dequantize_run_on_codes():

@@ -92,9 +92,9 @@ def power(x: Tensor, exponent: Operand, *, ns: Any) -> Any:
 
 
 @operator("clarray.Angle")
-def angle(y: Tensor, x: Tensor) -> Any:
-    """Return atan2, with -pi all along the negative axis, as its exported form has."""
-    return xp.atan2(xp.where(y == 0, -0.0, y), x + 0.0)
+def angle(y: Tensor, x: Tensor, *, zero: float) -> Any:
+    """Return atan2, with the sign of `zero` all along the negative axis."""
+    return xp.atan2(xp.where(y == 0, zero, y), x + 0.0)
 
 
 @operator("Mean")
