@@ -60,6 +60,7 @@ class _Parser:
         self._path = path
         self._functions = {(each.domain, each.name, each.overload): each for each in functions}
         self._count = 0
+        self._sizes: dict[tuple[str, str, str], int] = {}
 
     def graph(self, graph: onnx.GraphProto, outer: _Scope) -> Graph:
         scope = replace(outer, slots=ChainMap({}, outer.slots), depth=outer.depth + 1)
@@ -109,10 +110,10 @@ class _Parser:
             self.constants[self._define(name, scope)] = value
 
     def _nodes(self, protos: Sequence[NodeProto], scope: _Scope) -> list[Node]:
-        if scope.depth > MOST_DEPTH:
-            raise damaged(f"subgraphs and functions are nested more than {MOST_DEPTH} deep")
+        # Counting ahead refuses functions that multiply without first writing them out.
+        total = self._count + self._written_out(protos, scope.depth)
         self._count += len(protos)
-        if self._count > MOST_NODES:
+        if total > MOST_NODES:
             raise damaged(f"with its functions written out, it has over {MOST_NODES:,} nodes")
         nodes = []
         for proto in _in_order(protos):
@@ -125,6 +126,18 @@ class _Parser:
                 scope.slots.update(zip(proto.output, outputs, strict=True))
                 nodes += body
         return nodes
+
+    def _written_out(self, protos: Sequence[NodeProto], depth: int) -> int:
+        """Count some nodes, with those of the functions that they call."""
+        if depth > MOST_DEPTH:
+            raise damaged(f"subgraphs and functions are nested more than {MOST_DEPTH} deep")
+        count = len(protos)
+        for proto in protos if self._functions else ():
+            if (key := (proto.domain, proto.op_type, proto.overload)) in self._functions:
+                if key not in self._sizes:
+                    self._sizes[key] = self._written_out(self._functions[key].node, depth + 1)
+                count += self._sizes[key]
+        return count
 
     def _node(self, proto: NodeProto, inputs: list[Slot], scope: _Scope) -> list[Node]:
         domain = "" if proto.domain == "ai.onnx" else proto.domain

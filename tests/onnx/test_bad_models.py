@@ -64,6 +64,15 @@ def test_a_function_that_calls_itself_reaches_the_limit_of_depth():
         xp.onnx.load(model_of(SIGNATURE + "{ y = own.F(x) }" + function))
 
 
+def test_functions_that_multiply_are_refused_before_they_are_written_out(monkeypatch):
+    header = '<domain: "own", opset_import: ["own" : 1]>'
+    doubling = "{0} F{1} (a) => (b) {{ c = own.F{2}(a) b = own.F{2}(c) }}"
+    functions = " ".join(doubling.format(header, n, n + 1) for n in range(25))
+    monkeypatch.delattr("clarray.onnx._parsing._Parser.call")
+    with pytest.raises(ValueError, match="over 500,000 nodes"):
+        xp.onnx.load(model_of(SIGNATURE + "{ y = own.F0(x) }" + functions))
+
+
 def test_a_damaged_file_loads_or_gets_a_clear_error(tmp_path):
     data = adding().SerializeToString()
     (path := tmp_path / "cut.onnx").write_bytes(data[: len(data) // 2])

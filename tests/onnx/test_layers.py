@@ -160,6 +160,14 @@ def test_a_dynamically_quantized_product():
         assert check(model, atol=0, x=x) == ["DynamicQuantizeLinear", "DynamicLinear"]
 
 
+@pytest.mark.parametrize("rows", [2, 0])
+def test_dynamic_quantization_of_long_rows(rows):
+    graph = """(float[n, 70] x) => (uint8[n, 70] a, float s, uint8 z) {
+        a, s, z = DynamicQuantizeLinear(x)
+    }"""
+    check(model_of(graph), atol=0, runs=3, x=normal(rows, 70))
+
+
 def test_dynamically_quantized_projections_are_one_product():
     graph = """(float[3, 16] x) => (float[15] q, float[12] k) {
         a, s, z = DynamicQuantizeLinear(x)

@@ -90,9 +90,10 @@ def _spanning(low: Any, high: Any) -> tuple[Any, Any, Any]:
 
 @operator("DynamicQuantizeLinear")
 def dynamic_quantize_linear(x: Tensor) -> Any:
-    # The ends of long rows are found in one pass, which the kernel that makes them can share.
-    has_rows = x.ndim > 1 and x.shape[-1] >= _LEAST_ROW
-    lows, highs = (x.min(axis=-1), x.max(axis=-1)) if has_rows else (x, x)
+    lows = highs = x if x.size else xp.zeros(1, dtype=x.dtype)
+    if is_tracing() and x.ndim > 1 and x.size and x.shape[-1] >= _LEAST_ROW:
+        # A trace finds both ends of long rows in one pass, or in the kernel that makes them.
+        lows, highs = x.min(axis=-1), x.max(axis=-1)
     scale, zero, code = _spanning(lows.min(), highs.max())
     return xp.clip(xp.round(x / scale) + zero, 0, 255).astype(np.uint8), scale, code
 
