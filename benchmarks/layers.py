@@ -105,6 +105,18 @@ def conv_transpose(pixels: Shape, c_in: int, c_out: int, kernel: int) -> Workloa
     )
 
 
+def grid_sample(pixels: Shape, channels: int) -> Workload:
+    """Read images at as many scattered points as they have pixels."""
+    theirs = partial(_native, "grid_sample", align_corners=False)
+    return Workload(
+        f"nn grid_sample {_size(pixels)}, {channels} channels, float32",
+        ((*pixels, channels), (*pixels, 2)),
+        "float32",
+        xp.nn.grid_sample,
+        (Peer("PyTorch", lambda x, grid: theirs(x.movedim(-1, 1), grid).movedim(1, -1)),),
+    )
+
+
 def _native(name: str, *arguments: Any, **options: Any) -> Any:
     return getattr(importlib.import_module("torch.nn.functional"), name)(*arguments, **options)
 

@@ -153,6 +153,7 @@ def _layer_rows(kind: str) -> Iterator[Row]:
     yield _row(None, 1.0, *(layers.conv_transpose(*x, 2) for x in volumes))
     images = (((4 * batch, 64, 64), 128, 64), ((4 * batch, 63, 65), 120, 60))
     yield _row(None, 1.0, *(layers.conv_transpose(*x, 4) for x in images))
+    yield _row(None, 1.0, layers.grid_sample((batch, 128, 128), 32))
 
 
 def select_rows(

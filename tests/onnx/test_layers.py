@@ -39,6 +39,12 @@ def test_an_encoder_layer_as_pytorch_exports_it():
     feeds = {"x": normal(1, 5, 8), "mask": normal(1, 1, 5)}
     ops = check(model_of(graph, 13, root=F(2**0.5), **numbers), runs=3, **feeds)
     assert ops == ["Linear", "Transpose", "Attention", "Gelu", "LayerNorm"]
+    model, builds = xp.onnx.load(model_of(graph, 13, root=F(2**0.5), **numbers)), []
+    for length in (40, 41, 47, 64):
+        with xp.fusion(False):
+            model(normal(1, length, 8), normal(1, 1, length))["y"].get()
+        builds.append(xp.cache_info().builds)
+    assert builds[0] == builds[-1]
     # Other numbers and other axes make other functions.
     other = graph.replace("Softmax <axis = -1>", "Softmax <axis = 1>").replace(
         "[-1]> (g)", "[1]> (g)"
@@ -166,6 +172,12 @@ def test_dynamic_quantization_of_long_rows(rows):
         a, s, z = DynamicQuantizeLinear(x)
     }"""
     check(model_of(graph), atol=0, runs=3, x=normal(rows, 70))
+
+
+def test_dynamic_quantization_rounds_ties_to_even_before_the_zero_point():
+    graph = "(float[8] x) => (uint8[8] a, float s, uint8 z) { a, s, z = DynamicQuantizeLinear(x) }"
+    codes, *_ = xp.onnx.load(model_of(graph))([-3, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 252]).values()
+    assert codes.tolist() == [0, 1, 1, 3, 3, 5, 5, 255]
 
 
 def test_dynamically_quantized_projections_are_one_product():

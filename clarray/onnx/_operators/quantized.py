@@ -14,6 +14,8 @@ from clarray.onnx._values import along, is_float, is_tracing, to_axis, to_device
 _FAMILIES: dict[Any, Any] = {np.dtype(np.uint8): xp.qasymm8, np.dtype(np.int8): xp.qasymm8_signed}
 _TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 _LEAST_ROW = 64
+# Adding this rounds a small float32 to an integer, with ties to even, in one instruction.
+_ROUNDER = 1.5 * 2**23
 
 
 def dtype_of(storage: Any, scale: Any, zero: Any) -> Any:
@@ -81,11 +83,11 @@ def dequantize_linear(
 
 @xp.compile
 def _spanning(low: Any, high: Any) -> tuple[Any, Any, Any]:
-    """Return ONNX's scale for a range, and its zero point as a float and as a code."""
+    """Return ONNX's scale for a range, the zero point less `_ROUNDER`, and the zero point."""
     low, high = xp.minimum(low, 0), xp.maximum(high, 0)
     scale = xp.where(high == low, 1, (high - low) / 255)
     zero = xp.round(xp.clip(-low / scale, 0, 255))
-    return scale, zero, zero.astype(np.uint8)
+    return scale, zero - _ROUNDER, zero.astype(np.uint8)
 
 
 @operator("DynamicQuantizeLinear")
@@ -94,8 +96,8 @@ def dynamic_quantize_linear(x: Tensor) -> Any:
     if is_tracing() and x.ndim > 1 and x.size and x.shape[-1] >= _LEAST_ROW:
         # A trace finds both ends of long rows in one pass, or in the kernel that makes them.
         lows, highs = x.min(axis=-1), x.max(axis=-1)
-    scale, zero, code = _spanning(lows.min(), highs.max())
-    return xp.clip(xp.round(x / scale) + zero, 0, 255).astype(np.uint8), scale, code
+    scale, shift, code = _spanning(lows.min(), highs.max())
+    return xp.clip(x / scale + _ROUNDER + shift, 0, 255).astype(np.uint8), scale, code
 
 
 def _centred(codes: Any, zero: Any, axis: int) -> Any:
