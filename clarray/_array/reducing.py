@@ -125,8 +125,10 @@ class Reducing(Array):
         return deliver("argmin", self._place_of_extreme(axis, keepdims, False), out)
 
     def _place_of_extreme(self, axis: int | None, keepdims: bool, largest: bool) -> Self:
-        found = reductions.argmax_or_argmin(self, lenient_axis(self, axis), keepdims, largest)
-        return bounds.learn(found, 0, self.size // (found.size or 1) - 1)
+        shape = self._layout.shape
+        axis = axis if shape else lenient_axis(self, axis)
+        found = reductions.argmax_or_argmin(self, axis, keepdims, largest)
+        return bounds.learn(found, 0, (self.size if axis is None else shape[axis]) - 1)
 
     def all(
         self,

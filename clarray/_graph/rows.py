@@ -133,6 +133,7 @@ class _Rows:
             not isinstance(orders, tuple)
             or len(orders) != 1
             or len(orders[0].axes) != 1
+            or orders[0].parts > 1
             or 0 in shape
         ):
             raise _CannotMergeError

@@ -22,6 +22,7 @@ CONCRETE_FUNCTION = re.compile(r"INLINE \w+ (\w+)_\w+\(")
 # Files for a CPU alone, and for NVIDIA's GPUs alone, whose portable twins the tour does run.
 NOT_PORTABLE_GPU_CODE = re.compile(
     r"_cpu|sort_buckets|visit_(update|repeat)\.h|step_access|_tensor|ptx|turn_bytes|softmax_parts"
+    r"|reduce_parts"
 )
 CPU_KERNELS = {"count_before", "tally_parts"}
 

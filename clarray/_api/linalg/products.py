@@ -102,6 +102,8 @@ def addmm(
     >>> xp.addmm(bias, a, a, alpha=2).tolist()
     [[114.0, 220.0], [130.0, 244.0]]
     """
+    if type(c) is type(a) is type(b) is CLArray and out is channel_scales is None:
+        return products.addmm(c, a, b, beta, alpha, None, out_dtype)
     if isinstance(b, BlockQuantized):
         factors = products.to_number("beta", beta), products.to_number("alpha", alpha)
         options = (out, out_dtype, channel_scales, as_array("addmm", CLArray, c, b.device))

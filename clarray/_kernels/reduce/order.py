@@ -28,6 +28,10 @@ _LEAST_NEIGHBOURS = 8
 _MOST_UNSPLIT_SIZE = 1 << 23
 # Lines shorter than this share cache lines, and are read well enough in either direction.
 _SHORT_LINE = 16
+# For reduce_parts.h: its counters, and the posts that one work-item may have to merge.
+MOST_JOINED_BLOCKS = 1024
+_MOST_POSTS = 72
+_LEAST_JOINING_CAPABILITY = 70
 
 
 class Order(NamedTuple):
@@ -116,6 +120,16 @@ def _choose_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[
 def _widest_group(traits: Traits) -> int:
     # Only NVIDIA's compiler is known to fit a kernel to the device's largest group.
     return traits.max_group_size if traits.ptx_capability else traits.group_size
+
+
+def joins_own_parts(traits: Traits, order: Order, count: int) -> bool:
+    """Tell whether one launch can fold `count` lines in `order` and join their parts too."""
+    return (
+        traits.ptx_capability >= _LEAST_JOINING_CAPABILITY
+        and order.team <= traits.group_size
+        and order.parts <= order.team * _MOST_POSTS
+        and ceil_div(count, traits.group_size // order.team) <= MOST_JOINED_BLOCKS
+    )
 
 
 def can_follow(traits: Traits, nest: Nest, order: Order, has_vectors: bool) -> bool:

@@ -272,7 +272,7 @@ CPU_KERNEL(reduce)
 #else
 
 #define MERGE(a, b) merge(a, b, seat.line)
-#define JOIN(result) join(result, shared, seat.member, p.team, seat.spacing, seat.line)
+#define JOIN(result) join(result, shared, seat.member, p->team, seat.spacing, seat.line)
 
 // Folds in a member's next `turns` vectors, whose loads are in flight together.
 INLINE State fold_turns(State state, const Seat *seat, const Params *p, index_t position, int turns)
@@ -293,48 +293,51 @@ INLINE State fold_turns(State state, const Seat *seat, const Params *p, index_t 
     return state;
 }
 
-// Each work-item folds every p.team-th vector of the part, TURNS loads at a time.
-__attribute__((reqd_work_group_size(GROUP, 1, 1)))
-kernel void reduce(OPERANDS)
-{
 #if JOINS_LANES
-    local acc_lanes shared[join_room];
+typedef acc_lanes Joined;
 #else
-    local Result shared[join_room];
+typedef Result Joined;
 #endif
-    const Cursor origin = ORIGIN;
-    const Seat seat = find_seat(origin, &p);
-    const index_t stride = p.team * VECTOR_STEP;
+#if JOINS_PARTS
+#define DELIVER post
+#else
+#define DELIVER emit
+#endif
+
+// Each work-item folds every p->team-th vector of the part, TURNS loads at a time.
+INLINE void fold_part(const Seat seat, const Params *p, local Joined *shared)
+{
+    const index_t stride = p->team * VECTOR_STEP;
     index_t position = seat.first + seat.member * VECTOR_STEP;
     State state = start();
     for (; position + (TURNS - 1) * stride < seat.end; position += TURNS * stride)
-        state = fold_turns(state, &seat, &p, position, TURNS);
+        state = fold_turns(state, &seat, p, position, TURNS);
 #if BRIEF && !ACROSS
     // A large team leaves each member few vectors, which should not wait for each other.
     if (position + stride < seat.end) {
-        state = fold_turns(state, &seat, &p, position, 2);
+        state = fold_turns(state, &seat, p, position, 2);
         position += 2 * stride;
     }
 #endif
     ROLLED
     for (; position < seat.end; position += stride) {
-        const Cursor at = advance(seat.line, &p, 0, position);
-        const acc_lanes values = evaluate(at, &p, LANE_AXIS, LANES);
-        state = absorb(state, values, at, &p, LANES, position - seat.first);
+        const Cursor at = advance(seat.line, p, 0, position);
+        const acc_lanes values = evaluate(at, p, LANE_AXIS, LANES);
+        state = absorb(state, values, at, p, LANES, position - seat.first);
     }
 #if JOINS_LANES
     state.all = JOIN(state.all);
     if (seat.active && seat.member == 0) {
         UNROLLED
         for (int lane = 0; lane < LANES; lane++)
-            emit(advance(seat.line, &p, 1, lane), &p, seat.part, LANE_AT(state, lane));
+            DELIVER(advance(seat.line, p, 1, lane), p, seat.part, LANE_AT(state, lane));
     }
 #elif ACROSS
     UNROLLED
     for (int lane = 0; lane < LANES; lane++) {
         const Result result = JOIN(lane_result(&state, lane, seat.first));
         if (seat.active && seat.member == 0)
-            emit(advance(seat.line, &p, 1, lane), &p, seat.part, result);
+            DELIVER(advance(seat.line, p, 1, lane), p, seat.part, result);
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 #else
@@ -345,7 +348,36 @@ kernel void reduce(OPERANDS)
     FOLD_BY_HALVES(results, MERGE)
     const Result result = JOIN(results[0]);
     if (seat.active && seat.member == 0)
-        emit(seat.line, &p, seat.part, result);
+        DELIVER(seat.line, p, seat.part, result);
+#endif
+}
+
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
+kernel void reduce(OPERANDS)
+{
+    local Joined shared[join_room];
+    const Cursor origin = ORIGIN;
+    const Seat seat = find_seat(origin, &p);
+#if !JOINS_PARTS
+    fold_part(seat, &p, shared);
+#else
+    local Result shared_posts[join_posts_room];
+    const index_t block = get_group_id(0) - seat.part * p.blocks;
+#ifndef PORTABLE
+    local uint ticket;
+    fold_part(seat, &p, shared);
+    if (takes_last_ticket(&ticket, block, p.parts))
+        join_parts(&seat, &p, shared_posts);
+#else
+    // With no tickets, the first group of a block takes all its parts.
+    if (seat.part > 0)
+        return;
+    for (index_t part = 0; part < p.parts; part++) {
+        fold_part(seat_in(origin, &p, block, part), &p, shared);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    }
+    join_parts(&seat, &p, shared_posts);
+#endif
 #endif
 }
 

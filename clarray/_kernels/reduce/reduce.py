@@ -1,7 +1,8 @@
 """The planner for reductions.
 
 Each pass folds one evenly strided run of the reduced axes. It leaves its results, or those of each
-part of a long line, in a scratch array that the next pass reduces in the same way.
+part of a long line, in a scratch array that the next pass reduces in the same way. On NVIDIA's GPUs
+the last pass joins its own parts, which saves a launch.
 """
 
 import math
@@ -18,17 +19,19 @@ from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.reduce.order import (
+    MOST_JOINED_BLOCKS,
     Order,
     can_follow,
     choose_order,
     goes_against_memory,
+    joins_own_parts,
     split_in_order,
 )
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.layout import Layout, Shape, dense, memory_order, merge_axes
+from clarray._types.layout import Layout, Shape, ceil_div, dense, memory_order, merge_axes
 from clarray._types.records import record_of
 
 _LOADS_IN_FLIGHT = 4
@@ -41,6 +44,7 @@ _BLOCK_VECTORS = 8
 _PAGE_BYTES = 4096
 _MOST_JOINED_BYTES = 32 << 10
 _LEAST_STREAMED_BYTES = 8 << 20
+_MERGED = ("Result", "merge(a, b, at)")
 
 # For each array that a CPU loads: its stride between lanes, and whether all lines share it.
 _Steps: TypeAlias = tuple[tuple[str, bool, bool], ...]
@@ -139,6 +143,9 @@ def plan_reduce(
             }
             arrays |= outputs
             binding |= {name: (bind or {}).get(name, name) for name in arrays}
+            if step.parts > 1:
+                arrays["board"], binding["board"] = step.board(), f"{label} board"
+                plan += Plan(scratch={binding["board"]: step.board_bytes})
             plan += step.plan(arrays, weight, finish, binding, label, last=True)
             return Plan(plan.launches, plan.scratch, order=orders)
         partials = step.partials()
@@ -233,13 +240,25 @@ class _Pass:
             as_rows = fold.op is not None
             self.order = choose_order(traits, nest, run, across, lanes, as_rows, fold.ordered)
         self.across, self.parts = self.order.across, self.order.parts
+        self.lines = math.prod(nest.shape[1:])
         if not self.across:
             self.lanes = self.order.lanes
 
     def is_last(self, axes: Shape) -> bool:
         """Tell whether nothing is left to reduce after this pass."""
         left = (self.leader.shape[axis] for axis in axes if axis not in self.run)
-        return self.parts == 1 and all(size == 1 for size in left)
+        is_whole = self.parts == 1 or joins_own_parts(self.traits, self.order, self.lines)
+        return is_whole and all(size == 1 for size in left)
+
+    @property
+    def board_bytes(self) -> int:
+        """The size of the board of reduce_parts.h."""
+        return self.lines * self.parts * _post_words(self.fold) * 4
+
+    def board(self) -> Layout:
+        """Lay out the first words of the posts on that board."""
+        posts, words = self.partials()["out"], _post_words(self.fold)
+        return Layout(posts.shape, tuple(words * each for each in posts.strides), dtypes.UINT32)
 
     def partials(self) -> dict[str, Layout]:
         """Lay out this pass's results; the run's last axis numbers the parts."""
@@ -285,6 +304,8 @@ class _Pass:
         split = split_in_order(traits, nest, self.order, operands.lanes, together)
         flags = {"weight": weight, "first_pass": self.first, "last_pass": last}
         steps: _Steps = ()
+        if "board" in arrays:
+            flags["parts"] = self.parts
         if traits.is_cpu:
             flags["burst"] = self._burst(nest)
             operands, steps = self._for_strides(nest, operands)
@@ -300,6 +321,7 @@ class _Pass:
             params={**split.params, **flags},
             bind=bind,
             label=label if self.first else f"{label} (of parts)",
+            reach=max(each.reach for name, each in nest.layouts.items() if name != "board"),
         )
 
     def _for_strides(self, nest: Nest, operands: Operands) -> tuple[Operands, _Steps]:
@@ -348,10 +370,16 @@ class _Pass:
             self.traits,
             self.lanes,
             axis=int(across),
-            outputs=("out", "partner"),
+            outputs=("out", "partner", "board"),
             scalars=scalars,
             one_at_a_time=[name for name in nest.layouts if name not in self.read],
         )
+
+
+def _post_words(fold: Fold) -> int:
+    """Return room for a `Result`: one accumulator, or else up to three, or one and a position."""
+    nbytes = fold.dtype.itemsize if fold.op is not None else max(16, 3 * fold.dtype.itemsize)
+    return ceil_div(nbytes, 4)
 
 
 @cached
@@ -407,11 +435,16 @@ def _source(
     if not is_cpu:
         # Neighbouring lines are joined all at once, if local memory has room for their vectors.
         room = min(traits.local_memory, _MOST_JOINED_BYTES) // (group_size * fold.dtype.itemsize)
+        joins_parts = any(name == "board" for name, _, _ in operands.outputs)
         at_once = across and fold.op is not None and 1 < lanes <= room
-        source.define(JOINS_LANES=at_once)
-        joined = ("acc_lanes", "combine_lanes(a, b)") if at_once else ("Result", "merge(a, b, at)")
+        source.define(JOINS_LANES=at_once, JOINS_PARTS=joins_parts)
+        joined = ("acc_lanes", "combine_lanes(a, b)") if at_once else _MERGED
         shuffles = can_shuffle(traits, across)
         declare_join(source, "join", *joined, shuffles=shuffles, context="Cursor at")
+        if joins_parts:
+            declare_join(source, "join_posts", *_MERGED, shuffles=shuffles, context="Cursor at")
+            source.define(MOST_BLOCKS=f'"{MOST_JOINED_BLOCKS}"')
+            source.include("reduce_parts.h")
     source.include("reduce.cl")
     return source.text()
 

@@ -171,6 +171,8 @@ def describe_fold(
     if is_tied_to_lanes(traits, load, finish):
         return None
     (order,) = orders
+    if order.parts > 1:
+        return None
     if not traits.is_cpu:
         teams = _group_size(traits) // order.team
         if not teams or ceil_div(out.size, teams) > _MOST_GPU_ROUNDS:

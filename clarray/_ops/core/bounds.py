@@ -1,6 +1,5 @@
 """Telling and asking between which values an array's integers lie, so that no check need wait."""
 
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -30,10 +29,8 @@ def facts(x: Array) -> bounds.Known:
 
 def learn(x: A, low: int, high: int, known: bounds.Known | None = None) -> A:
     """Return `x`, whose integers lie from `low` to `high` now, or as of the facts `known`."""
-    layout, offset = x._layout, x._offset
-    where = range(offset, offset + prod(layout.shape)) if layout.is_contiguous else None
     known = known or facts(x)
-    known.bounds = (layout, offset, where, (low, high)), *known.bounds[: _MOST_VIEWS - 1]
+    known.bounds = (x._layout, x._offset, (low, high)), *known.bounds[: _MOST_VIEWS - 1]
     return x
 
 
@@ -52,11 +49,11 @@ def of(x: Array) -> tuple[int, int] | None:
     if id(x._memory.loan) not in bounds.known:
         return None
     own, start = x._layout, x._offset
-    for layout, offset, where, limits in facts(x).bounds:
+    for layout, offset, limits in facts(x).bounds:
         if layout == own and offset == start:
             return limits
-        if where is not None and layout.dtype == own.dtype:
+        if layout.dtype == own.dtype and layout.is_contiguous:
             first, last = own.extent
-            if start + first in where and start + last in where:
+            if offset <= start + first and start + last < offset + layout.size:
                 return limits
     return None

@@ -30,6 +30,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Layout, Shape, broadcast_shapes, broadcasts_to, to_real
+from clarray._types.quantized import QuantizedDType
 from clarray._types.records import record_of
 
 # A result this small, or a vector, goes to the reduction engine as a sum of products.
@@ -95,9 +96,10 @@ def addmm(
     beta = 1 if type(beta) is float and beta == 1 else to_number("beta", beta)
     dtype = a._layout.dtype
     is_uniform = out is out_dtype is None and dtype is b._layout.dtype is c._layout.dtype
-    if quantized.involves_codes(*[a] if is_uniform else [c, a, b, out, out_dtype]):
+    is_plain = is_uniform and not isinstance(dtype, QuantizedDType)
+    if not is_plain and quantized.involves_codes(c, a, b, out, out_dtype):
         return _addmm(precision.get(), c, a, b, beta, alpha, out, out_dtype, channel_scales)
-    factors = beta and Varying([beta]), Varying([alpha])
+    factors = beta and Varying((beta,)), Varying((alpha,))
     return _addmm(precision.get(), c, a, b, *factors, out, out_dtype, channel_scales)
 
 
