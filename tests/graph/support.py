@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import clarray as xp
-from clarray._graph import costs
+from clarray._graph import costs, modes
 from clarray._graph.fusing import Fuser
 from clarray._graph.launching import Launcher
 from clarray._graph.window import window_of
@@ -48,6 +48,7 @@ def start_afresh(patch, *, is_hot):
     """Have the device forget its sequences, and then fuse them either at once or never."""
     window = window_of(xp.default_device())
     window.flush()
+    patch.setattr(modes, "DEFAULT", modes.AUTOMATIC)
     patch.setattr(costs, "build_seconds", lambda *_: 0 if is_hot else math.inf)
     patch.setattr(costs, "LOOK_SECONDS", 0 if is_hot else math.inf)
     patch.setattr(window, "fuser", Fuser(window.queue, costs.Allowance()))

@@ -64,12 +64,16 @@ r = norm(a)
         (_LAYER_NORM, 1),
         ("r = xp.maximum(a @ b + c[0], 0)", 1),
         ("r = c; c[:] = 1.5 * (a @ b) + 0.5 * c", 1),
-        ("r = xp.maximum((a * 0.5 + c) @ b + c[0], 0)", 1),
     ],
 )
 def test_patterns(hot, source, count):
     scale = SIDE if "@" in source or "sum" in source else 4
     assert len(fused_kernels(source, squares(), scale=scale)) == count
+
+
+def test_a_product_computes_its_factor_unless_it_is_on_tensor_cores(hot):
+    kernels = fused_kernels("r = xp.maximum((a * 0.5 + c) @ b + c[0], 0)", squares(), scale=SIDE)
+    assert len(kernels) == (2 if xp.default_device()._traits.ptx_capability >= 80 else 1)
 
 
 @pytest.mark.parametrize(
@@ -238,7 +242,7 @@ with xp.profile() as profile:
 print(len(profile.kernels))
 xp.fuse(chain)().tolist()
 """
-    counts = [output_of(code, XDG_CACHE_HOME=str(tmp_path)) for _ in range(2)]
+    counts = [output_of(code, XDG_CACHE_HOME=str(tmp_path), CLARRAY_FUSION=1) for _ in range(2)]
     assert counts == [["2"], ["1"]]
 
 
