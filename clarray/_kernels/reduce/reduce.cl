@@ -293,11 +293,6 @@ INLINE State fold_turns(State state, const Seat *seat, const Params *p, index_t 
     return state;
 }
 
-#if JOINS_LANES
-typedef acc_lanes Joined;
-#else
-typedef Result Joined;
-#endif
 #if JOINS_PARTS
 #define DELIVER post
 #else
@@ -361,13 +356,12 @@ kernel void reduce(OPERANDS)
 #if !JOINS_PARTS
     fold_part(seat, &p, shared);
 #else
-    local Result shared_posts[join_posts_room];
     const index_t block = get_group_id(0) - seat.part * p.blocks;
 #ifndef PORTABLE
     local uint ticket;
     fold_part(seat, &p, shared);
     if (takes_last_ticket(&ticket, block, p.parts))
-        join_parts(&seat, &p, shared_posts);
+        join_parts(&seat, &p, shared);
 #else
     // With no tickets, the first group of a block takes all its parts.
     if (seat.part > 0)
@@ -376,7 +370,7 @@ kernel void reduce(OPERANDS)
         fold_part(seat_in(origin, &p, block, part), &p, shared);
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     }
-    join_parts(&seat, &p, shared_posts);
+    join_parts(&seat, &p, shared);
 #endif
 #endif
 }

@@ -44,7 +44,6 @@ _BLOCK_VECTORS = 8
 _PAGE_BYTES = 4096
 _MOST_JOINED_BYTES = 32 << 10
 _LEAST_STREAMED_BYTES = 8 << 20
-_MERGED = ("Result", "merge(a, b, at)")
 
 # For each array that a CPU loads: its stride between lanes, and whether all lines share it.
 _Steps: TypeAlias = tuple[tuple[str, bool, bool], ...]
@@ -438,11 +437,11 @@ def _source(
         joins_parts = any(name == "board" for name, _, _ in operands.outputs)
         at_once = across and fold.op is not None and 1 < lanes <= room
         source.define(JOINS_LANES=at_once, JOINS_PARTS=joins_parts)
-        joined = ("acc_lanes", "combine_lanes(a, b)") if at_once else _MERGED
+        joined = ("acc_lanes", "combine_lanes(a, b)") if at_once else ("Result", "merge(a, b, at)")
+        source.add(f"typedef {joined[0]} Joined;")
         shuffles = can_shuffle(traits, across)
         declare_join(source, "join", *joined, shuffles=shuffles, context="Cursor at")
         if joins_parts:
-            declare_join(source, "join_posts", *_MERGED, shuffles=shuffles, context="Cursor at")
             source.define(MOST_BLOCKS=f'"{MOST_JOINED_BLOCKS}"')
             source.include("reduce_parts.h")
     source.include("reduce.cl")

@@ -51,7 +51,7 @@ INLINE bool takes_last_ticket(local uint *ticket, uint block, uint parts)
 #endif
 
 // Each member merges every p->team-th post of its lines, and then the team is joined.
-INLINE void join_parts(const Seat *seat, const Params *p, local Result *shared)
+INLINE void join_parts(const Seat *seat, const Params *p, local Joined *shared)
 {
     const State empty = start();
     Result results[SLOT_LINES];
@@ -66,12 +66,23 @@ INLINE void join_parts(const Seat *seat, const Params *p, local Result *shared)
             results[lane] = merge(results[lane], read_post(line, p, part), line);
         }
     }
+#if JOINS_LANES
+    State state;
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane++)
+        LANE_AT(state, lane) = results[lane];
+    state.all = join(state.all, shared, seat->member, p->team, seat->spacing, seat->line);
+#endif
     UNROLLED
     for (int lane = 0; lane < SLOT_LINES; lane++) {
         const Cursor line = advance(seat->line, p, 1, lane);
-        const Result result = join_posts(results[lane], shared, seat->member, p->team, seat->spacing, line);
+#if JOINS_LANES
+        const Result result = LANE_AT(state, lane);
+#else
+        const Result result = join(results[lane], shared, seat->member, p->team, seat->spacing, line);
+        barrier(CLK_LOCAL_MEM_FENCE);
+#endif
         if (seat->active && seat->member == 0)
             emit(line, p, 0, result);
-        barrier(CLK_LOCAL_MEM_FENCE);
     }
 }

@@ -5,6 +5,7 @@ may share a line. Any other goes through the reduction engine for its peak and s
 through the elementwise engine.
 """
 
+import itertools
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -62,7 +63,8 @@ _SWEPT_VECTOR_TURNS = 4
 _SWEPT_VECTOR_GROUP = 512
 # For lines in parts. Older chips do not promise that a waiting work-item lets the others go on.
 _LEAST_WAITING_CAPABILITY = 70
-_PART_GROUP = 512
+# More of the smaller groups share a compute unit, so some compute while others wait.
+_PART_GROUPS = (256, 512)
 _PART_LANES = 4
 _PART_HELD = 32
 # Across lines, a work-group takes so many of them, and needs whole vectors and few idle turns.
@@ -191,7 +193,7 @@ def _choose_order(traits: Traits, hooks: _Hooks, nest: Nest, axes: Shape) -> _Or
     if not traits.is_cpu:
         dtype = hooks.load.dtype
         whole = _order_on_gpu(traits, nest, order, dtype.itemsize)
-        return whole or _order_in_parts(traits, nest, order, dtypes.value_dtype(dtype))
+        return whole or _order_in_parts(traits, nest, order, dtype)
     length = nest.length(0)
     tasks = nest.size // length
     if order.across:
@@ -235,15 +237,18 @@ def _order_on_gpu(traits: Traits, nest: Nest, order: _Order, itemsize: int) -> _
     )
 
 
-def _order_in_parts(traits: Traits, nest: Nest, order: _Order, held: DType) -> _Order | None:
+def _order_in_parts(traits: Traits, nest: Nest, order: _Order, dtype: DType) -> _Order | None:
     """Return the order of softmax_parts.cl, if the device can hold a whole line at once."""
-    is_possible = traits.ptx_capability >= _LEAST_WAITING_CAPABILITY and held == dtypes.FLOAT32
-    if not is_possible or traits.max_group_size < _PART_GROUP:
+    can_wait = traits.ptx_capability >= _LEAST_WAITING_CAPABILITY
+    is_possible = can_wait and dtypes.value_dtype(dtype) == dtypes.FLOAT32
+    if not is_possible or traits.max_group_size < _PART_GROUPS[-1]:
         return None
+    # Down columns of float32, fewer parts matter more.
+    groups = _PART_GROUPS[1:] if order.across and dtype.itemsize > 2 else _PART_GROUPS
     lanes = nest.operands(traits, min(order.lanes, _PART_LANES), axis=int(order.across)).lanes
     length, slots = nest.length(0), lines.count_slots(nest, order.across, lanes)
-    for width in _PART_WIDTHS:
-        team, turns, most = _PART_GROUP, _PART_HELD // lanes, _PART_GROUP * _PART_HELD
+    for group, width in itertools.product(groups, _PART_WIDTHS):
+        team, turns, most = group, _PART_HELD // lanes, group * _PART_HELD
         if order.across:
             team, turns = team // min(ceil_power_of_two(slots), width // lanes), _PART_TURNS_ACROSS
             most = team * turns
@@ -251,7 +256,7 @@ def _order_in_parts(traits: Traits, nest: Nest, order: _Order, held: DType) -> _
         pays = not order.across or (lanes > 1 and length >= _LEAST_FILL_ACROSS * parts * most)
         # Each member of a team reads the post of one part.
         if pays and parts <= min(team, traits.compute_units):
-            return _Order(order.axes, order.across, lanes, _PART_GROUP, team, turns, parts=parts)
+            return _Order(order.axes, order.across, lanes, group, team, turns, parts=parts)
     return None
 
 
