@@ -162,7 +162,7 @@ for value in range(4):
     x + value
 print(tuple(xp.cache_info()))
 """
-    assert run_python(code).stdout == "(1, 3, 1)\n"
+    assert run_python(code, CLARRAY_FUSION=1).stdout == "(1, 3, 1)\n"
 
 
 def test_a_launch_is_prepared_once_and_started_on_any_memory():
@@ -271,7 +271,7 @@ def test_a_failed_build_shows_numbered_source_and_the_log():
 def test_profile_records_the_launches_of_its_block():
     x = xp.ones(100_000, xp.float32)
     with xp.profile() as outer:
-        x + xp.broadcast_to(x[:1], x.shape)
+        _kept = x + xp.broadcast_to(x[:1], x.shape)
         with xp.profile() as inner:
             x += 1
     x + x
