@@ -268,6 +268,31 @@ time.sleep(0.01)
     assert process.stderr.splitlines()[-1:] == ending.split()[1:]
 
 
+@pytest.mark.parametrize(
+    "stay", ["programs.kernel(SOURCE, 'put', f'-DN={number}')", "backlog.end_stretch(event)"]
+)
+def test_exit_is_not_starved_of_a_lock(tmp_path, stay):
+    """The thread never lets go, as can happen by chance with one that soon takes the lock again."""
+    code = f"""
+import itertools, threading, time, types
+from clarray._runtime import waiting
+
+SOURCE = "kernel void put(global int *out) {{ *out = N; }}"
+queue, holding = xp.default_device()._queue, threading.Event()
+event = types.SimpleNamespace(wait=lambda: time.sleep(0.01), command_execution_status=0)
+
+def work(programs=queue.programs, backlog=waiting.Backlog()):
+    with queue.lock:
+        for number in itertools.count():
+            holding.set()
+            {stay}
+
+threading.Thread(target=work, daemon=True).start()
+holding.wait()
+"""
+    assert output_of(code, POCL_CACHE_DIR=tmp_path, XDG_CACHE_HOME=tmp_path) == []
+
+
 def test_an_exit_handler_may_join_a_daemon_thread_that_computes():
     code = """
 import atexit, threading
