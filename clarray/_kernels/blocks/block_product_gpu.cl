@@ -5,6 +5,11 @@
 #define QUARTERS (PANEL / 4)
 // The places of a code in half a word.
 #define PLACES (16 / BITS)
+#ifdef SLOW_FMA
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#else
+#define MULTIPLY_ADD fma
+#endif
 
 // The float whose bit for a 1 is the lowest of the code at `place`. With the code put among its bits
 // it is that much larger, which is quicker than converting an integer.
@@ -44,15 +49,15 @@ INLINE void add_run(Cursor at, const Params *p, index_t panel, index_t run, inde
         for (int row = 0; row < TILE_ROWS; row++) {
             const index_t line = LESSER(row, rows - 1) * p->x_strides[ROWS];
             const float4 x = x_load_lanes(at.x + line + run * RUN + first);
-            parts[row] = fma(steps[0], (float4)x.s0, parts[row]);
-            parts[row] = fma(steps[1], (float4)x.s1, parts[row]);
-            parts[row] = fma(steps[2], (float4)x.s2, parts[row]);
-            parts[row] = fma(steps[3], (float4)x.s3, parts[row]);
+            parts[row] = MULTIPLY_ADD(steps[0], (float4)x.s0, parts[row]);
+            parts[row] = MULTIPLY_ADD(steps[1], (float4)x.s1, parts[row]);
+            parts[row] = MULTIPLY_ADD(steps[2], (float4)x.s2, parts[row]);
+            parts[row] = MULTIPLY_ADD(steps[3], (float4)x.s3, parts[row]);
         }
     }
     UNROLLED
     for (int row = 0; row < TILE_ROWS; row++)
-        sums[row] = fma(parts[row], scale, sums[row]);
+        sums[row] = MULTIPLY_ADD(parts[row], scale, sums[row]);
 }
 
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
