@@ -238,8 +238,9 @@ FAMILIES: dict[str, tuple[Check, ...]] = {
         Check(
             "resize",
             (real(2, 29, 31, 8),),
-            lambda x: xp.nn.resize(x, (58, 62), layout="NHWC"),
-            lambda x: x.repeat(2, 1).repeat(2, 2),
+            # Whole multiples would be a plain copy.
+            lambda x: xp.nn.resize(x, (43, 47), layout="NHWC"),
+            lambda x: x[:, np.arange(43) * 29 // 43][:, :, np.arange(47) * 31 // 47],
         ),
         Check(
             "4-bit weights",
