@@ -41,14 +41,15 @@ def limits_enforced(device):
         assert size <= ARGUMENT_BYTES, f"{launch.label} has {size} bytes of arguments"
 
     def kernel(self, source, name, options=""):
-        found = find_kernel(self, source, name, options)
         if is_posing and (source, name) not in checked:
             assert traits.has_float64 or "double" not in source, f"{name} mentions double"
             assert traits.ptx_capability or not _uses_ptx(source), f"{name} has inline PTX"
+            found = find_kernel(self, source, name, options)
             size = found.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
             assert size <= traits.local_memory, f"{name} has {size} bytes of local memory"
             checked.add((source, name))
-        return found
+            return found
+        return find_kernel(self, source, name, options)
 
     device._queue.flush()
     with pytest.MonkeyPatch.context() as patch:

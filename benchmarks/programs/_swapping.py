@@ -14,6 +14,8 @@ _FOLDER = Path(__file__).parent
 NAMES = sorted(path.stem for path in _FOLDER.glob("[!_]*.py"))
 # Of the largest magnitude in an answer, by its dtype. Integers must be equal.
 _TOLERANCE = {np.dtype("float32"): 1e-5, np.dtype("float64"): 1e-9}
+# For a program that was written for float64.
+_TOLERANCE_WITHOUT_FLOAT64 = 2**-12
 
 
 def load(name: str, library: str, **replaced: Any) -> Program:
@@ -35,9 +37,10 @@ def differences(name: str, size: int) -> list[str]:
     actual = load(name, "clarray")(size)
     found = []
     for key, given in expected.items():
-        is_held = given.dtype != "float64" or xp.default_device().has_float64
-        wanted = given if is_held else given.astype("float32")
-        bound = _TOLERANCE.get(wanted.dtype, 0) * np.abs(wanted).max()
+        wanted, tolerance = given, _TOLERANCE.get(given.dtype, 0)
+        if given.dtype == "float64" and not xp.default_device().has_float64:
+            wanted, tolerance = given.astype("float32"), _TOLERANCE_WITHOUT_FLOAT64
+        bound = tolerance * np.abs(wanted).max()
         try:
             np.testing.assert_allclose(actual[key], wanted, 0, bound, equal_nan=False, strict=True)
         except AssertionError as error:

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy import integrate, ndimage, optimize
 
 import clarray as xp
-from tests.device_needs import require_float64
+from tests.device_needs import lacks_float64
 from tests.support import random
 
 
@@ -95,10 +95,11 @@ def test_scipy_minimizes_a_function_that_returns_arrays(method):
     def loss_and_gradient(p):
         return (residuals(p) * residuals(p)).sum(), 2 * residuals(p)
 
-    if method == "TNC":
-        # SciPy hands its compiled code the start as it is given, and that takes float64 alone.
-        require_float64()
-    found = optimize.minimize(loss_and_gradient, xp.zeros(2), jac=True, method=method)
+    start, options = xp.zeros(2), {}
+    if lacks_float64() and method in ("TNC", "Newton-CG"):
+        # These take their start as it is, and differences over steps that suit float64.
+        start, options = np.zeros(2), {"eps" if method == "Newton-CG" else "accuracy": 1e-3}
+    found = optimize.minimize(loss_and_gradient, start, jac=True, method=method, options=options)
     np.testing.assert_allclose(np.asarray(found.x), [1, 2], atol=1e-4)
 
 
