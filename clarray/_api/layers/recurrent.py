@@ -234,7 +234,7 @@ def _unrolled(
     dtype: DType,
 ) -> list[Any]:
     """Run `cell` on each step's product and the states. Return every h, and the last states."""
-    count, batch, device = *inputs.shape[:2], inputs.device
+    (count, batch, _), device = inputs.shape, inputs.device
     for each in first:
         check_shapes(function, state=(each, (batch, size)))
     blank = zeros((batch, size), dtype=inputs.dtype, device=device)

@@ -133,8 +133,8 @@ def deform_conv(
         array = moveaxis(array.reshape(batch, *sizes, sets, taps * last), -2, 1)
         return array.reshape(batch * sets, *sizes, *kernel, last)
 
-    shapes = {"offsets": (offsets, shape_with(sets * taps * rank)), "bias": (bias, (filters,))}
-    check_shapes("deform_conv", mask=(mask, shape_with(sets * taps)), **shapes)
+    check_shapes("deform_conv", offsets=(offsets, shape_with(sets * taps * rank)))
+    check_shapes("deform_conv", mask=(mask, shape_with(sets * taps)), bias=(bias, (filters,)))
     points = []
     for axis, shift in enumerate(unstack(by_tap(offsets, rank), axis=-1)):
         starts = along(_count(sizes[axis], x) * placed.stride[axis], axis, 2 * rank)
@@ -238,13 +238,11 @@ def _most_samples(counts: CLArray) -> int:
 
 def _channels_last(function: str, x: Any, layout: Any) -> tuple[Any, Callable[[Any], CLArray]]:
     """Return images with their channels last, and what gives a result their own layout."""
-    if windows.is_channels_first(function, layout, windows.spatial_rank(function, x.shape)):
-        images, restore = windows.channels_to_last(x), windows.channels_to_first
-    else:
-        images, restore = x, lambda result: result
+    is_first = windows.is_channels_first(function, layout, windows.spatial_rank(function, x.shape))
+    images = windows.channels_to_last(x) if is_first else x
     if 0 in images.shape[1:-1]:
         raise ValueError(f"{function}: x of shape {x.shape} has no pixels")
-    return images, restore
+    return images, lambda result: windows.channels_to_first(result) if is_first else result
 
 
 def _count(length: int, near: CLArray) -> CLArray:
@@ -281,7 +279,8 @@ def _taps(
     for corner in itertools.product(*axes):
         places, weights, are_inside = zip(*corner, strict=True)
         tap = x[(images, *places)]
-        tap = tap if mode == "nearest" else tap * math.prod(weights)[..., None]
+        if mode != "nearest":
+            tap = tap * functools.reduce(standard.multiply, weights)[..., None]
         if fold is None:
             tap = where(functools.reduce(standard.logical_and, are_inside)[..., None], tap, 0)
         results.append(tap)

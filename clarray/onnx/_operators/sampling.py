@@ -162,7 +162,7 @@ def upsample(x: Tensor, scales: Host, *, mode: str) -> Any:
 def grid_sample(
     x: Tensor, grid: Tensor, *, align_corners: int, mode: str, padding_mode: str
 ) -> Any:
-    options = {"padding": padding_mode, "align_corners": bool(align_corners)}
+    options: dict[str, Any] = {"padding": padding_mode, "align_corners": bool(align_corners)}
     result = nn.grid_sample(channels_last(x), grid, mode=mode.removeprefix("bi"), **options)
     return channels_first(result).astype(x.dtype, copy=False)
 
