@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import broadcastable_shapes
 
 import clarray as xp
-from tests.device_needs import as_held, require_float64, widest
+from tests.device_needs import as_held, held_dtype, require_float64, widest
 from tests.support import (
     DTYPES,
     INTEGERS,
@@ -22,6 +22,8 @@ from tests.support import (
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+FLOAT = widest(float)
 
 
 def edge_integers(dtype):
@@ -98,7 +100,7 @@ def test_float64_becomes_float16_in_one_rounding(device):
 )
 def test_mixed_dtypes(device, size, pair):
     x, y = (random(size, dtype) for dtype in pair.split())
-    assert_equal(xp.asarray(x) + xp.asarray(y), x + y)
+    assert_equal(xp.asarray(x) + xp.asarray(y), np.add(x, y, dtype=held_dtype((x + y).dtype)))
 
 
 @pytest.mark.parametrize("scalar", [True, 3, 0.1, 2j, np.float64(0.1), np.int16(3)])
@@ -159,9 +161,9 @@ def test_new_scalars_and_sizes_build_nothing(unfused, device):
     ("call", "error", "message"),
     [
         (lambda: xp.ones(3) + xp.ones(4), ValueError, r"add: shapes \(3,\) and \(4,\)"),
-        (lambda: xp.ones(3) & xp.ones(3), TypeError, "bitwise_and .* float64 and float64"),
+        (lambda: xp.ones(3) & xp.ones(3), TypeError, f"bitwise_and .* {FLOAT} and {FLOAT}"),
         (lambda: xp.ones(3, "int8") + 300, OverflowError, "add: 300 .* int8"),
-        (lambda: xp.ones(3, "int8").__iadd__(0.5), TypeError, "add: a float64 .* int8"),
+        (lambda: xp.ones(3, "int8").__iadd__(0.5), TypeError, f"add: a {FLOAT} .* int8"),
         (lambda: xp.ones(3).__iadd__(xp.ones((2, 3))), ValueError, r"add: .*\(2, 3\).*\(3,\)"),
         (lambda: xp.broadcast_to(xp.ones(1), 3).__iadd__(1), ValueError, "add: .*read-only"),
         (lambda: (x := xp.broadcast_to(xp.ones(1), 2**40)) + x[:, None], ValueError, "add: .*many"),

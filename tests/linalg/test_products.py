@@ -150,7 +150,11 @@ def test_on_a_small_gpu(small_gpu):
         (lambda x: xp.addmm(x, x, x.T), ValueError, r"addmm: c of shape \(2, 3\) .* \(2, 2\)"),
         (lambda x: xp.addmm(0.0, x, x.T, out=x), ValueError, r"addmm: out is .*\(2, 3\)"),
         (lambda x: xp.addmm(0.0, x, x.T, beta="1"), TypeError, "addmm: beta .* '1'"),
-        (lambda x: xp.matmul(x, x.T, out_dtype="int8"), TypeError, "matmul: a float64 .* int8"),
+        (
+            lambda x: xp.matmul(x, x.T, out_dtype="int8"),
+            TypeError,
+            f"matmul: a {widest(float)} .* int8",
+        ),
     ],
 )
 def test_errors(call, error, message):

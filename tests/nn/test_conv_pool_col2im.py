@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import widest
 from tests.support import FLOATS, assert_close, assert_equal, pairs, random, wide
 
 CONVOLUTIONS = {1: xp.conv1d, 2: xp.conv2d, 3: xp.conv3d}
@@ -306,7 +307,7 @@ def test_col2im_as_a_change_of_layout(device):
         (lambda x, w: xp.conv2d(x, w, layout="NDHWC"), ValueError, "conv2d: layout .*'NDHWC'"),
         (lambda x, w: xp.conv2d(x, w, rounding="up"), ValueError, "conv2d: rounding .*'up'"),
         (lambda x, w: xp.conv2d(x, w, activation=(1, 0)), ValueError, r"activation .*\(1, 0\)"),
-        (lambda x, w: xp.conv2d(x * 1j, w), TypeError, "conv2d .* complex128"),
+        (lambda x, w: xp.conv2d(x * 1j, w), TypeError, f"conv2d .* {widest(complex)}"),
         (lambda x, w: xp.max_pool(x[0, 0], 2), ValueError, r"max_pool: .*\(4, 2\)"),
         (lambda x, w: xp.avg_pool(x, 1.5), TypeError, "avg_pool: the kernel size .* 1.5"),
         (lambda x, w: xp.col2im(x[0], (3, 3), 2), ValueError, r"\(N, C \* 4, 4\), not \(4, 4, 2\)"),
