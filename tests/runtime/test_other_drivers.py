@@ -5,6 +5,7 @@ import pyopencl as cl
 import pytest
 
 import clarray as xp
+from clarray._graph.launching import Launcher
 from clarray._runtime import queue, staging
 from clarray._runtime.drivers import habits
 from clarray._runtime.programs import Programs
@@ -37,18 +38,16 @@ def test_an_integrated_gpu_pins_nothing(monkeypatch):
     assert not device._queue._staging._pinned
 
 
-# Joined steps give way to their parts instead.
-PLANNED_AGAIN = [
-    x for x in kernel_tour.FAMILIES if x.__name__ not in ("joined_steps", "fused_statements")
-]
-
-
-@pytest.mark.parametrize("family", PLANNED_AGAIN)
-def test_a_kernel_that_allows_less_is_planned_again(small_gpu, family):
+@pytest.mark.parametrize(
+    "family", [each for each in kernel_tour.FAMILIES if each is not kernel_tour.joined_steps]
+)
+def test_a_kernel_that_allows_less_is_planned_again(small_gpu, monkeypatch, family):
     def group_limit(launch):
         asked.add(launch.group_size[0])
         return 96
 
+    # Joined steps give way to their parts instead, as a test below shows.
+    monkeypatch.setattr(Launcher, "_build", lambda *_: False)
     # The fixture fails any launch with a group of more than 64.
     asked = set()
     traits = small_gpu._traits._replace(max_group_size=256, group_limit=group_limit)
@@ -103,6 +102,10 @@ def build_as(small_gpu, monkeypatch):
     """Return what has the kernels built as they are for another compiler."""
 
     def choose(option):
+        if small_gpu.name.startswith("llvmpipe"):
+            # It crashes in some functions that are not inlined.
+            option += " -Dinline=__attribute__((always_inline))"
+
         def kernel(programs, source, name, options=""):
             return find_kernel(programs, source, name, f"{options} {option}")
 
