@@ -72,8 +72,12 @@ def test_patterns(hot, source, count):
 
 
 def test_a_product_computes_its_factor_unless_it_is_on_tensor_cores(hot):
-    kernels = fused_kernels("r = xp.maximum((a * 0.5 + c) @ b + c[0], 0)", squares(), scale=SIDE)
-    assert len(kernels) == (2 if xp.default_device()._traits.ptx_capability >= 80 else 1)
+    traits = xp.default_device()._traits
+    # The portable tiles are narrow, and each across the result would compute the factor again.
+    part = "" if traits.is_cpu or traits.ptx_capability >= 80 else "[..., :64]"
+    source = f"r = xp.maximum((a * 0.5 + c) @ b{part} + c[0]{part}, 0)"
+    kernels = fused_kernels(source, squares(), scale=SIDE)
+    assert len(kernels) == (2 if traits.ptx_capability >= 80 else 1)
 
 
 @pytest.mark.parametrize(
