@@ -96,9 +96,10 @@ def test_scipy_minimizes_a_function_that_returns_arrays(method):
         return (residuals(p) * residuals(p)).sum(), 2 * residuals(p)
 
     start, options = xp.zeros(2), {}
-    if lacks_float64() and method in ("TNC", "Newton-CG"):
-        # These take their start as it is, and differences over steps that suit float64.
-        start, options = np.zeros(2), {"eps" if method == "Newton-CG" else "accuracy": 1e-3}
+    if lacks_float64() and method in ("TNC", "SLSQP", "Newton-CG"):
+        # These need a start in float64, and two take differences over steps that suit it.
+        start = np.zeros(2)
+        options = {"TNC": {"accuracy": 1e-3}, "Newton-CG": {"eps": 1e-3}}.get(method)
     found = optimize.minimize(loss_and_gradient, start, jac=True, method=method, options=options)
     np.testing.assert_allclose(np.asarray(found.x), [1, 2], atol=1e-4)
 
