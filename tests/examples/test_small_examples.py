@@ -10,6 +10,7 @@ from scipy import ndimage
 
 import clarray as xp
 from examples import stencil, volume_filter
+from tests.device_needs import as_held
 
 VOLUME = np.random.default_rng(0).standard_normal((9, 12, 14), np.float32)
 
@@ -20,6 +21,7 @@ def numpy_stencil():
     module = types.ModuleType("numpy_stencil")
     exec(source.replace("import clarray as np", "import numpy as np"), vars(module))
     assert module.np is np
+    module.start = lambda size, start=module.start: tuple(map(as_held, start(size)))
     return module
 
 

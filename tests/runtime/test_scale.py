@@ -28,7 +28,8 @@ CODES = xp.qasymm8(0.125, 0)
 @pytest.fixture
 def huge():
     """Uninitialised bytes, more of them than a signed 32-bit index reaches."""
-    if xp.memory_info().total < 4 * SIZE:
+    largest = xp.default_device()._cl_device.max_mem_alloc_size
+    if xp.memory_info().total < 4 * SIZE or largest < SIZE:
         pytest.skip("the device is too small")
     yield xp.empty(SIZE, xp.uint8)
     xp.empty_cache()
