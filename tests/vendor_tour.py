@@ -49,6 +49,7 @@ HOT = {
     "block_quantized_weights",
     "fusion",
     "fused_statements",
+    "computed_factors",
     "joined_steps",
 }
 

@@ -20,7 +20,8 @@ INLINE void NAME_fetch(NAME_loader *loader, const Params *p, index_t depth_left,
     const int last = loader->side_left - (NAME_spread || DEEP ? 1 : LANES);
     UNROLLED
     for (int turn = 0; turn < NAME_share; turn++) {
-        Lanes lanes = {0};
+        Lanes lanes;
+        lanes.all = (acc_lanes)0;
         if (NAME_carries(turn) && NAME_depth(turn) < depth_left) {
             const Cursor line = advance(loader->first, p, DEPTH, NAME_depth(turn));
 #if NAME_spread
