@@ -12,6 +12,7 @@
 #define MOST_DIGIT_BITS 13
 // For a span that does not fit the cache, which is slow to write to in many places at once.
 #define FAR_DIGIT_BITS 10
+#define PARTIAL_DIGIT_BITS 8
 #define LONGEST_NEAR_SPAN 32768
 #define LONGEST_INSERTION 16
 #define PLACE_BITS 7
@@ -240,7 +241,8 @@ INLINE uint sort_top_bits(Side to, Side from, uint first, uint end, uint waiting
         settle(to, first, unused ? end : first, p->ranks);
         return waiting;
     }
-    const int near_bits = LESSER(bit_length(size) + 1, MOST_DIGIT_BITS);
+    // Few digits will do if most parts are not going to be sorted.
+    const int near_bits = p->wanted_count ? PARTIAL_DIGIT_BITS : LESSER(bit_length(size) + 1, MOST_DIGIT_BITS);
     const int digit_bits = size > LONGEST_NEAR_SPAN ? FAR_DIGIT_BITS : near_bits;
     const int shift = GREATER(bit_length(high - low) - digit_bits, 0);
     const int digits = ((high - low) >> shift) + 1;
@@ -292,15 +294,17 @@ INLINE uint sort_top_bits(Side to, Side from, uint first, uint end, uint waiting
 
 // Turns keys back into elements. A key does not tell the sign of a zero or the bits of a NaN, but
 // all those of a row are in one span and in their first order, so they are read from the row again.
-INLINE void restore(global Bits *to, uint first, uint end, global const Bits *row, const Params *p)
+INLINE void restore(
+    global Bits *to, global const Bits *keys, uint first, uint end, global const Bits *row,
+    const Params *p)
 {
     const Bits real = -(Bits)p->is_real;
     Bits is_lossy = 0;
     for (size_t place = first; place < end; place++) {
-        const Bits rising = to[place] ^ (p->descending ? LAST_KEY : 0);
+        const Bits rising = keys[place] ^ (p->descending ? LAST_KEY : 0);
         const Bits negative = ((rising >> (WIDTH - 1)) - 1) & real;
         const Bits bits = (rising + negative) ^ (negative | (p->is_signed ? SIGN : 0));
-        const Bits nan = -(Bits)(to[place] == LAST_KEY) & real;
+        const Bits nan = -(Bits)(keys[place] == LAST_KEY) & real;
         is_lossy |= nan | (-(Bits)(bits == 0) & real);
         to[place] = bits | nan;
     }
@@ -347,9 +351,11 @@ kernel void sort_spans(PARAMETERS)
                 stop = to.keys[start];
                 waiting = to.keys[start + 1];
             }
+            restore(to.keys, to.keys, first, end, values, &p);
         } else {
-            copy_span(to, from, first, end, p.ranks);
+            restore(to.keys, from.keys, first, end, values, &p);
+            for (size_t place = first; p.ranks && place < end; place++)
+                to.order[place] = from.order[place];
         }
-        restore(to.keys, first, end, values, &p);
     }
 }
