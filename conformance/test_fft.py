@@ -164,10 +164,19 @@ def test_bad_input(call, error, message):
         call()
 
 
-@pytest.mark.parametrize("length", [18, 1000, 11 * 9 * 16, 2 * 3**6, 4095])
+@pytest.mark.parametrize("length", [16, 18, 1000, 11 * 9 * 16, 2 * 3**6, 4095])
 def test_many_lines_of_a_length_with_odd_factors(device, length):
     host = random((2**16 // length + 2, length + 1), "complex64")
     x, host = xp.asarray(host)[::-1, 1:], host[::-1, 1:].astype(complex)
     for name in ("fft", "ifft"):
+        expected = getattr(np.fft, name)(host)
+        assert_close(getattr(xp.fft, name)(x), expected, "complex64", scale=abs(expected).max())
+
+
+@pytest.mark.parametrize("length", [64, 1024])
+def test_real_lines_that_one_pass_holds(device, length):
+    host = random((37, length + 2), "float32")
+    x, host = xp.asarray(host)[::-1, 2:], host[::-1, 2:].astype(float)
+    for name in ("rfft", "ihfft", "fft"):
         expected = getattr(np.fft, name)(host)
         assert_close(getattr(xp.fft, name)(x), expected, "complex64", scale=abs(expected).max())

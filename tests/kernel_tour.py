@@ -12,6 +12,7 @@ import clarray as xp
 from clarray._kernels.fft import fft_lines as fourier_lines
 from clarray._kernels.gemm import gemm_gpu, gemm_problem
 from clarray._kernels.linalg import householder, spectral
+from clarray._kernels.sort import sort as radix_sort
 from clarray._ops.linalg import orthogonal
 from tests import quantized_model, quantized_nn_model
 from tests.like_numpy import assert_like_numpy
@@ -99,6 +100,9 @@ def sorts(real):
     assert_like_numpy(lambda lib, x: lib.argsort(x, stable=True), whole((3, 37), real))
     assert_like_numpy(lambda lib, x: lib.argsort(x, stable=True), random(2100, "int8"))
     assert_equal(xp.sort(xp.random.default_rng(0).permutation(2100)), np.arange(2100))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(radix_sort, "_LEAST_TILES_BY_DIGIT", 1)
+        assert_like_numpy(lambda lib, x: lib.sort(x), random((2, 2101), "int8"))
     assert_like_numpy(
         lambda lib, x: lib.quantile(x, [0, 0.4], method="lower"), random(2100, "int16")
     )
@@ -242,7 +246,8 @@ def quantized(real):
 
 @family
 def fourier_transforms(real):
-    for name, shape, axis in (("fft", (2, 512), 1), ("fft", (15, 3), 0), ("rfft", (34,), 0)):
+    cases = ("fft", (2, 512), 1), ("fft", (15, 3), 0), ("rfft", (34,), 0), ("rfft", (3, 64), 1)
+    for name, shape, axis in cases:
         x = random(shape, real)
         assert_near(getattr(xp.fft, name)(x, axis=axis), getattr(np.fft, name)(wide(x), axis=axis))
     with pytest.MonkeyPatch.context() as patch:
@@ -385,6 +390,7 @@ def random_numbers(real):
         stats.norm(): generator.standard_normal(count),
         stats.randint(3, 10): generator.integers(3, 10, count),
         stats.gamma(2.5): generator.standard_gamma(2.5, count),
+        stats.hypergeom(50, 30, 10): generator.hypergeometric(30, 20, 10, 1100),
         stats.poisson(30): generator.poisson(30, count),
         stats.binom(10, 0.7): generator.binomial(10, 0.7, count),
     }

@@ -24,7 +24,7 @@ from clarray._graph import modes
 # Neighbours share kernels and operands, and their operands stay on the device until the turn.
 _ROWS_IN_A_TURN = 6
 # Quick calls are timed in batches of about this length, and slow ones just once.
-_BATCH_SECONDS = 0.001
+_BATCH_SECONDS = 0.0015
 _REPEATED_SECONDS = 0.02
 
 
@@ -117,6 +117,9 @@ def _time(contestant: Contestant, repeats: int) -> float:
     if (second := time_batch(contestant, 1)) > _REPEATED_SECONDS:
         return min(first, second)
     calls = max(1, round(_BATCH_SECONDS / second))
+    if calls > 1:
+        # After a pause, the host's first few calls are several times as slow as the rest.
+        calls = max(1, round(_BATCH_SECONDS / time_batch(contestant, 2 * calls)))
     return statistics.median(time_batch(contestant, calls) for _ in range(repeats))
 
 

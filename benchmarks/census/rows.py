@@ -153,11 +153,15 @@ _ON_ONE_LAYOUT = [
         linalg.multi_dot([a, b, a]) | a @ b @ a; linalg.tensorinv(definite, 1)
         linalg.tensorsolve(definite, loads[:, 0]); linalg.inv(frames + 8 * eye(3, dtype="f4"))
         linalg.det(frames)
-        linalg.solve_triangular(definite, loads) | scipy_linalg.solve_triangular(definite, loads)
         linalg.lu_factor(definite)[0] | scipy_linalg.lu_factor(definite)[0]
         linalg.cho_solve((definite, True), loads) | scipy_linalg.cho_solve((definite, True), loads)
         linalg.lu_solve(linalg.lu_factor(definite), loads) | linalg.solve(definite, loads)
     """),
+    # CuPy looks for no infinities unless it is asked to.
+    " | ".join(
+        f"{module}.solve_triangular(definite, loads, check_finite=False)"
+        for module in ("linalg", "scipy_linalg")
+    ),
     # Random numbers. CuPy's Generator lacks most distributions, so these are the module's.
     *_each("random standard_normal standard_exponential standard_cauchy rand", "n", "random."),
     *_each("randn permutation", "n", "random."),

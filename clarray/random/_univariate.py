@@ -300,7 +300,7 @@ def _chisquare(call: Request, df: CLArray, nonc: CLArray | None = None) -> CLArr
     if nonc is not None:
         extra = call.sample("poisson", nonc * 0.5, dtype=INT64).astype(call.real)
         shape = shape + where(nonc < 1e18, extra, nonc * 0.5)
-    return _affine(call, call.sample("gamma", shape), 2.0)
+    return call.sample("gamma", shape) * 2.0
 
 
 def _fisher(call: Request, above: CLArray, below: CLArray, nonc: CLArray | None = None) -> CLArray:

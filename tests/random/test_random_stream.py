@@ -174,3 +174,10 @@ def test_a_fused_function_draws_afresh():
     eager, fused, x = default_rng(2), default_rng(2), xp.zeros(3)
     for _ in range(3):
         assert_equal(xp.fuse(noisy)(fused, x), noisy(eager, x))
+
+
+@pytest.mark.parametrize("urn", [(30, 20, 10), (3_000_000, 20_000_000, 1_000_000), (4, 0, 2)])
+def test_one_urn_gives_what_an_urn_for_each_draw_does(device, urn):
+    shared = xp.random.default_rng(1).hypergeometric(*urn, 3001)
+    apart = xp.random.default_rng(1).hypergeometric(*(np.full(3001, each) for each in urn))
+    np.testing.assert_array_equal(np.asarray(shared), np.asarray(apart))

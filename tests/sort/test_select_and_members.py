@@ -72,3 +72,9 @@ def test_a_gpu_sorts_a_narrow_range_in_fewer_passes(small_gpu, monkeypatch, dtyp
     assert descending.tolist() == np.sort(x)[:, ::-1].tolist()
     passes = [kernel.name for kernel in ran.kernels].count("sort")
     assert passes == {11: 1, 2**32: 4, 2**32 + 1: 8, 1: 1}[span]
+
+
+@pytest.mark.parametrize("shape", [(2, 70_001), (1_000_003,)])
+def test_rows_of_many_tiles_sort_stably(device, shape):
+    x = np.random.default_rng(0).integers(-(2**15), 2**15, shape, "int16")
+    np.testing.assert_array_equal(xp.argsort(x, stable=True).get(), np.argsort(x, stable=True))

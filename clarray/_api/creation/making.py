@@ -9,8 +9,10 @@ from clarray._api.core.operands import real_values, values_of
 from clarray._api.creation import arrays as creation
 from clarray._api.elementwise import standard as elementwise
 from clarray._array import CLArray
+from clarray._kernels.codegen.scalar_ops import MULTIPLY
 from clarray._ops.core import copying, host
 from clarray._ops.core.promotion import default_float, floating, promote, requested_dtype
+from clarray._ops.core.remembering import remembered
 from clarray._ops.io.host_readers import read_bytes, read_values
 from clarray._ops.reduce import scans
 from clarray._ops.shape import views
@@ -45,6 +47,11 @@ def diag(v: Any, k: int = 0) -> CLArray:
         return line
     if x.ndim != 1:
         raise ValueError(f"diag: needs a vector or a matrix, not shape {x.shape}")
+    return _on_diagonal(x, k)
+
+
+@remembered
+def _on_diagonal(x: CLArray, k: int) -> CLArray:
     out = creation.zeros((x.size + abs(k),) * 2, x.dtype, like=x)
     copying.transfer(views.diagonal(out, k), x)
     return out
@@ -61,10 +68,14 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> CLArray:  
     if x.ndim != 1:
         raise ValueError(f"vander: needs a vector, not shape {x.shape}")
     rows, columns = to_shape("vander", (x.size, x.size if N is None else N))
-    factors = views.broadcast_to("vander", x[:, None], (rows, max(columns - 1, 0)))
     dtype = promote(x.device, x.dtype, np.dtype(int))
-    powers = scans.cumprod(factors, 1, dtype, include_initial=columns > 0)
-    return powers if increasing else powers[:, ::-1].copy()
+    column = copying.cast(x, dtype)[:, None]
+    factors = views.broadcast_to("vander", column, (rows, max(columns - 1, 0)))
+    out = copying.empty(CLArray, (rows, columns), dtype, x.device)
+    powers = out if increasing else out[:, ::-1]
+    copying.fill("vander", powers[:, :1], 1)
+    scans.scan_into("vander", MULTIPLY, 1, factors, powers[:, 1:], 1)
+    return out
 
 
 def logspace(

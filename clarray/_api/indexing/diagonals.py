@@ -34,8 +34,12 @@ def fill_diagonal(a: CLArray, val: Any, wrap: bool = False) -> None:
     starts = range(0, len(a), a.shape[1] + 1) if wrap else range(1)
     lines = [
         part._view((min(part.shape),), (sum(part._layout.strides),))
-        for part in (a[start:] for start in starts)
+        for part in (a[start:] if start else a for start in starts)
     ]
+    if type(val) in (bool, int, float):
+        for line in lines:
+            line[...] = val
+        return
     values = as_values("fill_diagonal", a, val)
     if values.size:
         values = repeating.cycled(values, sum(line.size for line in lines))

@@ -95,6 +95,8 @@ def matvec(
 
 def _matvec(matrix: CLArray, vector: CLArray) -> CLArray:
     _check_ranks("matvec", matrix, vector)
+    if vector.ndim == 1:
+        return products.matmul("matvec", matrix, vector)
     return products.matmul("matvec", matrix, vector[..., None])[..., 0]
 
 
@@ -117,6 +119,8 @@ def vecmat(
 
 def _vecmat(vector: CLArray, matrix: CLArray) -> CLArray:
     _check_ranks("vecmat", matrix, vector)
+    if vector.ndim == 1:
+        return products.matmul("vecmat", vector.conj(), matrix)
     row = vector.conj()[..., None, :]
     return products.matmul("vecmat", row, matrix)[..., 0, :]
 

@@ -12,6 +12,7 @@ from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying
 from clarray._ops.core.delivery import deliver
 from clarray._ops.core.promotion import floating, requested_dtype
+from clarray._ops.core.remembering import remembered
 from clarray._ops.elementwise import parts
 from clarray._ops.elementwise.applying import elementwise
 from clarray._ops.reduce import reduction_keywords as keywords
@@ -129,8 +130,7 @@ def nanmean(
     """Return the mean of the numbers over `axis`, or NaN if there are none."""
     x = _floats("nanmean", a, dtype, where)
     axes = to_axes("nanmean", axis, x.ndim)
-    mean = _mean("nanmean", x, axes, _count(x, axes, keepdims), keepdims)
-    return deliver("nanmean", copying.cast(mean, x.dtype), out)
+    return deliver("nanmean", _mean_of_numbers(x, axes, bool(keepdims)), out)
 
 
 def nanvar(
@@ -183,14 +183,27 @@ def _accumulated(
 ) -> CLArray:
     x = values_of(function, a)
     x = keywords.replaced(function, x, where, x.dtype.type(neutral))
+    total = _total_of_numbers(function, op, neutral, x, axis, dtype, bool(keepdims))
+    if initial is None:
+        return total
+    return elementwise(CLArray, op, total, keywords.to_initial(function, x, initial, total.dtype))
+
+
+@remembered
+def _total_of_numbers(
+    function: str,
+    op: ScalarOp,
+    neutral: int,
+    x: CLArray,
+    axis: Axes,
+    dtype: DTypeLike,
+    keepdims: bool,
+) -> CLArray:
     result = reductions.accumulated_dtype(function, x, dtype)
     load = cast(apply(_UNLESS_NAN, variable("x0", x.dtype), constant(neutral, x.dtype)), result)
     fold = plain_fold(op, dtypes.value_dtype(result), neutral)
     axes = to_axes(function, keywords.lenient_axis(x, axis), x.ndim)
-    total = reductions.reduce(function, fold, load, axes, keepdims, result, x0=x)
-    if initial is None:
-        return total
-    return elementwise(CLArray, op, total, keywords.to_initial(function, x, initial, result))
+    return reductions.reduce(function, fold, load, axes, keepdims, result, x0=x)
 
 
 def _replaced(x: CLArray, filler: float) -> CLArray:
@@ -230,10 +243,22 @@ def _argmax_or_argmin(
     function: str, a: Any, axis: int | None, keepdims: bool, largest: bool
 ) -> CLArray:
     x = values_of(function, a)
-    best = _extreme(function, x, axis, True, None, True, largest)
-    if record_of(x.dtype).is_inexact and (best != best).any():
+    places = _places_of_best(function, x, axis, bool(keepdims), largest)
+    may_fail = record_of(x.dtype).is_inexact and places.size
+    if may_fail and (places.min() if places.ndim else places).item() < 0:
         raise ValueError(f"{function}: All-NaN slice encountered")
-    return (x == best).argmax(axis, keepdims=keepdims)
+    return places
+
+
+@remembered
+def _places_of_best(
+    function: str, x: CLArray, axis: int | None, keepdims: bool, largest: bool
+) -> CLArray:
+    """A line with no number gets -1."""
+    best = _extreme(function, x, axis, True, None, True, largest)
+    places = (x == best).argmax(axis, keepdims=keepdims)
+    best = best.reshape(places.shape)
+    return elementwise(CLArray, scalar_ops.WHERE, best == best, places, -1)
 
 
 def _floats(function: str, a: Any, dtype: DTypeLike, where: Any) -> CLArray:
@@ -256,6 +281,11 @@ def _spread_dtype(x: CLArray, asked: DTypeLike) -> dtypes.DType:
         asked is not None and record_of(requested_dtype("nanvar", asked, x.device)).is_complex
     )
     return x.dtype if is_complex else dtypes.part_dtype(x.dtype)
+
+
+@remembered
+def _mean_of_numbers(x: CLArray, axes: Shape, keepdims: bool) -> CLArray:
+    return copying.cast(_mean("nanmean", x, axes, _count(x, axes, keepdims), keepdims), x.dtype)
 
 
 def _count(x: CLArray, axes: Shape, keepdims: bool) -> CLArray:

@@ -57,6 +57,10 @@ def intersect1d(
 ) -> Any:
     """Return the sorted values that are in both arrays, and on request where each is first."""
     x, y = map(flat, real_values("intersect1d", ar1, ar2))
+    if not (return_indices or assume_unique) and _are_like_integers(x, y):
+        fewer, more = sorted((x, y), key=len)
+        distinct = unique(fewer)
+        return distinct[sets.isin(CLArray, distinct, more, invert=False)]
     if not return_indices:
         both = sorting.sort_rows(concat([x, y] if assume_unique else [unique(x), unique(y)]))
         return both[:-1][both[1:] == both[:-1]]
@@ -81,6 +85,10 @@ def setdiff1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> CLArray:
 def setxor1d(ar1: Any, ar2: Any, assume_unique: bool = False) -> CLArray:
     """Return the sorted values that are in just one of the arrays."""
     pair = real_values("setxor1d", ar1, ar2)
+    if not assume_unique and _are_like_integers(*pair):
+        union = unique(concat(pair, None))
+        in_first, in_second = (sets.isin(CLArray, union, x, invert=False) for x in pair)
+        return union[in_first != in_second]
     both = sorting.sort_rows(concat(pair if assume_unique else [unique(x) for x in pair], None))
     starts = sorting.starts_of_runs(both)
     return both[starts[1:] & starts[:-1]]
@@ -100,6 +108,11 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> CLArray:
 
     pieces = [*end("to_begin", to_begin), x[1:] - x[:-1], *end("to_end", to_end)]
     return concat(pieces, None) if len(pieces) > 1 else pieces[0]
+
+
+def _are_like_integers(x: CLArray, y: CLArray) -> bool:
+    """Tell whether equal values are the very same, so that hashing can stand in for two sorts."""
+    return x.dtype == y.dtype and record_of(x.dtype).is_integer
 
 
 def _starts(ordered: CLArray, equal_nan: bool) -> CLArray:

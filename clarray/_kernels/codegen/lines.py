@@ -25,6 +25,8 @@ WARP = 32
 # Few enough that all run at once, whatever registers the kernel takes.
 _RESIDENT_ITEMS_PER_UNIT = 1024
 _LEAST_GPU_CHAIN = 16
+# A work-item folds a line this short in less time than a team joins.
+_LONGEST_LONE_LINE = 4
 _LEAST_CPU_CHAIN = 64
 _LEAST_CPU_TASK = 1 << 13
 
@@ -68,6 +70,7 @@ def gpu_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[int,
     largest = largest_team(traits.group_size, slots, across)
     # Along a line a warp reads neighbours together; a larger team only serves to fill the device.
     team = 1 if across else min(ceil_power_of_two(ceil_div(steps, 2)), WARP, largest)
+    team = 1 if length <= _LONGEST_LONE_LINE else team
     while team < largest and steps > team * _LEAST_GPU_CHAIN:
         if slots * team >= full and steps <= team * CHAIN:
             break

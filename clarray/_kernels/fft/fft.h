@@ -15,6 +15,14 @@ INLINE T conjugate(T a)
     return (T)(a.x, -a.y);
 }
 
+// A term of a real signal's spectrum, from two opposite terms of the transform of its pairs.
+INLINE T untangled(T own, T opposite, T twiddle)
+{
+    const T a = 0.5 * own;
+    const T b = 0.5 * conjugate(opposite);
+    return a + b + times(twiddle, times_minus_i(a - b));
+}
+
 // The power `exponent` of the root of unity that the table was made for (see `root_table`).
 INLINE T root(global const T *roots, index_t exponent, const Params *p)
 {

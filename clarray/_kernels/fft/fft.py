@@ -21,8 +21,9 @@ from clarray._types.dtypes import DType, part_dtype
 from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, dense
 from clarray._types.records import record_of
 
-# How points are read: as they are, from two neighbouring reals, or from one.
-Reading = Literal["complex", "paired", "real"]
+# How points are read: as they are, from one real, or from two neighbouring ones. "untangled" is
+# the last, where one pass also does the step UNTANGLE.
+Reading = Literal["complex", "real", "paired", "untangled"]
 
 # The most points that one work-item holds. A GPU runs higher radices in teams.
 POINTS = 16
@@ -70,6 +71,12 @@ def choose_radices(traits: Traits, dtype: DType, length: int, columns: int) -> t
     passes = ceil_div(bits, largest.bit_length() - 1)
     even = [1 << (bits + index) // passes for index in range(passes)]
     return tuple(sorted(even + odd, reverse=True))
+
+
+def can_untangle(traits: Traits, dtype: DType, length: int) -> bool:
+    """Tell whether one pass of teams can make the whole spectrum of `length` paired reals."""
+    is_whole = choose_radices(traits, dtype, length // 2, 1) == (length // 2,)
+    return is_whole and 2 * POINTS < length <= _LONGEST_WHOLE_TABLE
 
 
 def odd_factors(length: int) -> list[int]:
@@ -125,7 +132,7 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -
     _, length, columns = x.shape
     radices = choose_radices(traits, x.dtype, length, columns)
     plan = Plan(scratch={"spare": x.size * x.dtype.itemsize} if len(radices) > 1 else {})
-    reach, origin, span = x.reach, "x", 1
+    reach, origin, span = max(x.reach, x.size + x.shape[0]), "x", 1
     for index, radix in enumerate(radices):
         target = "out" if (len(radices) - index) % 2 else "spare"
         points = min(radix, POINTS)
@@ -138,7 +145,7 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -
             groups = ceil_div(count * team, group_size)
         plan += launch(
             traits,
-            _pass_source(x.dtype, points, team, group_size, traits.is_cpu),
+            _pass_source(x.dtype, points, team, group_size, traits.is_cpu, reading == "untangled"),
             "fft_pass",
             groups=groups,
             group_size=group_size,
@@ -152,7 +159,7 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -
                 "share": share,
                 "across": columns > 1 or radix < length,
                 "conjugates": conjugates and index == 0,
-                "paired": reading == "paired" and index == 0,
+                "paired": reading in ("paired", "untangled") and index == 0,
                 "is_real": reading == "real" and index == 0,
                 "fine_bits": _fine_bits(length),
             },
@@ -236,7 +243,9 @@ def powers_of_root(exponents: npt.NDArray[Any], order: int) -> npt.NDArray[Any]:
 
 
 @cached
-def _pass_source(dtype: DType, points: int, team: int, group_size: int, is_cpu: bool) -> str:
+def _pass_source(
+    dtype: DType, points: int, team: int, group_size: int, is_cpu: bool, untangles: bool
+) -> str:
     part = part_dtype(dtype)
     circle = (
         f"({c_types.value_type(dtype)})"
@@ -244,6 +253,7 @@ def _pass_source(dtype: DType, points: int, team: int, group_size: int, is_cpu: 
         for root in powers_of_root(np.arange(points), points)
     )
     macros = {"POINTS": points, "TEAM": team, "GROUP": group_size, "CPU": is_cpu}
+    macros["UNTANGLES"] = untangles
     return write_source(dtype, "butterfly.h", "fft_pass.cl", CIRCLE=", ".join(circle), **macros)
 
 

@@ -8,7 +8,14 @@ import numpy.typing as npt
 
 from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, launch
-from clarray._kernels.fft.fft import ODD_RADICES, Reading, odd_factors, powers_of_root, write_source
+from clarray._kernels.fft.fft import (
+    ODD_RADICES,
+    POINTS,
+    Reading,
+    odd_factors,
+    powers_of_root,
+    write_source,
+)
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType
@@ -19,13 +26,16 @@ _GROUP_SIZE = 128
 _EVEN_RADICES = (8, 4, 2)
 # The one program has every radix, and so is slow to build.
 _LEAST_SIZE = 1 << 16
+_LEAST_LENGTH = 8
 
 
 def suits(traits: Traits, x: Layout) -> bool:
     """Tell whether to transform `x`, whose length has small prime factors, with `plan_lines`."""
     _, length, columns = x.shape
     fits = not traits.is_cpu and columns == 1 and length <= _capacity(traits, x.dtype)
-    return fits and x.size >= _LEAST_SIZE and length > 16 and length & (length - 1) != 0
+    # In a pass, each work-item would read and write a short line of its own, far from the next's.
+    is_awkward = length >= _LEAST_LENGTH and (length <= POINTS or length & (length - 1) != 0)
+    return fits and x.size >= _LEAST_SIZE and is_awkward
 
 
 def place_table(length: int) -> npt.NDArray[Any]:

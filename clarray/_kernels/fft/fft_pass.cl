@@ -160,6 +160,27 @@ INLINE void later_stages(T *v, local T *shared, global const T *twiddles, uint m
     }
 }
 
+// Stores the RADIX + 1 first terms of a real line's spectrum, unless `out` is null. The team holds
+// the transform of the line's pairs, and `roots` is the whole table of twice that length.
+INLINE void store_untangled(
+    const T *v, local T *shared, global const T *roots, global T *out, T factor, uint member)
+{
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLLED
+    for (uint point = 0; point < 16; point++)
+        shared[PADDED(member + point * TEAM)] = v[point];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (!out)
+        return;
+    UNROLLED
+    for (uint point = 0; point < 16; point++) {
+        const uint row = member + point * TEAM;
+        out[row] = untangled(v[point], shared[PADDED((RADIX - row) % RADIX)], roots[row]) * factor;
+    }
+    if (member == 0)
+        out[RADIX] = untangled(v[0], v[0], roots[RADIX]) * factor;
+}
+
 #endif
 
 // Neighbouring work-items touch neighbouring memory: they are members of one team where a butterfly
@@ -179,8 +200,13 @@ kernel void fft_pass(PARAMETERS)
     local T shared[TEAMS * PITCH];
     later_stages(v, shared + team * PITCH, twiddles + p.twiddles_offset, member);
 #endif
+#if UNTANGLES
+    global T *line = number < p.count ? out + p.out_offset + number * (RADIX + 1) : 0;
+    store_untangled(v, shared + team * PITCH, roots + p.roots_offset, line, factor, member);
+#else
     if (number < p.count)
         store_points(v, out + p.out_offset, factor, at, member, &p);
+#endif
 }
 
 #endif

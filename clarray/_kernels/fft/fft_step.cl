@@ -8,8 +8,8 @@ INLINE T element(global const PART *line, index_t row, const Params *p)
     if (row >= p->x_rows)
         return (T)(0.0);
     global const PART *at = line + row * p->x_strides[1];
-    const PART imag = p->x_parts == 2 ? at[1] : 0.0;
-    return (T)(at[0], p->conjugates ? -imag : imag);
+    const T value = p->x_parts == 2 ? *(global const T *)at : (T)(at[0], 0.0);
+    return p->conjugates ? conjugate(value) : value;
 }
 
 // The spectrum of a real signal is real at both of its ends, whatever the line holds there.
@@ -40,9 +40,11 @@ INLINE T make(global const PART *line, global const T *roots, index_t row, const
         return row % 2 ? pair.yx : pair;
     }
     case UNTANGLE: {
-        const T a = 0.5 * element(line, row < middle ? row : 0, p);
-        const T b = 0.5 * conjugate(element(line, row > 0 ? middle - row : 0, p));
-        return a + b + times(root(roots, row, p), times_minus_i(a - b));
+        global const T *points = (global const T *)line;
+        const index_t step = p->x_strides[1] / 2;
+        const T own = points[(row < middle ? row : 0) * step];
+        const T opposite = points[(row > 0 ? middle - row : 0) * step];
+        return untangled(own, opposite, root(roots, row, p));
     }
     case TANGLE: {
         const T a = spectrum_element(line, row, p);
@@ -75,9 +77,10 @@ kernel void fft_step(
     for (index_t next = first; next < LESSER(first + p.share, p.count); next++) {
         global const PART *line = x + sheet * p.x_strides[0] + column * p.x_strides[2];
         const T value = make(line, roots + p.roots_offset, row, &p) * factor;
-        out[next * p.out_parts] = value.x;
         if (p.out_parts == 2)
-            out[next * 2 + 1] = value.y;
+            ((global T *)out)[next] = value;
+        else
+            out[next] = value.x;
         if (++column < p.columns)
             continue;
         column = 0;

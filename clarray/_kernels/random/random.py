@@ -31,6 +31,10 @@ _WIDE = {
 _WIDE_LANES = 8
 _GPU_LANES = 2
 _GPU_TURNS = 4
+# A flat loop gains with its turns, as long as there are work-items enough to fill a GPU.
+_MOST_FLAT_TURNS = 16
+_FILLING_ITEMS_PER_UNIT = 2048
+_LEAST_FROM_ONE_URN = 1024
 # About how many elementwise operations one sample costs.
 _SAMPLE_COST = 16
 
@@ -85,17 +89,28 @@ def plan_sample(traits: Traits, sampler: str, real: DType, out: Layout, *given: 
     operands = nest.operands(traits, lanes, scalars=_COUNTER)
     group_size = 1 if traits.is_cpu else traits.group_size
     share = cpu_shares(traits, out.size, _SAMPLE_COST)[1] if traits.is_cpu else group_size
-    share = round_up(share, lanes)
+    share, file = round_up(share, lanes), _loop_for(traits, sampler, out, given)
+    if file != "sample.cl" and not traits.is_cpu:
+        turns = out.size // (traits.compute_units * _FILLING_ITEMS_PER_UNIT)
+        share *= min(max(turns, 1), _MOST_FLAT_TURNS)
     return nest.launch(
         traits,
         operands,
-        _sample_source(sampler, real, operands, group_size),
+        _sample_source(sampler, real, operands, group_size, file),
         "sample",
         groups=ceil_div(out.size, share),
         group_size=group_size,
         params={"count": out.size, "share": share},
         label=f"random {sampler}",
     )
+
+
+def _loop_for(traits: Traits, sampler: str, out: Layout, given: tuple[Layout, ...]) -> str:
+    """Return the file of a sampler's kernel. All give the same numbers."""
+    if sampler in ("gamma", "log_gamma") and not traits.is_cpu:
+        return "gamma_gpu.cl"
+    is_one_urn = sampler == "hypergeometric" and all(x.size == 1 for x in given)
+    return "one_urn.cl" if is_one_urn and out.size >= _LEAST_FROM_ONE_URN else "sample.cl"
 
 
 @cached
@@ -108,16 +123,18 @@ def _draw_source(form: Form, dtype: DType, operands: Operands, group_size: int) 
 
 
 @cached
-def _sample_source(sampler: str, real: DType, operands: Operands, group_size: int) -> str:
+def _sample_source(
+    sampler: str, real: DType, operands: Operands, group_size: int, file: str
+) -> str:
     source = _prelude(operands, group_size, real, "inverse_erf", "quick_log1p", "stirling_rest")
     names = (name for name, _, _ in operands.inputs)
     loads = "".join(f", {name}_gather(at.{name}, p.{name}_strides[0], count)" for name in names)
-    source.add(f"#define SAMPLE(stream, at, count) sample_{sampler}(stream{loads})")
+    source.define(LOGARITHMIC=sampler == "log_gamma")
+    function = f"sample_{sampler.removeprefix('log_')}"
+    source.add(f"#define SAMPLE(stream, at, count) {function}(stream{loads})")
     headers = [_WIDE[sampler]] if sampler in _WIDE else ["counts.h", "samplers.h"]
     counts = c_types.value_type(INT64, operands.lanes)
-    return _finish(
-        source, real, operands.lanes, operands.lanes, *headers, "sample.cl", COUNTS=counts
-    )
+    return _finish(source, real, operands.lanes, operands.lanes, *headers, file, COUNTS=counts)
 
 
 def _prelude(operands: Operands, group_size: int, real: DType, *functions: str) -> Source:

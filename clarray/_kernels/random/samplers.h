@@ -115,32 +115,53 @@ INLINE T log_hypergeometric(long good, long bad, long taken, long count)
     return sum + log_poisson(bad - taken + count, bad * rest, gap);
 }
 
-// Stadlober's ratio of uniforms. `good` and `bad` are below 10^9, so the products fit.
-INLINE long sample_hypergeometric(Stream *stream, long good, long bad, long taken)
+// What Stadlober's ratio of uniforms needs. `good` and `bad` are below 10^9, so the products fit.
+typedef struct {
+    long good, bad, taken, least, most, whole;
+    T centre, width, peak;
+} Urn;
+
+INLINE Urn urn_of(long good, long bad, long taken)
 {
+    Urn urn = {good, bad, taken, GREATER(taken - bad, 0), LESSER(taken, good), 0, 0.0, 0.0, 0.0};
+    if (urn.least >= urn.most)
+        return urn;
     const long total = good + bad;
-    const long least = GREATER(taken - bad, 0);
-    const long most = LESSER(taken, good);
-    if (least >= most)
-        return least;
-    const long whole = good * taken / total;
-    const T centre = (T)(good * taken % total) / (T)total + 0.5;
     const T mixture = (T)(good * bad) / (T)(total * total);
     const T variance = mixture * (T)(taken * (total - taken)) / (T)(total - 1);
-    const T width = 1.7155277699214135 * sqrt(variance + 0.5) + 0.8989161620588988;
-    const T peak = log_hypergeometric(good, bad, taken, (taken + 1) * (good + 1) / (total + 2));
-    for (;;) {
-        const Pair pair = next_pair(stream);
-        const T u = open_from(pair.first);
-        const T step = floor(centre + width * (open_from(pair.second) - 0.5) / u);
-        if (fabs(step) > 4.0e9)
-            continue;
-        const long count = whole + (long)step;
-        if (count < least || count > most)
-            continue;
-        if (2.0 * log(u) <= log_hypergeometric(good, bad, taken, count) - peak)
+    urn.whole = good * taken / total;
+    urn.centre = (T)(good * taken % total) / (T)total + 0.5;
+    urn.width = 1.7155277699214135 * sqrt(variance + 0.5) + 0.8989161620588988;
+    urn.peak = log_hypergeometric(good, bad, taken, (taken + 1) * (good + 1) / (total + 2));
+    return urn;
+}
+
+INLINE T urn_height(const Urn *urn, long count)
+{
+    return log_hypergeometric(urn->good, urn->bad, urn->taken, count) - urn->peak;
+}
+
+// Returns a count that is accepted if its height is at least `level`, or else -1.
+INLINE long urn_candidate(Stream *stream, const Urn *urn, T *level)
+{
+    const Pair pair = next_pair(stream);
+    const T u = open_from(pair.first);
+    const T step = floor(urn->centre + urn->width * (open_from(pair.second) - 0.5) / u);
+    const long count = fabs(step) > 4.0e9 ? -1 : urn->whole + (long)step;
+    *level = 2.0 * log(u);
+    return count < urn->least || count > urn->most ? -1 : count;
+}
+
+INLINE long sample_hypergeometric(Stream *stream, long good, long bad, long taken)
+{
+    const Urn urn = urn_of(good, bad, taken);
+    while (urn.least < urn.most) {
+        T level;
+        const long count = urn_candidate(stream, &urn, &level);
+        if (count >= 0 && level <= urn_height(&urn, count))
             return count;
     }
+    return urn.least;
 }
 
 // Devroye's rejection from a Pareto variate, cut off at 2^63. The exponent is above 1.

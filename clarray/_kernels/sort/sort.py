@@ -23,6 +23,10 @@ _DIGITS = 256
 _LONGEST_SHORT_CPU_ROW = 256
 _LONGEST_SHORT_GPU_ROW = 2048
 _MOST_ITEMS = 15
+_RADIX_KERNELS = {"count_digits": "sort (counts)", "sum_tiles": "sort (sums)", "distribute": "sort"}
+# Between these, a work-group for each digit sums a row's counts sooner than a scan's launches do.
+_LEAST_TILES_BY_DIGIT, _MOST_TILES_BY_DIGIT = 17, 8192
+_LEAST_VOTING_CAPABILITY = 70
 _BUCKETS = 512
 _BUCKETS_PER_SHARE = 16
 _CELL_BITS = 16
@@ -218,10 +222,12 @@ def _plan_radix(
     groups, share = cpu_shares(traits, count, tile_length) if traits.is_cpu else (count, 1)
     tiling = {"tiles": tiles, "tile_length": tile_length, "count": count, "share": share}
     ends = dense((rows, _DIGITS * tiles), dtypes.UINT32 if length < 2**32 else dtypes.UINT64)
-    source = sort_source(
-        "sort_radix.cl", dtype, ends.dtype, CPU=traits.is_cpu, GROUP=group_size, ITEMS=items
-    )
-    scratch = {"ends": ends.size * ends.dtype.itemsize}
+    votes = traits.ptx_capability >= _LEAST_VOTING_CAPABILITY and group_size == _DIGITS
+    macros = {"CPU": traits.is_cpu, "GROUP": group_size, "ITEMS": items, "VOTES": votes}
+    source = sort_source("sort_radix.cl", dtype, ends.dtype, **macros)
+    by_digit = not traits.is_cpu and _LEAST_TILES_BY_DIGIT <= tiles <= _MOST_TILES_BY_DIGIT
+    entries = ends.size + by_digit * rows * _DIGITS
+    scratch = {"ends": entries * ends.dtype.itemsize}
     if passes > 1:
         scratch["spare out"] = size * dtype.itemsize
         if loads[1]:
@@ -241,22 +247,22 @@ def _plan_radix(
             "order": f"{side}order" if loads[1] else f"{side}out",
         }
         step = {"shift": 8 * done, "earlier_bytes": loads[done], "order_bytes": loads[done + 1]}
-        counting, distributing = (
+        counting, by_digits, distributing = (
             launch(
                 traits,
                 source,
                 kernel,
-                groups=groups,
+                groups=rows * _DIGITS if kernel == "sum_tiles" else groups,
                 group_size=group_size,
                 arrays=("x0", "earlier", "ends", "out", "order"),
-                params={**params, **tiling, **step},
-                reach=max(size, ends.size),
+                params={**params, **tiling, **step, "by_digit": by_digit},
+                reach=max(size, entries),
                 bind=bind,
                 label=label,
             )
-            for kernel, label in (("count_digits", "sort (counts)"), ("distribute", "sort"))
+            for kernel, label in _RADIX_KERNELS.items()
         )
-        plan += counting + summing + distributing
+        plan += counting + (by_digits if by_digit else summing) + distributing
     return plan
 
 
@@ -277,5 +283,7 @@ def sort_source(file: str, dtype: DType, tally: DType | None = None, **macros: i
         if not macros["CPU"]:
             declare_combine(source, ADD, dtypes.UINT32, 0)
             source.include("team_scan.h")
+    if macros.get("VOTES"):
+        source.include("ptx_votes.h")
     source.include(file)
     return source.text()

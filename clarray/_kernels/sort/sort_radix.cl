@@ -1,6 +1,7 @@
 // One pass of a radix sort of dense rows, by the byte of the key at p.shift. Rows are cut into tiles.
 // count_digits fills `ends`, which is laid out as (row, digit, tile). After a running sum over each
 // row, an entry tells where that tile's elements with that digit end, and distribute moves them.
+// With p.by_digit, sum_tiles makes the sums, for each digit alone, and their totals follow them.
 // Each element may have a load, of p.order_bytes, which goes along to `order`. It comes from `earlier`,
 // where it has p.earlier_bytes, or with none of those it is the element's position.
 
@@ -104,12 +105,20 @@ kernel void distribute(PARAMETERS)
 #define PLACE_BITS 16
 #define PLACE_OF(tag) ((tag) & ((1 << PLACE_BITS) - 1))
 
+// With ptx_votes.h, each warp takes a stretch of the tile.
+#if sort_shuffles
+#define OWN_PLACE(turn) ((item / 32 * ITEMS + (turn)) * 32 + item % 32)
+#else
+#define OWN_PLACE(turn) ((turn) * GROUP + item)
+#endif
+
 INLINE void read_tile(Bits *mine, global const Bits *x0, const Params *p, Tile tile)
 {
     global const Bits *values = x0 + p->x0_offset + tile.row_start + tile.first;
+    const uint item = get_local_id(0);
     UNROLLED
     for (int turn = 0; turn < ITEMS; turn++)
-        mine[turn] = values[LESSER(turn * GROUP + (int)get_local_id(0), (int)tile.size - 1)];
+        mine[turn] = values[LESSER(OWN_PLACE(turn), (uint)tile.size - 1)];
 }
 
 kernel void count_digits(PARAMETERS)
@@ -124,13 +133,109 @@ kernel void count_digits(PARAMETERS)
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLLED
     for (int turn = 0; turn < ITEMS; turn++) {
-        if (turn * GROUP + item < tile.size)
+        if (OWN_PLACE(turn) < tile.size)
             atomic_inc(&counts[digit_of(mine[turn], &p)]);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int digit = item; digit < DIGITS; digit += GROUP)
         ends[p.ends_offset + tile.entry + digit * p.tiles] = counts[digit];
 }
+
+// A group takes one digit of a row, and each work-item a stretch of its tiles.
+kernel void sum_tiles(PARAMETERS)
+{
+    local uint shared[GROUP];
+    const int item = get_local_id(0);
+    const int span = (p.tiles + GROUP - 1) / GROUP;
+    const int end = LESSER((item + 1) * span, p.tiles);
+    global Tally *counts = ends + p.ends_offset + get_group_id(0) * p.tiles;
+    uint total = 0;
+    _Pragma("unroll 4")
+    for (int tile = item * span; tile < end; tile++)
+        total += counts[tile];
+    total = scan_team(total, shared, item, 1);
+    for (int tile = item * span; tile < end; tile++) {
+        total += counts[tile];
+        counts[tile] = total;
+    }
+    if (item == GROUP - 1)
+        ends[p.ends_offset + p.count * DIGITS + get_group_id(0)] = total;
+}
+
+// Sets where in the row the tile's elements with each digit end.
+INLINE void find_ends(
+    local index_t *found, local uint *shared, global const Tally *ends, const Params *p, Tile tile)
+{
+    const int item = get_local_id(0);
+    ends += p->ends_offset;
+    global const Tally *totals = ends + (p->count + QUOTIENT(get_group_id(0), p->tiles)) * DIGITS;
+    Tally own_ends[DIGITS / GROUP];
+    uint before = 0;
+    UNROLLED
+    for (int turn = 0; turn < DIGITS / GROUP; turn++) {
+        const int digit = item * (DIGITS / GROUP) + turn;
+        own_ends[turn] = before + ends[tile.entry + digit * p->tiles];
+        before += p->by_digit ? totals[digit] : 0;
+    }
+    before = scan_team(before, shared, item, 1);
+    UNROLLED
+    for (int turn = 0; turn < DIGITS / GROUP; turn++)
+        found[item * (DIGITS / GROUP) + turn] = before + own_ends[turn];
+}
+
+#if sort_shuffles
+
+#define WARPS (GROUP / 32)
+#define COUNTERS (WARPS * DIGITS)
+
+// Puts the tags in the order of their digits, and takes from `moves` the slot where each digit ends.
+// A warp counts its own digits, and then work-item d sums the warps' counts of digit d.
+INLINE void sort_tags(
+    const uint *digits, int size, local uint *tags, local index_t *moves, local ushort *counters,
+    local uint *shared)
+{
+    const uint item = get_local_id(0);
+    const uint earlier = (1u << item % 32) - 1;
+    volatile local ushort *own = counters + item / 32 * DIGITS;
+    UNROLLED
+    for (int warp = 0; warp < WARPS; warp++)
+        counters[warp * DIGITS + item] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint ranks[ITEMS];
+    UNROLLED
+    for (int turn = 0; turn < ITEMS; turn++) {
+        const uint peers = peers_of(digits[turn]);
+        ranks[turn] = own[digits[turn]] + popcount(peers & earlier);
+        WARP_BARRIER();
+        if (peers >> item % 32 == 1)
+            own[digits[turn]] = ranks[turn] + 1;
+        WARP_BARRIER();
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    uint counts[WARPS];
+    uint slot = 0;
+    UNROLLED
+    for (int warp = 0; warp < WARPS; warp++) {
+        counts[warp] = counters[warp * DIGITS + item];
+        slot += counts[warp];
+    }
+    slot = scan_team(slot, shared, item, 1);
+    UNROLLED
+    for (int warp = 0; warp < WARPS; warp++) {
+        counters[warp * DIGITS + item] = slot;
+        slot += counts[warp];
+    }
+    moves[item] -= LESSER((int)slot, size);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLLED
+    for (int turn = 0; turn < ITEMS; turn++)
+        tags[own[digits[turn]] + ranks[turn]] = digits[turn] << PLACE_BITS | OWN_PLACE(turn);
+}
+
+#else
+
+#define COUNTERS (GROUP * (NIBBLES + 2))
 
 // Sorts the tags, stably, by their four bits at `shift`. Each work-item counts the nibbles of ITEMS
 // consecutive tags, and a running sum of the counters, in the order (nibble, item), places them.
@@ -173,29 +278,15 @@ INLINE void sort_by_nibble(local uint *tags, local ushort *counters, local uint 
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-// The tile is first sorted in local memory, so that neighbouring work-items write neighbours.
-kernel void distribute(PARAMETERS)
+// Puts the tags in the order of their digits, and takes from `moves` the slot where each digit ends.
+INLINE void sort_tags(
+    const uint *digits, int size, local uint *tags, local index_t *moves, local ushort *counters,
+    local uint *shared)
 {
-    local Bits values[GROUP * ITEMS];
-    local uint tags[GROUP * ITEMS];
-    local ushort counters[GROUP * (NIBBLES + 2)];
-    local uint shared[GROUP];
-    // For each digit, what turns a slot of the sorted tile into a position in the row.
-    local index_t moves[DIGITS];
     const int item = get_local_id(0);
-    const Tile tile = find_tile(&p, get_group_id(0));
-    const int size = tile.size;
-    Bits mine[ITEMS];
-    read_tile(mine, x0, &p, tile);
-    for (int digit = item; digit < DIGITS; digit += GROUP)
-        moves[digit] = ends[p.ends_offset + tile.entry + digit * p.tiles];
     UNROLLED
-    for (int turn = 0; turn < ITEMS; turn++) {
-        const int place = turn * GROUP + item;
-        const uint digit = place < size ? digit_of(mine[turn], &p) : DIGITS - 1;
-        values[place] = mine[turn];
-        tags[place] = digit << PLACE_BITS | place;
-    }
+    for (int turn = 0; turn < ITEMS; turn++)
+        tags[OWN_PLACE(turn)] = digits[turn] << PLACE_BITS | OWN_PLACE(turn);
     barrier(CLK_LOCAL_MEM_FENCE);
     sort_by_nibble(tags, counters, shared, PLACE_BITS);
     sort_by_nibble(tags, counters, shared, PLACE_BITS + 4);
@@ -204,7 +295,34 @@ kernel void distribute(PARAMETERS)
         if (slot + 1 == size || tags[slot + 1] >> PLACE_BITS != digit)
             moves[digit] -= slot + 1;
     }
+}
+
+#endif
+
+// The tile is first sorted in local memory, so that neighbouring work-items write neighbours.
+kernel void distribute(PARAMETERS)
+{
+    local Bits values[GROUP * ITEMS];
+    local uint tags[GROUP * ITEMS];
+    local ushort counters[COUNTERS];
+    local uint shared[GROUP];
+    // For each digit, what turns a slot of the sorted tile into a position in the row.
+    local index_t moves[DIGITS];
+    const int item = get_local_id(0);
+    const Tile tile = find_tile(&p, get_group_id(0));
+    const int size = tile.size;
+    Bits mine[ITEMS];
+    read_tile(mine, x0, &p, tile);
+    find_ends(moves, shared, ends, &p, tile);
+    uint digits[ITEMS];
+    UNROLLED
+    for (int turn = 0; turn < ITEMS; turn++) {
+        digits[turn] = OWN_PLACE(turn) < size ? digit_of(mine[turn], &p) : DIGITS - 1;
+        values[OWN_PLACE(turn)] = mine[turn];
+    }
+    sort_tags(digits, size, tags, moves, counters, shared);
     barrier(CLK_LOCAL_MEM_FENCE);
+    _Pragma("unroll 5")
     for (int slot = item; slot < size; slot += GROUP) {
         const uint tag = tags[slot];
         out[p.out_offset + tile.row_start + moves[tag >> PLACE_BITS] + slot] = values[PLACE_OF(tag)];

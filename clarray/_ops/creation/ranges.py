@@ -7,6 +7,7 @@ import numpy as np
 
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
+from clarray._kernels.codegen.planning import cached
 from clarray._kernels.elementwise.ramp import POSITION, plan_ramp
 from clarray._ops.core import bounds, copying
 from clarray._ops.core.base import A
@@ -110,6 +111,24 @@ def linspace(
         value = apply(scalar_ops.FLOOR_DIVIDE, value, constant(1, wide))
     out = copying.empty(cls, (count,), held, device)
     return _ramp("linspace", out, cast(value, held), scalars)
+
+
+def wrapped_multiples(
+    cls: type[A], count: int, turn: int, step: float, dtype: DType, device: Device
+) -> A:
+    """Return `step` times each position, less `count` for the positions from `turn` on."""
+    wide = default_float(device)
+    scalars = {"turn": np.int64(turn), "back": np.int64(-count), "stride": wide.type(step)}
+    out = copying.empty(cls, (count,), dtype, device)
+    return _ramp("frequencies", out, _wrapped_multiple(wide, dtype), scalars)
+
+
+@cached
+def _wrapped_multiple(wide: DType, dtype: DType) -> Expression:
+    turn, back = (variable(name, POSITION.dtype) for name in ("turn", "back"))
+    is_early = apply(scalar_ops.LESS, POSITION, turn)
+    term = apply(scalar_ops.WHERE, is_early, POSITION, apply(scalar_ops.ADD, POSITION, back))
+    return cast(apply(scalar_ops.MULTIPLY, cast(term, wide), variable("stride", wide)), dtype)
 
 
 def _line(position: Expression) -> Expression:

@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from clarray._kernels.codegen import scalar_ops
-from clarray._ops.core import copying
 from clarray._ops.core.base import A
 from clarray._ops.core.promotion import default_float, kernel_scalar, requested_dtype
 from clarray._ops.creation import ranges
-from clarray._ops.elementwise.applying import elementwise
-from clarray._ops.shape import joining, views
+from clarray._ops.shape import joining
 from clarray._runtime.device import Device
 from clarray._types.dtypes import DTypeLike, to_dtype
 from clarray._types.layout import Axes, to_axis, to_integer, to_integers
@@ -27,12 +24,8 @@ def frequencies(
     spacing = float(kernel_scalar(function, d, wide))
     if count < 1 or spacing == 0:
         raise ValueError(f"{function}: needs n of at least 1 and d other than 0, not {n} and {d}")
-    terms = ranges.arange(cls, 0, count if signed else count // 2 + 1, 1, None, device)
-    if signed:
-        negative = views.narrow(terms, 0, (count + 1) // 2, count // 2)
-        elementwise(cls, scalar_ops.SUBTRACT, negative, count, out=negative)
-    scaled = elementwise(cls, scalar_ops.MULTIPLY, copying.cast(terms, wide), 1 / (count * spacing))
-    return copying.cast(scaled, held)
+    terms, turn = (count, (count + 1) // 2) if signed else (count // 2 + 1,) * 2
+    return ranges.wrapped_multiples(cls, terms, turn, 1 / (count * spacing), held, device)
 
 
 def shift(function: str, x: A, axes: Axes, direction: int) -> A:

@@ -114,7 +114,10 @@ def _of_real(x: A, length: int, inverse: bool, scale: float) -> A:
     if length % 2:
         return _step(Step.COPY, _of_complex(x, length, inverse, scale), length, half + 1)
     if _is_paired(x, length):
-        tangled = _passes(views.narrow(x, 1, 0, length), paired=True)
+        x = views.narrow(x, 1, 0, length)
+        if fft_kernels.can_untangle(x._device._traits, _complex_dtype(x), length):
+            return _passes(x, factor=_factor(scale, inverse), reading="untangled")
+        tangled = _passes(x, reading="paired")
     else:
         tangled = _of_complex(_step(Step.PAIR, x, length, half), half, False, 1.0)
     return _step(Step.UNTANGLE, tangled, length, half + 1, factor=_factor(scale, inverse))
@@ -156,15 +159,18 @@ def _factor(scale: float, conjugates: bool = False) -> complex:
     return complex(scale, -scale if conjugates else scale)
 
 
-def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j, paired: bool = False) -> A:
-    """Transform complex numbers or reals, which if `paired` are read as the parts of those."""
-    device, dtype, (sheets, length, _) = x._device, _complex_dtype(x), x.shape
+def _passes(
+    x: A, conjugates: bool = False, factor: complex = 1 + 1j, reading: Reading = "real"
+) -> A:
+    """Transform complex numbers, or what `reading` makes of reals."""
+    device, dtype, (sheets, length, columns) = x._device, _complex_dtype(x), x.shape
     layout = x._layout._replace(dtype=dtype)
-    reading: Reading = "complex" if x.dtype == dtype else "real"
-    if paired:
-        length, reading = length // 2, "paired"
+    reading = "complex" if x.dtype == dtype else reading
+    if reading in ("paired", "untangled"):
+        length //= 2
         layout = Layout((sheets, length, 1), (layout.strides[0] // 2, 1, 0), dtype, 1)
-    out = copying.empty(type(x), layout.shape, dtype, device)
+    untangles = reading == "untangled"
+    out = copying.empty(type(x), (sheets, length + untangles, columns), dtype, device)
     if fft_lines.suits(device._traits, layout):
         plan = fft_lines.plan_lines(device._traits, layout, conjugates, reading)
         tables = {
@@ -177,7 +183,7 @@ def _passes(x: A, conjugates: bool = False, factor: complex = 1 + 1j, paired: bo
             name: table(_table, device, fft_kernels.stage_table, radix, dtype)
             for name, radix in fft_kernels.stages_of(plan).items()
         }
-    tables["roots"] = table(_table, device, fft_kernels.root_table, length, dtype)
+    tables["roots"] = table(_table, device, fft_kernels.root_table, length * (1 + untangles), dtype)
     run(device, plan, {**tables, "x": x, "out": out, "factor": dtype.type(factor)})
     return out
 

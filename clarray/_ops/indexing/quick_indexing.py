@@ -38,6 +38,8 @@ _BASIC_TYPES = frozenset({int, slice, NoneType, EllipsisType})
 _NUMBERS = frozenset({int, float, bool, np.float64, np.float32})
 _PICKS = ("picks", "others")
 _MOST_AWARDS_PER_PICK = 8
+# So many values are worth a copy with no gaps, which their elements can then fetch from.
+_LEAST_COPIED_VALUES = 1 << 16
 # Up to these, comparing each pick with the others takes a GPU no longer than more launches would.
 _MOST_COMPARED_PICKS = 1 << 10
 _MOST_COMPARISONS = 1 << 24
@@ -115,6 +117,8 @@ def assign(x: Array, key: Any, value: Any, view_of: ViewOf) -> bool:
         return True
     if is_number:
         value = copying.full("assignment", type(x), (), value, dtype, x._device)
+    elif value.ndim == 1 and value.size >= _LEAST_COPIED_VALUES and value._layout.strides[0]:
+        value = copying.contiguous(value)
     layouts = [each._layout for each in arrays]
     call = _prepare_move(x._device, view._layout, places, value._layout, *layouts)
     if call is None:

@@ -53,7 +53,13 @@ def _scan(
     out = views.narrow(result, axis, start, length)
     if x.size < LEAST_MIXED_SIZE or record_of(x.dtype).is_inexact:
         x = copying.cast(x, dtype)
-    x_layout, out_layout = x._layout, out._layout
+    scan_into(function, op, initial, x, out, axis)
+    return result
+
+
+def scan_into(function: str, op: ScalarOp, initial: int, x: A, out: A, axis: int) -> None:
+    """Set `out`, which has the shape of `x` and is apart from it, to the running totals."""
+    x_layout, out_layout, dtype = x._layout, out._layout, out.dtype
     if record_of(dtype).is_signed_integer:
         # Signed integers wrap as unsigned ones do, and so can share their programs.
         out_layout = out_layout._replace(dtype=dtypes.bits_dtype(dtype))
@@ -63,4 +69,3 @@ def _scan(
     neutral = -0.0 if initial == 0 and record_of(dtype).is_float else initial
     plan = plan_scan(x._device._traits, op, neutral, x_layout, out_layout, axis, function)
     run(x._device, plan, {"x0": x, "out": out})
-    return result

@@ -16,7 +16,7 @@ from clarray._ops.elementwise import parts
 from clarray._ops.elementwise.applying import elementwise, evaluate
 from clarray._ops.indexing.gathering import select, select_along
 from clarray._ops.reduce import reductions
-from clarray._ops.shape import views
+from clarray._ops.shape import joining, views
 from clarray._types import dtypes
 from clarray._types.layout import Shape, ceil_div, to_axis, to_integers
 from clarray._types.records import record_of
@@ -24,7 +24,7 @@ from clarray._types.records import record_of
 _KINDS = ("quicksort", "mergesort", "heapsort", "stable")
 # A GPU sorts shorter rows in one launch.
 _LEAST_RADIX_LENGTH = 2049
-_LEAST_NARROWED_SIZE = 1 << 21
+_LEAST_NARROWED_SIZE = 1 << 19
 _WIDE_INTEGERS = (dtypes.INT32, dtypes.UINT32, dtypes.INT64, dtypes.UINT64)
 # Uniform keys get passes until at most 2 to this power of them start alike, on average.
 _TIED_BITS = 3
@@ -210,7 +210,7 @@ def _limits(x: Array) -> tuple[int, int] | None:
         return None
     known = bounds.facts(x)
     ends = [reductions.max_or_min(x, None, False, largest) for largest in (False, True)]
-    low, high = (host.download(end).item() for end in ends)
+    low, high = host.download(joining.stack("sort", ends, 0)).tolist()
     bounds.learn(x, low, high, known)
     return low, high
 
