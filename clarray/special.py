@@ -15,6 +15,7 @@ from clarray._array import CLArray
 from clarray._kernels.codegen import special_ops
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._ops.core import copying, host
+from clarray._ops.core.composing import composed
 from clarray._ops.core.promotion import floating, on_device, promote
 from clarray._ops.elementwise import ufunc_protocol
 from clarray._ops.elementwise.ufunc_calls import Options
@@ -148,13 +149,20 @@ def logsumexp(
     if terms.ndim == 0:
         terms = terms[None]
     axes = to_axes("logsumexp", axis, terms.ndim)
-    results = _log_sum(terms, axes, weights[0] if weights else None, return_sign)
+    if weights or return_sign:
+        results = _fused_log_sum(terms, axes, weights[0] if weights else None, return_sign)
+    else:
+        results = [_plain_log_sum(terms, axes)]
     if not keepdims:
         results = [squeeze(x, axes)._as_result() for x in results]
     return (results[0], results[1]) if return_sign else results[0]
 
 
-@fuse
+@composed
+def _plain_log_sum(a: CLArray, axes: Axes) -> CLArray:
+    return _log_sum(a, axes, None, False)[0]
+
+
 def _log_sum(a: CLArray, axes: Axes, b: CLArray | None, signed: bool) -> list[CLArray]:
     """Sum the largest terms apart from the rest, whose digits would be lost beside them."""
     if b is not None:
@@ -175,6 +183,9 @@ def _log_sum(a: CLArray, axes: Axes, b: CLArray | None, signed: bool) -> list[CL
     if record_of(a.dtype).is_complex:
         return [size + 1j * math.imag(math.log(total))]
     return [size if b is None else where(total < 0, np.nan, size)]
+
+
+_fused_log_sum = fuse(_log_sum)
 
 
 def _is_weak(x: Any) -> bool:

@@ -64,7 +64,6 @@ def work(turn: Turn | None, census: Census) -> Outcome:
         share_through(census.folder)
     with (
         xp.use_device(xp.default_device() if census.device is None else census.device) as device,
-        modes.using(modes.ALWAYS),
         warnings.catch_warnings(action="ignore"),
     ):
         sides = open_sides(device, census.n)
@@ -73,22 +72,23 @@ def work(turn: Turn | None, census: Census) -> Outcome:
         for rows in census.claims():
             entrants = {}
             for row in rows:
-                fault, refusal = check(row, *sides, census.n)
+                with modes.using(modes.ALWAYS):
+                    fault, refusal = check(row, *sides, census.n)
                 if fault:
                     census.record({"row": row.label, "fault": fault})
                     continue
                 able = sides[:1] if refusal else sides
-                entrants[row] = refusal, {x.name: x.contestant(row, device) for x in able}
-                # What the first call has learnt, such as bounds, can give the next other kernels.
-                time_batch(entrants[row][1]["clarray"], 1)
+                contestants = {x.name: x.contestant(row, device) for x in able}
+                entrants[row] = refusal, contestants, _warm_mode(contestants["clarray"])
             results = []
             with turn or contextlib.nullcontext():
                 if turn and device.kind != "cpu":
                     drain(lambda: trifle.copy().get())
-                for row, (refusal, contestants) in entrants.items():
+                for row, (refusal, contestants, mode) in entrants.items():
                     if turn:
                         turn.restart_limit()
-                    results.append({"row": row.label, **_race(contestants, census.repeats)})
+                    with modes.using(mode):
+                        results.append({"row": row.label, **_race(contestants, census.repeats)})
                     results[-1] |= {"refusal": refusal} if refusal else {}
             for result in results:
                 census.record(result)
@@ -96,6 +96,18 @@ def work(turn: Turn | None, census: Census) -> Outcome:
             for side in sides:
                 side.release()
     return {}
+
+
+def _warm_mode(contestant: Contestant) -> modes.Mode:
+    """Build all that later calls need, and return the mode in which to make them.
+
+    A call that can be fused is so at once, as it would be when hot. That costs it some Python.
+    """
+    with modes.using(modes.ALWAYS):
+        if any(name.startswith("fused") for name in _kernels(contestant)):
+            return modes.ALWAYS
+    time_batch(contestant, 1)
+    return modes.current()
 
 
 def _race(contestants: dict[str, Contestant], repeats: int) -> Outcome:

@@ -10,6 +10,7 @@ from clarray._api.indexing.searching import where
 from clarray._array import CLArray
 from clarray._kernels.codegen.scalar_ops import MULTIPLY_ADD
 from clarray._kernels.codegen.special_ops import EXPIT, LOGIT
+from clarray._ops.core.composing import composed
 from clarray._ops.elementwise.applying import elementwise
 from clarray._types.dtypes import INT64
 from clarray.random._philox import Philox
@@ -309,6 +310,11 @@ def _fisher(call: Request, above: CLArray, below: CLArray, nonc: CLArray | None 
 
 def _trials(call: Request, log_failure: CLArray) -> CLArray:
     """Return geometric variates, or the largest int64 for those beyond it."""
-    failures = call.draw("exponential") / abs(log_failure)
+    return _whole_trials(call.draw("exponential"), log_failure)
+
+
+@composed
+def _whole_trials(waits: CLArray, log_failure: CLArray) -> CLArray:
+    failures = waits / abs(log_failure)
     fits = failures < 2.0**63
     return where(fits, where(fits, failures, 0).astype(INT64) + 1, 2**63 - 1)

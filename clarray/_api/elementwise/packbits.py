@@ -57,7 +57,7 @@ def packbits(a: Any, /, axis: int | None = None, bitorder: str = "big") -> CLArr
     words = views.reinterpret("packbits", flags, UINT64)
     packed = copying.empty(CLArray, words.shape, UINT8, x.device)
     evaluate("packbits", _PACKED, packed, x0=words, order=UINT64.type(_COLLECTORS[bitorder]))
-    return copying.contiguous(views.moveaxis("packbits", packed, -1, axis))
+    return _put_back("packbits", packed, axis)
 
 
 def unpackbits(
@@ -76,14 +76,19 @@ def unpackbits(
     bits = views.reinterpret("unpackbits", words[..., None], UINT8).reshape(*x.shape[:-1], total)
     if length != total:
         bits = _with_length(bits, length + total if length < 0 else length)
-    return copying.contiguous(views.moveaxis("unpackbits", bits, -1, axis))
+    return _put_back("unpackbits", bits, axis)
 
 
 def _lines(function: str, a: Any, axis: int | None, bitorder: str) -> tuple[CLArray, int]:
     if bitorder not in _COLLECTORS:
         raise ValueError(f'{function}: bitorder must be "big" or "little", not {bitorder!r}')
     x, axis = gathering.along_axis(function, as_array(function, CLArray, a), axis)
-    return views.moveaxis(function, x, axis, -1), axis
+    return x if axis == x.ndim - 1 else views.moveaxis(function, x, axis, -1), axis
+
+
+def _put_back(function: str, x: CLArray, axis: int) -> CLArray:
+    """Return new lines in C order, with their axis where it was."""
+    return x if axis == x.ndim - 1 else copying.contiguous(views.moveaxis(function, x, -1, axis))
 
 
 def _with_length(x: CLArray, length: int) -> CLArray:

@@ -170,6 +170,7 @@ def diagonal(function: str, x: A, offset: Any) -> A:
     return views.broadcast_to(function, view, view.shape)
 
 
+@remembered
 def trace(x: A, offset: Any, dtype: DTypeLike) -> A:
     """Return the sum of a diagonal of each matrix."""
     held = reductions.accumulated_dtype("trace", x, dtype)
