@@ -13,7 +13,7 @@ from clarray._types import dtypes
 
 _MODES = ("valid", "same", "full")
 # Fewer outputs than this cannot keep a device busy, so each of their sums is shared out.
-_LEAST_SLIDING_OUTPUTS = 64
+_LEAST_SLIDING_OUTPUTS = {"cpu": 64, "gpu": 1024}
 
 
 def convolve(a: Any, v: Any, mode: str = "full") -> CLArray:
@@ -66,7 +66,7 @@ def _slide(x: CLArray, weights: CLArray, mode: str) -> CLArray:
         "same": (-(taps // 2), length),
         "full": (1 - taps, length + taps - 1),
     }[mode]
-    if count < _LEAST_SLIDING_OUTPUTS <= taps:
+    if count < _LEAST_SLIDING_OUTPUTS["cpu" if device._traits.is_cpu else "gpu"] <= taps:
         return copying.cast(x._view((count, taps), (1, 1)) @ weights, dtype)
     out = copying.empty(CLArray, (count,), held, device)
     plan = plan_correlate(device._traits, held, length, taps, start, count)

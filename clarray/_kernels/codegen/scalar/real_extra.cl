@@ -54,13 +54,16 @@ T real_i0(T x)
     };
     const T size = fabs(x);
     const T quarter_square = 0.25 * x * x;
-    const T place = 16.0 / fmax(size, (T)8.0) - 1.0;
     T series = (T)1.0;
+    UNROLLED
+    for (int k = 23; k > 0; k--)
+        series = 1.0 + series * quarter_square * (1.0 / (LANE)(k * k));
+    if (!ANY(size > 8.0))
+        return series;
+    const T place = 16.0 / fmax(size, (T)8.0) - 1.0;
     T scaled = (T)0.0;
     UNROLLED
-    for (int k = 0; k < 23; k++) {
-        series = 1.0 + series * quarter_square * (1.0 / (LANE)((23 - k) * (23 - k)));
+    for (int k = 0; k < 23; k++)
         scaled = scaled * place + fit[k];
-    }
     return size <= 8.0 ? series : real_exp(size) * scaled / sqrt(size);
 }
