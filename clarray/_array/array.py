@@ -176,7 +176,7 @@ class CLArray(
         if callers.wants_bytes(callers.caller(), self):
             return iter(self.tobytes())  # type: ignore[arg-type]
         is_long = iterating.can_search(self)
-        if is_long and (consumer := callers.consumer_of(callers.caller(), self)):
+        if is_long and (consumer := callers.consumer_of(callers.caller())):
             return iterating.deciding(consumer, self)
         return (self[index] for index in range(len(self)))
 

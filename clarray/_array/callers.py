@@ -7,10 +7,13 @@ the few callers that would get a wrong result in silence, their frame does.
 import builtins
 import dis
 import functools
+import inspect
 import sys
 import threading
 from types import CodeType, FrameType
 from typing import Any
+
+import numpy as np
 
 from clarray._ops.core.base import Array
 
@@ -20,8 +23,14 @@ _WRITERS = ("scipy.", "skimage.")
 # These functions of scipy.ndimage pass over an output that is not NumPy's.
 _IGNORE_OUTPUT = ("binary_", "label", "morphological_")
 _CONSUMERS = frozenset({"max", "min", "any", "all"})
-_NAME_LOADS = ("LOAD_FAST", "LOAD_FAST_BORROW", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
-_CALL_PREPARATIONS = ("PUSH_NULL", "PRECALL", "EXTENDED_ARG")
+_NAME_LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
+_ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+_ARITHMETIC = frozenset(
+    {"BINARY_OP", "COMPARE_OP", "UNARY_INVERT", "UNARY_NEGATIVE", "LOAD_CONST", "LOAD_SMALL_INT"}
+    | {"BINARY_SLICE", "BINARY_SUBSCR", "BUILD_SLICE", "BUILD_TUPLE"}
+    | {"CALL", "EXTENDED_ARG", "PRECALL", "PUSH_NULL"}
+)
+_UFUNCS = "clarray._api.elementwise.ufunc"
 _MOST_CALLS = 256
 
 _bytearray = threading.local()
@@ -78,35 +87,65 @@ def wants_bytes(frame: FrameType | None, x: Array) -> bool:
     return vars(_bytearray).pop("source", None) == id(x) and _calls_bytearray(frame)
 
 
-def consumer_of(frame: FrameType | None, x: Array) -> str:
-    """Return which of Python's `max`, `min`, `any` and `all` is being called on just `x`, or "".
+def consumer_of(frame: FrameType | None) -> str:
+    """Return which of Python's `max`, `min`, `any` and `all` is being called on one array, or "".
 
-    The argument must be a name. Any other could be a lazy iterator that has come upon `x`.
+    Its argument must be arithmetic on arrays and numbers. Any other could be a lazy iterator that
+    has come upon an array.
     """
-    if frame is None or not (names := _call_of_names(frame.f_code, frame.f_lasti)):
+    if frame is None or not (paths := _names_in_call(frame.f_code, frame.f_lasti)):
         return ""
     scopes = frame.f_locals, frame.f_globals, frame.f_builtins
-    function, argument = (next((s[name] for s in scopes if name in s), None) for name in names)
-    return names[0] if argument is x and function is getattr(builtins, names[0]) else ""
+    function, *parts = (_look_up(scopes, *path) for path in paths)
+    name = paths[0][0]
+    return name if function is getattr(builtins, name) and all(map(_is_arithmetic, parts)) else ""
+
+
+def _look_up(scopes: Any, name: str, *attributes: str) -> Any:
+    """Return what a dotted name means, without running a property."""
+    found = next((scope[name] for scope in scopes if name in scope), None)
+    for attribute in attributes:
+        found = inspect.getattr_static(found, attribute, None)
+    return found
+
+
+def _is_arithmetic(part: Any) -> bool:
+    is_number = isinstance(part, int | float | np.number)
+    is_ufunc = isinstance(part, np.ufunc) or type(part).__module__ == _UFUNCS
+    return is_number or is_ufunc or isinstance(part, Array) or part is abs
 
 
 @functools.lru_cache(maxsize=_MOST_CALLS)
-def _call_of_names(code: CodeType, offset: int) -> tuple[str, str] | None:
-    """Return the two names, if the instruction at `offset` is a call such as `max(x)`."""
+def _names_in_call(code: CodeType, offset: int) -> list[list[str]]:
+    """Return the dotted names, if the instruction at `offset` is a call such as `max(x + 1)`."""
     if _CONSUMERS.isdisjoint(code.co_names):
-        return None
+        return []
     *steps, call = (s for s in dis.get_instructions(code) if s.offset <= offset)
-    if call.opname not in ("PRECALL", "CALL") or call.arg != 1 or call.is_jump_target:
-        return None
-    steps = [s for s in steps if s.opname not in _CALL_PREPARATIONS or s.is_jump_target]
-    if len(steps) < 2 or steps[-2].opname not in ("LOAD_GLOBAL", "LOAD_NAME"):
-        return None
-    function, argument = steps[-2:]
-    # Where a jump lands within the call, a conditional expression has chosen one of its parts.
-    is_plain = argument.opname in _NAME_LOADS and not argument.is_jump_target
-    return (
-        (function.argval, argument.argval) if is_plain and function.argval in _CONSUMERS else None
-    )
+    starts = [at for at, s in enumerate(steps) if _names_call(s, call)]
+    # Without columns, as under `-X no_debug_ranges`, several names seem to start the call.
+    if len(starts) != 1 or steps[starts[0]].argval not in _CONSUMERS:
+        return []
+    if call.opname not in ("PRECALL", "CALL") or call.arg != 1:
+        return []
+    paths: list[list[str]] = []
+    is_in_name = False
+    for step in steps[starts[0] :]:
+        if step.opname.startswith(_NAME_LOADS):
+            names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
+            paths += ([name] for name in names)
+        elif step.opname in _ATTRIBUTE_LOADS and is_in_name:
+            paths[-1].append(step.argval)
+        elif step.opname not in _ARITHMETIC:
+            return []
+        is_in_name = step.opname not in _ARITHMETIC
+    return paths
+
+
+def _names_call(step: Any, call: Any) -> bool:
+    """Tell whether `step` loads the function of `call`, which starts where it does."""
+    place, other = (each.positions for each in (step, call))
+    is_same = (place.lineno, place.col_offset) == (other.lineno, other.col_offset)
+    return step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and is_same
 
 
 def _outputs(frame: Any) -> list[Array]:
@@ -120,11 +159,6 @@ def _calls_bytearray(frame: FrameType | None) -> bool:
     if frame is None or "bytearray" not in frame.f_code.co_names:
         return False
     steps: list[Any] = [s for s in dis.get_instructions(frame.f_code) if s.offset <= frame.f_lasti]
-    call = steps[-1].positions
-    # In the source, a call starts where the name of its function does.
     return "CALL" in steps[-1].opname and any(
-        step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-        and step.argval == "bytearray"
-        and (step.positions.lineno, step.positions.col_offset) == (call.lineno, call.col_offset)
-        for step in steps
+        _names_call(step, steps[-1]) and step.argval == "bytearray" for step in steps
     )
