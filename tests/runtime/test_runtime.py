@@ -384,7 +384,7 @@ def test_threads_may_start_and_end_profiles_while_others_launch():
     def negations_seen(_):
         x + x
         with xp.profile() as recorded:
-            xp.negative(x)
+            _kept = xp.negative(x)
         return sum(record.name == "negative" for record in recorded.kernels)
 
     interval = sys.getswitchinterval()
