@@ -319,3 +319,19 @@ def test_errors_launch_nothing(unfused, call, error, message):
     with xp.profile() as profile, pytest.raises(error, match=message):
         call(x, w)
     assert {record.name for record in profile.kernels} <= {"multiply", "astype"}
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((2, 5, 11, 23, 15), plain(3, padding=1)),
+        ((3, 45, 90, 16), {"stride": (2, 1), "padding": ((3, 0), (1, 2)), "dilation": (2, 1)}),
+    ],
+)
+def test_depthwise_windows_that_share_their_weights(small_gpu, shape, options):
+    rank, channels = len(shape) - 2, shape[-1]
+    x, w = random(shape), random((*[3] * rank, 1, channels), seed=1)
+    # What stands in for the padding must not reach any sum.
+    x.flat[0] = np.inf
+    actual = CONVOLUTIONS[rank](xp.asarray(x), xp.asarray(w), groups=channels, **options)
+    check_convolution(actual, x, w, groups=channels, **options)

@@ -12,6 +12,7 @@ import pyopencl as cl
 import pytest
 
 import clarray as xp
+from clarray._graph import modes
 from clarray._runtime import programs, tables
 from clarray._runtime.pool import Pool
 from clarray._runtime.staging import Staging
@@ -378,13 +379,15 @@ print(float(x[0]))
     assert (process.returncode, process.stdout) == (0, "1.0\n"), process.stderr
 
 
-def test_threads_may_start_and_end_profiles_while_others_launch():
+def test_threads_may_start_and_end_profiles_while_others_launch(monkeypatch):
+    # Forced, a negation would share a launch with another thread's sum, under another name.
+    monkeypatch.setattr(modes, "DEFAULT", modes.AUTOMATIC)
     x = xp.ones(8, "float32")
 
     def negations_seen(_):
         x + x
         with xp.profile() as recorded:
-            _kept = xp.negative(x)
+            xp.negative(x)
         return sum(record.name == "negative" for record in recorded.kernels)
 
     interval = sys.getswitchinterval()

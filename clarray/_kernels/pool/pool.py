@@ -14,6 +14,10 @@ from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.layout import Layout, Shape, ceil_div
 
+# On a GPU, so many windows share each load of a weight, if that leaves a compute unit so much work.
+_STACKED = 4
+_LEAST_STACKS_PER_UNIT = 512
+
 
 class WindowFold(NamedTuple):
     """What is done to a window."""
@@ -64,17 +68,23 @@ def plan_pool(
     variables = (fold.step.variables() | fold.epilogue.variables()).items()
     scalars = {name: dtype for name, dtype in variables if name not in (*layouts, "product")}
     operands = nest.operands(traits, lanes, scalars=scalars)
+    stacked, count = 1, shape[1]
     if traits.is_cpu:
         adjoining = (name for name in layouts if nest.stride(name, 0) == 1)
         operands = operands.accessed("dense", *adjoining)
         groups, share = cpu_shares(traits, shape[1], shape[0] * windows.taps)
     else:
-        groups, share = ceil_div(out.size, operands.lanes * traits.group_size), 0
+        vectors, rows = shape[0] // operands.lanes, windows.counts[1]
+        stacks = count // rows * ceil_div(rows, _STACKED)
+        is_large = stacks * vectors >= traits.compute_units * _LEAST_STACKS_PER_UNIT
+        if "b" in layouts and is_large and rows >= _STACKED and image.size:
+            stacked, count = _STACKED, stacks
+        groups, share = ceil_div(count * vectors, traits.group_size), 0
     fold = fold._replace(epilogue=cast(fold.epilogue, out.dtype))
     return nest.launch(
         traits,
         operands,
-        _source(fold, operands, traits.is_cpu),
+        _source(fold, operands, traits.is_cpu, stacked),
         "pool",
         groups=groups,
         group_size=1 if traits.is_cpu else traits.group_size,
@@ -84,6 +94,7 @@ def plan_pool(
             "image_strides": image.strides,
             "channels": shape[0],
             "share": share,
+            "count": count,
             "counts_padding": counts_padding,
             "after": windows.after,
         },
@@ -93,10 +104,10 @@ def plan_pool(
 
 
 @cached
-def _source(fold: WindowFold, operands: Operands, is_cpu: bool) -> str:
+def _source(fold: WindowFold, operands: Operands, is_cpu: bool, stacked: int) -> str:
     total = variable("product", fold.step.dtype)
     source = Source()
-    source.define(CPU=is_cpu)
+    source.define(CPU=is_cpu, STACKED=stacked)
     declare_accumulator(source, total.dtype, operands.lanes, fold.neutral)
     operands.declare(source)
     operands.declare_reader(source, "take_pixel", fold.step, total)

@@ -77,7 +77,9 @@ kernel void softmax(OPERANDS)
     // A finite peak, so that a part with nothing but -inf has a sum of 0.
     acc_lanes peaks = -FLT_MAX;
     FOR_EACH(turn, TURNS) {
-        held[turn] = turn * stride < left ? held[turn] * sign : NEUTRAL;
+        // As in softmax_gpu.cl, a choice of the whole value would hold its load back.
+        const acc_value cover = turn * stride < left ? -0.0f : -INFINITY;
+        held[turn] = held[turn] * sign + cover;
         peaks = fmax(peaks, held[turn]);
     }
     const acc_lanes own_peak = fold_team(peaks, true, shared[0], &seat, &p);
