@@ -8,10 +8,14 @@ Published files are downloaded, and the others are exported from PyTorch into --
 """
 
 import argparse
+import importlib
+import multiprocessing
+import os
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -95,7 +99,7 @@ def file_of(name: str, folder: Path, is_seeded: bool = False) -> Path:
 
         return Path(hf_hub_download(*case.published))
     folder.mkdir(parents=True, exist_ok=True)
-    generator = np.random.default_rng(1)
+    generator, draft = np.random.default_rng(1), path.with_suffix(f".{os.getpid()}.onnx")
     if case.is_qdq:
         from onnxruntime import quantization
 
@@ -109,12 +113,31 @@ def file_of(name: str, folder: Path, is_seeded: bool = False) -> Path:
         unsigned = quantization.QuantType.QUInt8
         # Weights of 7 bits keep ONNX Runtime's sums exact on CPUs without VNNI.
         options = {"per_channel": True, "reduce_range": True, "activation_type": unsigned}
-        quantization.quantize_static(floats, path, Samples(), **options)
+        quantization.quantize_static(floats, draft, Samples(), **options)
     else:
         from benchmarks import onnx_torch
 
-        onnx_torch.export(onnx_torch.module_of(name, is_seeded), case.feeds(1, generator), path)
-    return path
+        onnx_torch.export(onnx_torch.module_of(name, is_seeded), case.feeds(1, generator), draft)
+    return draft.replace(path)
+
+
+def _warm_up(name: str, batch: int, options: argparse.Namespace) -> None:
+    """Make a model's file, and leave its programs in the cache on disk."""
+    model = xp.onnx.load(file_of(name, options.folder, options.seeded))
+    for _ in range(3):
+        model(CASES[name].feeds(batch, np.random.default_rng(0)))
+    xp.synchronize()
+
+
+def _warm_up_together(names: list[str], options: argparse.Namespace) -> None:
+    """Exports and builds are most of a first run, and each takes one core."""
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
+        runs = [pool.submit(_warm_up, x, n, options) for x in names for n in options.batch]
+        if options.torch:
+            importlib.import_module("benchmarks.onnx_torch")
+            importlib.import_module("transformers.modeling_utils")
+        for run in runs:
+            run.result()
 
 
 def _pinned_difference(path: Path, name: str, feeds: Feeds) -> float:
@@ -186,6 +209,7 @@ def main() -> int:
     parser.add_argument("--torch", choices=["cpu", "cuda"], help="time PyTorch there too")
     parser.add_argument("--seeded", action="store_true", help="download nothing")
     parser.add_argument("--profile", action="store_true", help="print the time of each kernel")
+    parser.add_argument("--jobs", type=int, default=1, help="processes that export and build")
     parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir(), "clarray-onnx"))
     options = parser.parse_args()
     known = [
@@ -196,6 +220,8 @@ def main() -> int:
     if unknown := set(options.names) - {*known}:
         parser.error(f"there is no model {min(unknown)!r}; there are {', '.join(known)}")
     print(f"{xp.default_device().name}; in brackets, clarray's speed-up")
+    if options.jobs > 1:
+        _warm_up_together(options.names or known, options)
     agreements = [measure(name, options) for name in options.names or known]
     return int(not all(agreements))
 
