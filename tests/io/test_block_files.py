@@ -14,7 +14,7 @@ from tests.support import assert_equal, random
 # What the files of format 2 hold: the arguments of `from_codes`, and the values that they mean.
 FOUR = (
     [[0, 15, 8, 1, 7], [3, 2, 9, 14, 5]],
-    np.array([[0.5, 2], [-1, 2**100]], xp.bfloat16),
+    np.array([[0.5, 2], [-1, 2.0**100]], xp.bfloat16),
     [[8, 0], [3, 15]],
 )
 FOUR_VALUES = np.float32([[-4, 3.5, 0, 2, 14], [0, 1, -6, -(2.0**100), -10 * 2.0**100]])
