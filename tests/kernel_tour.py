@@ -173,6 +173,7 @@ def products(real):
     assert_like_numpy(lambda lib, a, b: a.T[1:] @ b[1:].T, a, c.T.copy())
     assert_like_numpy(lambda lib, a, b: a @ b, whole((3, 37), real), whole((37, 13), real))
     assert_like_numpy(lambda lib, a: a @ a.mT, whole((90, 7, 2), real))
+    assert_like_numpy(lambda lib, w: w[0] @ w.T, whole((65, 136), "float16"))
     with pytest.MonkeyPatch.context() as patch:
         # Or only a far longer depth would be split.
         patch.setattr(gemm_gpu, "_JOIN_COST", 0)

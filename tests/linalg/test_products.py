@@ -84,6 +84,18 @@ def test_vectors(device, shapes):
     check(xp.addmm(np.float32(3), a, b), a, b, "float32", 3.0)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "columns", "depth"), [("float16", 67, 136), ("bfloat16", 70, 11000)]
+)
+def test_one_row_of_16_bit_floats_times_a_transposed_weight(device, dtype, columns, depth):
+    whole = np.random.default_rng(0).integers(-4, 5, (columns + 1, depth + 8))
+    held, sums = xp.asarray(whole, dtype=dtype), whole[1:, :depth] @ whole[0, :depth]
+    x, w = held[0, :depth], held[1:, :depth]
+    assert_equal(xp.matmul(x, w.T, out_dtype=xp.float32), np.float32(sums))
+    found = xp.addmm(w[:, 0], x[None, None], w.T, out_dtype=xp.float32)
+    assert_equal(found, np.float32([[sums + whole[1:, 0]]]))
+
+
 def test_beta_zero_does_not_read_c(device):
     actual = xp.addmm([[np.nan]], [[1.0, 2.0]], [[3.0], [4.0]], alpha=2, beta=0)
     assert_equal(actual, np.array([[22.0]]))

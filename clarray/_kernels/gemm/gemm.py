@@ -16,6 +16,7 @@ from clarray._kernels.gemm.gemm_split import plan_split, suits_split
 from clarray._kernels.gemm.gemm_teams import plan_in_teams, suits_teams
 from clarray._kernels.gemm.gemm_tensor import plan_on_tensor_cores, suits_tensor_cores
 from clarray._kernels.gemm.gemm_tiny import plan_tiny, suits_tiny
+from clarray._kernels.gemm.gemm_vector import plan_vector, suits_vector
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DType
@@ -159,6 +160,8 @@ def _plan(traits: Traits, problem: Problem, zero_points: ZeroPoints) -> Plan:
         return plan_on_cpu(traits, problem)
     if problem.method == "portable" or problem.prologues:
         return plan_on_gpu(traits, problem)
+    if suits_vector(traits, problem):
+        return plan_vector(traits, problem)
     if plan := plan_patches(traits, problem):
         return plan
     if suits_tensor_cores(traits, problem):

@@ -17,7 +17,7 @@ _MOST_DEPTH = 4096
 _MOST_WORK = 1 << 21
 # The places of the depth that a work-item asks for at once.
 _IN_FLIGHT = 8
-_ONE_ELEMENT = Tiling(bytes=16, rows=1, columns=1, depth=1, item_rows=1, item_columns=1)
+ONE_ELEMENT = Tiling(bytes=16, rows=1, columns=1, depth=1, item_rows=1, item_columns=1)
 
 
 def suits_teams(traits: Traits, problem: Problem) -> bool:
@@ -35,7 +35,7 @@ def plan_in_teams(traits: Traits, problem: Problem) -> Plan:
     )
     group = traits.group_size
     operands = problem.nest.operands(traits, 1, scalars=problem.scalars)
-    spec = problem.spec(traits, operands, _ONE_ELEMENT)
+    spec = problem.spec(traits, operands, ONE_ELEMENT)
     grid = (ceil_div(problem.count_tiles(1, 1) * team, group), group)
     params = {"team": team, "spacing": 1 if problem.runs_deep("b") else group // team}
     plan = problem.launch(traits, spec, _source(spec, group), "gemm", grid, (1, 1), params)

@@ -15,6 +15,7 @@ from clarray._kernels.gemm import quantized_products
 from clarray._kernels.gemm.gemm import ZeroPoints, plan_matmul, product_of
 from clarray._kernels.gemm.gemm_problem import Method
 from clarray._kernels.gemm.gemm_tiny import are_many_and_tiny
+from clarray._kernels.gemm.gemm_vector import is_vector_product
 from clarray._kernels.reduce.reduce import plain_fold
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array, check_writeable, may_overlap, same_device
@@ -194,6 +195,8 @@ class _Product:
     @property
     def is_thin(self) -> bool:
         """Whether the result would leave most of a tile idle."""
+        if is_vector_product(self.device._traits, self.a._layout, self.b._layout):
+            return False
         rows, columns = self.shape[-2:]
         is_tiny = are_many_and_tiny(math.prod(self.shape), columns, self.a.shape[-1])
         return min(rows, columns) == 1 or (rows * columns <= _LARGEST_UNTILED and not is_tiny)
