@@ -48,7 +48,7 @@ class Llama:
             return Linear(matrix(*names), xp.concat(biases).astype(dtype) if biases else None)
 
         self.dtype, self.context, self.eps = dtype, context, config["rms_norm_eps"]
-        self.heads = config["num_attention_heads"]
+        self.bits, self.heads = bits, config["num_attention_heads"]
         self.key_heads = config.get("num_key_value_heads") or self.heads
         self.width = config.get("head_dim") or config["hidden_size"] // self.heads
         # The last piece of a prompt may run past the context.
@@ -146,7 +146,9 @@ class Writer:
 
     def advance(self, token: xp.CLArray, place: xp.CLArray) -> None:
         """Replace `token` by one to follow it, and move `place` on."""
-        logits = self.model.logits(self.model(token, place)[0])
+        # Beside the errors of blocks, those of rounding the states to 16 bits do not show.
+        with xp.matmul_precision("tf32" if self.model.bits else "float32"):
+            logits = self.model.logits(self.model(token, place)[0])
         token[...] = self.sample(logits) if self.temperature else xp.argmax(logits)
         place += 1
 

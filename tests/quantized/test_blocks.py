@@ -91,6 +91,22 @@ def test_x_is_not_rounded(device, bits):
         assert_close(x @ w.T, x @ values.T, "float32", ulps=1, scale=abs(x) @ abs(values.T))
 
 
+@pytest.mark.parametrize(("bits", "precision"), [(4, "float32"), (4, "tf32"), (8, "tf32")])
+def test_x_of_any_size(bits, precision):
+    """With AVX2, each run of x becomes whole numbers."""
+    w, values = coded(bits)
+    # The largest of each run is at a power of two, or just below.
+    x = random((3, 320)).clip(-1, 1) * np.float32([[1], [1 - 2**-24], [0.9921]])
+    x[:, 32:64] = 0
+    with xp.matmul_precision(precision):
+        for size in (2.0**-100, 1, 2.0**110):
+            errors = np.asarray((x * size) @ w.T, np.float64) / size - x @ values.T
+            bounds = abs(x) @ abs(values.T) * (2**-23 if precision == "float32" else 2**-17)
+            assert (abs(errors) <= bounds).all()
+        x[0, 7], x[1, 300] = np.nan, np.inf
+        assert np.isfinite(np.asarray(x @ w.T)).sum(axis=1).tolist() == [0, 0, ROWS]
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "int8", "float64", "complex64"])
 def test_the_result_has_the_float_dtype_of_x(device, dtype):
     if dtype == "float64" and not device.has_float64:
@@ -99,6 +115,29 @@ def test_the_result_has_the_float_dtype_of_x(device, dtype):
     x = whole((641, 1))[1:].reshape(2, 320)
     found = xp.asarray(np.append(0, x), dtype=dtype)[1:].reshape(2, 320) @ w.T
     assert_equal(found, (x @ values.T).astype("float32" if dtype == "int8" else dtype))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "form"),
+    [
+        ("float16", (4, 1120, 32)),
+        ("float16", (8, 300, 128)),
+        ("bfloat16", (4, 300, 128)),
+        ("bfloat16", (8, 1120, 32)),
+    ],
+    ids=str,
+)
+def test_16_bit_rows_give_exact_sums(dtype, form):
+    """On NVIDIA's GPUs, these are the tiles for tensor cores."""
+    w, values = coded(*form)
+    # With a few compute units, a small matrix gets a large one's tiles.
+    traits = w.device._traits
+    small = w.device._posing_as(traits._replace(compute_units=2))
+    for rows, device in ((1, w.device), (13, w.device), (70, w.device), (40, small), (70, small)):
+        x, c = whole((rows, w.shape[1])), whole(ROWS, seed=1)
+        given = xp.asarray(x, dtype=dtype, device=device), w.to_device(device).T
+        found = xp.addmm(c, *given, out_dtype=xp.float32)
+        assert_equal(found, np.float32(x @ values.T + c))
 
 
 def test_views_of_x(device):

@@ -119,7 +119,8 @@ def matmul_precision(name: Literal["float32", "tf32"], /) -> AbstractContextMana
 
     - `name`: "float32", the default, keeps float32's accuracy. "tf32" lets NVIDIA's tensor cores
       cut each factor to 11 significant bits, which is several times quicker and leaves relative
-      errors near 1e-3. The sums stay float32. Other devices and small products ignore it.
+      errors near 1e-3. The sums stay float32. It also lets a CPU round a few rows to 16 bits for
+      a product with `BlockQuantized` weights. Other devices and small products ignore it.
 
     The choice holds from this call on. As the subject of a `with`, it ends with the block. Raises
     ValueError for any other name.

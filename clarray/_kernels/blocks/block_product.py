@@ -4,16 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from clarray._kernels.blocks import block_tensor
 from clarray._kernels.blocks.blocks import PARTS, params_of, reach_of, start_source
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, cast, variable
 from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares
 from clarray._kernels.codegen.team_join import declare_join
+from clarray._kernels.gemm.gemm_problem import Method
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.blocks import PANEL, Blocks
-from clarray._types.dtypes import FLOAT32, UINT8
+from clarray._types.dtypes import FLOAT32, UINT8, DType
 from clarray._types.layout import Layout, ceil_div, ceil_power_of_two, round_up
 
 # What the epilogue calls the sums.
@@ -24,6 +26,12 @@ GPU_LANES = 4
 # Up to this many rows, a CPU is quicker to unpack the codes again for each.
 _MOST_STREAMED_ROWS = 2
 _MOST_BAND = 144
+_AVX2_BYTES = 32
+# The bounds on an x that becomes whole numbers, which lie on the stack.
+_MOST_WHOLE_ROWS = 3
+_MOST_WHOLE_RUNS = 2048
+# Each work-item converts all of such an x, so it takes this many times as many panels.
+_WHOLE_SHARES = 4
 _GPU_TILE_ROWS = 4
 # Teams shrink until a GPU's compute unit has no more work-items than this.
 _MOST_GPU_ITEMS = 2048
@@ -38,11 +46,17 @@ class _Shape(NamedTuple):
     groups: int
     group_size: int
     params: dict[str, int]
+    macros: tuple[tuple[str, int | str], ...] = ()
 
 
 @fitted
 def plan_block_product(
-    traits: Traits, blocks: Blocks, epilogue: Expression, layouts: Mapping[str, Layout], label: str
+    traits: Traits,
+    method: Method,
+    blocks: Blocks,
+    epilogue: Expression,
+    layouts: Mapping[str, Layout],
+    label: str,
 ) -> Plan:
     """Plan `epilogue` of the PRODUCT of the rows of `x` and those of a matrix's PARTS.
 
@@ -66,14 +80,18 @@ def plan_block_product(
         if name not in (PRODUCT.name, *layouts)
     }
     if traits.is_cpu:
-        shape = _for_cpu(traits, blocks, rows)
+        shape = _for_cpu(traits, method, blocks, rows)
         operands = nest.operands(traits, PANEL, scalars=scalars)
     else:
-        shape = _for_gpu(traits, blocks, rows)
+        x, zero_points = layouts["x"].dtype, layouts["zero_points"].dtype
+        if method != "portable" and block_tensor.suits(traits, blocks, x, zero_points):
+            shape = _for_tensor_cores(traits, blocks, rows, x)
+        else:
+            shape = _for_gpu(traits, blocks, rows)
         others = [name for name in layouts if name not in ("x", *PARTS)]
         operands = nest.operands(traits, 1, scalars=scalars).aligned("x", *PARTS)
         operands = nest.with_loose_lanes(operands, GPU_LANES, others)
-    spec = (blocks.bits, blocks.run, shape.file, shape.tile_rows, shape.group_size)
+    spec = (blocks.bits, blocks.run, shape.file, shape.tile_rows, shape.group_size, shape.macros)
     plan = nest.launch(
         traits,
         operands,
@@ -87,10 +105,19 @@ def plan_block_product(
             reach_of(blocks), shape.groups * shape.group_size, *(x.reach for x in layouts.values())
         ),
     )
-    return replace(plan, order=(shape.file, shape.params.get("team")))
+    return replace(plan, order=(shape.file, shape.params.get("team"), shape.macros))
 
 
-def _for_cpu(traits: Traits, blocks: Blocks, rows: int) -> _Shape:
+def _for_cpu(traits: Traits, method: Method, blocks: Blocks, rows: int) -> _Shape:
+    # Wider vectors of floats are as quick, and so are floats if 8-bit codes need three digits.
+    digits = 2 if method == "tf32" else 3
+    has_avx2 = traits.multiplies_pairs and traits.vector_bytes == _AVX2_BYTES
+    fits = rows <= _MOST_WHOLE_ROWS and rows * blocks.depth <= _MOST_WHOLE_RUNS * blocks.run
+    if has_avx2 and fits and (blocks.bits, digits) != (8, 3):
+        groups, share = cpu_shares(traits, blocks.panels, PANEL * blocks.depth // _WHOLE_SHARES)
+        params = {"count": blocks.panels, "share": share}
+        macros = (("DIGITS", digits), ("MOST_RUNS", _MOST_WHOLE_RUNS))
+        return _Shape("block_product_cpu_whole.cl", 1, groups, 1, params, macros)
     if rows <= _MOST_STREAMED_ROWS:
         groups, share = cpu_shares(traits, blocks.panels, PANEL * blocks.depth * rows)
         return _Shape(
@@ -117,6 +144,13 @@ def _for_gpu(traits: Traits, blocks: Blocks, rows: int) -> _Shape:
     return _Shape("block_product_gpu.cl", tile_rows, groups, group, params)
 
 
+def _for_tensor_cores(traits: Traits, blocks: Blocks, rows: int, x: DType) -> _Shape:
+    tiling = block_tensor.choose_tiling(traits, blocks, rows)
+    groups, params = tiling.count_groups(blocks, rows), {"tiles": ceil_div(rows, tiling.rows)}
+    macros = block_tensor.macros_of(tiling, blocks, x)
+    return _Shape(block_tensor.FILE, tiling.rows, groups, tiling.group_size, params, macros)
+
+
 @cached
 def _source(
     bits: int,
@@ -124,18 +158,21 @@ def _source(
     file: str,
     tile_rows: int,
     group: int,
+    macros: tuple[tuple[str, int | str], ...],
     operands: Operands,
     stored: Expression,
 ) -> str:
     source = start_source(bits, run)
     is_whole = any(each[:2] == ("zero_points", UINT8) for each in operands.inputs)
     source.define(TILE_ROWS=tile_rows, GROUP=group, MOST_BAND=_MOST_BAND)
-    source.define(WHOLE_ZERO_POINTS=is_whole)
+    source.define(WHOLE_ZERO_POINTS=is_whole, **dict(macros))
     source.typedef("sum", FLOAT32, operands.lanes)
     operands.declare(source)
     operands.declare_reader(source, "epilogue", stored, PRODUCT)
-    if group > 1:
+    if file == "block_product_gpu.cl":
         declare_join(source, "join_sums", "float4", "a + b", shuffles=False)
     source.include("block_product.h")
+    if file == block_tensor.FILE:
+        source.include("block_product_tensor.h")
     source.include(file)
     return source.text()

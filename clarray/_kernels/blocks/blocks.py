@@ -1,6 +1,7 @@
 """The planners that make a block-quantized matrix, and that read its rows."""
 
 import math
+from dataclasses import replace
 
 from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, launch
@@ -16,6 +17,8 @@ PARTS = ("words", "scales", "zero_points")
 
 # Fitting a group takes about so many passes over it.
 _FITTING_PASSES = 16
+# The steps that a GPU's work-item unpacks.
+_GPU_TURNS = 2
 
 
 def start_source(bits: int, run: int) -> Source:
@@ -83,17 +86,23 @@ def plan_unpack(
     is_whole = not blocks.has_gaps and blocks.columns % STEP == 0
     access: Access = "any" if traits.is_cpu else "aligned" if is_whole else "loose"
     sizes = {"rows": blocks.rows, "columns": blocks.columns, "count": count, "first": first or 0}
-    return launch(
+    steps = min(count, PANEL) * blocks.depth // STEP
+    sizes["pieces"] = pieces = 1 if traits.is_cpu else ceil_div(steps, _GPU_TURNS * group)
+    plan = launch(
         traits,
         _unpack_source(blocks.bits, blocks.run, kinds, access, first is None, group),
         "unpack_blocks",
-        groups=ceil_div(count, PANEL),
+        groups=ceil_div(count, PANEL) * pieces,
         group_size=group,
         arrays=(*PARTS, *["ids"] * (first is None), "out"),
         params=params_of(blocks) | sizes | {"group_size": min(blocks.group_size, blocks.columns)},
         reach=max(reach_of(blocks), count * blocks.depth),
         label="dequantize",
     )
+    # A few rows are little work, however large their matrix is.
+    (start,) = plan.launches
+    work = start.work * count // max(blocks.panels * PANEL, count)
+    return Plan((replace(start, work=work),), only_read=frozenset({*PARTS, "ids"}))
 
 
 @cached

@@ -1,5 +1,5 @@
 // The values of p.count rows: those that `ids` lists if there is one, or else those from p.first on.
-// A work-group makes PANEL rows, and its GROUP work-items (one, on a CPU) take turns at their steps.
+// p.pieces work-groups make PANEL rows, and their work-items (one, on a CPU) take turns at the steps.
 
 INLINE float8 codes_of_step(global const uint *words)
 {
@@ -19,10 +19,12 @@ kernel void unpack_blocks(global const uint *words, global const scales_t *scale
 #endif
                           global out_t *out, const Params p)
 {
-    const index_t top = get_group_id(0) * PANEL;
+    const index_t band = QUOTIENT(get_group_id(0), p.pieces);
+    const index_t top = band * PANEL;
+    const index_t first = (get_group_id(0) - band * p.pieces) * GROUP + get_local_id(0);
     const index_t rows = LESSER(p.count - top, PANEL);
     const index_t steps_in_group = p.runs_in_group * (RUN / STEP);
-    for (index_t turn = get_local_id(0); turn < rows * p.runs * (RUN / STEP); turn += GROUP) {
+    for (index_t turn = first; turn < rows * p.runs * (RUN / STEP); turn += p.pieces * GROUP) {
         const index_t step = QUOTIENT(turn, rows);
         const index_t line = top + turn - step * rows;
         const index_t group = QUOTIENT(step, steps_in_group);

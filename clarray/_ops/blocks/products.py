@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from clarray._graph.operation import Operation, Recipe, operation_of
+from clarray._kernels.blocks import block_tensor
 from clarray._kernels.blocks.block_product import GPU_LANES, PRODUCT, plan_block_product
 from clarray._kernels.blocks.blocks import PARTS
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
@@ -21,7 +22,7 @@ from clarray._ops.core.promotion import kernel_scalar, promote, requested_dtype
 from clarray._ops.core.remembering import Varying, remembered
 from clarray._ops.core.running import submit
 from clarray._ops.linalg import products
-from clarray._ops.linalg.methods import precision
+from clarray._ops.linalg.methods import operation_on, precision
 from clarray._ops.shape import views
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -45,7 +46,7 @@ def matmul(cls: type[A], x: Any, w: Any) -> A:
 
 @remembered
 def _matmul(method: Method, x: A, words: A, scales: A, zero_points: A, *sizes: int) -> A:
-    # The method is only a part of the key. A dense product of slabs asks for it itself.
+    # The method is only a part of the key. The product asks for it itself.
     w = BlockMatrix._of(Blocks(*sizes), (words, scales, zero_points), is_transposed=True)
     return multiply("matmul", type(x), x, w)
 
@@ -96,12 +97,14 @@ def multiply(
     # Codes are made of float32 sums.
     result = dtypes.dequantized_dtype(wanted)
     is_single = dtypes.value_dtype(dtype) == dtypes.value_dtype(result) == FLOAT32
-    is_few = w.device._traits.is_cpu or math.prod(x.shape[:-1]) <= _MOST_GPU_ROWS
-    if is_single and is_few:
+    traits = w.device._traits
+    on_tensor_cores = block_tensor.suits(traits, w._blocks, x.dtype, w._parts[2].dtype)
+    most = block_tensor.MOST_ROWS if on_tensor_cores else _MOST_GPU_ROWS
+    if is_single and (traits.is_cpu or math.prod(x.shape[:-1]) <= most):
         terms = (c, Varying([beta])) if beta else (None, 0)
         factor = Varying([alpha]) if alpha != 1 else 1
         arguments: list[Any] = [x, *w._parts, *w._blocks, result, channel_scales, factor, *terms]
-        product = _unpacking_as_it_goes(function, *arguments)
+        product = _unpacking_as_it_goes(function, precision.get(), *arguments)
     else:
         product = _by_slabs(
             function, copying.cast(x, dtype), w, result, channel_scales, alpha, c, beta
@@ -119,6 +122,7 @@ def _as_values(function: str, cls: type[A], given: Any, w: BlockMatrix) -> A:
 @remembered
 def _unpacking_as_it_goes(
     function: str,
+    method: Method,
     x: A,
     words: A,
     scales: A,
@@ -137,6 +141,8 @@ def _unpacking_as_it_goes(
     shape, count = (*x.shape[:-1], rows), math.prod(x.shape[:-1])
     x = views.reshape(function, x, (count, columns))
     held, alignment = (FLOAT32, 1) if device._traits.is_cpu else (x.dtype, GPU_LANES)
+    if block_tensor.suits(device._traits, blocks, held, zero_points.dtype):
+        alignment = block_tensor.LANES
     out = copying.empty(type(x), shape, result, device)
     arrays = matrices.named((words, scales, zero_points))
     arrays["x"] = matrices.padded(blocks, x, held, alignment)
@@ -156,15 +162,15 @@ def _unpacking_as_it_goes(
         addend = cast(variable("c", c.dtype), FLOAT32)
         epilogue = apply(MULTIPLY_ADD, variable("beta", FLOAT32), addend, epilogue)
     layouts = tuple((name, each._layout) for name, each in arrays.items())
-    submit(
-        device, _operation(device._traits, function, blocks, epilogue, layouts), arrays | scalars
-    )
+    operation = operation_on(device, method, _operation, function, blocks, epilogue, layouts)
+    submit(device, operation, arrays | scalars)
     return out
 
 
 @cached
 def _operation(
     traits: Traits,
+    method: Method,
     label: str,
     blocks: Blocks,
     epilogue: Expression,
@@ -172,14 +178,14 @@ def _operation(
 ) -> Operation:
     extras = dict(layouts)
     factors, out = {name: extras.pop(name) for name in ("x", *PARTS)}, extras.pop("out")
-    engine = functools.partial(_engine, blocks)
+    engine = functools.partial(_engine, method, blocks)
     return operation_of(Recipe(traits, label, None, factors, out, engine, epilogue, extras))
 
 
-def _engine(blocks: Blocks, recipe: Recipe, like: Hashable) -> Plan:
+def _engine(method: Method, blocks: Blocks, recipe: Recipe, like: Hashable) -> Plan:
     assert recipe.store is not None
     layouts = {**recipe.inputs, **recipe.extras, "out": recipe.out}
-    return plan_block_product(recipe.traits, blocks, recipe.store, layouts, recipe.label)
+    return plan_block_product(recipe.traits, method, blocks, recipe.store, layouts, recipe.label)
 
 
 def _by_slabs(

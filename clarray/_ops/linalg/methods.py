@@ -32,7 +32,7 @@ def operation_on(
 def _builds(device: Device, source: str, kernel: str, options: str) -> bool:
     """Build a program now if it is one for tensor cores, and tell whether it can be had."""
     try:
-        if "cp.async" in source:
+        if "cp.async" in source or "mma.sync" in source:
             device._queue.programs.kernel(source, kernel, options)
     except RuntimeError as error:
         # A build error ends with the compiler's own words.
