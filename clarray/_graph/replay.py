@@ -4,38 +4,32 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, groupby
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from clarray._graph import bounds, costs
+from clarray._graph.chaining import chained
 from clarray._graph.fusing import Fuser
 from clarray._graph.gathering import gather_steps
 from clarray._graph.keeping import Derivations, hoist, sources_of
 from clarray._graph.launching import find_homes
 from clarray._graph.operation import Node
 from clarray._graph.trace import Deferred, Trace, deferred_places, filled_in
+from clarray._kernels.steps.chain import can_chain
 from clarray._runtime.forking import Drivers, refuse_if_forked
-from clarray._runtime.launch import Command, Launch
+from clarray._runtime.launch import Command, Start
 from clarray._runtime.pool import Block, Loan, Memory
+from clarray._runtime.scripts import Script
 
 # A longer trace is fused a statement at a time, since its loops repeat those.
 _MOST_NODES_FUSED_WHOLE = 4096
 _MOST_NODES_IN_STATEMENT = 256
 # Ctrl-C ends a replay after the batch in which it strikes.
 _SECONDS_PER_BATCH = 0.1
+# By this run, a CPU's launches have mostly found their way round the driver.
+_FIRST_SCRIPTED_RUN = 4
+_MOST_SCRIPTED_STARTS = 1 << 14
 
 _block_of = attrgetter("loan.block")
-
-
-class _Start(NamedTuple):
-    """A command whose blocks are numbers."""
-
-    launch: Launch
-    blocks: tuple[int, ...]
-    offsets: Sequence[int]
-    scalars: Sequence[Any]
-    nbytes: int
-    table: bytes | None
-    deferred: tuple[tuple[int, int], ...]
 
 
 class Replay:
@@ -65,11 +59,12 @@ class Replay:
             self.places |= trace.given
             for loan in derived:
                 numbers[loan.block] = len(numbers)
-            self._batches: list[list[_Start]] = [[]]
-            self._labels: list[str] = []
+            self._batches: list[list[Start]] = [[]]
             window.launcher.expect(nodes)
             runs = window.launcher.runs(nodes, lambda loan: homes.get(loan, loan.block), True)
             self._add(runs, numbers)
+            if nodes and can_chain(traits := nodes[0][0].traits):
+                self._batches = chained(window.queue, traits, self._batches, numbers)
         self._derivations, self._sources = Derivations(hoisted), sources_of(hoisted)
         self._given_sources = [
             (at, trace.given[loan]) for at, loan in enumerate(self._sources) if loan in trace.given
@@ -80,6 +75,14 @@ class Replay:
             for batch in self._batches
             for at, start in enumerate(batch)
             if start.table and start.deferred
+        ]
+        self._runs = 0
+        self._scripts: dict[int, Script] = {}
+        # For each batch that may have a script, its starts that have deferred values.
+        self._varying = [
+            [at for at, start in enumerate(batch) if start.deferred]
+            for batch in self._batches
+            if window.pool.on_host and sum(map(len, self._batches)) <= _MOST_SCRIPTED_STARTS
         ]
         self._in_tables = {number for *_, start in self._open for _, number in start.deferred}
         self._tabled: dict[int, bytes] = {}
@@ -113,9 +116,8 @@ class Replay:
                 deferred = deferred_places(scalars)
                 places = tuple(numbers.setdefault(block, len(numbers)) for block in blocks)
                 self._batches[-1].append(
-                    _Start(launch, places, offsets, scalars, nbytes, table, deferred)
+                    Start(launch, places, offsets, scalars, nbytes, table, deferred, label)
                 )
-                self._labels.append(label)
             seconds += sum(map(costs.seconds, operations))
             if seconds >= _SECONDS_PER_BATCH and not operations[-1].is_piece:
                 self._batches.append([])
@@ -145,8 +147,12 @@ class Replay:
                 bounds.forget([given[place].loan for place in self._written_given])
             if self._late_checks:
                 queue.late_checks |= self._late_checks
-            block_at = [*map(_block_of, chain(memories, derived)), *self._fixed].__getitem__
-            for batch in self._batches:
+            every = [*map(_block_of, chain(memories, derived)), *self._fixed]
+            block_at = every.__getitem__
+            self._runs += 1
+            for number, batch in enumerate(self._batches):
+                if self._varying and not shifts and self._run_script(number, every, values):
+                    continue
                 queue.commands += [
                     (
                         launch,
@@ -156,10 +162,22 @@ class Replay:
                         nbytes,
                         table,
                     )
-                    for launch, blocks, offsets, scalars, nbytes, table, deferred in batch
+                    for launch, blocks, offsets, scalars, nbytes, table, deferred, _ in batch
                 ]
                 queue.drain()
         return memories, values
+
+    def _run_script(self, number: int, blocks: list[Block], values: list[Any]) -> bool:
+        """Run a batch by its script, if it has one or can now have one, and tell whether it did."""
+        batch, queue = self._batches[number], self.window.queue
+        if script := self._scripts.get(number):
+            for at in self._varying[number]:
+                script.bind(at, _with_values(batch[at], values))
+        elif self._runs >= _FIRST_SCRIPTED_RUN and self._runs.bit_count() == 1:
+            script = queue.script([_with_values(start, values) for start in batch], len(blocks))
+            if script:
+                self._scripts[number] = script
+        return script is not None and queue.run_script(script, blocks)
 
     def _derive(self, given: list[Memory], shifts: Sequence[tuple[int, int]]) -> list[Memory]:
         """Return the results of the derivations, which are mostly kept ones."""
@@ -182,14 +200,18 @@ class Replay:
         """Return a line for each launch, and one for the memory."""
         starts = [start for batch in self._batches for start in batch]
         lines = [
-            f"{number:4}  {start.nbytes / 1e6:10.3f} MB  {label}"
-            for number, (start, label) in enumerate(zip(starts, self._labels, strict=True), 1)
+            f"{number:4}  {start.nbytes / 1e6:10.3f} MB  {start.label}"
+            for number, start in enumerate(starts, 1)
         ]
         plural = "" if len(starts) == 1 else "es"
         summary = (
             f"{len(starts)} launch{plural}; results and temporaries take {sum(self._sizes):,} bytes"
         )
         return "\n".join([summary, *lines])
+
+
+def _with_values(start: Start, values: list[Any]) -> Start:
+    return start._replace(scalars=filled_in(start.scalars, start.deferred, values))
 
 
 def _with_constants(table: bytes, scalars: Sequence[Any]) -> tuple[bytes, list[Any]]:

@@ -16,7 +16,8 @@ import pyopencl as cl
 from clarray._runtime.crew import crew_of
 from clarray._runtime.drivers.host_process import stack_bytes
 from clarray._runtime.drivers.pocl_direct import WorkGroup
-from clarray._runtime.launch import Command, Launch
+from clarray._runtime.launch import Command, Launch, Start
+from clarray._runtime.scripts import Script
 
 # Work is counted as in `Launch.work`. Ctrl-C waits for a launch that has bypassed the driver.
 _MOST_WORK = 1 << 22
@@ -46,6 +47,12 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+
+
+def suits_this_thread() -> bool:
+    """Tell whether kernels can run in the calling thread, with their usual results."""
+    # The products differ unless this thread flushes subnormals or has changed its rounding.
+    return _LEAST_FLOAT * 1.5 > _LEAST_FLOAT * 1.25 and _thread.has_room
 
 
 class _Kernel:
@@ -104,8 +111,7 @@ class Bypass:
 
     def run(self, route: Route, command: Command, is_idle: bool) -> bool:
         """Run the first command and remove it, if that can be done now and is quicker."""
-        # The products differ unless this thread flushes subnormals or has changed its rounding.
-        if not (_LEAST_FLOAT * 1.5 > _LEAST_FLOAT * 1.25 and _thread.has_room):
+        if not suits_this_thread():
             return False
         is_settled = route.is_brief and route.calls
         if not (is_idle and is_settled) and not self._open(route, command, is_idle):
@@ -127,6 +133,12 @@ class Bypass:
             is_slow = time.perf_counter() - began > _MOST_SECONDS
             route.slow_starts = route.slow_starts + 1 if is_slow else 0
         return True
+
+    def script(self, starts: Sequence[Start], routes: list[Any], blocks: int) -> Script | None:
+        """Return a script of `starts`, if all have lately gone their `routes`, and been quick."""
+        if not all(route and route.calls and not route.slow_starts for route in routes):
+            return None
+        return Script(starts, [route.kernel.work_group for route in routes], blocks, self._crew)
 
     def may_take_long(self, route: Route | None) -> bool:
         """Note that the driver is given a launch, and tell whether that may keep it busy."""

@@ -42,6 +42,7 @@ struct Crew {
     long seat_count;
     long linger_nanoseconds;
     ulong lead;
+    ulong play;
     ulong serve;
     ulong first_seat;
     ulong seat_bytes;
@@ -179,16 +180,29 @@ ENTRY void lead(global Crew *crew, WorkGroup function, ulong arguments, ulong gr
     STORE(crew->is_busy, 0);
 }
 
-// Numbers the seats, and tells the host where they and the two functions are.
+// Runs launches in turn. Each has the four last arguments of `lead`.
+ENTRY void play(global Crew *crew, global const ulong *launches, ulong count)
+{
+    for (global const ulong *each = launches; each < launches + 4 * count; each += 4) {
+        if (each[3] == 1)
+            ((WorkGroup)each[0])(each[1], each[2], 0, 0, 0);
+        else
+            lead(crew, (WorkGroup)each[0], each[1], each[2], each[3]);
+    }
+}
+
+// Numbers the seats, and tells the host where they and the three functions are.
 kernel void prepare_crew(global ulong *memory, ulong never)
 {
     global Crew *crew = (global Crew *)memory;
     // PoCL keeps only the functions that a kernel calls.
     if (never) {
         lead(crew, crew->function, crew->arguments, crew->grid, never);
+        play(crew, memory + never, never);
         serve(crew->seats);
     }
     crew->lead = (ulong)lead;
+    crew->play = (ulong)play;
     crew->serve = (ulong)serve;
     crew->first_seat = (ulong)crew->seats;
     crew->seat_bytes = sizeof(Seat);

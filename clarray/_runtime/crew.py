@@ -10,8 +10,9 @@ import functools
 import os
 import platform
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -45,7 +46,8 @@ class _Settings(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_void_p) for name in _SYSTEM_CALLS),
         *((name, ctypes.c_int64) for name in ("seat_count", "linger_nanoseconds")),
-        *((name, ctypes.c_uint64) for name in ("lead", "serve", "first_seat", "seat_bytes")),
+        *((name, ctypes.c_uint64) for name in ("lead", "play", "serve")),
+        *((name, ctypes.c_uint64) for name in ("first_seat", "seat_bytes")),
         ("seat_of_core", ctypes.c_uint16 * _MOST_CORES),
     )
 
@@ -57,6 +59,7 @@ class Crew:
         self._device = device
         self._launches_before_hiring = _LAUNCHES_BEFORE_HIRING
         self._lead: Callable[..., None] | None = None
+        self._play: Callable[..., None] | None = None
         # The atomics and the calls through pointers have been tried on no other system.
         self._may_hire = platform.machine() == "x86_64" and platform.libc_ver()[0] == "glibc"
 
@@ -74,6 +77,19 @@ class Crew:
         """Return a built-in call that runs all `groups`. It is valid while `work_group` lives."""
         assert self._lead is not None
         return functools.partial(self._lead, *work_group.entry, ctypes.c_size_t(groups))
+
+    def calls(self, launches: Sequence[tuple[WorkGroup, int]]) -> list[Callable[[], None]]:
+        """Return built-in calls that run launches in turn, each of so many groups."""
+        if not self.is_ready():
+            return [call for work_group, groups in launches for call in work_group.calls(groups)]
+        assert self._play is not None
+        words: list[Any] = [
+            word
+            for work_group, groups in launches
+            for word in (*(ctypes.cast(x, ctypes.c_void_p).value for x in work_group.entry), groups)
+        ]
+        table = (ctypes.c_uint64 * len(words))(*words)
+        return [functools.partial(self._play, table, ctypes.c_size_t(len(launches)))]
 
     def _hire(self) -> Callable[..., None] | None:
         """Start the threads, and return what runs a launch; or None, if the driver will not."""
@@ -103,7 +119,9 @@ class Crew:
                     mask = (1 << cores[seat]).to_bytes(_MOST_CORES // 8, "little")
                     libc.pthread_setaffinity_np(thread, ctypes.c_size_t(len(mask)), mask)
                     settings.seat_of_core[cores[seat]] = seat
-        return functools.partial(_LEAD(settings.lead), ctypes.c_void_p(memory.ctypes.data))
+        address = ctypes.c_void_p(memory.ctypes.data)
+        self._play = functools.partial(_LEAD(settings.play), address)
+        return functools.partial(_LEAD(settings.lead), address)
 
     def _load(self, memory: np.ndarray) -> bool:
         """Run the kernel of crew.cl on `memory`, and tell whether its code will stay loaded."""

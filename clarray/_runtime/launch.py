@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from struct import Struct
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from clarray._runtime.pool import Block
 
@@ -61,3 +61,18 @@ class Plan:
 # A launch; a block and an offset, in elements, for each of its arrays; its NumPy scalars; the bytes
 # that a profile reports as its traffic; and perhaps a table of steps, sent with the scalars.
 Command: TypeAlias = tuple[Launch, Sequence[Block], Sequence[int], Sequence[Any], int, bytes | None]
+
+
+class Start(NamedTuple):
+    """A command of a replay, whose blocks are numbers."""
+
+    launch: Launch
+    blocks: tuple[int, ...]
+    offsets: Sequence[int]
+    scalars: Sequence[Any]
+    nbytes: int
+    table: bytes | None
+    # The place and the number of each scalar that a replay works out anew.
+    deferred: tuple[tuple[int, int], ...]
+    # Its line in an explanation.
+    label: str

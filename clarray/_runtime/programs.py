@@ -94,6 +94,10 @@ class Programs:
         """Return the largest work-group that the driver allows `kernel`."""
         return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
 
+    def local_bytes(self, kernel: cl.Kernel) -> int:
+        """Return how much local memory a work-group of `kernel` has."""
+        return kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
+
     def disown(self, source: str, options: str) -> None:
         """Have `has` deny a program that could not be launched, so that no one counts on it."""
         self._disowned.add((source, options))

@@ -5,7 +5,7 @@ import functools
 import sys
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import c_void_p
 from operator import call
 from typing import Any, NamedTuple, TypeVar
@@ -14,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 import pyopencl as cl
 
-from clarray._runtime.bypass import Bypass
+from clarray._runtime.bypass import Bypass, suits_this_thread
 from clarray._runtime.drivers import watchdog
 from clarray._runtime.drivers.discovery import is_integrated, is_pocl
 from clarray._runtime.drivers.habits import limits_kernels, starts_unflushed
@@ -22,11 +22,12 @@ from clarray._runtime.drivers.host_process import children_reported, ignores_chi
 from clarray._runtime.drivers.pocl_direct import is_callable
 from clarray._runtime.exiting import at_the_very_end, driver_lock
 from clarray._runtime.forking import Drivers, before_each_fork, never_free, owns_drivers
-from clarray._runtime.launch import Command, Launch
+from clarray._runtime.launch import Command, Launch, Start
 from clarray._runtime.pool import Block, Memory, Pool, works_in_place
 from clarray._runtime.prepared import PreparedLaunch
 from clarray._runtime.programs import Programs
 from clarray._runtime.refusals import refusal
+from clarray._runtime.scripts import Script
 from clarray._runtime.staging import Staging
 from clarray._runtime.tables import Tables
 from clarray._runtime.waiting import LAUNCHES_PER_STRETCH, Backlog, wait_for
@@ -161,6 +162,23 @@ class Queue:
             prepared.route = self._bypass.route(launch, kernel)
         launch.prepared[self] = prepared
         return prepared
+
+    def script(self, starts: Sequence[Start], blocks: int) -> Script | None:
+        """Return a script of `starts`, if they all bypass the driver."""
+        if self._bypass is None:
+            return None
+        prepared = (start.launch.prepared.get(self) for start in starts)
+        routes = [each and each.route for each in prepared]
+        return self._bypass.script(starts, routes, blocks)
+
+    def run_script(self, script: Script, blocks: Sequence[Block]) -> bool:
+        """Run a script on `blocks` if that can be done now, and tell whether. Hold the lock."""
+        is_free = self._bypass and self._is_idle and not (self.commands or self._logs)
+        if script.is_slow or not (is_free and suits_this_thread()):
+            return False
+        self.programs.hits += script.launches
+        script.run(blocks)
+        return True
 
     def write(self, memory: Memory, values: npt.NDArray[Any]) -> None:
         """Fill the start of `memory`, which no waiting work uses, with `values` in C order."""

@@ -11,7 +11,7 @@ import pyopencl as cl
 import pytest
 
 import clarray as xp
-from clarray._runtime import bypass
+from clarray._runtime import bypass, scripts
 from clarray._runtime.crew import Crew, crew_of
 from clarray._runtime.drivers.pocl_direct import WorkGroup
 from clarray._runtime.prepared import PreparedLaunch
@@ -178,6 +178,37 @@ print((np.asarray(x) == 21).all())
     if len(os.sched_getaffinity(0)) < 2 or not Path("/proc/self/schedstat").exists():
         pytest.skip("needs two cores, and a system that tells how long a thread has run")
     assert output_of(code, POCL_AFFINITY=pins) == ["True"] * 3
+
+
+@pytest.mark.usefixtures("crew")
+@pytest.mark.parametrize(("seconds", "last_scripted"), [(1e9, 5), (0, 0)])
+def test_a_replay_gets_a_script_unless_that_proves_slow(monkeypatch, seconds, last_scripted):
+    monkeypatch.setattr(bypass, "_MOST_SECONDS", 1e9)
+    monkeypatch.setattr(scripts, "_MOST_SECONDS", seconds)
+    runs, run = [], scripts.Script.run
+    monkeypatch.setattr(scripts.Script, "run", lambda *given: runs.append(run(*given)))
+
+    def program(large, small, factor):
+        # A launch of several groups, and steps; each has a value that is new at each call.
+        large *= factor
+        small[1:] = small[:-1] * factor
+        return large[:4] + small
+
+    step, hosts = xp.compile(program), (random(300_003), random(4, seed=1))
+    arrays, results = [*map(xp.asarray, hosts)], []
+    for turn in range(22):
+        if turn == 17:
+            runs.clear()
+        # Each call has other memory, as the results and the earlier arguments are kept.
+        results.append(arrays := [each.copy() for each in arrays])
+        xp.synchronize()
+        results.append(step(*arrays, 1 + turn / 8))
+        assert_equal(results[-1], program(*hosts, 1 + turn / 8))
+    assert_equal(arrays[0], hosts[0])
+    assert len(runs) == last_scripted
+    # Arguments that start elsewhere are bound as usual.
+    moved = xp.concat([arrays[1], arrays[1]])[4:]
+    assert_equal(step(arrays[0], moved, 0.5), program(*hosts, 0.5))
 
 
 def test_a_shared_queue_is_given_everything(given):

@@ -257,8 +257,8 @@ def plan_steps(kinds: Sequence[Kind]) -> Launch:
     source.include("steps.h")
     for number, kind in enumerate(kinds):
         _declare_step(source, f"step{number}", kind)
-    for macro, count in (("EACH_KIND", len(kinds)), ("EACH_SLOT", SLOTS)):
-        source.add(f"#define {macro}(EACH) {' '.join(f'EACH({n})' for n in range(count))}")
+    source.add(each_macro("EACH_KIND", len(kinds)))
+    source.add(each_macro("EACH_SLOT", SLOTS))
     source.include("steps.cl")
     plan = launch(
         traits,
@@ -271,6 +271,11 @@ def plan_steps(kinds: Sequence[Kind]) -> Launch:
         reach=0,
     )
     return plan.launches[0]
+
+
+def each_macro(name: str, count: int) -> str:
+    """Return a macro that applies another to each number below `count`."""
+    return f"#define {name}(EACH) {' '.join(f'EACH({n})' for n in range(count))}"
 
 
 def _declare_step(source: Source, name: str, kind: Kind) -> None:

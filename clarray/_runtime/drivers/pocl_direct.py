@@ -48,8 +48,11 @@ class WorkGroup:
     """
 
     _library: ctypes.c_void_p | None = None
+    # The one that keeps the library loaded, if that is another.
+    _original: "WorkGroup | None" = None
 
     def __init__(self, function: int, arrays: int, params: int, scalars: Sequence[int]) -> None:
+        self._described = function, arrays, params, scalars
         fields = [f"{arrays}Q", f"{arrays}q{params}s", *(f"{size}s" for size in scalars), "Q"]
         fields = [f"{each}{-struct.calcsize(each) % _SCALAR_ALIGNMENT}x" for each in fields]
         *places, grid = accumulate(map(struct.calcsize, fields[:-1]))
@@ -87,6 +90,12 @@ class WorkGroup:
         found = cls(ctypes.c_void_p.from_buffer(function).value or 0, arrays, params, scalars)
         found._library = ctypes.c_void_p(library._handle)
         return found
+
+    def with_own_room(self) -> "WorkGroup":
+        """Return the same function, with other room for its arguments."""
+        twin = WorkGroup(*self._described)
+        twin._original = self
+        return twin
 
     def calls(self, groups: int) -> list[Callable[[], None]]:
         """Return a built-in call for each group. They are valid for as long as this object is."""
