@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.whole.sides import Side, Work
 
-_EPSILON, _ROPE_BASE = 1e-5, 100_000
-_CHECKED_TOKENS = 3
+EPSILON, ROPE_BASE = 1e-5, 100_000
+CHECKED_TOKENS = 3
 
 
 class Shapes(NamedTuple):
@@ -35,8 +35,8 @@ def decode(side: Side, dtype: str, small: bool) -> Work:
     position on the device and masks the cache, so that one trace serves every position.
     """
     shapes = SMALL if small else Shapes()
-    tokens = np.random.default_rng(1).integers(shapes.vocabulary, size=shapes.context)
-    model = _draw_model(shapes, lambda array: side.load(array.astype(dtype)))
+    tokens = draw_tokens(shapes)
+    model = draw_model(shapes, lambda array: side.load(array.astype(dtype)))
     model["places"] = side.load(np.arange(shapes.context))
     with_torch = side.library == "PyTorch"
     forward = _torch_step if with_torch else _step
@@ -68,7 +68,7 @@ def decode(side: Side, dtype: str, small: bool) -> Work:
     def answer() -> Any:
         nonlocal places
         places = itertools.cycle(range(shapes.prompt, shapes.context))
-        return [step(next(places)) for _ in range(_CHECKED_TOKENS)][-1]
+        return [step(next(places)) for _ in range(CHECKED_TOKENS)][-1]
 
     return Work(lambda: int(step(next(places)).argmax()), answer)
 
@@ -78,7 +78,7 @@ def _step(xp: Any, shapes: Shapes, model: dict[str, Any], token: Any, position: 
 
     def rms_norm(x: Any, gain: Any) -> Any:
         wide = x.astype(xp.result_type(x, xp.float32))
-        return (wide / xp.sqrt(xp.mean(wide * wide) + _EPSILON)).astype(x.dtype) * gain
+        return (wide / xp.sqrt(xp.mean(wide * wide) + EPSILON)).astype(x.dtype) * gain
 
     def rotate(x: Any) -> Any:
         half = shapes.head // 2
@@ -113,7 +113,7 @@ def _torch_step(
     nn = torch.nn.functional
 
     def rms_norm(x: Any, gain: Any) -> Any:
-        return nn.rms_norm(x, gain.shape, gain, _EPSILON)
+        return nn.rms_norm(x, gain.shape, gain, EPSILON)
 
     def rotate(x: Any) -> Any:
         first, second = x.chunk(2, -1)
@@ -143,7 +143,11 @@ def _torch_step(
     return nn.linear(rms_norm(x, model["gain"]), model["embedding"])[0]
 
 
-def _draw_model(shapes: Shapes, load: Callable[[np.ndarray], Any]) -> dict[str, Any]:
+def draw_tokens(shapes: Shapes) -> np.ndarray:
+    return np.random.default_rng(1).integers(shapes.vocabulary, size=shapes.context)
+
+
+def draw_model(shapes: Shapes, load: Callable[[np.ndarray], Any]) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     width, key_width = shapes.heads * shapes.head, shapes.key_heads * shapes.head
 
@@ -162,7 +166,7 @@ def _draw_model(shapes: Shapes, load: Callable[[np.ndarray], Any]) -> dict[str, 
         | {name: draw(shapes.key_heads, shapes.context, shapes.head) for name in ("keys", "values")}
         for _ in range(shapes.layers)
     ]
-    rates = _ROPE_BASE ** (-np.arange(0, shapes.head, 2) / shapes.head)
+    rates = ROPE_BASE ** (-np.arange(0, shapes.head, 2) / shapes.head)
     angles = np.outer(np.arange(shapes.context), np.tile(rates, 2))
     return {
         "layers": layers,
