@@ -24,8 +24,9 @@ _LONGEST_SHORT_CPU_ROW = 256
 _LONGEST_SHORT_GPU_ROW = 2048
 _MOST_ITEMS = 15
 _RADIX_KERNELS = {"count_digits": "sort (counts)", "sum_tiles": "sort (sums)", "distribute": "sort"}
-# Between these, a work-group for each digit sums a row's counts sooner than a scan's launches do.
-_LEAST_TILES_BY_DIGIT, _MOST_TILES_BY_DIGIT = 17, 8192
+# From so many tiles, up to so many for each work-item, a work-group for each digit sums a row's
+# counts sooner than a scan's launches do.
+_LEAST_TILES_BY_DIGIT, _MOST_SUMMED = 17, 20
 _LEAST_VOTING_CAPABILITY = 70
 _BUCKETS = 512
 _BUCKETS_PER_SHARE = 16
@@ -224,8 +225,8 @@ def _plan_radix(
     ends = dense((rows, _DIGITS * tiles), dtypes.UINT32 if length < 2**32 else dtypes.UINT64)
     votes = traits.ptx_capability >= _LEAST_VOTING_CAPABILITY and group_size == _DIGITS
     macros = {"CPU": traits.is_cpu, "GROUP": group_size, "ITEMS": items, "VOTES": votes}
-    source = sort_source("sort_radix.cl", dtype, ends.dtype, **macros)
-    by_digit = not traits.is_cpu and _LEAST_TILES_BY_DIGIT <= tiles <= _MOST_TILES_BY_DIGIT
+    source = sort_source("sort_radix.cl", dtype, ends.dtype, MOST_SUMMED=_MOST_SUMMED, **macros)
+    by_digit = not traits.is_cpu and _LEAST_TILES_BY_DIGIT <= tiles <= _MOST_SUMMED * group_size
     entries = ends.size + by_digit * rows * _DIGITS
     scratch = {"ends": entries * ends.dtype.itemsize}
     if passes > 1:

@@ -141,22 +141,28 @@ kernel void count_digits(PARAMETERS)
         ends[p.ends_offset + tile.entry + digit * p.tiles] = counts[digit];
 }
 
-// A group takes one digit of a row, and each work-item a stretch of its tiles.
+// A group takes one digit of a row, and each work-item a stretch of up to MOST_SUMMED tiles.
 kernel void sum_tiles(PARAMETERS)
 {
     local uint shared[GROUP];
     const int item = get_local_id(0);
     const int span = (p.tiles + GROUP - 1) / GROUP;
-    const int end = LESSER((item + 1) * span, p.tiles);
-    global Tally *counts = ends + p.ends_offset + get_group_id(0) * p.tiles;
+    const int size = LESSER(span, p.tiles - item * span);
+    global Tally *counts = ends + p.ends_offset + get_group_id(0) * p.tiles + item * span;
+    uint mine[MOST_SUMMED];
     uint total = 0;
-    _Pragma("unroll 4")
-    for (int tile = item * span; tile < end; tile++)
-        total += counts[tile];
+    UNROLLED
+    for (int tile = 0; tile < MOST_SUMMED; tile++)
+        mine[tile] = tile < size ? counts[tile] : 0;
+    UNROLLED
+    for (int tile = 0; tile < MOST_SUMMED; tile++)
+        total += mine[tile];
     total = scan_team(total, shared, item, 1);
-    for (int tile = item * span; tile < end; tile++) {
-        total += counts[tile];
-        counts[tile] = total;
+    UNROLLED
+    for (int tile = 0; tile < MOST_SUMMED; tile++) {
+        total += mine[tile];
+        if (tile < size)
+            counts[tile] = total;
     }
     if (item == GROUP - 1)
         ends[p.ends_offset + p.count * DIGITS + get_group_id(0)] = total;

@@ -59,6 +59,7 @@ def fft(function: str, x: A, n: Any, axis: Any, norm: Any, kind: Kind, inverse: 
     return views.permute(result, tuple(order.index(each) for each in range(x.ndim)))
 
 
+@remembered
 def fftn(function: str, x: A, s: Any, axes: Any, norm: Any, kind: Kind, inverse: bool) -> A:
     """Transform `x` along each of `axes`; `kind` is that of the last of them."""
     sizes: tuple[int | None, ...] | None

@@ -11,6 +11,7 @@ from clarray._kernels.sort.select import plan_select, room_for_counts, suits_sel
 from clarray._kernels.sort.sort import plan_sort, plan_sort_loaded, plan_uniform_order
 from clarray._ops.core import bounds, copying, host, orders
 from clarray._ops.core.base import A, Array
+from clarray._ops.core.remembering import remembered
 from clarray._ops.core.running import run
 from clarray._ops.elementwise import parts
 from clarray._ops.elementwise.applying import elementwise, evaluate
@@ -231,6 +232,7 @@ def _sort_keys(x: A, order: A | None, descending: bool, key_bytes: int, wanted: 
     return out
 
 
+@remembered
 def _complex_order(x: A, descending: bool) -> A:
     """Sort by the imaginary part, then by the real part, and then put those with a NaN last."""
     has_nan = elementwise(type(x), scalar_ops.NOT_EQUAL, x, x)
