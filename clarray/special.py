@@ -149,7 +149,7 @@ def logsumexp(
     if terms.ndim == 0:
         terms = terms[None]
     axes = to_axes("logsumexp", axis, terms.ndim)
-    if weights or return_sign:
+    if weights or return_sign or record_of(dtype).is_complex:
         results = _fused_log_sum(terms, axes, weights[0] if weights else None, return_sign)
     else:
         results = [_plain_log_sum(terms, axes)]

@@ -165,6 +165,12 @@ def test_logsumexp(a, options):
     assert_same(xp.special.logsumexp(a, **options), expected, rtol=1e-14)
 
 
+def test_logsumexp_of_a_complex_view():
+    z = np.arange(6.0) + 1j * np.arange(6.0)[::-1] / 9
+    found = xp.special.logsumexp(xp.asarray(z)[2:])
+    assert_same(found, scipy.special.logsumexp(z[2:]), rtol=1e-14)
+
+
 @pytest.mark.parametrize("name", ["softmax", "log_softmax"])
 def test_softmax_takes_all_axes_by_default(name):
     x = np.arange(6.0).reshape(2, 3)

@@ -1,8 +1,8 @@
 """Time every public function that computes, beside CuPy on a GPU or NumPy on a CPU.
 
 Each result is checked first. A ratio is the peer's time over ours: above 1, we win. The table is
-sorted by it. A row that the peer cannot run is checked against NumPy and has no ratio. Calls are
-fused as they are once they are hot. The JSON also has the kernels of each row that does not win.
+sorted by it. A row that the peer cannot run is checked against NumPy and has no ratio. A call is
+fused as it is once it is hot. The JSON also has the kernels of each row that does not win.
 """
 
 import argparse

@@ -232,12 +232,16 @@ def _sort_keys(x: A, order: A | None, descending: bool, key_bytes: int, wanted: 
     return out
 
 
-@remembered
 def _complex_order(x: A, descending: bool) -> A:
+    return _order_of_parts(x, parts.real_part(x), parts.imaginary_part(x), descending)
+
+
+@remembered
+def _order_of_parts(x: A, real: A, imaginary: A, descending: bool) -> A:
     """Sort by the imaginary part, then by the real part, and then put those with a NaN last."""
     has_nan = elementwise(type(x), scalar_ops.NOT_EQUAL, x, x)
-    order = sort_with_order(parts.imaginary_part(x), descending)[1]
-    for key, reverse in ((parts.real_part(x), descending), (has_nan, False)):
+    order = sort_with_order(imaginary, descending)[1]
+    for key, reverse in ((real, descending), (has_nan, False)):
         order = _reordered(order, sort_with_order(_reordered(key, order), reverse)[1])
     return order
 
