@@ -85,7 +85,8 @@ def wide(host):
 def assert_equal(actual, expected):
     """Require NumPy's shape, dtype and values."""
     assert isinstance(actual, xp.CLArray)
-    np.testing.assert_array_equal(np.asarray(actual), as_held(np.asarray(expected)), strict=True)
+    expected = np.asarray(expected) if actual.device.has_float64 else as_held(np.asarray(expected))
+    np.testing.assert_array_equal(np.asarray(actual), expected, strict=True)
 
 
 def assert_close(actual, expected, dtype, ulps=4, scale=0.0):
