@@ -10,7 +10,7 @@ from PIL import Image
 from scipy import integrate, ndimage, optimize
 
 import clarray as xp
-from tests.device_needs import lacks_float64
+from tests.device_needs import lacks_float64, require_float64
 from tests.support import random
 
 
@@ -95,11 +95,14 @@ def test_scipy_minimizes_a_function_that_returns_arrays(method):
     def loss_and_gradient(p):
         return (residuals(p) * residuals(p)).sum(), 2 * residuals(p)
 
+    if method == "SLSQP":
+        # SciPy takes no gradient in float32, NumPy's included.
+        require_float64()
     start, options = xp.zeros(2), {}
-    if lacks_float64() and method in ("TNC", "SLSQP", "Newton-CG"):
-        # These need a start in float64, and two take differences over steps that suit it.
+    if lacks_float64() and method in ("TNC", "Newton-CG"):
+        # These need a start in float64, and take differences over steps that suit it.
         start = np.zeros(2)
-        options = {"TNC": {"accuracy": 1e-3}, "Newton-CG": {"eps": 1e-3}}.get(method)
+        options = {"TNC": {"accuracy": 1e-3}, "Newton-CG": {"eps": 1e-3}}[method]
     found = optimize.minimize(loss_and_gradient, start, jac=True, method=method, options=options)
     np.testing.assert_allclose(np.asarray(found.x), [1, 2], atol=1e-4)
 
