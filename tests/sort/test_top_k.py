@@ -44,6 +44,11 @@ def test_long_rows(device, shape, k, largest):
     check(np.sort(random(shape)), k, largest=largest)
 
 
+@pytest.mark.parametrize("k", [100, 128])
+def test_the_best_elements_may_all_be_held_by_a_few_work_items(device, k):
+    check(random((2, 8192)) + 100 * (np.arange(8192, dtype="float32") % 256), k)
+
+
 @pytest.mark.parametrize("dtype", held(["bool", "int8", "uint64", "float16", "float64"]))
 def test_dtypes(device, dtype):
     x = random((3, 200), dtype)

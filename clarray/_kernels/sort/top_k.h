@@ -8,7 +8,7 @@
 
 typedef struct UNPADDED {
     key_value key;
-    index_t position;
+    POSITION position;
 } Entry;
 
 INLINE key_value key_of(x_value value, const Params *p)

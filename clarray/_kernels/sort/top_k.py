@@ -8,17 +8,16 @@ from clarray._kernels.codegen import c_types
 from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.planning import cached, cpu_shares, launch, vector_lanes
 from clarray._kernels.codegen.source import Source
-from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._runtime.launch import Plan
-from clarray._runtime.traits import LEAST_GROUP_LIMIT, Traits
+from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import ceil_div, ceil_power_of_two
 from clarray._types.records import record_of
 
-_HELD_PER_ITEM = 16
-# So that a pass of the smallest groups keeps an eighth of a row at most.
-_MOST_GPU_KEPT = LEAST_GROUP_LIMIT * _HELD_PER_ITEM // 8
+_KEY_BYTES_PER_ITEM = 64
+# Half of the largest team. A pass of the smallest groups keeps a quarter of a row at most.
+_MOST_GPU_KEPT = 128
 _MOST_FEW = 16
 _LEAST_CPU_LENGTH_OVER_KEPT = 16
 _LEAST_CPU_PART = 1 << 18
@@ -37,10 +36,11 @@ def beats_sorting(traits: Traits, length: int, k: int) -> bool:
 def plan_top_k(traits: Traits, dtype: DType, rows: int, length: int, k: int, largest: bool) -> Plan:
     """Plan `values` and the int64 `indices` of the best `k` elements in each row of `x`."""
     plan, sources = Plan(), {"origins": "x"}
+    held = _keys_per_item(dtype)
     while rows * k:
         number = len(plan.launches)
-        team = min(traits.group_size, ceil_power_of_two(ceil_div(length, _HELD_PER_ITEM)))
-        part_length = team * _HELD_PER_ITEM
+        team = min(traits.group_size, ceil_power_of_two(max(ceil_div(length, held), 2 * k)))
+        part_length = team * held
         if traits.is_cpu:
             most = max(1, length // max(_LEAST_CPU_PART, k * _LEAST_CPU_LENGTH_OVER_KEPT**2))
             wanted = 1 if number else ceil_div(traits.compute_units, rows)
@@ -86,13 +86,21 @@ def plan_top_k(traits: Traits, dtype: DType, rows: int, length: int, k: int, lar
     return plan
 
 
+def _key_dtype(dtype: DType) -> DType:
+    return dtypes.UINT64 if dtype.itemsize > 4 else dtypes.UINT32
+
+
+def _keys_per_item(dtype: DType) -> int:
+    return _KEY_BYTES_PER_ITEM // _key_dtype(dtype).itemsize
+
+
 @cached
 def _source(traits: Traits, dtype: DType) -> str:
-    record = record_of(dtype)
-    key = dtypes.UINT64 if dtype.itemsize > 4 else dtypes.UINT32
+    record, key = record_of(dtype), _key_dtype(dtype)
     source = Source()
     source.define(IS_FLOAT=record.is_float, IS_SIGNED=record.is_signed_integer)
     source.define(AS_KEY=f"as_{c_types.value_type(key)}")
+    source.define(POSITION="index_t" if traits.is_cpu else "int")
     source.typedef("key", key)
     lanes = vector_lanes(traits, [dtype, dtypes.UINT32]) if traits.is_cpu else 1
     source.array("x", dtype, lanes)
@@ -102,9 +110,9 @@ def _source(traits: Traits, dtype: DType) -> str:
         source.define(LANES=lanes, LANE_NUMBERS=c_types.lane_numbers(dtypes.INT32, lanes))
         source.define(AS_TEST=f"convert_{c_types.value_type(dtypes.UINT32, lanes)}")
     else:
-        source.define(GROUP=traits.group_size, HELD=_HELD_PER_ITEM)
-        declare_join(
-            source, "join", "Entry", "is_better(b, a) ? b : a", shuffles=can_shuffle(traits)
-        )
+        # Where a team can always have twice `k` members, half of them list nothing.
+        held = _keys_per_item(dtype)
+        room = held // 2 if traits.group_size >= 2 * _MOST_GPU_KEPT else held
+        source.define(GROUP=traits.group_size, HELD=held, ROOM=room)
     source.include("top_k_cpu.cl" if traits.is_cpu else "top_k_gpu.cl")
     return source.text()
