@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clarray as xp
-from tests.device_needs import held_dtype, widest
+from tests.device_needs import held_dtype
 from tests.support import assert_equal, pairs, random, shapes
 
 COVERS = ["__getitem__", "__setitem__", "repeat", "take", "take_along_axis"]
@@ -217,7 +217,7 @@ def test_an_index_out_of_range_is_named_and_writes_nothing(device, index, dtype)
     [
         (1.0, "not 1.0"),
         ("a", "not 'a'"),
-        ([0.0], f"not an array of {widest(float)}"),
+        ([0.0], "not an array of float64"),
         ([True], r"mask of shape \(1,\) does not match shape \(2, 3\)"),
         (([0], [0], [0]), "3 indices are too many"),
         ((..., [0], ...), "one ellipsis"),
