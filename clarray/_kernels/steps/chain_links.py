@@ -13,10 +13,13 @@ _LOCAL_ARRAY = re.compile(
     r"(?: __attribute__\(\(aligned\((\d+)\)\)\))?;"
 )
 _OTHER_LOCAL = re.compile(r"\blocal [\w ]+[;\[]")
-# Barriers and instructions that need a whole work-group, loads that go by an earlier launch's
-# cache, and waits for other work-groups.
 _UNCHAINABLE = re.compile(
-    r'(?<!bool )any_in_group\(|"(bar|barrier)\.|mbarrier|setmaxnreg|global\.nc|restrict|MOST_LOOKS'
+    # Barriers and instructions that need a whole work-group.
+    r'(?<!bool )any_in_group\(|"(bar|barrier)\.|mbarrier|setmaxnreg'
+    # Loads that take memory to be constant throughout a launch.
+    r"|global\.nc|restrict"
+    # The size of the grid, and softmax's waits for other work-groups.
+    r"|get_num_groups|get_global_size|MOST_LOOKS"
 )
 _ATTRIBUTE = re.compile(r"__attribute__\(\(.*\)\)")
 _MACRO = re.compile(r"^#define (\w+)", re.MULTILINE)
