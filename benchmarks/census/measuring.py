@@ -124,15 +124,21 @@ def _time(contestant: Contestant, repeats: int) -> float:
     if contestant.on_cpu:
         let_threads_settle()
     # The first call may have to get its memory from the driver or the system.
-    if (first := time_batch(contestant, 1)) > 5 * _REPEATED_SECONDS:
+    if (first := _time_built(contestant)) > 5 * _REPEATED_SECONDS:
         return first
-    if (second := time_batch(contestant, 1)) > _REPEATED_SECONDS:
+    if (second := _time_built(contestant)) > _REPEATED_SECONDS:
         return min(first, second)
     calls = max(1, round(_BATCH_SECONDS / second))
     if calls > 1:
         # After a pause, the host's first few calls are several times as slow as the rest.
         calls = max(1, round(_BATCH_SECONDS / time_batch(contestant, 2 * calls)))
     return statistics.median(time_batch(contestant, calls) for _ in range(repeats))
+
+
+def _time_built(contestant: Contestant) -> float:
+    """Time one call, and another if fusion has just built a program for it."""
+    builds, seconds = xp.cache_info().builds, time_batch(contestant, 1)
+    return seconds if builds == xp.cache_info().builds else time_batch(contestant, 1)
 
 
 def _kernels(contestant: Contestant) -> dict[str, str]:

@@ -138,8 +138,11 @@ kernel void split(PARAMETERS)
     for (index_t start = tile * p.tile_length; start < end; start += BATCH) {
         const int size = LESSER(end - start, BATCH);
         read_batch(keys, cells, x0 + p.x0_offset + row * p.length + start, size, grid, &p);
+        // In one loop with the moves, each counter's load could wait for the last store's address.
+        for (int place = 0; place < size; place++)
+            cells[place] = targets[grid.table[cells[place]]]++;
         for (int place = 0; place < size; place++) {
-            const uint target = targets[grid.table[cells[place]]]++;
+            const uint target = cells[place];
             to[target] = keys[place];
             PREFETCH(to + target + 64 / sizeof(Bits));
             if (p.ranks) {
@@ -261,12 +264,16 @@ INLINE uint sort_top_bits(Side to, Side from, uint first, uint end, uint waiting
         total += count;
         crowd |= count;
     }
-    for (size_t place = first; place < end; place++) {
-        const Bits key = from.keys[place];
-        const uint target = targets[(key - low) >> shift]++;
-        to.keys[target] = key;
-        if (p->ranks)
-            to.order[target] = from.order[place];
+    for (size_t batch = first; batch < end; batch += BATCH) {
+        const int count = LESSER(end - batch, BATCH);
+        uint places[BATCH];
+        for (int each = 0; each < count; each++)
+            places[each] = targets[(from.keys[batch + each] - low) >> shift]++;
+        for (int each = 0; each < count; each++) {
+            to.keys[places[each]] = from.keys[batch + each];
+            if (p->ranks)
+                to.order[places[each]] = from.order[batch + each];
+        }
     }
     if (shift == 0)
         return waiting;
