@@ -180,3 +180,13 @@ def test_real_lines_that_one_pass_holds(device, length):
     for name in ("rfft", "ihfft", "fft"):
         expected = getattr(np.fft, name)(host)
         assert_close(getattr(xp.fft, name)(x), expected, "complex64", scale=abs(expected).max())
+
+
+def test_real_lines_that_a_drivers_limit_splits(small_gpu):
+    traits = small_gpu._traits._replace(
+        max_group_size=256, local_memory=1 << 16, group_limit=lambda launch: 64
+    )
+    host = random((3, 4096), "float32")
+    expected = np.fft.rfft(host.astype(float))
+    with xp.use_device(small_gpu._posing_as(traits)):
+        assert_close(xp.fft.rfft(host), expected, "complex64", scale=abs(expected).max())

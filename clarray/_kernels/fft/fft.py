@@ -73,10 +73,14 @@ def choose_radices(traits: Traits, dtype: DType, length: int, columns: int) -> t
     return tuple(sorted(even + odd, reverse=True))
 
 
-def can_untangle(traits: Traits, dtype: DType, length: int) -> bool:
-    """Tell whether one pass of teams can make the whole spectrum of `length` paired reals."""
-    is_whole = choose_radices(traits, dtype, length // 2, 1) == (length // 2,)
-    return is_whole and 2 * POINTS < length <= _LONGEST_WHOLE_TABLE
+def can_untangle(traits: Traits, pairs: Layout) -> bool:
+    """Tell whether one pass of teams can make the whole spectra of reals, read as `pairs`."""
+    half = pairs.shape[1]
+    is_whole = choose_radices(traits, pairs.dtype, half, 1) == (half,)
+    if not (is_whole and POINTS < half <= _LONGEST_WHOLE_TABLE // 2):
+        return False
+    # A driver may allow the kernel a group too small for the line.
+    return len(plan_passes(traits, pairs, False, "untangled").launches) == 1
 
 
 def odd_factors(length: int) -> list[int]:
@@ -131,6 +135,7 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -
     """
     _, length, columns = x.shape
     radices = choose_radices(traits, x.dtype, length, columns)
+    untangles = reading == "untangled" and len(radices) == 1
     plan = Plan(scratch={"spare": x.size * x.dtype.itemsize} if len(radices) > 1 else {})
     reach, origin, span = max(x.reach, x.size + x.shape[0]), "x", 1
     for index, radix in enumerate(radices):
@@ -145,7 +150,7 @@ def plan_passes(traits: Traits, x: Layout, conjugates: bool, reading: Reading) -
             groups = ceil_div(count * team, group_size)
         plan += launch(
             traits,
-            _pass_source(x.dtype, points, team, group_size, traits.is_cpu, reading == "untangled"),
+            _pass_source(x.dtype, points, team, group_size, traits.is_cpu, untangles),
             "fft_pass",
             groups=groups,
             group_size=group_size,

@@ -116,7 +116,7 @@ def _of_real(x: A, length: int, inverse: bool, scale: float) -> A:
         return _step(Step.COPY, _of_complex(x, length, inverse, scale), length, half + 1)
     if _is_paired(x, length):
         x = views.narrow(x, 1, 0, length)
-        if fft_kernels.can_untangle(x._device._traits, _complex_dtype(x), length):
+        if fft_kernels.can_untangle(x._device._traits, _pairs_of(x)):
             return _passes(x, factor=_factor(scale, inverse), reading="untangled")
         tangled = _passes(x, reading="paired")
     else:
@@ -130,6 +130,11 @@ def _is_paired(x: Array, length: int) -> bool:
     is_aligned = alignment % 2 == 0 and (sheets == 1 or steps[0] % 2 == 0)
     radices = fft_kernels.choose_radices(x._device._traits, _complex_dtype(x), length // 2, 1)
     return is_aligned and columns == steps[1] == 1 and rows >= length and bool(radices)
+
+
+def _pairs_of(x: Array) -> Layout:
+    (sheets, length, _), step = x.shape, x._layout.strides[0]
+    return Layout((sheets, length // 2, 1), (step // 2, 1, 0), _complex_dtype(x), 1)
 
 
 def _of_hermitian(x: A, length: int, inverse: bool, scale: float) -> A:
@@ -168,8 +173,7 @@ def _passes(
     layout = x._layout._replace(dtype=dtype)
     reading = "complex" if x.dtype == dtype else reading
     if reading in ("paired", "untangled"):
-        length //= 2
-        layout = Layout((sheets, length, 1), (layout.strides[0] // 2, 1, 0), dtype, 1)
+        length, layout = length // 2, _pairs_of(x)
     untangles = reading == "untangled"
     out = copying.empty(type(x), (sheets, length + untangles, columns), dtype, device)
     if fft_lines.suits(device._traits, layout):
