@@ -142,8 +142,8 @@ def test_no_product_is_contracted_with_a_sum(device, side):
 
 def test_builtins_of_other_cpu_drivers_keep_their_own_kernels():
     real = xp.default_device()
-    if real.kind != "cpu":
-        pytest.skip("a GPU computes each lane apart")
+    if not real._traits.is_cpu:
+        pytest.skip("the GPU loops compute each lane apart")
     with xp.use_device(real._posing_as(real._traits._replace(driver="another"))):
         host = random(100)
         result, kernels = launched(xp.fuse(lambda x: xp.tanh(x * 2 + 1) * 2 + 1), xp.asarray(host))
