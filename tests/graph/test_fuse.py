@@ -12,6 +12,7 @@ import pytest
 import clarray as xp
 from clarray._graph import schedule
 from clarray._runtime.queue import Queue
+from tests.device_needs import held_dtype
 from tests.processes import output_of
 from tests.support import assert_close, assert_equal, random, wide
 
@@ -372,7 +373,7 @@ def test_an_error_ends_the_trace_and_leaves_sound_arrays():
 def test_shared_memory_is_read_when_the_call_is_made():
     if not xp.default_device()._queue.pool.on_host:
         pytest.skip("only a CPU shares the host's memory")
-    host = np.ones(64)
+    host = np.ones(64, held_dtype())
     shared = xp.asarray(host, copy=False)
 
     def function(x):

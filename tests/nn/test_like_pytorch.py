@@ -6,6 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import clarray as xp
+from tests.device_needs import as_held
 from tests.nn.test_upsampling import TRANSPOSED, channels_first
 from tests.support import assert_close, assert_equal, pairs, shapes
 
@@ -108,7 +109,7 @@ def test_grid_sample(data):
     mode = among(data, "nearest", "linear", "cubic")
     padding, aligns = among(data, "zeros", "border", "reflection"), among(data, False, True)
     (x,), (their_x,) = drawn(data, (2, 3, among(data, 1, 4), 5))
-    grid = np.random.default_rng(0).normal(size=(2, 6, 7, 2))
+    grid = as_held(np.random.default_rng(0).normal(size=(2, 6, 7, 2)))
     options = {"mode": mode, "padding": padding, "align_corners": aligns, "layout": "NCHW"}
     theirs = mode if mode == "nearest" else f"bi{mode}"
     expected = F.grid_sample(their_x, torch.tensor(grid), theirs, padding, aligns)
