@@ -296,16 +296,20 @@ def _is_known_few(call: Request, mean: Callable[..., Any]) -> bool:
 
 
 def _chisquare(call: Request, df: CLArray, nonc: CLArray | None = None) -> CLArray:
+    return _half_chisquare(call, df, nonc) * 2.0
+
+
+def _half_chisquare(call: Request, df: CLArray, nonc: CLArray | None = None) -> CLArray:
     """The non-central distribution is a Poisson mixture of central ones."""
     shape = df * 0.5
     if nonc is not None:
         extra = call.sample("poisson", nonc * 0.5, dtype=INT64).astype(call.real)
         shape = shape + where(nonc < 1e18, extra, nonc * 0.5)
-    return call.sample("gamma", shape) * 2.0
+    return call.sample("gamma", shape)
 
 
 def _fisher(call: Request, above: CLArray, below: CLArray, nonc: CLArray | None = None) -> CLArray:
-    return _chisquare(call, above, nonc) / _chisquare(call, below) * (below / above)
+    return _half_chisquare(call, above, nonc) / _half_chisquare(call, below) * (below / above)
 
 
 def _trials(call: Request, log_failure: CLArray) -> CLArray:
