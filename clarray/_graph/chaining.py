@@ -19,7 +19,8 @@ _MOST_KINDS = 24
 _LEAST_USES = 3
 _LEAST_SAVED_LAUNCHES = 64
 _LEAST_SAVED_FOR_KIND = 8
-_LEAST_LINKS = 4
+# With all its slots to bind, a chain takes the host as long as several launches do.
+_LEAST_LINKS = 8
 _MOST_FETCHED = 1 << 22
 
 
