@@ -9,7 +9,7 @@ from benchmarks.workloads import Workload
 
 # Each element may be off by this share of its own size plus the result's root mean square.
 # The float32 figure admits a sum of 65,536 products in any order, and rejects TF32.
-_TOLERANCE = {"float16": 2e-3, "float32": 2e-4, "float64": 1e-12, "int64": 0}
+_TOLERANCE = {"float16": 2e-3, "bfloat16": 1.6e-2, "float32": 2e-4, "float64": 1e-12, "int64": 0}
 _TOLERANCE |= {"complex64": _TOLERANCE["float32"], "complex128": _TOLERANCE["float64"]}
 
 
@@ -32,6 +32,8 @@ def check(
     def widen(array: np.ndarray) -> Any:
         if array.dtype.kind == "c":
             return load(array.astype(np.complex128))
+        if array.dtype.name == "bfloat16":
+            return load(array).float()
         if array.dtype.kind != "f":
             return load(array)
         if peer.library == "NumPy":

@@ -33,7 +33,7 @@ class Inputs:
         self.reserve([workload])
         ends = np.cumsum([math.prod(shape) for shape in workload.shapes])
         arrays = [
-            numbers.reshape(shape).astype(workload.dtype, copy=False)
+            numbers.reshape(shape).astype(getattr(xp, workload.dtype), copy=False)
             for numbers, shape in zip(np.split(self._stock, ends), workload.shapes, strict=False)
         ]
         for array in arrays:

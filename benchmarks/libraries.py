@@ -80,9 +80,13 @@ def _open_cuda(index: int) -> dict[str, Library]:
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     wait = torch.cuda.synchronize
-    peers = {
-        "PyTorch": Library(torch.__version__, lambda a: torch.from_numpy(a).cuda(), wait, True)
-    }
+
+    def load(array: np.ndarray) -> Any:
+        if array.dtype.name == "bfloat16":
+            return torch.from_numpy(array.view(np.int16)).cuda().view(torch.bfloat16)
+        return torch.from_numpy(array).cuda()
+
+    peers = {"PyTorch": Library(torch.__version__, load, wait, True)}
     if importlib.util.find_spec("cupy"):
         import cupy
 

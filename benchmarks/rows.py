@@ -133,7 +133,7 @@ def _layer_rows(kind: str) -> Iterator[Row]:
     on_gpu = kind != "cpu"
     prompts = ((4, 16, 2048, 64), (4, 15, 2047, 80))
     if on_gpu:
-        for tuned, dtype in ((1.3, "float32"), (0.8, "float16")):
+        for tuned, dtype in ((1.3, "float32"), (0.8, "float16"), (0.8, "bfloat16")):
             yield _row(None, tuned, *(layers.attention(x, dtype=dtype) for x in prompts))
     else:
         yield _row(None, 1.0, *(layers.attention(x, causal=True) for x in prompts))

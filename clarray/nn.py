@@ -136,7 +136,8 @@ def attention(
 
     A query that sees no key gives zeros. Values that only `mask` or `causal` hides must be finite.
     The result has the dtype that `q`, `k` and `v` promote to, or the default float for integers.
-    16-bit floats are computed in float32 and rounded once.
+    16-bit floats are summed in float32. With over 64 queries for each head of keys, NVIDIA's tensor
+    cores round the weights to 16 bits too, as they do for PyTorch.
 
     Raises ValueError for shapes that do not match, and TypeError for complex numbers, a mask of
     integers, or lengths that are not integers.

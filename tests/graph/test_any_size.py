@@ -25,6 +25,9 @@ CALLS = {
     "scores": lambda new, n: new(3, 3, 64) @ new(3, 5000, 64)[:, :n].mT,
     "vector": lambda new, n: new(n) @ new(n, n + 1),
     "conv": lambda new, n: xp.conv1d(new(2, n + 3, 16), new(3, 16, 32), padding=1),
+    "attention": lambda new, n: xp.nn.attention(
+        new(6, 1, 64), *[new(2, 5000, 64)[:, :n]] * 2, causal=True
+    ),
     "softmax": lambda new, n: xp.softmax(new(9, n)),
     "mean": lambda new, n: new(n, 40).mean(axis=0),
     "argmax": lambda new, n: new(5, n + 1).argmax(axis=1),
@@ -70,7 +73,7 @@ def record(overrides, call, dtype):
     ids=["own", "gpu", "hopper"],
 )
 def test_written_functions_give_the_planners_own_results(monkeypatch, overrides, dtype, name):
-    monkeypatch.setattr(methods, "_builds", lambda *_: True)
+    monkeypatch.setattr(methods, "builds", lambda *_: True)
     write, written = any_size._write_function, []
     monkeypatch.setattr(
         any_size, "_write_function", lambda *given: written.append(write(*given)) or written[-1]

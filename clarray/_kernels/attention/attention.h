@@ -13,6 +13,9 @@
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 // A weight below exp(FAINTEST) is dropped. It could only make subnormals, which are slow.
 #define FAINTEST (sizeof(acc_value) == 4 ? -80 : -700)
+#define FOR_EACH(name, count) \
+    UNROLLED \
+    for (int name = 0; name < (count); name++)
 // A loop whose `count` is known only once it is inlined. The compiler unrolls before that.
 #define FOR_FIRST(name, count, most) \
     UNROLLED \
@@ -31,6 +34,8 @@ typedef struct UNPADDED {
     index_t end_key;
     // The keys that the first query may see. If p.causal, each later one sees another.
     index_t horizon;
+    // The keys that all of its rows may see.
+    index_t seen_by_all;
 } Task;
 
 INLINE index_t keys_seen(const Task *task, const Params *p, index_t row)
@@ -45,10 +50,14 @@ INLINE Task find_task(Cursor origin, const Params *p, index_t number)
     const index_t band = QUOTIENT(block, p->column_tiles);
     task.part = number - block * p->parts;
     task.first_column = (block - band * p->column_tiles) * p->tile_columns;
-    task.head_number = QUOTIENT(band, p->row_tiles);
+    // Late rows may see more keys. A GPU starts with those of p.section heads; a CPU's share has early
+    // and late by turns.
+    const index_t first_head = QUOTIENT(band, p->section * p->row_tiles) * p->section;
+    const index_t heads = LESSER(p->section, p->heads - first_head);
+    const index_t in_section = band - first_head * p->row_tiles;
+    const index_t turn = QUOTIENT(in_section, heads);
+    task.head_number = first_head + in_section - turn * heads;
     task.head = locate(origin, p, FIRST_HEAD_AXIS, task.head_number);
-    // Late rows may see more keys. A GPU starts with them; a CPU's share has early and late by turns.
-    const index_t turn = band - task.head_number * p->row_tiles;
     const index_t tile = !CPU ? p->row_tiles - 1 - turn : turn % 2 ? p->row_tiles - 1 - turn / 2 : turn / 2;
     task.first_row = tile * p->tile_rows;
 
@@ -58,6 +67,7 @@ INLINE Task find_task(Cursor origin, const Params *p, index_t number)
     valid = length <= 0 ? 0 : (ulong)length < (ulong)valid ? (index_t)length : valid;
 #endif
     task.horizon = p->causal ? valid - p->shape[ALONG_POSITIONS] + 1 : valid;
+    task.seen_by_all = keys_seen(&task, p, task.first_row);
     const index_t seen = GREATER(keys_seen(&task, p, task.first_row + p->tile_rows - 1), 0);
     const index_t stretch = QUOTIENT(seen + p->parts * KEYS - 1, p->parts * KEYS) * KEYS;
     task.first_key = task.part * stretch;
@@ -86,11 +96,17 @@ INLINE Cursor find_row(Cursor head, const Params *p, index_t row)
     (LANE_NUMBERS < (acc_mask)(WHOLE_VECTORS ? LANES : LESSER((width) - (place), LANES)) \
          ? READ_LINE(name, line, place, width) : (acc_lanes)(0))
 
+#if HAS_MASK
+INLINE acc_value with_entry(acc_value score, mask_value entry)
+{
+    return MASK_IS_BOOL ? (entry != 0 ? score : (acc_value)(-INFINITY)) : score + (acc_value)(entry);
+}
+#endif
+
 INLINE acc_value masked(acc_value score, Cursor row, const Params *p, index_t key)
 {
 #if HAS_MASK
-    const mask_value entry = mask_load(row.mask + key * p->mask_strides[ALONG_LINE]);
-    return MASK_IS_BOOL ? (entry != 0 ? score : (acc_value)(-INFINITY)) : score + (acc_value)(entry);
+    return with_entry(score, mask_load(row.mask + key * p->mask_strides[ALONG_LINE]));
 #else
     return score;
 #endif

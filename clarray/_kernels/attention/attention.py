@@ -1,14 +1,15 @@
 """The planner for attention.
 
-A *form* is a kernel with its tiles: `tiles` for many rows, as in a prompt, and `split` for the few
-of one token. All take their tasks, masks and stores from attention.h, and any may cut the keys into
-parts, which a second launch joins. Another form, as for tensor cores, is a file and a `_Form`.
+A *form* is a kernel with its tiles: `tiles` for many rows, as in a prompt, `split` for the few of
+one token, or one for tensor cores. All take their tasks, masks and stores from attention.h, and any
+may cut the keys into parts, which a second launch joins.
 """
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from clarray._kernels.attention import attention_tensor
+from clarray._kernels.attention.forms import Form, Problem, TensorSpec
 from clarray._kernels.codegen import c_types
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.fitting import fitted
@@ -18,7 +19,6 @@ from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
-from clarray._types.dtypes import DType
 from clarray._types.layout import Layout, ceil_div, round_up
 from clarray._types.records import record_of
 
@@ -40,39 +40,19 @@ _GPU_SLAB = 16
 # The work-items of a group, and the vectors of rows that each holds.
 _GPU_TILINGS = ((128, 2), (128, 1), (64, 2), (64, 1))
 _MOST_GPU_SPLIT_ROWS = 16
-_GPU_TASKS_PER_UNIT = 4
 _LEAST_GPU_PART_KEYS = 256
 _MOST_PARTS = 64
-
-
-class _Problem(NamedTuple):
-    """The sizes of a call. Each of the `heads` of keys serves `rows` queries."""
-
-    heads: int
-    rows: int
-    keys: int
-    width: int
-    value_width: int
-    held: DType
-
-
-class _Form(NamedTuple):
-    """A kernel, and what one of its tasks takes."""
-
-    files: tuple[str, ...]
-    lanes: int
-    tile_rows: int
-    tile_columns: int
-    block_keys: int
-    group_size: int = 1
-    macros: tuple[tuple[str, int], ...] = ()
-    # The vectors of `work` that a CPU's work-item needs.
-    room: int = 0
+_GPU_SECTION_BYTES = 24 << 20
 
 
 @cached
 @fitted
-def plan_attention(traits: Traits, named: tuple[tuple[str, Layout], ...], causal: bool) -> Plan:
+def plan_attention(
+    traits: Traits,
+    named: tuple[tuple[str, Layout], ...],
+    causal: bool,
+    scale_is_positive: bool = True,
+) -> Plan:
     """Plan `out` from `q`, `k`, `v`, perhaps `mask` and `lengths`, and the scalar `scale`.
 
     Their shapes are (..., members, positions, line), where the leading axes number the heads of
@@ -84,10 +64,14 @@ def plan_attention(traits: Traits, named: tuple[tuple[str, Layout], ...], causal
         return Plan()
     *leading, members, queries, value_width = out.shape
     held = dtypes.value_dtype(out.dtype)
-    problem = _Problem(
+    problem = Problem(
         math.prod(leading), members * queries, k.shape[-2], q.shape[-1], value_width, held
     )
-    form = _cpu_form(traits, problem) if traits.is_cpu else _gpu_form(traits, problem)
+    if traits.is_cpu:
+        form = _cpu_form(traits, problem)
+    else:
+        tensor_form = attention_tensor.form_for(traits, problem, layouts, scale_is_positive)
+        form = tensor_form or _gpu_form(traits, problem)
     row_tiles = ceil_div(problem.rows, form.tile_rows)
     column_tiles = ceil_div(value_width, form.tile_columns)
     tiles = problem.heads * row_tiles * column_tiles
@@ -105,6 +89,8 @@ def plan_attention(traits: Traits, named: tuple[tuple[str, Layout], ...], causal
     sizes = {"partial": records, "work": groups * form.room * form.lanes}
     scratch = {name: size * held.itemsize for name, size in sizes.items() if size}
     params = {
+        "heads": problem.heads,
+        "section": _section(problem, k) if causal and not traits.is_cpu else 1,
         "rows": problem.rows,
         "members": members,
         "keys": problem.keys,
@@ -122,6 +108,7 @@ def plan_attention(traits: Traits, named: tuple[tuple[str, Layout], ...], causal
     bind = {name: "out" for name in sizes if name not in scratch}
 
     def start(kernel: str, nest: Nest, source: str, groups: int, **counts: int) -> Plan:
+        registers = form.tensor.tiling.registers if form.tensor and kernel == "attention" else 0
         return nest.launch(
             traits,
             operands,
@@ -132,11 +119,12 @@ def plan_attention(traits: Traits, named: tuple[tuple[str, Layout], ...], causal
             params=params | counts,
             bind=bind,
             reach=reach + 1,
+            options=f"-cl-nv-maxrregcount={registers}" if registers else "",
         )
 
     is_whole = operands.inputs[0][2] in ("dense", "aligned")
     macros = (("KEYS", form.block_keys), ("GROUP", form.group_size), ("WHOLE_VECTORS", is_whole))
-    source = _source(traits, operands, form.files, macros + form.macros)
+    source = _source(traits, operands, form.files, macros + form.macros, form.tensor)
     plan = start("attention", nest, source, groups, count=tiles * parts, share=share)
     if parts > 1:
         count = problem.heads * problem.rows * ceil_div(value_width, form.lanes)
@@ -153,13 +141,20 @@ def _extents(layouts: Mapping[str, Layout]) -> list[tuple[int, int]]:
     return [layout.extent for layout in layouts.values()]
 
 
-def _cpu_form(traits: Traits, problem: _Problem) -> _Form:
+def _section(problem: Problem, k: Layout) -> int:
+    """Return how many heads a GPU's cache has room for, so that their long tasks can go first."""
+    head_bytes = problem.keys * (problem.width + problem.value_width) * k.dtype.itemsize
+    sections = ceil_div(problem.heads * head_bytes, _GPU_SECTION_BYTES)
+    return ceil_div(problem.heads, max(sections, 1))
+
+
+def _cpu_form(traits: Traits, problem: Problem) -> Form:
     lanes = vector_lanes(traits, [problem.held])
     widths = ceil_div(problem.width, lanes) + ceil_div(problem.value_width, lanes)
     if problem.rows <= lanes:
         files = ("attention_cpu_split.cl", "attention_cpu.cl")
         room = problem.rows * (2 + widths)
-        return _Form(files, lanes, problem.rows, problem.value_width, _CPU_SPLIT_KEYS, room=room)
+        return Form(files, lanes, problem.rows, problem.value_width, _CPU_SPLIT_KEYS, room=room)
     panel, panel_room = 2 * lanes, 2 * (2 + widths * lanes)
     panels = ceil_div(problem.rows, panel)
     most = max(1, _CPU_TILE_BYTES // (panel_room * lanes * problem.held.itemsize))
@@ -169,10 +164,10 @@ def _cpu_form(traits: Traits, problem: _Problem) -> _Form:
     each = ceil_div(panels, tiles)
     room = round_up(_CPU_TILE_KEYS * (2 + widths) + each * panel_room, 2)
     files = ("attention_cpu_tiles.cl", "attention_cpu.cl")
-    return _Form(files, lanes, each * panel, problem.value_width, _CPU_TILE_KEYS, room=room)
+    return Form(files, lanes, each * panel, problem.value_width, _CPU_TILE_KEYS, room=room)
 
 
-def _gpu_form(traits: Traits, problem: _Problem) -> _Form:
+def _gpu_form(traits: Traits, problem: Problem) -> Form:
     """Return the form with the largest tiles that the device has local memory for."""
     strip = _GPU_TEAM * _GPU_LANES
     is_narrow = problem.held.itemsize <= 4
@@ -193,13 +188,13 @@ def _gpu_form(traits: Traits, problem: _Problem) -> _Form:
             slabs = _GPU_SLAB * max(row_vectors + _GPU_TEAM, strips * _GPU_TEAM)
             vectors = slabs + keys * (row_vectors + 1) + stack * group
         files = ("attention_gpu.h", file)
-        form = _Form(files, _GPU_LANES, rows, strips * strip, keys, group, macros)
+        form = Form(files, _GPU_LANES, rows, strips * strip, keys, group, macros)
         if vectors * _GPU_LANES * problem.held.itemsize <= traits.local_memory:
             break
     return form
 
 
-def _count_parts(traits: Traits, problem: _Problem, form: _Form, tiles: int) -> int:
+def _count_parts(traits: Traits, problem: Problem, form: Form, tiles: int) -> int:
     """Return into how many parts to cut the keys, so that the device has tasks enough."""
     if traits.is_cpu:
         cores = traits.compute_units
@@ -209,12 +204,12 @@ def _count_parts(traits: Traits, problem: _Problem, form: _Form, tiles: int) -> 
         work = min(form.tile_rows, problem.rows) * (problem.width + problem.value_width)
         most = min(problem.keys * work // _LEAST_CPU_PART_WORK, problem.keys // form.block_keys)
     else:
-        wanted = _GPU_TASKS_PER_UNIT * traits.compute_units // tiles
-        most = problem.keys // _LEAST_GPU_PART_KEYS
+        wanted = form.tasks_per_unit * traits.compute_units // tiles
+        most = problem.keys // _LEAST_GPU_PART_KEYS if problem.keys >= form.least_cut_keys else 1
     return max(1, min(wanted, most, _MOST_PARTS))
 
 
-def _nest(layouts: Mapping[str, Layout], problem: _Problem, scratch: tuple[str, ...]) -> Nest:
+def _nest(layouts: Mapping[str, Layout], problem: Problem, scratch: tuple[str, ...]) -> Nest:
     """Return the axes of attention.h. The first one's length counts a row's multiply-adds."""
     shape = layouts["out"].shape
     alike = {name: layout._replace(shape=shape) for name, layout in layouts.items()}
@@ -231,7 +226,7 @@ def _with_line(nest: Nest, length: int) -> Nest:
 
 
 def _operands(
-    traits: Traits, nest: Nest, layouts: Mapping[str, Layout], problem: _Problem, lanes: int
+    traits: Traits, nest: Nest, layouts: Mapping[str, Layout], problem: Problem, lanes: int
 ) -> Operands:
     operands = nest.operands(
         traits,
@@ -253,7 +248,11 @@ def _operands(
 
 @cached
 def _source(
-    traits: Traits, operands: Operands, files: tuple[str, ...], macros: tuple[tuple[str, int], ...]
+    traits: Traits,
+    operands: Operands,
+    files: tuple[str, ...],
+    macros: tuple[tuple[str, int], ...],
+    tensor: TensorSpec | None = None,
 ) -> str:
     inputs = {name: dtype for name, dtype, _ in operands.inputs}
     held, lanes = dict(operands.scalars)["scale"], operands.lanes
@@ -267,7 +266,9 @@ def _source(
     source.forgo_read_ahead()
     operands.declare(source)
     source.include("attention.h")
-    if not traits.is_cpu:
+    if tensor:
+        attention_tensor.declare(source, tensor)
+    elif not traits.is_cpu:
         joined, shuffles = "largest ? fmax(a, b) : a + b", can_shuffle(traits)
         declare_join(source, "join", "acc_lanes", joined, shuffles=shuffles, context="bool largest")
     for file in files:

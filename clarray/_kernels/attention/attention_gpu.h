@@ -4,9 +4,6 @@
 
 #define TEAM 16
 #define TEAMS (GROUP / TEAM)
-#define FOR_EACH(name, count) \
-    UNROLLED \
-    for (int name = 0; name < (count); name++)
 // A CPU that runs these loops would only build slowly for their copies.
 #if HOST_CODE
 #define INNERMOST ROLLED
@@ -22,7 +19,7 @@
 INLINE acc_lanes hide_key(acc_lanes scores, const Task *task, const Params *p, index_t first_row,
                           index_t key)
 {
-    if (!HAS_MASK && key < LESSER(task->end_key, keys_seen(task, p, task->first_row)))
+    if (!HAS_MASK && key < LESSER(task->end_key, task->seen_by_all))
         return scores;
     Lanes rows = {scores};
     FOR_EACH(lane, LANES) {

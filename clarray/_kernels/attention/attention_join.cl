@@ -1,5 +1,13 @@
 // Joins the records that the parts of the keys have left, in their order. A work-item takes p.share
 // vectors of the result.
+
+// A GPU would wait for each record in turn.
+#if HOST_CODE
+#define FOR_EACH_PART for (index_t part = 0; part < p.parts; part++)
+#else
+#define FOR_EACH_PART _Pragma("unroll 8") for (index_t part = 0; part < p.parts; part++)
+#endif
+
 kernel void attention_join(OPERANDS)
 {
     const Cursor origin = ORIGIN;
@@ -15,11 +23,11 @@ kernel void attention_join(OPERANDS)
         global const partial_t *records = find_record(head, &p, head_number, row);
 
         acc_value peak = -INFINITY;
-        for (index_t part = 0; part < p.parts; part++)
+        FOR_EACH_PART
             peak = LARGER(records[part * pitch + p.value_width], peak);
         acc_lanes sum = 0;
         acc_lanes totals = 0;
-        for (index_t part = 0; part < p.parts; part++) {
+        FOR_EACH_PART {
             global const partial_t *record = records + part * pitch;
             const acc_lanes weight = weigh((acc_lanes)(record[p.value_width]), (acc_lanes)(peak));
             sum += weight * record[p.value_width + 1];

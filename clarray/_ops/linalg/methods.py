@@ -23,13 +23,13 @@ def operation_on(
     if not traits.ptx_capability or traits.trial:
         return operation
     launches = operation.plan.launches
-    if all(_builds(device, each.source, each.kernel, each.options) for each in launches):
+    if all(builds(device, each.source, each.kernel, each.options) for each in launches):
         return operation
     return describe(traits, "portable", *arguments)
 
 
 @cached
-def _builds(device: Device, source: str, kernel: str, options: str) -> bool:
+def builds(device: Device, source: str, kernel: str, options: str) -> bool:
     """Build a program now if it is one for tensor cores, and tell whether it can be had."""
     try:
         if "cp.async" in source or "mma.sync" in source:

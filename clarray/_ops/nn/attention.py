@@ -8,6 +8,7 @@ from clarray._ops.core.base import A, Array
 from clarray._ops.core.promotion import kernel_scalar
 from clarray._ops.core.remembering import remembered
 from clarray._ops.core.running import run
+from clarray._ops.linalg import methods
 from clarray._ops.nn.operands import float_result, real_values
 from clarray._ops.shape import views
 from clarray._types.dtypes import value_dtype
@@ -55,8 +56,12 @@ def attention(
         for name, x in arrays.items()
     )
     factor = 1 / math.sqrt(max(width, 1)) if scale is None else scale
-    plan = plan_attention(q._device._traits, named, causal)
-    run(q._device, plan, {**arrays, "scale": kernel_scalar("attention", factor, held)})
+    scalar, device = kernel_scalar("attention", factor, held), q._device
+    options = (named, causal, scalar.item() > 0)
+    plan = plan_attention(device._traits, *options)
+    if not all(methods.builds(device, x.source, x.kernel, x.options) for x in plan.launches):
+        plan = plan_attention(device._traits._replace(ptx_capability=0), *options)
+    run(device, plan, {**arrays, "scale": scalar})
     return out
 
 
