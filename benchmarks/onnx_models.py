@@ -123,6 +123,7 @@ def file_of(name: str, folder: Path, is_seeded: bool = False) -> Path:
 
 def _warm_up(name: str, batch: int, options: argparse.Namespace) -> None:
     """Make a model's file, and leave its programs in the cache on disk."""
+    os.environ["OMP_NUM_THREADS"] = "1"  # Else each export's threads would spin on every core.
     model = xp.onnx.load(file_of(name, options.folder, options.seeded))
     for _ in range(3):
         model(CASES[name].feeds(batch, np.random.default_rng(0)))
