@@ -27,6 +27,8 @@ _LEAST_STRIP = 4
 # What one GPU work-item holds.
 _MOST_ITEMS = 16
 _MOST_ITEM_BYTES = 64
+# Six groups then fit one of NVIDIA's compute units, and narrow sums along lines need no more.
+_FEW_REGISTERS = "-cl-nv-maxrregcount=40"
 
 
 @cached
@@ -71,6 +73,7 @@ def plan_scan(
     source = _source(op, neutral, load, operands, traits.is_cpu, across, split.group_size, items)
     # With one part to a line the totals are never touched, and any array can stand in for them.
     scratch = f"{out_name} totals" if split.parts > 1 else out_name
+    is_light = traits.ptx_capability and op is ADD and held.itemsize <= 4 and not across
 
     def launch(totals_only: bool) -> Plan:
         return nest.launch(
@@ -83,6 +86,7 @@ def plan_scan(
             params={**split.params, "totals_only": totals_only},
             bind={"x0": x_name, "out": out_name, "totals": scratch},
             label=f"{label} (totals)" if totals_only else label,
+            options=_FEW_REGISTERS if is_light else "",
         )
 
     if split.parts == 1:

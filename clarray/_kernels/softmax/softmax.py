@@ -214,6 +214,9 @@ def _order_on_gpu(traits: Traits, nest: Nest, order: _Order, itemsize: int) -> _
     largest_team = lines.largest_team(largest_group, slots, across)
     if not across:
         whole = nest.operands(traits, lanes).lanes
+        if whole == 1 < lanes and length <= lines.WARP * _LEAST_TURNS:
+            # A short line's time is its work-items' overhead, which pairs halve.
+            whole = nest.operands(traits, 2).lanes
         vectors = length // whole
         # Members read neighbours, so a short line is better spread thinly over a larger team.
         is_short = vectors <= lines.WARP * _LEAST_TURNS
