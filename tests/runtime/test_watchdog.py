@@ -15,8 +15,9 @@ from tests.runtime.test_portability import KERNEL_FILES
 from tests.support import assert_equal
 
 
-def played(units, **facts):
-    return SimpleNamespace(**{"vendor_id": 0, "type": 4, "max_compute_units": units} | facts)
+def played(units, driver="", **facts):
+    usual = {"vendor_id": 0, "type": 4, "platform": SimpleNamespace(name=driver)}
+    return SimpleNamespace(max_compute_units=units, **usual | facts)
 
 
 def product(side):
@@ -35,6 +36,7 @@ def test_a_slice_grows_with_the_device():
     assert [slices(played(24), side) for side in (1024, 4096, 8192)] == [1, 3, 22]
     assert [slices(played(96), side) for side in (1024, 4096, 8192)] == [1, 1, 6]
     assert slices(played(24, type=2), 8192) == 1
+    assert slices(played(24, "rusticl", type=2), 8192) == 22
     nvidia = {"vendor_id": 0x10DE, "extensions": "cl_nv_device_attribute_query"}
     assert slices(played(24, **nvidia, kernel_exec_timeout_nv=False), 8192) == 1
     assert slices(played(24, **nvidia, kernel_exec_timeout_nv=True), 8192) == 22

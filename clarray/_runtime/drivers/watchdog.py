@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pyopencl as cl
 
-from clarray._runtime.drivers.habits import is_nvidias_own
+from clarray._runtime.drivers.habits import is_nvidias_own, is_rusticl
 from clarray._runtime.launch import Launch
 
 # In `Launch.work`, for each compute unit: 2^30 multiply-adds. The smallest units, Intel's, can do
@@ -24,10 +24,13 @@ _GROUP_IDS = "#define get_group_id(axis) (get_global_id(axis) / get_local_size(a
 
 
 def is_watched(device: cl.Device) -> bool:
-    """Tell whether a launch may have a time limit. Only NVIDIA's driver says."""
+    """Tell whether a launch may have a time limit. Only NVIDIA's driver says.
+
+    Mesa's CPU has none, but Ctrl-C can end a wait there only between slices.
+    """
     if is_nvidias_own(device):
         return bool(device.kernel_exec_timeout_nv)
-    return bool(device.type & cl.device_type.GPU)
+    return bool(device.type & cl.device_type.GPU) or is_rusticl(device)
 
 
 def items_per_slice(device: cl.Device, launch: Launch) -> int:
