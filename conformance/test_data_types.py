@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import clarray as xp
 from tests.device_needs import held, held_dtype
+from tests.runtime.test_other_drivers import with_new_queue
 from tests.support import COMPLEX, DTYPES, FLOATS, INTEGERS, assert_equal, pairs, shapes
 
 CONSTANTS = ["e", "inf", "nan", "newaxis", "pi"]
@@ -43,6 +44,8 @@ def test_astype_moves_between_devices(small_gpu):
     other = next((each for each in xp.devices() if each.has_float64), None)
     if other is None:
         pytest.skip("needs a device with float64")
+    # The small GPU's limits hold on its queue, which is a real device's too.
+    other = with_new_queue(other)
     moved = xp.astype(xp.asarray([1.5, 2], xp.float32), xp.float64, device=other)
     assert moved.device is other
     assert_equal(moved, np.array([1.5, 2]))

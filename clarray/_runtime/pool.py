@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, Self, cast
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import numpy.typing as npt
@@ -59,7 +59,7 @@ class Block:
 
 def no_block(size: int = 0) -> Block:
     """Return a block that has no buffer yet."""
-    return Block(cast(cl.Buffer, None), None, size)
+    return Block(None, None, size)  # type: ignore[arg-type]
 
 
 class Memory:

@@ -93,7 +93,7 @@ def test_x_is_not_rounded(device, bits):
 
 @pytest.mark.parametrize(("bits", "precision"), [(4, "float32"), (4, "tf32"), (8, "tf32")])
 def test_x_of_any_size(bits, precision):
-    """With AVX2, each run of x becomes whole numbers."""
+    """With AVX2 and "tf32", each run of x becomes whole numbers."""
     w, values = coded(bits)
     # The largest of each run is at a power of two, or just below.
     x = random((3, 320)).clip(-1, 1) * np.float32([[1], [1 - 2**-24], [0.9921]])

@@ -109,14 +109,13 @@ def plan_block_product(
 
 
 def _for_cpu(traits: Traits, method: Method, blocks: Blocks, rows: int) -> _Shape:
-    # Wider vectors of floats are as quick, and so are floats if 8-bit codes need three digits.
-    digits = 2 if method == "tf32" else 3
+    # Wider vectors of floats are as quick.
     has_avx2 = traits.multiplies_pairs and traits.vector_bytes == _AVX2_BYTES
     fits = rows <= _MOST_WHOLE_ROWS and rows * blocks.depth <= _MOST_WHOLE_RUNS * blocks.run
-    if has_avx2 and fits and (blocks.bits, digits) != (8, 3):
+    if method == "tf32" and has_avx2 and fits:
         groups, share = cpu_shares(traits, blocks.panels, PANEL * blocks.depth // _WHOLE_SHARES)
         params = {"count": blocks.panels, "share": share}
-        macros = (("DIGITS", digits), ("MOST_RUNS", _MOST_WHOLE_RUNS))
+        macros = (("MOST_RUNS", _MOST_WHOLE_RUNS),)
         return _Shape("block_product_cpu_whole.cl", 1, groups, 1, params, macros)
     if rows <= _MOST_STREAMED_ROWS:
         groups, share = cpu_shares(traits, blocks.panels, PANEL * blocks.depth * rows)

@@ -1,8 +1,8 @@
 // A few rows of x, times the codes as they are, by AVX2's products of bytes and of 16-bit integers.
-// Each run of x becomes whole multiples of a unit, with DIGITS bytes for its largest element: three
-// hold all that a float32 sum of the run could. The lanes are the rows of a panel, and a work-item
-// takes p.share consecutive panels.
+// Each run of x is rounded to whole multiples of a unit, with DIGITS bytes for its largest element.
+// The lanes are the rows of a panel, and a work-item takes p.share consecutive panels.
 
+#define DIGITS 2
 #define BYTES_AHEAD 2048
 #define GROUPS_AHEAD 32
 // Of a unit that is not subnormal.
@@ -119,10 +119,6 @@ INLINE float16 sum_of_run(global const uint *words, const WholeRun *run)
 #if BITS == 4
         const int8 low = multiply_halves(sums[side][0], 0x00010001) + multiply_halves(sums[side][1], 0x01000100);
         totals[side] = convert_float8(low);
-#if DIGITS == 3
-        const float8 high = convert_float8(multiply_halves(sums[side][2], 0x00010001));
-        totals[side] = fma(high, (float8)0x1p16f, totals[side]);
-#endif
 #else
         totals[side] = convert_float8(sums[side]);
 #endif

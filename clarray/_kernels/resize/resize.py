@@ -1,5 +1,6 @@
 """The planner for one pass of `resize`, and the tables that it reads."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def plan_resize(traits: Traits, x: Layout, out: Layout, taps: int) -> Plan:
     lanes, gathers = vector_lanes(traits, [x.dtype, out.dtype]), inner == 1
     access: Access = "any" if traits.is_cpu else "aligned"
     if not traits.is_cpu:
-        lanes = 1 if inner % lanes or x.alignment % lanes else lanes
+        lanes = math.gcd(lanes, inner, x.alignment)
     count = outer * (ceil_div(size, lanes) if gathers else size * ceil_div(inner, lanes))
     groups, group_size, share = ceil_div(count, traits.group_size), traits.group_size, 1
     if traits.is_cpu:
