@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from clarray._runtime.traits import Traits
+from clarray._types.sizes import derive
 
 if TYPE_CHECKING:
     from clarray._graph.operation import Operation
@@ -82,7 +83,7 @@ def step_seconds(traits: Traits, elements: int, nbytes: int) -> float:
 
 def launches_worth(traits: Traits, nbytes: int) -> int:
     """Return how many launches take as long as moving `nbytes`."""
-    return int(nbytes / bytes_per_second(traits) / LAUNCH_SECONDS)
+    return derive(int, nbytes / bytes_per_second(traits) / LAUNCH_SECONDS)
 
 
 def saved_by_joining(traits: Traits) -> float:

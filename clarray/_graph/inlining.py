@@ -440,7 +440,7 @@ def _measure_trees(steps: Steps) -> list[_Tree]:
             below = [latest.get(loan, _Tree(0, 1, True)) for loan in inputs]
             is_brief = recipe.load.is_brief() and all(each.is_brief for each in below)
             terms = 1 + sum(each.terms for each in below)
-            is_finish = any(totals.get(loan) == recipe.out.size for loan in inputs)
+            is_finish = any(totals[loan] == recipe.out.size for loan in inputs if loan in totals)
             follows = is_finish or any(each.follows_engine for each in below)
             tree = _Tree(terms, sum(each.leaves for each in below), is_brief, is_finish, follows)
             if uses[out] == 2 and out not in steps.live:

@@ -74,7 +74,7 @@ def _is_small(steps: Steps, kernel: Kernel | int) -> bool:
 def _candidates(steps: Steps, kernels: Sequence[Kernel | int], shares_inputs: bool) -> list[Kernel]:
     """Return the longest run at the start of `kernels` that might be merged."""
     members: list[Kernel] = []
-    shapes: set[Shape] = set()
+    shapes: list[Shape] = []
     written: set[int] = set()
     read: set[int] = set()
     for kernel in kernels:
@@ -87,9 +87,9 @@ def _candidates(steps: Steps, kernels: Sequence[Kernel | int], shares_inputs: bo
         is_linked = reads & written or ((shares_inputs or recipe.fold) and reads & read)
         if members and not (is_linked and recipe.traits == steps.recipe(members[0].time).traits):
             break
-        shapes.update(
-            _long(x.layout.shape) for x in (kernel.out, *(x.view for _, x in kernel.leaves()))
-        )
+        for view in (kernel.out, *(leaf.view for _, leaf in kernel.leaves())):
+            if (shape := _long(view.layout.shape)) not in shapes:
+                shapes.append(shape)
         if len(shapes) > 2:
             break
         members.append(kernel)

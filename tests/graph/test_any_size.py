@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import clarray as xp
-from clarray._graph import modes
-from clarray._graph.trace import Deferred, Trace
+from clarray._graph import modes, schedule
+from clarray._graph.trace import Deferred, Trace, current_trace
+from clarray._graph.window import Window
 from clarray._ops.core import any_size
 from clarray._ops.linalg import methods
 from clarray._types.layout import dense
@@ -83,6 +84,47 @@ def test_written_functions_give_the_planners_own_results(monkeypatch, overrides,
     assert all(written)
     monkeypatch.setattr(any_size, "_write_function", lambda *_: None)
     assert quick == record(overrides, CALLS[name], dtype)
+
+
+COMPOSED = {
+    "rows": lambda new, n: xp.nn.layer_norm(new(1, n, 384), new(384), new(384)),
+    "columns": lambda new, n: xp.nn.rms_norm(new(n + 1, n + 1), new(n + 1)),
+    "groups": lambda new, n: xp.nn.group_norm(new(2, n + 1, 32), 4),
+    "rope": lambda new, n: xp.nn.rope(new(4, n, 64), new(n, 32), new(n, 32)),
+}
+
+
+@pytest.mark.parametrize("name", COMPOSED)
+@pytest.mark.parametrize("overrides", [{}, HOPPER], ids=["own", "hopper"])
+def test_written_functions_give_the_same_fused_nodes(monkeypatch, overrides, name):
+    real, submit, nodes = xp.default_device(), Window.submit, []
+
+    def note(window, node, *rest):
+        return submit(window, node, *rest) if current_trace() else nodes.append(described(node))
+
+    def submitted():
+        device = real._posing_as(real._traits._replace(**overrides))
+        for size in SIZES[:-12]:
+            COMPOSED[name](lambda *shape: xp.empty(shape, dtype=xp.float32, device=device), size)
+        return [nodes.pop() for _ in nodes[:]]
+
+    monkeypatch.setattr(Window, "submit", note)
+    quick = submitted()
+    assert len(quick) > len(SIZES) // 2
+    monkeypatch.setattr(any_size, "_write_function", lambda *_: None)
+    assert quick == submitted()
+
+
+def test_a_norm_of_more_and_more_rows_is_seldom_fused_afresh(monkeypatch):
+    fuse, fused = schedule.fuse_steps, []
+    monkeypatch.setattr(schedule, "fuse_steps", lambda *given: fused.append(1) or fuse(*given))
+    x, weight = random((200, 72)), random(72, seed=1)
+    unit = (x - x.mean(1, float, keepdims=True)) / np.sqrt(x.var(1, float, keepdims=True) + 1e-5)
+    on_device = xp.asarray(x), xp.asarray(weight)
+    for rows in range(100, 200):
+        result = xp.nn.layer_norm(on_device[0][:rows], on_device[1])
+        np.testing.assert_allclose(result, unit[:rows] * weight, atol=1e-5)
+    assert len(fused) < 50
 
 
 def test_a_depth_that_grows_stays_on_the_quick_path(device):

@@ -19,6 +19,7 @@ from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types.dtypes import INT32, UINT32
 from clarray._types.layout import Shape, ceil_div, ceil_power_of_two, dense, round_up
+from clarray._types.sizes import derive
 
 LANES = 4
 BAND = 8
@@ -136,15 +137,20 @@ def plan_tiles(
 def _choose(traits: Traits, problem: Problem, candidates: Sequence[Tiling]) -> tuple[Tiling, int]:
     """Return the quickest tiling and depth of a part, in an order that no epilogue changes."""
     shape = problem.plain_shape
-    _, best, part_depth = min(
-        (_time(traits, shape, tiling, part_depth), tiling, part_depth)
-        for tiling in candidates
-        for part_depth in _part_depths(traits, problem, tiling)
-    )
+    tried = [(each, depth) for each in candidates for depth in _part_depths(traits, problem, each)]
+    best, part_depth = _quickest(traits, shape, tried)
     wanted = _order(problem, best, part_depth)
-    alike = (each for each in candidates if _order(problem, each, part_depth) == wanted)
-    timed = ((_time(traits, problem.nest.shape, each, part_depth), each) for each in alike)
-    return min(timed)[1], part_depth
+    alike = [(x, part_depth) for x in candidates if _order(problem, x, part_depth) == wanted]
+    return _quickest(traits, problem.nest.shape, alike)
+
+
+def _quickest(
+    traits: Traits, shape: Shape, choices: Sequence[tuple[Tiling, int]]
+) -> tuple[Tiling, int]:
+    """Compare times only with the least, so that a plan serves all sizes that have one winner."""
+    times = [_time(traits, shape, tiling, part_depth) for tiling, part_depth in choices]
+    least = derive(min, math.inf, *times)
+    return min(choice for choice, time in zip(choices, times, strict=True) if time == least)
 
 
 def _order(problem: Problem, tiling: Tiling, part_depth: int) -> Hashable:
@@ -169,7 +175,7 @@ def _part_depths(traits: Traits, problem: Problem, tiling: Tiling) -> Iterator[i
     tiles = _count_tiles(problem.plain_shape, tiling)
     # A compute unit needs several work-groups to hide their waits, and more if they are small.
     for resident in (0, 2, 4):
-        parts = max(1, min(resident * traits.compute_units // tiles, most_parts))
+        parts = derive(max, 1, derive(min, resident * traits.compute_units // tiles, most_parts))
         yield round_up(ceil_div(depth, parts), _PART_STEP)
 
 
@@ -177,17 +183,18 @@ def _time(traits: Traits, shape: Shape, tiling: Tiling, part_depth: int) -> floa
     """Estimate the time of a nest of `shape`."""
     depth = max(shape[DEPTH], 1)
     parts = ceil_div(depth, part_depth)
-    steps = round_up(min(part_depth, depth), tiling.depth)
+    steps = round_up(derive(min, part_depth, depth), tiling.depth)
     # One work-group does not keep a compute unit busy, unless it has many slabs in flight.
     least = 1 if tiling.stages >= _MANY_STAGES else 1.25
-    rounds = max(least, ceil_div(_count_tiles(shape, tiling) * parts, traits.compute_units))
+    groups = _count_tiles(shape, tiling) * parts
+    rounds = derive(max, least, ceil_div(groups, traits.compute_units))
     per_tile = tiling.rows * tiling.columns * (steps / tiling.speed + _STORE_COST)
-    join = _JOIN_COST + parts * _PART_COST if parts > 1 else 0
+    join = (_JOIN_COST + parts * _PART_COST) * derive(min, parts - 1, 1)
     if not tiling.stages:
         return rounds * per_tile + steps * _STEP_COST + join
     # Tensor cores keep several slabs in flight, and wait only if they have little to do.
     waits = steps / tiling.depth * _SLAB_COST / (tiling.stages - 1)
-    return max(rounds * per_tile, waits + per_tile / 2) + join
+    return derive(max, rounds * per_tile, waits + per_tile / 2) + join
 
 
 def add_loaders(

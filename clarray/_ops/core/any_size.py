@@ -41,10 +41,11 @@ class _Family:
         self.first = self.first or numbers
         self.varying.update(at for at, each in enumerate(numbers) if each != self.first[at])
         self.planned += 1
-        if self.planned < self.patience:
+        has_paid = self.served >= _LEAST_PLANNED
+        if self.planned < (_LEAST_PLANNED if has_paid else self.patience):
             return False
         # Where functions do not pay, as for shapes at random, they become ever rarer.
-        self.patience = _LEAST_PLANNED if self.served >= _LEAST_PLANNED else 2 * self.patience
+        self.patience = _LEAST_PLANNED if has_paid else 2 * self.patience
         self.planned = self.served = 0
         return True
 

@@ -8,7 +8,6 @@ from clarray._graph import modes
 from clarray._graph.trace import current_trace
 from clarray._ops.core.base import Array
 from clarray._ops.core.remembering import remembered
-from clarray._types.sizes import Size
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -21,9 +20,6 @@ def composed(operation: Callable[_Arguments, _Result]) -> Callable[_Arguments, _
     """
 
     def fusing(*arguments: Any) -> Any:
-        layouts = (x._layout for x in arguments if isinstance(x, Array))
-        if any(Size in map(type, x.shape + x.strides) for x in layouts):
-            raise TypeError("the passes of fusion take only plain sizes")
         result = cast(Callable[..., Array], operation)(*arguments)
         if (trace := current_trace()) and trace.window and len(trace.nodes) > 1:
             lasting = {result._memory.loan, *trace.given}
