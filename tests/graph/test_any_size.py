@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clarray as xp
-from clarray._graph import modes, schedule
+from clarray._graph import keeping, modes, schedule
 from clarray._graph.trace import Deferred, Trace, current_trace
 from clarray._graph.window import Window
 from clarray._ops.core import any_size
@@ -125,6 +125,29 @@ def test_a_norm_of_more_and_more_rows_is_seldom_fused_afresh(monkeypatch):
         result = xp.nn.layer_norm(on_device[0][:rows], on_device[1])
         np.testing.assert_allclose(result, unit[:rows] * weight, atol=1e-5)
     assert len(fused) < 50
+
+
+def test_new_lengths_share_what_is_derived_from_weights(monkeypatch):
+    monkeypatch.setattr(methods, "builds", lambda *_: True)
+    real, derivations = xp.default_device(), set()
+    device = real._posing_as(real._traits._replace(**HOPPER))
+
+    def new(*shape):
+        return xp.CLArray._on(device, dense(shape, np.dtype("int8")), trace.stand_in())
+
+    def note(window, operation, *rest):
+        derivations.add(operation)
+        return trace.stand_in(), False
+
+    monkeypatch.setattr(keeping, "obtain", note)
+    counts = []
+    for rows in range(65, 100):
+        for depth, columns in ((384, 1536), (1536, 384)):
+            with modes.using(trace := Trace()):
+                a, b = new(rows, depth), new(depth, columns)
+                a.view(xp.qasymm8_signed(1, 3)) @ b.view(xp.qasymm8_signed(1, 0))
+        counts.append(len(derivations))
+    assert counts[-1] == counts[0] > 0
 
 
 def test_a_depth_that_grows_stays_on_the_quick_path(device):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any, TypeVar, cast
 
+from clarray._graph.operation import Operation, derivation_of
 from clarray._types.layout import Layout
 from clarray._types.sizes import Size, Tape
 
@@ -114,6 +115,11 @@ def _write_function(
     return tape.to_function(parameters, result or tape.name(expected))
 
 
+def _arguments_of_derivation(operation: Operation) -> tuple[Any, ...]:
+    arrays = tuple(zip(operation.arrays, operation.layouts, strict=True))
+    return operation.traits, arrays, operation.plan.launches
+
+
 class _UnlikeError(Exception):
     """The traced result is not the expected one, or holds sizes where they cannot be replaced."""
 
@@ -166,6 +172,10 @@ class _Builder:
         if kind is MethodType:
             items = self._items(*([x.__func__, x.__self__] for x in (traced, expected)))
             return items and f"{name(kind)}({items})"
+        if kind is Operation and traced.is_derivation:
+            # What is kept of weights goes by the operation's identity, which only its cache gives.
+            items = self._items(*map(_arguments_of_derivation, (traced, expected)))
+            return items and f"{name(derivation_of)}({items})"
         if kind.__module__.startswith("clarray.") and traced != expected:
             return self._instance(traced, expected)
         if traced != expected:
