@@ -1,9 +1,13 @@
 """On NVIDIA's GPUs one launch folds the parts of long lines and joins them; elsewhere, its twin."""
 
+import functools
+
 import numpy as np
 import pytest
 
 import clarray as xp
+from clarray._ops.linalg import methods
+from tests.graph.test_any_size import HOPPER
 from tests.runtime.test_other_drivers import with_new_queue
 from tests.support import assert_close, assert_equal, random, wide
 
@@ -56,3 +60,22 @@ def test_a_norm_whose_squares_would_overflow(nvidia):
     host = random(SHAPES[0][0]) * np.float32([[1e30], [1e-30]])
     found = in_one_launch(xp.linalg.vector_norm, xp.asarray(host, device=nvidia), 1)
     np.testing.assert_allclose(np.asarray(found), np.linalg.norm(wide(host), axis=1), rtol=1e-6)
+
+
+def test_the_column_sums_of_unchanged_weights_are_kept(monkeypatch):
+    real, labels = xp.default_device(), []
+    device = with_new_queue(real._posing_as(real._traits._replace(**HOPPER)))
+
+    def note(queue, command):
+        labels.append(queue.commands.popleft()[0].label)
+
+    monkeypatch.setattr(methods, "builds", lambda *_: True)
+    monkeypatch.setattr(device._queue, "_start", functools.partial(note, device._queue))
+    codes = xp.QASYMM8(0.5, 3)
+    a, b = (xp.empty(shape, dtype=codes, device=device) for shape in ((512, 4096), (4096, 4096)))
+    for _ in range(3):
+        labels.append("call")
+        with xp.fusion(False):
+            xp.matmul(a, b, out_dtype=codes)
+    assert "column sums" in labels
+    assert labels[-2:] == ["call", "matmul"]

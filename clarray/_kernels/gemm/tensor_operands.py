@@ -80,6 +80,8 @@ def with_column_sums(traits: Traits, problem: Problem) -> tuple[Plan, Problem]:
         {"out": sums},
         "column sums",
         bind={"x0": "b", "out": "column_sums"},
+        # A launch that is skipped may write nothing but its result.
+        has_board=False,
     )
     moved = dict(zip(axes[:-1], sums.strides, strict=False))
     seen = Layout(b.shape, tuple(moved.get(axis, 0) for axis in range(len(b.shape))), held)

@@ -105,6 +105,7 @@ def plan_reduce(
     finish_inputs: Mapping[str, Layout] | None = None,
     bind: Mapping[str, str] | None = None,
     like: tuple[Order, ...] | None = None,
+    has_board: bool = True,
 ) -> Plan:
     """Plan the fold of `load` over `axes` of the same-shaped `inputs`.
 
@@ -113,7 +114,7 @@ def plan_reduce(
     may be the very same view as one of them. Other variables of either expression are scalars.
 
     The plan's `order` has an `Order` for each pass. It is `like`, another plan's, unless that is
-    impossible or much slower for these inputs.
+    impossible or much slower for these inputs. Unless it `has_board`, a pass joins no parts itself.
     """
     if next(iter(outputs.values())).size == 0:
         return Plan(order=())
@@ -135,7 +136,7 @@ def plan_reduce(
         step = _Pass(traits, fold, load, sources, run, wanted, first=not orders)
         orders += (step.order,)
         weight = weights[run[-1]] if run else 0
-        if step.is_last(axes):
+        if step.is_last(axes) and (has_board or step.parts == 1):
             # Broadcasting gives them a stride of 0 along the line.
             arrays = {
                 name: each.broadcast(each.shape) for name, each in (finish_inputs or {}).items()
