@@ -71,7 +71,7 @@ def test_the_column_sums_of_unchanged_weights_are_kept(monkeypatch):
 
     monkeypatch.setattr(methods, "builds", lambda *_: True)
     monkeypatch.setattr(device._queue, "_start", functools.partial(note, device._queue))
-    codes = xp.QASYMM8(0.5, 3)
+    codes = xp.qasymm8(0.5, 3)
     a, b = (xp.empty(shape, dtype=codes, device=device) for shape in ((512, 4096), (4096, 4096)))
     for _ in range(3):
         labels.append("call")
