@@ -73,7 +73,7 @@ def test_the_column_sums_of_unchanged_weights_are_kept(monkeypatch):
     monkeypatch.setattr(device._queue, "_start", functools.partial(note, device._queue))
     codes = xp.qasymm8(0.5, 3)
     a, b = (xp.empty(shape, dtype=codes, device=device) for shape in ((512, 4096), (4096, 4096)))
-    for _ in range(3):
+    for _ in range(4):
         labels.append("call")
         with xp.fusion(False):
             xp.matmul(a, b, out_dtype=codes)
