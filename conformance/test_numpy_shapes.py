@@ -140,6 +140,11 @@ def test_errors_are_numpys(error, code):
             code(namespace, namespace.asarray(M))
 
 
+def test_fill_diagonal_is_named_for_a_number_that_does_not_fit():
+    with pytest.raises(OverflowError, match="fill_diagonal: 300"):
+        xp.fill_diagonal(xp.zeros((2, 2), dtype=xp.uint8), 300)
+
+
 def test_views_write_through():
     def code(np, m):
         np.ravel(m)[1] = -1

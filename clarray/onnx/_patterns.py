@@ -118,7 +118,7 @@ def _attention(matcher: Matcher, found: Found) -> list[Node] | None:
         if maker and maker.op == "Mul" and (root := matcher.number(maker.inputs[1])):
             inputs[place], scale = maker.inputs[0], scale * root
     inputs += [found["v"], found.get("mask", ABSENT)]
-    attributes = {"scale": scale, "axis": softmax.attributes["axis"]}
+    attributes = {"scale": scale, "axis": softmax.attributes["axis"], "guarded": "guard" in found}
     return [Node("clarray.Attention", inputs, [], attributes, softmax.name, softmax.version)]
 
 

@@ -82,6 +82,7 @@ def test_a_trace_serves_other_lengths():
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [
+        (lambda: xp.nn.rnn(X, None, H), TypeError, "rnn: w must be an array"),
         (lambda: xp.nn.rnn(X[0], *weights(1)), ValueError, r"x must be \(steps, batch, inputs\)"),
         (lambda: xp.nn.lstm(X, *weights(3)), ValueError, r"r must have shape \(20, 5\), not \(15"),
         (lambda: xp.nn.gru(X, *weights(3), state=H[0]), ValueError, "state must have shape"),

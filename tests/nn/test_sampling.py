@@ -105,6 +105,7 @@ X, GRID, W, BOX = last(IMAGES), normal(2, 1, 1, 2), normal(1, 1, 4, 3), F([[0, 0
             r"offsets must have shape \(2, 5, 6, 2",
         ),
         (lambda: xp.nn.deform_conv(X, W, GRID, groups=2), ValueError, "do not make 2 groups"),
+        (lambda: xp.nn.grid_sample(X, None), TypeError, "grid_sample: grid must be an array"),
         (lambda: xp.nn.roi_align(X, BOX[0], [0], 2), ValueError, r"boxes shape \(K, 4\)"),
         (lambda: xp.nn.roi_align(X, BOX, [0.0], 2), TypeError, "images must be integers"),
         (lambda: xp.nn.roi_align(X, BOX + np.nan, [0], 2), ValueError, "must be finite"),

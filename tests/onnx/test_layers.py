@@ -81,6 +81,21 @@ def test_attention_as_pytorch_exports_it_with_projections_and_a_guard(also):
     assert ("Attention" in ops) != ("Softmax" in ops) == bool(also)
 
 
+def test_the_guard_gives_zeros_where_heads_share_their_keys():
+    graph = """(float[2, 4, 3] q, float[1, 3, 4] keys, float[1, 4, 3] v, float[4, 4] mask)
+    => (float[2, 4, 3] y) {
+        scores = MatMul(q, keys)
+        masked = Add(scores, mask)
+        weights = Softmax(masked)
+        is_blind = IsNaN(weights)
+        guarded = Where(is_blind, zero, weights)
+        y = MatMul(guarded, v)
+    }"""
+    feeds = {"q": normal(2, 4, 3), "keys": normal(1, 3, 4), "v": normal(1, 4, 3, seed=1)}
+    mask = np.triu(np.full((4, 4), -np.inf, F))
+    assert check(model_of(graph, zero=F(0)), mask=mask, **feeds) == ["Attention"]
+
+
 @pytest.mark.parametrize(
     ("outputs", "ops"),
     [("", ["Conv"]), (", float[1, 4, 3, 3] c", ["Conv", "BatchNormalization", "Relu"])],

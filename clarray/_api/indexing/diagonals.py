@@ -5,6 +5,7 @@ from typing import Any
 from clarray._array import CLArray
 from clarray._ops.core.delivery import check_target
 from clarray._ops.core.host import as_array, as_values
+from clarray._ops.core.promotion import kernel_scalar
 from clarray._ops.shape import repeating
 from clarray._types.dtypes import DTypeLike
 
@@ -37,6 +38,7 @@ def fill_diagonal(a: CLArray, val: Any, wrap: bool = False) -> None:
         for part in (a[start:] if start else a for start in starts)
     ]
     if type(val) in (bool, int, float):
+        kernel_scalar("fill_diagonal", val, a.dtype)  # For its errors.
         for line in lines:
             line[...] = val
         return

@@ -7,12 +7,17 @@ from clarray._ops.core.host import as_arrays
 from clarray._ops.nn.operands import float_result, real_values
 from clarray._types.dtypes import FLOAT32, DType
 
+_OPTIONAL = frozenset({"bias", "c", "h", "mask", "peepholes", "recurrent_bias", "state"})
+
 
 def as_floats(function: str, **operands: Any) -> tuple[DType, list[Any]]:
     """Return the float dtype of the result, and the operands in the dtype to compute it in.
 
-    Those that are None stay so.
+    Optional ones that are None stay so.
     """
+    for name, each in operands.items():
+        if each is None and name not in _OPTIONAL:
+            raise TypeError(f"{function}: {name} must be an array, not None")
     given = {name: each for name, each in operands.items() if each is not None}
     arrays = zip(given, as_arrays(function, CLArray, *given.values()), strict=True)
     reals = {name: real_values(function, name, each) for name, each in arrays}

@@ -222,9 +222,10 @@ def spelled_out_attention(
     *,
     scale: float,
     axis: int,
+    guarded: bool,
     version: int,
 ) -> Any:
-    """Return `softmax(scale * q @ keys + mask, axis) @ v`."""
+    """Return `softmax(scale * q @ keys + mask, axis) @ v`, with 0 for NaN weights if `guarded`."""
     shape = (*q.shape[:-1], keys.shape[-1])
     if (
         q.ndim == keys.ndim == v.ndim >= 2
@@ -238,7 +239,8 @@ def spelled_out_attention(
         return nn.attention(q, keys.mT, v, mask=mask, scale=scale)
     scores = (q @ keys) * scale
     scores = scores if mask is None else scores + mask
-    return xp.softmax(scores, axis if version >= 13 else _from(axis, scores)) @ v
+    weights = xp.softmax(scores, axis if version >= 13 else _from(axis, scores))
+    return (xp.where(xp.isnan(weights), 0, weights) if guarded else weights) @ v
 
 
 @operator("RotaryEmbedding")
