@@ -111,6 +111,7 @@ X, GRID, W, BOX = last(IMAGES), normal(2, 1, 1, 2), normal(1, 1, 4, 3), F([[0, 0
         (lambda: xp.nn.roi_align(X, BOX + np.nan, [0], 2), ValueError, "must be finite"),
         (lambda: xp.nn.roi_align(X, BOX, [2], 2).get(), IndexError, "2"),
         (lambda: xp.nn.non_max_suppression(BOX, [1], 0.5), ValueError, "needs boxes"),
+        (lambda: xp.nn.non_max_suppression([BOX], [[[1]]], 0.5, most=-1), ValueError, "not -1"),
     ],
 )
 def test_bad_arguments(call, error, words):

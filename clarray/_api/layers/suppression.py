@@ -36,7 +36,8 @@ def non_max_suppression(
     Returns int64 rows (image, class, box), by image, then by class, and then from the best down.
     It waits for the device, and its time grows with the most boxes that one class keeps.
 
-    Raises ValueError for shapes that do not match, and TypeError for complex numbers.
+    Raises ValueError for shapes that do not match or a negative `most`, and TypeError for complex
+    numbers.
 
     >>> boxes = [[[0, 0, 4, 4], [0, 1, 4, 4], [5, 5, 6, 6]]]
     >>> xp.nn.non_max_suppression(boxes, [[[0.8, 0.9, 0.1]]], 0.5).tolist()
@@ -51,6 +52,8 @@ def non_max_suppression(
         )
     overlap, count = to_real(name, "overlap", overlap), scores.shape[2]
     most = count if most is None else min(to_integer(name, "most", most), count)
+    if most < 0:
+        raise ValueError(f"{name}: most must be 0 or more, not {most}")
     is_left = scores > (-math.inf if min_score is None else to_real(name, "min_score", min_score))
     first, second = boxes[:, None, :, :2], boxes[:, None, :, 2:]
     low, high = minimum(first, second), maximum(first, second)

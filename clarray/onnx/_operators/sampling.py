@@ -232,5 +232,5 @@ def non_max_suppression(
         centres, halves = boxes[..., :2], boxes[..., 2:] / 2
         boxes = xp.concat((centres - halves, centres + halves), axis=-1)
     return nn.non_max_suppression(
-        boxes, scores, overlap or 0, most=most or 0, min_score=least_score
+        boxes, scores, overlap or 0, most=max(most or 0, 0), min_score=least_score
     )
