@@ -19,7 +19,14 @@ import numpy as np
 
 import clarray as xp
 from benchmarks.checking import WrongResultError
-from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
+from benchmarks.cli import (
+    chosen_names,
+    format_seconds,
+    make_parser,
+    progress,
+    report_table,
+    resolve_device,
+)
 from benchmarks.libraries import count_threads, keep_freed_memory, open_peers
 from benchmarks.timing import Contestant, let_threads_settle, race
 from benchmarks.whole import decoder
@@ -135,9 +142,7 @@ def main(arguments: list[str] | None = None) -> int:
     on_cpu, shapes = device.kind == "cpu", decoder.SMALL if options.small else decoder.Shapes()
     dtype = "float32" if on_cpu else "float16"
     formats = {dtype: None, "8 bits": 8, "4 bits": 4}
-    labels = [label for label in formats if any(part in label for part in options.only or [""])]
-    if not labels:
-        parser.error(f"none of {[*formats]} has any of {options.only} in its name")
+    labels = chosen_names(parser, formats, options.only)
     keep_freed_memory()
 
     with xp.use_device(device):
@@ -180,9 +185,7 @@ def main(arguments: list[str] | None = None) -> int:
             for name in rivals
         ] or [(*ours, "", "", "")]
     header = ("weights", "a token", "peer", "peer's time", "ratio")
-    print(device.name, format_table(header, table, options.markdown), sep="\n\n")
-    if options.json:
-        options.json.write_text(json.dumps(times, indent=2) + "\n")
+    report_table(options, device.name, header, table, times)
     return 0
 
 

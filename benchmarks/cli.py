@@ -1,8 +1,9 @@
 """The options and the output that the benchmark commands share."""
 
 import argparse
+import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,16 @@ def resolve_device(parser: argparse.ArgumentParser, choice: str | int | None) ->
         parser.error(str(error))
 
 
+def chosen_names(
+    parser: argparse.ArgumentParser, names: Collection[str], only: Sequence[str]
+) -> list[str]:
+    """Return the names that --only asks for, or exit if there are none."""
+    chosen = [name for name in names if any(part in name for part in only or [""])]
+    if not chosen:
+        parser.error(f"none of {[*names]} has any of {only} in its name")
+    return chosen
+
+
 def progress(text: str, end: str = "\n") -> None:
     print(text, end=end, file=sys.stderr, flush=True)
 
@@ -65,6 +76,19 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[str]], markdown:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = [header, ["-" * width for width in widths], *rows]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def report_table(
+    options: argparse.Namespace,
+    title: str,
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    times: object,
+) -> None:
+    """Print a table, and write the times behind it where --json says."""
+    print(title, format_table(header, rows, options.markdown), sep="\n\n")
+    if options.json:
+        options.json.write_text(json.dumps(times, indent=2) + "\n")
 
 
 def positive(text: str) -> int:

@@ -12,7 +12,14 @@ from typing import Any
 import numpy as np
 
 import clarray as xp
-from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
+from benchmarks.cli import (
+    chosen_names,
+    format_seconds,
+    format_table,
+    make_parser,
+    progress,
+    resolve_device,
+)
 from benchmarks.libraries import keep_freed_memory, open_clarray, open_peers
 from benchmarks.timing import Contestant, race
 
@@ -38,9 +45,7 @@ def main(arguments: list[str] | None = None) -> int:
     longest = _LONGEST_SMALL_SIDE if options.small else max(TALL)
     sized = ((name, tuple(min(side, longest) for side in shape)) for name, shape in CALLS)
     calls = {f"{name} {' x '.join(map(str, shape))}": (name, shape) for name, shape in sized}
-    labels = [label for label in calls if any(part in label for part in options.only or [""])]
-    if not labels:
-        parser.error(f"none of {[*calls]} has any of {options.only} in its name")
+    labels = chosen_names(parser, calls, options.only)
     keep_freed_memory()
     device = resolve_device(parser, options.device)
     peers = open_peers(device)

@@ -11,7 +11,14 @@ from typing import Any
 
 import clarray as xp
 from benchmarks import workloads
-from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
+from benchmarks.cli import (
+    chosen_names,
+    format_seconds,
+    format_table,
+    make_parser,
+    progress,
+    resolve_device,
+)
 from benchmarks.inputs import Inputs
 from benchmarks.libraries import launch_waiting
 from benchmarks.probes import run_probe, run_python
@@ -154,9 +161,7 @@ def main() -> int:
     options = parser.parse_args()
     device = resolve_device(parser, options.device)
     measurements = Meter(device, options.repeats).measurements()
-    names = [name for name in measurements if any(part in name for part in options.only or [""])]
-    if not names:
-        parser.error(f"none of {list(measurements)} has any of {options.only} in its name")
+    names = chosen_names(parser, measurements, options.only)
 
     figures: list[Figure] = []
     failures = {}

@@ -3,14 +3,20 @@
 Those are float32 on a CPU and float16 on a GPU. A ratio is their time over that of the blocks.
 """
 
-import json
 import sys
 from functools import partial
 
 import numpy as np
 
 import clarray as xp
-from benchmarks.cli import format_seconds, format_table, make_parser, progress, resolve_device
+from benchmarks.cli import (
+    chosen_names,
+    format_seconds,
+    make_parser,
+    progress,
+    report_table,
+    resolve_device,
+)
 from benchmarks.libraries import keep_freed_memory, open_clarray
 from benchmarks.timing import Contestant, race
 
@@ -24,9 +30,7 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     outputs, inputs = SMALL_SHAPE if options.small else SHAPE
     named = {f"{rows}x{inputs}x{outputs}": rows for rows in ROWS}
-    labels = [label for label in named if any(part in label for part in options.only or [""])]
-    if not labels:
-        parser.error(f"none of {[*named]} has any of {options.only} in its name")
+    labels = chosen_names(parser, named, options.only)
     keep_freed_memory()
     device, library = resolve_device(parser, options.device), open_clarray()
     on_cpu, random = device.kind == "cpu", np.random.default_rng(0)
@@ -60,9 +64,7 @@ def main(arguments: list[str] | None = None) -> int:
         for label, each in times.items()
     ]
     header = ("x @ w.T", dtype, *blocks, *(f"ratio, {name}" for name in blocks))
-    print(device.name, format_table(header, table, options.markdown), sep="\n\n")
-    if options.json:
-        options.json.write_text(json.dumps(times, indent=2) + "\n")
+    report_table(options, device.name, header, table, times)
     return 0
 
 

@@ -11,7 +11,7 @@ import sys
 from functools import partial
 
 from benchmarks import steady
-from benchmarks.cli import format_seconds, make_parser, resolve_device
+from benchmarks.cli import chosen_names, format_seconds, make_parser, resolve_device
 from benchmarks.libraries import count_threads
 from benchmarks.scheduling import Outcome, Scheduler
 from benchmarks.whole import jobs
@@ -33,9 +33,7 @@ def main() -> int:
     device = resolve_device(parser, options.device)
     on_gpu = device.kind != "cpu"
     known = {row.name: row for row in rows(on_gpu)}
-    names = [name for name in known if any(p in name for p in options.only or [""])]
-    if not names:
-        parser.error(f"none of {[*known]} has any of {options.only} in its name")
+    names = chosen_names(parser, known, options.only)
 
     options.machine = f"{device.name}, {count_threads()} host threads"
     print(options.machine)
