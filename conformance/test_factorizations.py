@@ -117,6 +117,16 @@ def test_determinants_at_the_ends_of_the_range(device):
     assert_equal(xp.linalg.det(np.float32([[0, 1], [np.nan, 1]])), np.float32(np.nan))
 
 
+@pytest.mark.parametrize("n", [2, 40])
+def test_a_real_nan_leaves_the_sign_of_the_other_pivots(device, n):
+    host = np.array([np.eye(n), -np.eye(n), np.eye(n)[[1, 0, *range(2, n)]]], "float32")
+    host[:, -1, -1] = np.nan
+    with np.errstate(invalid="ignore"):
+        expected = np.linalg.slogdet(host)
+    for found, wanted in zip(xp.linalg.slogdet(host), expected, strict=True):
+        assert_equal(found, wanted)
+
+
 @pytest.mark.parametrize(("given_as", "dtype"), [("int8", widest(float)), ("float16", "float16")])
 def test_other_dtypes(given_as, dtype):
     x = np.array([[4, 2], [2, 5]], given_as)

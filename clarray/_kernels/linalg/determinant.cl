@@ -7,6 +7,8 @@ typedef struct {
     T fraction;
     int exponent;
     int is_zero;
+    // A real NaN is kept out of the fraction, whose sign is then that of the rest, as in NumPy.
+    int has_nan;
 } Product;
 
 // Takes a power of two out of `a`, and adds it to `exponent`.
@@ -30,19 +32,24 @@ INLINE Product own_product(
 {
     global const T *a = factors + p->factors_offset + matrix * p->n * p->n;
     global const int *rows = pivots + p->pivots_offset + matrix * p->n;
-    Product total = {from_real(1.0), 0, 0};
-    for (index_t k = member; k < p->n; k += TEAM)
-        multiply_in(&total, rows[k] == k ? a[k * p->n + k] : -a[k * p->n + k]);
+    Product total = {from_real(1.0), 0, 0, 0};
+    for (index_t k = member; k < p->n; k += TEAM) {
+        const T pivot = a[k * p->n + k];
+        const bool is_real_nan = sizeof(T) == sizeof(PART) && isnan(largest_part(pivot));
+        const T factor = is_real_nan ? from_real(1.0) : pivot;
+        total.has_nan |= is_real_nan;
+        multiply_in(&total, rows[k] == k ? factor : -factor);
+    }
     return total;
 }
 
 INLINE void store(Product total, global T *out, global PART *logs, index_t matrix, const Params *p)
 {
-    T result = shifted(total.fraction, total.exponent);
+    T result = total.has_nan ? (T)(NAN) : shifted(total.fraction, total.exponent);
     if (p->logarithmic) {
         const PART logarithm =
             log(modulus(total.fraction)) + total.exponent * 0.69314718055994530942;
-        logs[p->logs_offset + matrix] = total.is_zero ? -INFINITY : logarithm;
+        logs[p->logs_offset + matrix] = total.is_zero ? -INFINITY : total.has_nan ? NAN : logarithm;
         result = direction(total.fraction);
     }
     out[p->out_offset + matrix] = total.is_zero ? (T)(0.0) : result;
@@ -67,6 +74,7 @@ kernel void determinant(
             multiply_in(&total, parts[other].fraction);
             total.exponent += parts[other].exponent;
             total.is_zero |= parts[other].is_zero;
+            total.has_nan |= parts[other].has_nan;
         }
         store(total, out, logs, get_group_id(0), &p);
     }
