@@ -6,18 +6,11 @@
 // STEPS lists the stride of each input along a row, if the program is made for those alone.
 #define SET_STEP(name, step) known.name##_strides[0] = step;
 
-// A result too large for the cache goes straight to memory, so that its old bytes are never read.
-// That takes whole, aligned vectors, and gains nothing if an input has just fetched the same bytes.
-#if defined(__clang__) && defined(__x86_64__) && LANES > 1
-#define BYPASSES_CACHE(at) \
-    (p.bypasses_cache && (size_t)at.out % sizeof(out_block) == 0 INPUTS(IS_APART))
-#define STORE_PAST_CACHE(bits, to) __builtin_nontemporal_store(bits, (global out_bits *)(to))
-#define FINISH_STORES() __builtin_ia32_sfence()
-#else
-#define BYPASSES_CACHE(at) false
-#define STORE_PAST_CACHE(bits, to)
-#define FINISH_STORES()
-#endif
+// Only aligned vectors go past the cache, each in one store. That gains nothing if an input has just
+// fetched the same bytes.
+#undef PAST_CACHE_GRID
+#define PAST_CACHE_GRID(name) sizeof(name##_bits)
+#define BYPASSES_CACHE(at) (p.bypasses_cache && CAN_PASS_CACHE(out, at.out) INPUTS(IS_APART))
 
 // A work-item takes p.share consecutive positions, a row at a time and a vector at a time.
 CPU_KERNEL(elementwise)
@@ -42,7 +35,7 @@ CPU_KERNEL(elementwise)
                 const Cursor here = advance(at, &known, 0, LESSER(done, last));
                 const out_lanes results = evaluate(here, &known, 0, LANES);
                 if (bypasses)
-                    STORE_PAST_CACHE(out_narrow(results), here.out);
+                    STORE_PAST_CACHE(out, here.out, results)
                 else
                     out_store_lanes(here.out, results);
             }
@@ -54,7 +47,7 @@ CPU_KERNEL(elementwise)
         for (; left > 0; left -= LANES) {
             const out_lanes results = evaluate(at, &p, 0, left);
             if (bypasses && left >= LANES)
-                STORE_PAST_CACHE(out_narrow(results), at.out);
+                STORE_PAST_CACHE(out, at.out, results)
             else
                 out_scatter(at.out, p.out_strides[0], left, results);
             at = advance(at, &p, 0, LANES);

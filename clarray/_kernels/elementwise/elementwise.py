@@ -156,5 +156,6 @@ def _source(
     source.add(f"#define STEPS(EACH) {steps}")
     operands.declare(source)
     operands.declare_reader(source, "evaluate", expression)
+    source.include("past_cache.h")
     source.include(file)
     return source.text()
