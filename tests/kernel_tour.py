@@ -220,6 +220,11 @@ def layers(real):
         references.resize(images, (7, 8), "cubic"),
     )
     assert_equal(xp.nn.resize(images, (3, 13), **first), references.resize(images, (3, 13)))
+    grid = 2 * random((1, 3, 3, 2), real)
+    wild = np.resize(np.array([np.nan, 0, np.inf, 1e30, -np.inf, -5e9, 1], real), grid.shape)
+    for mode, padding in (("linear", "zeros"), ("cubic", "reflection"), ("linear", "border")):
+        sampled = xp.nn.grid_sample(images, np.hstack([grid, wild]), mode=mode, padding=padding)
+        assert_near(sampled[:, :3], references.grid_sample(images, grid, mode, padding))
     for shape in ((3, 37), (1, 4200)):
         x = whole(shape, real)
         assert_equal(xp.nn.top_k(x, 3)[1], references.top_k(x, 3)[1])

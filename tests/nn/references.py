@@ -1,5 +1,6 @@
 """The layers of `clarray.nn` in NumPy's float64, written from their definitions."""
 
+import itertools
 import math
 
 import numpy as np
@@ -114,6 +115,35 @@ def resize(x, size, mode="nearest", align_corners=False):
                 matrix[i, min(max(j, 0), old - 1)] += weight
         x = np.moveaxis(np.tensordot(matrix, x, (1, axis)), 0, axis)
     return x
+
+
+def grid_sample(x, grid, mode="linear", padding="zeros", align_corners=False):
+    """Take channels last, and finite points."""
+
+    def inside(at, size):
+        low, high = (0, size - 1) if align_corners else (-0.5, size - 0.5)
+        if padding == "reflection" and high > low:
+            turns, rest = np.divmod(at - low, high - low)
+            at = np.where(turns % 2, high - rest, low + rest)
+        return at if padding == "zeros" else at.clip(0, size - 1)
+
+    axes, grid = [], np.asarray(grid, np.float64)
+    for point, size in zip(np.moveaxis(grid, -1, 0)[::-1], x.shape[1:-1], strict=True):
+        at = (point + 1) / 2 * (size - 1) if align_corners else (point + 1) / 2 * size - 0.5
+        if mode == "cubic":
+            places, cubic = [np.floor(at) + j for j in range(-1, 3)], np.vectorize(_keys_cubic, "d")
+            axes.append([(inside(j, size), cubic(abs(at - j))) for j in places])
+            continue
+        at = inside(at, size)
+        linear = [(np.floor(at), 1 - at % 1), (np.floor(at) + 1, at % 1)]
+        axes.append(linear if mode == "linear" else [(np.rint(at), np.ones_like(at))])
+    framed = np.pad(x.astype(np.float64), [(0, 0), *[(0, 1)] * len(axes), (0, 0)])
+    images, total = np.arange(len(x)).reshape(len(x), *[1] * len(axes)), 0
+    for corner in itertools.product(*axes):
+        places, weights = zip(*corner, strict=True)
+        picks = (j.clip(-1, size).astype(int) for j, size in zip(places, x.shape[1:], strict=False))
+        total += math.prod(weights)[..., None] * framed[(images, *picks)]
+    return total
 
 
 def top_k(x, k, axis=-1, largest=True):

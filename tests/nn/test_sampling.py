@@ -1,12 +1,15 @@
 """grid_sample, deform_conv, roi_align and non_max_suppression, against SciPy and ONNX Runtime."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import clarray as xp
+from tests.nn import references
 from tests.onnx.support import expected, model_of, normal
-from tests.support import assert_close, assert_equal
+from tests.support import assert_close, assert_equal, random
 
 F = np.float32
 IMAGES = normal(2, 4, 5, 6)
@@ -46,6 +49,61 @@ def test_grid_sample_with_channels_first(mode, padding):
     assert_close(actual, by_onnx_runtime(call, x=IMAGES, grid=grid), "float32", ulps=16, scale=4)
 
 
+PADDINGS = ("zeros", "border", "reflection")
+
+
+@pytest.mark.parametrize(
+    ("mode", "sizes", "view", "dtype"),
+    [
+        ("linear", (5, 6), np.s_[..., :3], "float32"),
+        ("linear", (5, 6), np.s_[::-1, ::2, ::-1, 4:], "float32"),
+        ("linear", (5, 6), np.s_[:, :1, :, 1:], "float32"),
+        ("linear", (5, 6), "planes", "float32"),
+        ("nearest", (7,), np.s_[..., ::-2], "float16"),
+        ("cubic", (3, 1, 4), np.s_[..., :6], "float64"),
+    ],
+)
+def test_grid_sample_of_views_with_each_padding(device, mode, sizes, view, dtype):
+    host = random((2, *sizes, 36), dtype)
+    grid = 2 * random((2, 19, *[1] * (len(sizes) - 1), len(sizes)), dtype)
+    if view == "planes":
+        x = xp.moveaxis(xp.asarray(np.moveaxis(host, -1, 1).copy()), 1, -1)
+    else:
+        x, host = xp.asarray(host)[view], host[view]
+    for padding, aligns in itertools.product(PADDINGS, (False, True)):
+        options = {"mode": mode, "padding": padding, "align_corners": aligns}
+        actual = xp.nn.grid_sample(x, xp.asarray(grid)[:, ::-1], **options)
+        wanted = references.grid_sample(host, grid[:, ::-1], **options)
+        assert_close(actual, wanted, dtype, ulps=32, scale=4 * (mode != "nearest"))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_grid_sample_at_wild_points(mode):
+    x, far = F([[[1], [2], [np.inf]]]), F([-1e30, -5e9, 5e9, 1e30])
+
+    def at(points, padding, x=x):
+        return xp.nn.grid_sample(x, points.reshape(1, -1, 1), mode=mode, padding=padding)[0, :, 0]
+
+    assert_equal(at(F([*far, np.nan, np.inf, -np.inf]), "zeros"), np.zeros(7, F))
+    assert_equal(at(far, "border", x.clip(0, 3)), F([1, 1, 3, 3]))
+    assert_equal(at(far, "reflection", np.ones_like(x)), np.ones(4, F))
+    assert_equal(at(F([np.nan]), "border"), F([1 if mode == "nearest" else np.nan]))
+
+
+def test_grid_sample_of_a_huge_broadcast_image(device):
+    pixel, grid = normal(8), F([[-1, 1], [1, -1], [0.3, 0.7], [1, 1]]).reshape(1, 2, 2, 2)
+    x = xp.broadcast_to(xp.asarray(pixel), (1, 2**31 + 200, 2**24 + 4, 8))
+    actual = xp.nn.grid_sample(x, grid, mode="nearest", padding="border")
+    assert_equal(actual, np.broadcast_to(pixel, (1, 2, 2, 8)))
+
+
+def test_grid_sample_promotes_and_may_be_empty():
+    x, grid = random((2, 5, 6, 3), "uint8"), normal(2, 3, 4, 2)
+    assert_close(xp.nn.grid_sample(x, grid), references.grid_sample(x, grid), F, ulps=16, scale=255)
+    assert xp.nn.grid_sample(x, grid[:, :0]).shape == (2, 0, 4, 3)
+    assert xp.nn.grid_sample(x[:0, ..., :0], grid[:0]).shape == (0, 3, 4, 0)
+
+
 def test_what_lies_outside_is_zero_even_beside_infinities():
     x, grid = np.full((1, 2, 1), np.inf, "float16"), np.array([3, -np.inf, np.nan, 0], "float16")
     actual = xp.nn.grid_sample(x, grid.reshape(1, 4, 1))
@@ -78,7 +136,7 @@ def test_roi_align(mode, samples, aligned):
     options = {"scale": 0.5, "samples": samples, "aligned": aligned, "mode": mode}
     actual = xp.nn.roi_align(last(IMAGES), boxes, images, (2, 3), **options)
     assert_close(actual, wanted, "float32", ulps=16, scale=4)
-    assert xp.nn.roi_align(last(IMAGES), boxes[:0], images[:0], 2).shape == (0, 2, 2, 4)
+    assert xp.nn.roi_align(last(IMAGES), boxes[:0], [], 2).shape == (0, 2, 2, 4)
 
 
 @pytest.mark.parametrize(("most", "least"), [(None, None), (3, None), (None, 0.5), (0, 9.0)])

@@ -5,9 +5,18 @@ from typing import Any
 from clarray._array import CLArray
 from clarray._ops.core.host import as_arrays
 from clarray._ops.nn.operands import float_result, real_values
-from clarray._types.dtypes import FLOAT32, DType
+from clarray._types.dtypes import FLOAT32, INT64, DType
 
 _OPTIONAL = frozenset({"bias", "c", "h", "mask", "peepholes", "recurrent_bias", "state"})
+
+
+def as_given(function: str, **operands: Any) -> dict[str, CLArray]:
+    """Return the operands as arrays on one device, less the optional ones that are None."""
+    for name, each in operands.items():
+        if each is None and name not in _OPTIONAL:
+            raise TypeError(f"{function}: {name} must be an array, not None")
+    given = {name: each for name, each in operands.items() if each is not None}
+    return dict(zip(given, as_arrays(function, CLArray, *given.values()), strict=True))
 
 
 def as_floats(function: str, **operands: Any) -> tuple[DType, list[Any]]:
@@ -15,11 +24,7 @@ def as_floats(function: str, **operands: Any) -> tuple[DType, list[Any]]:
 
     Optional ones that are None stay so.
     """
-    for name, each in operands.items():
-        if each is None and name not in _OPTIONAL:
-            raise TypeError(f"{function}: {name} must be an array, not None")
-    given = {name: each for name, each in operands.items() if each is not None}
-    arrays = zip(given, as_arrays(function, CLArray, *given.values()), strict=True)
+    arrays = as_given(function, **operands).items()
     reals = {name: real_values(function, name, each) for name, each in arrays}
     result = float_result(*reals.values())
     held = FLOAT32 if result.itemsize < 4 else result
@@ -29,6 +34,8 @@ def as_floats(function: str, **operands: Any) -> tuple[DType, list[Any]]:
 def as_integers(function: str, name: str, value: Any, near: CLArray, count: int) -> CLArray:
     """Return a vector of `count` integers, on the device of `near`."""
     _, vector = as_arrays(function, CLArray, near, value)
+    if isinstance(value, list | tuple) and not value:
+        vector = vector.astype(INT64)
     if vector.dtype.kind not in "iu":
         raise TypeError(f"{function}: {name} must be integers, not {vector.dtype}")
     check_shapes(function, **{name: (vector, (count,))})
@@ -40,12 +47,6 @@ def check_shapes(function: str, **pairs: tuple[Any, tuple[int, ...]]) -> None:
     for name, (array, shape) in pairs.items():
         if array is not None and array.shape != shape:
             raise ValueError(f"{function}: {name} must have shape {shape}, not {array.shape}")
-
-
-def check_choice(function: str, name: str, value: Any, *choices: str) -> None:
-    """Raise unless `value` is one of `choices`."""
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{function}: {name} must be one of {choices}, not {value!r}")
 
 
 def along(vector: CLArray, axis: int, rank: int) -> CLArray:

@@ -7,12 +7,13 @@ from clarray._api.core.docstrings import also_says
 from clarray._api.creation.arrays import arange, zeros
 from clarray._api.elementwise.standard import clip, tanh
 from clarray._api.indexing.searching import where
-from clarray._api.layers.operands import as_floats, as_integers, check_choice, check_shapes
+from clarray._api.layers.operands import as_floats, as_integers, check_shapes
 from clarray._api.linalg.products import addmm
 from clarray._api.shape.manipulation import stack, unstack
 from clarray._array import CLArray
 from clarray._kernels.codegen.special_ops import EXPIT
 from clarray._ops.nn.activations import activate
+from clarray._ops.nn.operands import check_choice
 from clarray._types.dtypes import INT64, DType
 
 Function: TypeAlias = Callable[[CLArray], CLArray]

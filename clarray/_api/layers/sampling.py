@@ -10,15 +10,15 @@ from clarray._api.creation.arrays import arange, empty
 from clarray._api.elementwise import standard
 from clarray._api.elementwise.standard import ceil, clip, floor, maximum
 from clarray._api.indexing.searching import where
-from clarray._api.layers.operands import along, as_floats, as_integers, check_choice, check_shapes
+from clarray._api.layers.operands import along, as_floats, as_given, as_integers, check_shapes
 from clarray._api.nn import Padding, PerAxis
 from clarray._api.shape.manipulation import moveaxis, unstack
 from clarray._array import CLArray
 from clarray._ops.nn import windows
+from clarray._ops.nn.grid_sample import grid_sample as _grid_sample
+from clarray._ops.nn.operands import check_choice
 from clarray._types.dtypes import INT32
 from clarray._types.layout import to_integer, to_real
-
-_OFFSETS = {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}
 
 
 def grid_sample(
@@ -41,7 +41,8 @@ def grid_sample(
     - `align_corners`: whether -1 and 1 are the centres of the corner pixels, and not their edges.
     - `layout`: "NWC", "NHWC" or "NDHWC" by default; "NCW", "NCHW" or "NCDHW" for channels first.
 
-    The result has the float dtype that `x` and `grid` promote to.
+    The result has the float dtype that `x` and `grid` promote to. With "zeros", a point that is NaN
+    or infinite lies outside.
 
     Raises ValueError for shapes that do not fit or a bad option, and TypeError for complex numbers.
 
@@ -50,26 +51,8 @@ def grid_sample(
     >>> xp.nn.grid_sample(x, points, align_corners=True)[0, :, 0].tolist()
     [0.0, 3.0, 2.0]
     """
-    dtype, (x, grid) = as_floats("grid_sample", x=x, grid=grid)
-    check_choice("grid_sample", "mode", mode, *_OFFSETS)
-    check_choice("grid_sample", "padding", padding, "zeros", "border", "reflection")
-    x, restore = _channels_last("grid_sample", x, layout)
-    if grid.ndim != x.ndim or (len(grid), grid.shape[-1]) != (len(x), x.ndim - 2):
-        wanted = ", ".join(map(str, (len(x), *["size"] * (x.ndim - 2), x.ndim - 2)))
-        raise ValueError(f"grid_sample: grid must have shape ({wanted}), not {grid.shape}")
-
-    def fold(at: Any, size: int) -> Any:
-        low, span = (0, size - 1) if align_corners else (-0.5, size)
-        if padding == "reflection" and span:
-            at = low + span - abs((at - low) % (2 * span) - span)
-        return clip(at, 0, size - 1)
-
-    points = []
-    for at, size in zip(unstack(grid, axis=-1)[::-1], x.shape[1:-1], strict=True):
-        pixels = (at + 1) / 2 * (size - 1) if align_corners else ((at + 1) * size - 1) / 2
-        points.append(pixels if padding == "zeros" or mode == "cubic" else fold(pixels, size))
-    taps = _taps(x, _count(len(x), x), points, mode, None if padding == "zeros" else fold)
-    return restore(sum(taps[1:], taps[0]).astype(dtype, copy=False))
+    x, grid = as_given("grid_sample", x=x, grid=grid).values()
+    return _grid_sample(x, grid, mode, padding, bool(align_corners), layout)
 
 
 def deform_conv(
@@ -142,7 +125,7 @@ def deform_conv(
         points.append(shift + (starts + steps - placed.before[axis]).astype(x.dtype))
     planes = moveaxis(images.reshape(batch, *image, sets, channels // sets), -2, 1)
     planes = planes.reshape(batch * sets, *image, channels // sets)
-    parts = _taps(planes, _count(len(planes), x), points, "linear", None)
+    parts = _taps(planes, _count(len(planes), x), points, are_inside=False)
     columns = sum(parts[1:], parts[0])
     columns = columns if mask is None else columns * by_tap(mask, 1)
     columns = moveaxis(
@@ -218,7 +201,7 @@ def roi_align(
         at = start + step * (cells + (turns + 0.5) / divisor)
         is_used, count = is_used & (turns < taken) & (at >= -1) & (at <= pixels), count * divisor
         points.append(clip(at, 0, pixels - 1))
-    taps = _taps(x, images, points, "linear", lambda at, _: at)
+    taps = _taps(x, images, points, are_inside=True)
     if mode == "mean":
         sums = where(is_used[..., None], sum(taps[1:], taps[0]), 0).sum(axis=(2, 4))
         result = sums / (count if samples else count.reshape(-1, 1, 1, 1))
@@ -249,39 +232,24 @@ def _count(length: int, near: CLArray) -> CLArray:
     return arange(length, dtype=INT32, device=near.device)
 
 
-def keys_cubic(distance: Any, a: float) -> tuple[Any, Any]:
-    """Return the pieces of Keys's kernel for distances from 0 to 1, and from 1 to 2."""
-    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
-    return near, (((distance - 5) * distance + 8) * distance - 4) * a
-
-
-def _taps(
-    x: Any, images: Any, points: Sequence[Any], mode: str, fold: Callable[[Any, int], Any] | None
-) -> list[Any]:
+def _taps(x: Any, images: Any, points: Sequence[Any], *, are_inside: bool) -> list[Any]:
     """Return the weighted taps whose sum is `x`, (batch, *sizes, channels), at points in pixels.
 
-    `images` has the image for each place along the points' first axis. `fold` brings indices into
-    an axis. Without it, what is outside is zero.
+    `images` has the image for each place along the points' first axis. Unless the points all
+    `are_inside`, what lies outside is zero.
     """
     axes = []
     for at, size in zip(points, x.shape[1:-1], strict=True):
-        base, taps = standard.round(at) if mode == "nearest" else floor(at), []
-        for offset in _OFFSETS[mode]:
-            place = base + offset
-            weight = 1 if mode == "nearest" else 1 - abs(at - place)
-            if mode == "cubic":
-                weight = keys_cubic(abs(at - place), -0.75)[offset not in (0, 1)]
-            is_inside = fold is not None or (place >= 0) & (place < size)
-            place = place if fold is None else fold(place, size)
-            taps.append((clip(place.astype(INT32), 0, size - 1), weight, is_inside))
+        base, taps = floor(at), []
+        for place in (base, base + 1):
+            is_kept = are_inside or (place >= 0) & (place < size)
+            taps.append((clip(place.astype(INT32), 0, size - 1), 1 - abs(at - place), is_kept))
         axes.append(taps)
     images, results = along(images, 0, points[0].ndim), []
     for corner in itertools.product(*axes):
-        places, weights, are_inside = zip(*corner, strict=True)
-        tap = x[(images, *places)]
-        if mode != "nearest":
-            tap = tap * functools.reduce(standard.multiply, weights)[..., None]
-        if fold is None:
-            tap = where(functools.reduce(standard.logical_and, are_inside)[..., None], tap, 0)
+        places, weights, are_kept = zip(*corner, strict=True)
+        tap = x[(images, *places)] * functools.reduce(standard.multiply, weights)[..., None]
+        if not are_inside:
+            tap = where(functools.reduce(standard.logical_and, are_kept)[..., None], tap, 0)
         results.append(tap)
     return results

@@ -17,12 +17,21 @@ from clarray._types.layout import Layout, ceil_div
 
 TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
 # The slope of Keys's cubic at 1, as PyTorch, OpenCV and ONNX have it.
-_CUBIC_SLOPE = -0.75
+CUBIC_SLOPE = -0.75
 # A table has so many spare entries, for the lanes of a last vector.
 _SPARE_ENTRIES = 16
 _LEAST_UNCACHED_BYTES = 16 << 20
 # The ends of such a line go through the cache.
 _LEAST_RAGGED_LINE_BYTES = 2048
+_LEAST_COPIED_CPU_ROW = 64
+_LEAST_COPIED_GPU_ROW = 8
+_GPU_ROWS = 4
+
+
+def keys_cubic(distance: Any, slope: float) -> tuple[Any, Any]:
+    """Return the pieces of Keys's kernel for distances from 0 to 1, and from 1 to 2."""
+    near = ((slope + 2) * distance - (slope + 3)) * distance * distance + 1
+    return near, slope * (distance - 1) * (distance - 2) ** 2
 
 
 def tables(
@@ -43,8 +52,7 @@ def tables(
     away = abs(rests / denominator - steps)
     weights = 1 - away
     if mode == "cubic":
-        near = ((_CUBIC_SLOPE + 2) * away - (_CUBIC_SLOPE + 3)) * away * away + 1
-        weights = np.where(away <= 1, near, _CUBIC_SLOPE * (away - 1) * (away - 2) ** 2)
+        weights = np.where(away <= 1, *keys_cubic(away, CUBIC_SLOPE))
     places = np.clip(floors + steps, 0, length - 1)[..., None] * repeats + np.arange(repeats)
     spare = (0, _SPARE_ENTRIES)
     return np.pad(places.ravel(), spare), np.pad(np.repeat(weights.ravel(), repeats), spare)
@@ -53,6 +61,13 @@ def tables(
 def merges_inner(traits: Traits, dtype: DType, inner: int) -> bool:
     """Tell whether an inner axis is too short for vectors, and is better spelled out in tables."""
     return traits.is_cpu and inner < vector_lanes(traits, [dtype])
+
+
+def suits_a_copy(traits: Traits, dtype: DType, inner: int) -> bool:
+    """Tell whether an elementwise copy repeats rows of `inner` elements as quickly as a pass."""
+    if traits.is_cpu:
+        return inner >= _LEAST_COPIED_CPU_ROW
+    return inner >= _LEAST_COPIED_GPU_ROW and inner % vector_lanes(traits, [dtype]) == 0
 
 
 def place_dtype(length: int) -> DType:
@@ -70,49 +85,52 @@ def plan_resize(traits: Traits, x: Layout, out: Layout, taps: int) -> Plan:
     images, outer_size, size, inner = out.shape
     _, outer_length, length, _ = x.shape
     outer, picks = images * outer_size, outer_size != outer_length
-    lanes, gathers = vector_lanes(traits, [x.dtype, out.dtype]), inner == 1
-    access: Access = "any" if traits.is_cpu else "aligned"
-    if not traits.is_cpu:
-        lanes = math.gcd(lanes, inner, x.alignment)
-    count = outer * (ceil_div(size, lanes) if gathers else size * ceil_div(inner, lanes))
-    groups, group_size, share = ceil_div(count, traits.group_size), traits.group_size, 1
+    if not picks:
+        images, outer_length, outer_size = 1, outer, outer
+    lanes, macros = vector_lanes(traits, [x.dtype, out.dtype]), {"TAPS": taps, "PICKS": picks}
+    params = {
+        "outer_length": outer_length,
+        "outer_size": outer_size,
+        "length": length,
+        "size": size,
+        "inner": inner,
+    }
     if traits.is_cpu:
-        (groups, share), group_size = cpu_shares(traits, count, lanes * taps), 1
-    places = place_dtype(max(outer_length, length))
-    suits_lines = inner % lanes == 0 or inner * out.dtype.itemsize >= _LEAST_RAGGED_LINE_BYTES
-    macros = {"CPU": traits.is_cpu, "TAPS": taps, "GATHERS": gathers, "PICKS": picks}
+        macros["GATHERS"] = gathers = inner == 1
+        count = outer * (ceil_div(size, lanes) if gathers else size * ceil_div(inner, lanes))
+        (groups, params["share"]), group_size = cpu_shares(traits, count, lanes * taps), 1
+        suits_lines = inner % lanes == 0 or inner * out.dtype.itemsize >= _LEAST_RAGGED_LINE_BYTES
+        params["bypasses_cache"] = suits_lines and out.span >= _LEAST_UNCACHED_BYTES
+    else:
+        lanes, macros["ROWS"] = math.gcd(lanes, inner, x.alignment), _GPU_ROWS
+        count = images * ceil_div(outer_size, _GPU_ROWS) * size * (inner // lanes)
+        groups, group_size = ceil_div(count, traits.group_size), traits.group_size
+    places = place_dtype(max(x.shape[1], length))
     unused = {"weights": taps == 1, "outer_places": not picks}
     return launch(
         traits,
-        _source(x.dtype, places, out.dtype, lanes, access, **macros),
+        _source(traits.is_cpu, x.dtype, places, out.dtype, lanes, **macros),
         "resize",
         groups=groups,
         group_size=group_size,
         arrays=("x", "places", "weights", "outer_places", "out"),
-        params={
-            "outer_length": outer_length,
-            "outer_size": outer_size,
-            "length": length,
-            "size": size,
-            "inner": inner,
-            "count": count,
-            "share": share,
-            "bypasses_cache": suits_lines and out.span >= _LEAST_UNCACHED_BYTES,
-        },
+        params={**params, "count": count},
         reach=max(x.size, out.size, taps * size),
         bind={name: "places" for name, is_unused in unused.items() if is_unused},
     )
 
 
 @cached
-def _source(x: DType, places: DType, out: DType, lanes: int, access: Access, **macros: int) -> str:
+def _source(is_cpu: bool, x: DType, places: DType, out: DType, lanes: int, **macros: int) -> str:
     source = Source(contract=True)
-    source.define(LANES=lanes, **macros)
+    access: Access = "any" if is_cpu else "aligned"
+    source.define(CPU=is_cpu, LANES=lanes, **macros)
     source.forgo_read_ahead()
     source.array("x", x, lanes, access)
     source.array("places", places)
     source.array("weights", dtypes.value_dtype(out), lanes)
     source.array("out", out, lanes, access)
     source.include("past_cache.h")
-    source.include("resize.cl")
+    source.include("resize.h")
+    source.include("resize_cpu.cl" if is_cpu else "resize_gpu.cl")
     return source.text()

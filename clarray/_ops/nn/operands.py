@@ -17,6 +17,12 @@ def real_values(function: str, name: str, x: A) -> A:
     return copying.dequantized(x)
 
 
+def check_choice(function: str, name: str, value: Any, *choices: str) -> None:
+    """Raise unless `value` is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{function}: {name} must be one of {choices}, not {value!r}")
+
+
 def float_result(*arrays: Array) -> DType:
     """Return the float dtype that real arrays promote to."""
     device = arrays[0]._device

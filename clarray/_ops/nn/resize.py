@@ -4,7 +4,14 @@ import functools
 import math
 from typing import Any
 
-from clarray._kernels.resize.resize import TAPS, merges_inner, place_dtype, plan_resize, tables
+from clarray._kernels.resize.resize import (
+    TAPS,
+    merges_inner,
+    place_dtype,
+    plan_resize,
+    suits_a_copy,
+    tables,
+)
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array
 from clarray._ops.core.remembering import remembered, table
@@ -18,9 +25,6 @@ from clarray._types.dtypes import DType
 from clarray._types.layout import Shape, dense, memory_order, to_shape
 
 _CACHED_TABLES = 64
-# A copy of shorter rows is slower than the passes.
-_LEAST_REPEATED_CPU_ROW = 64
-_LEAST_REPEATED_GPU_ROW = 8
 
 
 @remembered
@@ -55,8 +59,8 @@ def resize(x: A, size: Any, mode: str, align_corners: bool, layout: str | None) 
     are_multiples = mode == "nearest" and not any(
         shape[axis] % x.shape[order.index(axis)] for axis in changed
     )
-    least = _LEAST_REPEATED_CPU_ROW if x._device._traits.is_cpu else _LEAST_REPEATED_GPU_ROW
-    if are_multiples and order[-1] not in changed and x.shape[-1] >= least:
+    is_copied = suits_a_copy(x._device._traits, dtypes.bits_dtype(result), x.shape[-1])
+    if are_multiples and order[-1] not in changed and is_copied:
         x, passes = _repeated(x, tuple(shape[axis] for axis in order)), []
     wanted = tuple(shape[axis] for axis in order)
     for axis in map(order.index, passes):

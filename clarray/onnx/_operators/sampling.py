@@ -8,7 +8,7 @@ import numpy as np
 
 import clarray as xp
 from clarray import nn
-from clarray._api.layers.sampling import keys_cubic
+from clarray._kernels.resize.resize import keys_cubic
 from clarray.onnx._operators.convolution import Window, channels_first, channels_last, geometry
 from clarray.onnx._operators.table import Host, Ints, Number, Tensor, operator
 from clarray.onnx._values import along, is_float, note_wait, to_axis, widened

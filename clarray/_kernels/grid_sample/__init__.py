@@ -1,0 +1,1 @@
+"""Reading images at the points of a grid."""
