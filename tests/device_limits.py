@@ -61,4 +61,4 @@ def limits_enforced(device):
 
 def _uses_ptx(source):
     """Inline PTX is the only code that assumes a warp's width."""
-    return re.search(r"^#define (\w+_shuffles 1|MMA_FORM)", source, re.MULTILINE)
+    return re.search(r"^#define (PTX_HAS_TWIN|MMA_FORM)", source, re.MULTILINE)

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from clarray._graph.operation import flattened
+from clarray._kernels.codegen.planning import cached
 from clarray._kernels.steps import chain
 from clarray._kernels.steps.chain import SLOTS, Link
 from clarray._kernels.steps.chain_links import Kind
@@ -40,12 +41,18 @@ def chained(
     saved = sum(map(len, batches)) - sum(map(len, shorter))
     if saved < max(_LEAST_SAVED_LAUNCHES, _LEAST_SAVED_FOR_KIND * len(usual)):
         return batches
+    return shorter if _can_build(queue, traits, usual) else batches
+
+
+@cached
+def _can_build(queue: Queue, traits: Traits, kinds: tuple[Kind, ...]) -> bool:
+    """Build a chain's program. A refusal takes seconds too, so the driver is asked only once."""
     try:
-        queue.prepare(chain.plan_chain(traits, usual, 1))
+        queue.prepare(chain.plan_chain(traits, kinds, 1))
     except RuntimeError:
-        # The driver refuses a program that the user never asked for.
-        return batches
-    return shorter
+        # The user never asked for this program.
+        return False
+    return True
 
 
 def _usual_kinds(

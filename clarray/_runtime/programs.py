@@ -129,8 +129,7 @@ class Programs:
         try:
             return self._obtain(*completed)
         except RuntimeError as error:
-            has_ptx = "_shuffles 1" in source or "takes_last_ticket(local" in source
-            if completed[0] == self._prelude + source and not has_ptx:
+            if completed[0] == self._prelude + source and extensions.HAS_TWIN not in source:
                 raise
             # A build error ends with the compiler's own words.
             reason = str(error).strip().rpartition("\n")[2]

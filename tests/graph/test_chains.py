@@ -1,14 +1,17 @@
 """On NVIDIA's GPUs a replay starts many brief launches as one, which changes no bit."""
 
 import struct
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import clarray as xp
 from clarray import nn
-from clarray._graph import replay
+from clarray._graph import chaining, replay
+from clarray._kernels.codegen import templates
 from clarray._kernels.steps import chain
+from clarray._kernels.steps.chain_links import kind_for
 from clarray._runtime.launch import Launch
 from tests.support import random
 
@@ -67,3 +70,43 @@ def test_a_link_waits_for_all_the_groups_before_it():
     assert (awaited, arrives) == ([0, 5, 0, 6, 10], [1, 0, 1, 1, 1])
     assert header[:3].tolist() == [0, 10, 5]
     assert (first_slot, end_slot) == ([1, 3, 3, 4, 4], [3, 3, 4, 4, 5])
+
+
+def kind_with(lines, others=""):
+    source = f"kernel void own(OPERANDS)\n{{\n{lines}\n}}\nkernel void other()\n{{\n{others}\n}}"
+    return kind_for(source, "own", 32, 1, False)
+
+
+def test_a_local_array_becomes_a_pointer():
+    source = kind_with("local T a[N + 1][2][M] __attribute__((aligned(16)));").source
+    assert (
+        "T local (*a)[2][M] = (T local (*)[2][M])LOCAL_ROOM(sizeof(T[N + 1][2][M]), 16);" in source
+    )
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "local T a[N]\n    __attribute__((aligned(1024)));",
+        "local T a[N][N], b[N];",
+        "local T a, b;",
+        "local T a __attribute__((aligned(16)));",
+        "#if GROUP > 1\nlocal\n#endif\nT a[N];",
+    ],
+)
+def test_other_local_memory_keeps_a_whole_program_out(lines):
+    assert kind_with(lines) is None
+    assert kind_with("", others=lines) is None
+
+
+def test_tickets_keep_reductions_out():
+    source = templates.read("reduce.cl").replace("local uint ticket;", "")
+    assert kind_for(source, "reduce", 32, 2, False) is None
+    assert kind_for(source.replace("takes_last_ticket", "other"), "reduce", 32, 2, False)
+
+
+def test_the_driver_is_asked_once_for_a_chain_that_it_refuses():
+    queue = mock.Mock(**{"prepare.side_effect": RuntimeError})
+    traits, kinds = xp.default_device()._traits, (kind_with(""),)
+    assert [chaining._can_build(queue, traits, kinds) for _ in range(2)] == [False, False]
+    assert queue.prepare.call_count == 1

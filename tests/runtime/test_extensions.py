@@ -65,15 +65,18 @@ def test_a_program_that_fails_with_an_extension_is_built_without(device_spelling
         assert_equal(xp.asarray(host, device=device).sum(axis=1), host.sum(axis=1))
 
 
-def test_warp_shuffles_that_do_not_build_give_way(small_gpu):
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((5, 131), 1), ((9000, 8), 0)], ids=["warps", "tickets"]
+)
+def test_ptx_that_does_not_build_gives_way(small_gpu, shape, axis):
     if xp.devices()[0]._traits.ptx_capability:
         pytest.skip("they build here")
-    device = with_new_queue(small_gpu._posing_as(small_gpu._traits._replace(ptx_capability=50)))
+    device = with_new_queue(small_gpu._posing_as(small_gpu._traits._replace(ptx_capability=70)))
     # No other compiler knows this name.
     device._queue.programs._options += " -Dasm=unknown"
-    host = whole((5, 131), "float32")
+    host = whole(shape, "float32")
     with pytest.warns(RuntimeWarning, match="a portable one is used"):
-        assert_equal(xp.asarray(host, device=device).sum(axis=1), host.sum(axis=1))
+        assert_equal(xp.asarray(host, device=device).sum(axis), host.sum(axis))
 
 
 def played(vendor_id, listed):

@@ -31,4 +31,6 @@ def declare_join(
         "PARAMETER": context and f", {context}",
         "ARGUMENT": context and f", {argument}",
     }
+    if shuffles:
+        source.define(PTX_HAS_TWIN=1)
     source.add(templates.fill_in(templates.read("team_join.h"), words))

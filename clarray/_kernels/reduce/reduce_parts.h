@@ -29,6 +29,7 @@ INLINE Result read_post(Cursor line, const Params *p, index_t part)
     return found.result;
 }
 
+#define PTX_HAS_TWIN 1
 #ifndef PORTABLE
 // Tells whether all the other parts of a block have been posted. The counters belong to the program,
 // whose launches never overlap, and each goes back to 0 with its last ticket.

@@ -1,5 +1,6 @@
 // The votes of NVIDIA's warps, by which sort_radix.cl ranks a tile's elements.
 
+#define PTX_HAS_TWIN 1
 #ifndef PORTABLE
 #define sort_shuffles 1
 #define WARP_BARRIER() asm volatile("bar.warp.sync -1;" ::: "memory")

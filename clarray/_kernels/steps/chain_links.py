@@ -8,16 +8,20 @@ from clarray._kernels.codegen.planning import cached
 from clarray._kernels.steps.steps import each_macro
 
 _KERNEL = re.compile(r"^(?:__attribute__\(\(reqd.*\n)?kernel void ((?s:.*?)^})", re.MULTILINE)
+# Only a kernel may declare local memory. A lone array, on one line, can be turned into a pointer.
 _LOCAL_ARRAY = re.compile(
-    r"(?:\blocal ([\w# ]+?)|(global char \*)local) ([\w#]+)\[([^\];]*)\](\[[^;\n]*\])?"
+    r"(?:\blocal ([\w# ]+?)|(global char \*)local) ([\w#]+)\[([^\];]*)\]((?:\[[^\];]*\])*)"
     r"(?: __attribute__\(\(aligned\((\d+)\)\)\))?;"
 )
-_OTHER_LOCAL = re.compile(r"\blocal [\w ]+[;\[]")
+_OTHER_LOCAL = re.compile(r"\blocal\s[\w#\s]+(?:[;,\[]|__attribute__)")
 _UNCHAINABLE = re.compile(
     # Barriers and instructions that need a whole work-group.
     r'(?<!bool )any_in_group\(|"(bar|barrier)\.|mbarrier|setmaxnreg'
     # Loads that take memory to be constant throughout a launch.
     r"|global\.nc|restrict"
+    # Counters that PTX declares for a whole program, which two links would both declare. Only the
+    # preprocessor knows whether a reduction takes those tickets, so none is a link.
+    r"|takes_last_ticket"
     # The size of the grid, and softmax's waits for other work-groups.
     r"|get_num_groups|get_global_size|MOST_LOOKS"
 )
@@ -49,10 +53,13 @@ def kind_for(source: str, kernel: str, size: int, arrays: int, has_scalars: bool
     if _UNCHAINABLE.search(source):
         return None
     source = _LOCAL_ARRAY.sub(_as_pointer, source)
+    # The program's other kernels become functions too.
+    if _OTHER_LOCAL.search(source):
+        return None
     found = [text for text in _KERNEL.findall(source) if text.startswith(f"{kernel}(")]
     for text in found:
         # Only a cursor lists the types of the scalars.
-        if _OTHER_LOCAL.search(text) or (has_scalars and "(OPERANDS)" not in text):
+        if has_scalars and "(OPERANDS)" not in text:
             return None
         # The rest of a warp would wait at its next shuffle for a work-item that had left early.
         if "return" in text and ("_shuffles 1" in source or ".sync" in source):
@@ -65,7 +72,7 @@ def kind_for(source: str, kernel: str, size: int, arrays: int, has_scalars: bool
 
 def _as_pointer(array: re.Match[str]) -> str:
     """Declare a local array in the way that PTX allows any function."""
-    element, name, length, inner = array[1] or array[2], array[3], array[4], array[5] or ""
+    element, name, length, inner = array[1] or array[2], array[3], array[4], array[5]
     room = f"LOCAL_ROOM(sizeof({element}[{length}]{inner}), {array[6] or 32})"
     return f"{element} local (*{name}){inner} = ({element} local (*){inner}){room};"
 

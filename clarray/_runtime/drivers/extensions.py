@@ -17,6 +17,8 @@ from clarray._runtime.drivers.cache_folders import make_kernel
 VARIABLE = "CLARRAY_EXTENSIONS"
 # For a second try at a program that did not build. Kernels then use no vendor's instructions.
 PORTABLE = "-DPORTABLE"
+# A program defines this macro if it has inline PTX, which that option replaces.
+HAS_TWIN = "PTX_HAS_TWIN"
 
 _Words = npt.NDArray[np.uint32]
 _TRIAL_ITEMS = 64
