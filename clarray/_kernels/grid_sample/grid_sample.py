@@ -17,9 +17,10 @@ from clarray._types.layout import Layout, ceil_div
 PADDINGS = ("zeros", "border", "reflection")
 # With fewer channels, a CPU's vectors run along the points.
 _LEAST_CPU_LANES = 4
-# For how many planes, or vectors of a pixel on a GPU, a point's corners are found once.
-_PLANES_PER_MEMBER = 32
+# For how many planes, or on a GPU vectors or lone channels of a pixel, corners are found once.
+_PLANES_PER_MEMBER = 16
 _VECTORS_PER_MEMBER = 2
+_SCALARS_PER_MEMBER = 4
 
 
 def has_planes(x: Layout) -> bool:
@@ -45,7 +46,8 @@ def plan_grid_sample(
     if is_planar:
         team = ceil_div(channels, _PLANES_PER_MEMBER)
     else:
-        team = 1 if traits.is_cpu else ceil_div(channels, lanes * _VECTORS_PER_MEMBER)
+        taken = lanes * _VECTORS_PER_MEMBER if lanes > 1 else _SCALARS_PER_MEMBER
+        team = 1 if traits.is_cpu else ceil_div(channels, taken)
     tasks = images * ceil_div(points, block)
     count, loads = tasks * team, images * points * channels * taps**rank
     groups, group_size, share = ceil_div(count, traits.group_size), traits.group_size, 1

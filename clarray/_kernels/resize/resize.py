@@ -25,7 +25,9 @@ _LEAST_UNCACHED_BYTES = 16 << 20
 _LEAST_RAGGED_LINE_BYTES = 2048
 _LEAST_COPIED_CPU_ROW = 64
 _LEAST_COPIED_GPU_ROW = 8
-_GPU_ROWS = 4
+# A GPU's work-item takes rows until it loads about so many elements.
+_GPU_LOADED = 16
+_MOST_GPU_ROWS = 4
 
 
 def keys_cubic(distance: Any, slope: float) -> tuple[Any, Any]:
@@ -64,7 +66,7 @@ def merges_inner(traits: Traits, dtype: DType, inner: int) -> bool:
 
 
 def suits_a_copy(traits: Traits, dtype: DType, inner: int) -> bool:
-    """Tell whether an elementwise copy repeats rows of `inner` elements as quickly as a pass."""
+    """Tell whether a copy, which can be fused, repeats rows of `inner` elements quickly enough."""
     if traits.is_cpu:
         return inner >= _LEAST_COPIED_CPU_ROW
     return inner >= _LEAST_COPIED_GPU_ROW and inner % vector_lanes(traits, [dtype]) == 0
@@ -102,8 +104,9 @@ def plan_resize(traits: Traits, x: Layout, out: Layout, taps: int) -> Plan:
         suits_lines = inner % lanes == 0 or inner * out.dtype.itemsize >= _LEAST_RAGGED_LINE_BYTES
         params["bypasses_cache"] = suits_lines and out.span >= _LEAST_UNCACHED_BYTES
     else:
-        lanes, macros["ROWS"] = math.gcd(lanes, inner, x.alignment), _GPU_ROWS
-        count = images * ceil_div(outer_size, _GPU_ROWS) * size * (inner // lanes)
+        lanes = math.gcd(lanes, inner, x.alignment)
+        macros["ROWS"] = rows = min(ceil_div(_GPU_LOADED, lanes * taps), _MOST_GPU_ROWS)
+        count = images * ceil_div(outer_size, rows) * size * (inner // lanes)
         groups, group_size = ceil_div(count, traits.group_size), traits.group_size
     places = place_dtype(max(x.shape[1], length))
     unused = {"weights": taps == 1, "outer_places": not picks}
