@@ -29,6 +29,9 @@ def test_results_too_large_for_the_cache():
     on_device = xp.asarray(x)
     assert_equal(on_device + on_device, x + x)
     assert_equal(on_device + xp.asarray(row), x + row)
+    short = np.s_[:, :1024]
+    turned = xp.flip(on_device[short].reshape(4100, -1, 16), axis=1).copy()
+    assert_equal(turned, x[short].reshape(4100, -1, 16)[:, ::-1])
     on_device += on_device
     assert_equal(on_device, x + x)
 

@@ -15,9 +15,10 @@ from clarray._types.layout import Layout, ceil_div, memory_order, round_up
 # The bytes of output that one GPU work-item has in flight, and the most turns it takes for them.
 _BYTES_IN_FLIGHT = 16
 _MOST_TURNS = 4
-# A CPU's cache keeps little of a result this large, whose rows must fill many cache lines each.
+# A CPU's cache keeps little of a result this large, whose rows must fill many lines or whole ones.
 _LEAST_UNCACHED_BYTES = 16 << 20
 _LEAST_UNCACHED_ROW_BYTES = 1024
+_CACHE_LINE = 64
 # From here on, narrow dtypes whose rows fit only half-length vectors are worth another program.
 _LEAST_HALVED_SIZE = 1 << 20
 _LEAST_TRANSPOSED_SIZE = 4096
@@ -94,12 +95,13 @@ def _known_steps(nest: Nest, expression: Expression) -> str:
 
 def bypasses_cache(nest: Nest, name: str) -> bool:
     """Tell whether a CPU should store the result `name` past its cache."""
-    itemsize = nest.layouts[name].dtype.itemsize
-    return (
-        nest.stride(name, 0) == 1
-        and nest.size * itemsize >= _LEAST_UNCACHED_BYTES
-        and nest.length(0) * itemsize >= _LEAST_UNCACHED_ROW_BYTES
-    )
+    _, strides, dtype, alignment = nest.layouts[name]
+    if nest.stride(name, 0) != 1 or nest.size * dtype.itemsize < _LEAST_UNCACHED_BYTES:
+        return False
+    if nest.length(0) * dtype.itemsize >= _LEAST_UNCACHED_ROW_BYTES:
+        return True
+    steps = (alignment, nest.length(0), *strides[1:])
+    return not any(step * dtype.itemsize % _CACHE_LINE for step in steps)
 
 
 def _turned_axis(nest: Nest) -> int | None:
