@@ -11,17 +11,18 @@ from typing import NamedTuple
 
 from clarray._graph import costs
 from clarray._graph.kernel import (
-    LEAST_LARGE_SIZE,
     MOST_TERMS,
     Kernel,
     Leaf,
     Side,
     Term,
     are_rows_too_short,
+    is_large,
 )
 from clarray._graph.operation import Recipe
 from clarray._graph.sequence import Steps
 from clarray._graph.statements import can_reinterpret
+from clarray._graph.unplanned import roughly
 from clarray._graph.views import View, cuts, find_split, through
 from clarray._kernels.steps.steps import is_tied_to_lanes
 from clarray._types.layout import Layout
@@ -188,7 +189,9 @@ class _Placing:
         kernels if it fails.
         """
         traits = self._steps.recipe(node).traits
-        spare = costs.launches_worth(traits, 2 * self._steps.recipe(kernels[0].time).out.span)
+        spare = costs.launches_worth(
+            traits, 2 * roughly(self._steps.recipe(kernels[0].time).out.span)
+        )
         most = min(_MOST_PIECES, len({kernel.time for kernel in kernels}) + 1 + spare)
         done: list[Kernel] = []
         waiting = kernels[::-1]
@@ -210,17 +213,16 @@ class _Placing:
         recipe, tree = self._steps.recipe(node), self._trees[node]
         if any(read.leaf.side in _FACTORS for read in reads):
             return len(reads) == 1 and self._suits_product(node, reads[0])
-        size = recipe.out.size
+        size, sizes = roughly(recipe.out.size), [roughly(x.leaf.view.layout.size) for x in reads]
         times = {read.kernel.time for read in reads}
-        largest = max(read.leaf.view.layout.size for read in reads)
-        if sum(read.leaf.view.layout.size for read in reads) <= size + size // 4:
+        if sum(sizes) <= size + size // 4:
             return True
         if recipe.is_move:
             return True
         if not tree.is_brief or (tree.is_finish and len(times) > 1):
             return False
-        if largest >= LEAST_LARGE_SIZE:
-            is_broadcast = largest > size + size // 4
+        if any(is_large(read.leaf.view.layout.size) for read in reads):
+            is_broadcast = max(sizes) > size + size // 4
             loads_more = len(times) * tree.leaves > tree.leaves + 1 + len(times)
             if loads_more or (is_broadcast and not all(map(_is_steady, reads))):
                 return False
@@ -239,7 +241,7 @@ class _Placing:
         if tree.follows_engine or any(record_of(x).is_complex for x in recipe.load.dtypes()):
             return False
         loads = self._steps.operations[kernel.engine].plan.loads[read.leaf.side]
-        repeats = loads * read.leaf.view.layout.size // recipe.out.size - 1
+        repeats = roughly(loads * read.leaf.view.layout.size // recipe.out.size) - 1
         terms = len(read.leaf.path) - read.leaf.path.index(kernel.engine)
         return repeats <= 0 or (recipe.load.is_plain() and repeats * terms <= _MOST_REPEATED_TERMS)
 
@@ -274,9 +276,9 @@ class _Placing:
             return False
         if layout.size != out.layout.size or not through(out, leaf.view, out):
             return False
-        if recipe.fold is not None and layout.size >= LEAST_LARGE_SIZE:
+        if recipe.fold is not None and is_large(layout.size):
             elements = next(iter(recipe.inputs.values())).size
-            if elements < _LEAST_FINISHED_LINE * layout.size:
+            if roughly(elements) < _LEAST_FINISHED_LINE * roughly(layout.size):
                 return False
         if recipe.fold is not None and are_rows_too_short(self._steps, node, kernel.nodes()):
             return False
@@ -367,7 +369,7 @@ def _split_for(kernel: Kernel, at: int, written: View, sources: Iterable[View]) 
 
     That is how a `repeat`, or any copy that was then reshaped, is read where it came from.
     """
-    if kernel.engine is not None or kernel.out.layout.size < LEAST_LARGE_SIZE:
+    if kernel.engine is not None or not is_large(kernel.out.layout.size):
         return
     for source in sources:
         while not through(written, read := dict(kernel.leaves())[at].view, source):
@@ -392,7 +394,7 @@ def _inner_axis(layout: Layout) -> int | None:
 def _crosses(layout: Layout, walked: Layout) -> bool:
     """Tell whether a large array is walked against its grain, if `walked` goes with its own."""
     axis, own = _inner_axis(walked), _inner_axis(layout)
-    if axis is None or own is None or walked.size < LEAST_LARGE_SIZE:
+    if axis is None or own is None or not is_large(walked.size):
         return False
     return own != axis and layout.strides[axis] != 0
 
@@ -402,7 +404,7 @@ def _walked(kernel: Kernel, leaf: Leaf) -> Layout:
     if leaf.side == "result":
         return kernel.out.layout
     loaded = (each.view.layout for _, each in kernel.leaves() if each.side == leaf.side)
-    return max(loaded, key=lambda layout: layout.span)
+    return max(loaded, key=lambda layout: roughly(layout.span))
 
 
 def _is_steady(read: _Read) -> bool:
@@ -418,7 +420,7 @@ def _reads_worse(kernel: Kernel, leaf: Leaf, views: Collection[View]) -> bool:
         # The transposing kernel takes it.
         return False
     axis = _inner_axis(walked)
-    if axis is not None and walked.size >= LEAST_LARGE_SIZE and layout.span < walked.span // 2:
+    if axis is not None and is_large(walked.size) and layout.span < walked.span // 2:
         # It is read again and again, so being dense repays its store.
         return any(abs(view.layout.strides[axis]) > 1 for view in views)
     return sum(_crosses(view.layout, walked) for view in views) > _crosses(layout, walked)

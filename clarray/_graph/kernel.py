@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from clarray._graph.sequence import Steps
+from clarray._graph.unplanned import is_at_least, roughly
 from clarray._graph.views import Box, View
 from clarray._kernels.codegen.scalar_ops import BRIEF, RECIPROCAL, SQRT
 from clarray._types.layout import round_up
@@ -18,7 +19,7 @@ MOST_TERMS = 64
 # and for the partial results of a reduction.
 _ARGUMENT_BYTES = 768
 # Below this many positions launches cost more than memory, whatever its order.
-LEAST_LARGE_SIZE = 1 << 15
+_LEAST_LARGE_SIZE = 1 << 15
 # A CPU finishes one row at a time, where a kernel of its own would take a vector of them. These
 # lengths of row repay that for a few instructions, and for a function such as `pow`.
 _LEAST_CPU_ROW = 8
@@ -96,15 +97,21 @@ class Kernel:
         return len(nodes) <= MOST_TERMS and arguments_fit(steps, len(views), rank, nodes)
 
 
+def is_large(size: int) -> bool:
+    """Tell whether memory matters for so many positions."""
+    return is_at_least(size, _LEAST_LARGE_SIZE)
+
+
 def are_rows_too_short(steps: Steps, fold: int, finish: list[int]) -> bool:
     """Tell whether the nodes `finish` are quicker apart than once a row in the reduction `fold`."""
     recipe = steps.recipe(fold)
     elements, rows = next(iter(recipe.inputs.values())).size, recipe.out.size
-    if not recipe.traits.is_cpu or elements < LEAST_LARGE_SIZE:
+    if not recipe.traits.is_cpu or not is_large(elements):
         return False
     loads = (steps.recipe(node).load for node in finish)
     used = {each.op for load in loads if load for each in load.nodes() if each.op}
-    return elements < rows * (_LEAST_CPU_ROW if used <= _QUICK else _LEAST_CPU_ROW_FOR_FUNCTIONS)
+    least = _LEAST_CPU_ROW if used <= _QUICK else _LEAST_CPU_ROW_FOR_FUNCTIONS
+    return roughly(elements) < roughly(rows) * least
 
 
 def arguments_fit(steps: Steps, arrays: int, rank: int, nodes: list[int]) -> bool:

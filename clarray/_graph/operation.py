@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from clarray._graph import costs
+from clarray._graph.unplanned import Unplanned, outlining, put_off
 from clarray._kernels.codegen.expression import Expression, cast
 from clarray._kernels.codegen.planning import cached
 from clarray._kernels.elementwise.elementwise import plan_elementwise
@@ -19,6 +20,7 @@ from clarray._runtime.pool import Loan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.layout import Layout, Shape, dense
+from clarray._types.sizes import value_of
 
 # An operation, then a loan and an offset for each of its arrays, and its NumPy scalars. Holding a
 # loan does not keep its arrays' memory borrowed, which is how a temporary is seen to be gone.
@@ -111,7 +113,8 @@ class Operation:
         self.arrays = tuple(layouts)
         self.layouts = tuple(layouts.values())
         self.scalars = tuple(scalars)
-        self.scratch = tuple(plan.scratch.values()) if plan else ()
+        # A plan that is put off gets its scratch when it is run.
+        self.scratch = tuple(plan.scratch.values()) if type(plan) is Plan else ()
         self.is_empty = not plan.launches if plan else 0 in self.layouts[-1].shape
         if plan is not None:
             self.plan = plan
@@ -122,6 +125,9 @@ class Operation:
         self.items = 0
         # The bytes of the distinct elements of each array, added up.
         self.nbytes = sum([layout.span for layout in self.layouts])
+        if isinstance(plan, Unplanned):
+            self.nbytes = value_of(self.nbytes)
+            self.is_empty = self.layouts[-1].size == 0 if recipe else self.is_empty
         is_product = recipe is not None and recipe.load is None
         work = sum(launch.work for launch in plan.launches) if plan and is_product else 0
         self.seconds = costs.launch_seconds(traits, self.nbytes, work)
@@ -209,12 +215,39 @@ def picker(places: tuple[int, ...]) -> _Picker:
     return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
 
 
-def operation_of(recipe: Recipe, like: Hashable = None) -> Operation:
+def operation_of(recipe: Recipe) -> Operation:
     """Return the operation that computes `recipe`."""
+    is_planned = recipe.engine is not None or outlining.get()
+    return _operation(recipe, put_off(Recipe.plan, recipe) if is_planned else None)
+
+
+def operation_like(recipe: Recipe, original: Operation) -> Operation | None:
+    """Return the operation of a recipe, if its engine can add as that of `original` does."""
+    plan = put_off(_plan_like, recipe, original.recipe) if outlining.get() else None
+    if not isinstance(plan, Unplanned):
+        if isinstance(original.plan, Unplanned):
+            return None
+        plan = recipe.plan(original.plan.order)
+        if (plan.order, (*plan.scratch.values(),)) != (original.plan.order, original.scratch):
+            return None
+    return _operation(recipe, plan)
+
+
+def _plan_like(recipe: Recipe, original: Recipe) -> Plan | None:
+    first = original.plan()
+    if any(name not in first.loads for name, _, _ in recipe.prologues):
+        return None
+    plan = recipe.plan(first.order)
+    return plan if plan.order == first.order else None
+
+
+def _operation(recipe: Recipe, plan: Plan | None) -> Operation:
     layouts = {**recipe.inputs, **recipe.extras, "out": recipe.out}
     scalars = recipe.scalars()
-    plan = None if recipe.engine is None else recipe.plan(like)
     operation = Operation(recipe.traits, layouts, (*scalars, *recipe.settings), plan, recipe)
+    if isinstance(plan, Unplanned):
+        # It is fused as a large one would be, so that all sizes have the same programs.
+        return operation
     step = None if operation.is_empty else _step(recipe, scalars, plan)
     if step is not None:
         operation.kind, operation.row, elements, operation.items = step
@@ -233,9 +266,9 @@ def _step(recipe: Recipe, scalars: Mapping[str, Any], plan: Plan | None) -> step
     traits, load, inputs, out = recipe.traits, recipe.load, recipe.inputs, recipe.out
     if load is None:
         return None
-    if plan is None:
+    if recipe.engine is None:
         return steps.describe_map(traits, load, inputs, out, scalars)
-    if recipe.fold is None or recipe.store is None:
+    if plan is None or recipe.fold is None or recipe.store is None:
         return None
     return steps.describe_fold(
         traits, recipe.fold, plan.order, load, inputs, recipe.store, recipe.extras, out, scalars

@@ -46,7 +46,9 @@ class Replay:
             hoisted, nodes, ends = hoist(trace)
             derived = [loans[-1] for _, loans, _, _ in hoisted]
             own = trace.made.difference(derived)
-            nodes = _fused(window.fuser, nodes, ends, {*results, *trace.given, *trace.captured})
+            nodes = fused_nodes(
+                window.fuser, nodes, ends, {*results, *trace.given, *trace.captured}
+            )
             nodes = gather_steps(nodes, own)
             homes = find_homes(nodes, own.__contains__, results.__contains__)
             made = list(filter(trace.made.__contains__, results))
@@ -234,7 +236,7 @@ def _shifted(
     return moved
 
 
-def _fused(fuser: Fuser, nodes: list[Node], ends: list[int], lasting: set[Loan]) -> list[Node]:
+def fused_nodes(fuser: Fuser, nodes: list[Node], ends: list[int], lasting: set[Loan]) -> list[Node]:
     """Return the fused nodes of a trace, after which only the loans `lasting` matter."""
     ends = ends if len(nodes) > _MOST_NODES_FUSED_WHOLE else []
     longest = _MOST_NODES_IN_STATEMENT if len(nodes) > _MOST_NODES_FUSED_WHOLE else len(nodes)

@@ -1,11 +1,11 @@
 """Merging neighbouring kernels into one that has several results, or folds rows and goes on."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from clarray._graph.kernel import MOST_TERMS, Kernel, Leaf, are_rows_too_short, arguments_fit
-from clarray._graph.operation import Operation
+from clarray._graph.operation import Operation, Recipe
 from clarray._graph.sequence import Steps
 from clarray._graph.statements import (
     Call,
@@ -15,9 +15,11 @@ from clarray._graph.statements import (
     engine_term,
     label_of,
 )
+from clarray._graph.unplanned import outlining, put_off
 from clarray._graph.views import View
 from clarray._kernels.codegen.expression import Expression, cast
 from clarray._kernels.rows.rows import MOST_FOLDS, Statement, plan_rows
+from clarray._runtime.launch import Plan
 from clarray._types.layout import Shape, memory_order
 
 _MOST_MEMBERS = 12
@@ -102,6 +104,43 @@ def _long(shape: Shape) -> Shape:
     return tuple(size for size in shape if size > 1)
 
 
+def _shared_rows(recipes: Sequence[Recipe], orders_of_each: Sequence[Any]) -> tuple[Any, ...]:
+    """Return the shape, the axis of the rows and the order of adding that reductions share."""
+    found = []
+    for recipe, orders in zip(recipes, orders_of_each, strict=True):
+        shape = next(iter(recipe.inputs.values())).shape
+        if (
+            not isinstance(orders, tuple)
+            or len(orders) != 1
+            or len(orders[0].axes) != 1
+            or orders[0].parts > 1
+            or 0 in shape
+        ):
+            raise _CannotMergeError
+        line = len(_long(shape[: orders[0].axes[0]]))
+        found.append((_long(shape), line, orders[0]._replace(axes=(line,))))
+    if found.count(found[0]) < len(found):
+        raise _CannotMergeError
+    return found[0]
+
+
+def _plan(
+    planner: Callable[..., Plan | None],
+    recipes: Sequence[Recipe],
+    orders: Sequence[Any] | None,
+    line: int | None,
+    in_place: bool,
+) -> Plan | None:
+    """Plan rows that add as the reductions `recipes` do, whose `orders` may not be known yet."""
+    if not recipes:
+        return planner(None, in_place)
+    try:
+        _, found, order = _shared_rows(recipes, orders or [x.plan().order for x in recipes])
+    except _CannotMergeError:
+        return None
+    return planner(order, in_place) if found == line else None
+
+
 class _Rows:
     """Kernels in the axes that they share: those longer than 1, in their own order."""
 
@@ -116,32 +155,15 @@ class _Rows:
         self._results: list[tuple[View, Expression]] = []
         self._shape = _long(members[0].out.layout.shape)
         self._line: int | None = None
-        self._order: Any = None
         folds = [kernel.engine for kernel in members if kernel.engine is not None]
-        for fold in folds:
-            self._follow(fold)
+        self._recipes = [*map(steps.recipe, folds)]
+        self._orders = [steps.operations[fold].plan.order for fold in folds]
+        if folds:
+            self._shape, self._line, _ = _shared_rows(self._recipes, self._orders)
         plain = (kernel for kernel in members if kernel.engine is None)
         finish = [n for x in plain if _long(x.out.layout.shape) != self._shape for n in x.nodes()]
         if folds and are_rows_too_short(steps, folds[0], finish):
             raise _CannotMergeError
-
-    def _follow(self, node: int) -> None:
-        """Take the rows, and the order of adding, of a reduction."""
-        recipe, orders = self._steps.recipe(node), self._steps.operations[node].plan.order
-        shape = next(iter(recipe.inputs.values())).shape
-        if (
-            not isinstance(orders, tuple)
-            or len(orders) != 1
-            or len(orders[0].axes) != 1
-            or orders[0].parts > 1
-            or 0 in shape
-        ):
-            raise _CannotMergeError
-        line = len(_long(shape[: orders[0].axes[0]]))
-        found = _long(shape), line, orders[0]._replace(axes=(line,))
-        if self._line is not None and found != (self._shape, self._line, self._order):
-            raise _CannotMergeError
-        self._shape, self._line, self._order = found
 
     def call(self) -> Call:
         steps, names = self._steps, self._names
@@ -166,10 +188,11 @@ class _Rows:
         outputs = {f"out{number}": view for number, (view, _) in enumerate(stored)}
         values = {f"out{n}": (view.layout, value.name) for n, (view, value) in enumerate(stored)}
         traits, label = steps.recipe(nodes[0]).traits, label_of(steps, nodes)
-        inputs = names.layouts()
-        plan = plan_rows(
-            traits, statements, inputs, values, self._line, label, self._order, in_place
+        planner = functools.partial(
+            plan_rows, traits, statements, names.layouts(), values, self._line, label
         )
+        orders = None if outlining.get() else self._orders
+        plan = put_off(_plan, planner, self._recipes, orders, self._line, in_place)
         if plan is None:
             raise _CannotMergeError
         (launch,) = plan.launches

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from clarray._graph.kernel import Kernel, Leaf, Term
-from clarray._graph.operation import TOTALS, Operation, operation_of
+from clarray._graph.operation import TOTALS, Operation, operation_like, operation_of
 from clarray._graph.sequence import Steps
 from clarray._graph.views import View
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
@@ -75,11 +75,11 @@ def call_of_kernel(steps: Steps, kernel: Kernel) -> Call | None:
         recipe = recipe._replace(store=chain.as_expression(chain.value(0)))
     extras = {name: layout for name, layout in names.layouts().items() if name not in inputs}
     recipe = recipe._replace(label=label, inputs=inputs, extras=extras, out=kernel.out.layout)
-    operation = operation_of(recipe, original.plan.order)
-    if (operation.plan.order, operation.scratch) != (original.plan.order, original.scratch):
+    if (fused := operation_like(recipe, original)) is None:
         return None
     names.scalars.update((name, steps.scalar(kernel.engine, name)) for name in recipe.settings)
-    return names.call(operation, {"out": kernel.out}, steps.scratch(kernel.engine))
+    scratch = steps.scratch(kernel.engine)[: len(fused.scratch)]
+    return names.call(fused, {"out": kernel.out}, scratch)
 
 
 def engine_term(kernel: Kernel) -> tuple[int, Term]:

@@ -5,12 +5,16 @@ comparison or a use as a plain int, adds a guard. Where the guards hold, the sam
 the same path, and the assignments give its numbers.
 """
 
+import contextlib
 import operator
+import re
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 _Result = TypeVar("_Result")
+
+_variables_in = re.compile(r"value\d+").findall
 
 
 class Tape:
@@ -22,6 +26,17 @@ class Tape:
         self.constants: dict[str, Any] = {}
         self._values: dict[str, Size] = {}
         self._guards: set[str] = set()
+        # Whether any use of its sizes is an error.
+        self.is_closed = False
+
+    @contextlib.contextmanager
+    def closed(self) -> Iterator[None]:
+        """Refuse any use of its sizes for a while."""
+        self.is_closed = True
+        try:
+            yield
+        finally:
+            self.is_closed = False
 
     def name(self, value: Any) -> str:
         """Return the text that stands for a value in a line."""
@@ -35,6 +50,7 @@ class Tape:
 
     def assign(self, expression: str, value: Any) -> "Size":
         """Return the variable that holds `expression`, which is `value` for the traced sizes."""
+        self._check_open()
         if expression not in self._values:
             self._values[expression] = made = Size(self, f"value{len(self._values)}", value)
             self.lines.append(f"{made.name} = {expression}")
@@ -42,6 +58,7 @@ class Tape:
 
     def guard(self, condition: str, outcome: bool) -> bool:
         """Require `condition` to come out as it has now, and return that."""
+        self._check_open()
         if condition not in self._guards:
             self._guards.add(condition)
             self.lines.append(f"if {'not ' * outcome}({condition}): return None")
@@ -49,14 +66,24 @@ class Tape:
 
     def to_function(self, parameters: Sequence[str], result: str) -> Callable[..., Any]:
         """Return the lines as a function. They are dropped, since caches may keep the tape."""
-        body = "\n    ".join([*self.lines, f"return {result}"])
+        kept, needed = [], set()
+        for line in reversed([*self.lines, f"return {result}"]):
+            if not line.startswith("value") or line[: line.index(" ")] in needed:
+                kept.append(line)
+                needed.update(_variables_in(line))
+        body = "\n    ".join(reversed(kept))
         exec(f"def sized({', '.join(parameters)}):\n    {body}", self.constants)
         self.lines, self._values, self._guards = [], {}, set()
         function: Callable[..., Any] = self.constants["sized"]
         return function
 
+    def _check_open(self) -> None:
+        if self.is_closed:
+            raise TypeError("a size was used where its tape cannot follow")
 
-def _value_of(each: Any) -> Any:
+
+def value_of(each: Any) -> Any:
+    """Return what a size is now, with no guard. Nothing but speed may depend on that."""
     return each.value if type(each) is Size else each
 
 
@@ -73,7 +100,7 @@ def _arithmetic(function: Callable[[Any, Any], Any], sign: str, neutral: int | N
         if type(right) is int and right == neutral:
             return left
         tape = (left if type(left) is Size else right).tape
-        value = function(_value_of(left), _value_of(right))
+        value = function(value_of(left), value_of(right))
         return tape.assign(f"{tape.name(left)} {sign} {tape.name(right)}", value)
 
     def reflected(right: Any, left: Any) -> Any:
@@ -86,7 +113,7 @@ def _comparison(function: Callable[[Any, Any], bool], sign: str) -> Any:
     def compare(size: "Size", other: Any) -> Any:
         if not _is_number(other):
             return function(size.pinned(), other)
-        outcome = function(size.value, _value_of(other))
+        outcome = function(size.value, value_of(other))
         if other is size:
             return outcome
         return size.tape.guard(f"{size.name} {sign} {size.tape.name(other)}", outcome)
@@ -123,6 +150,9 @@ class Size:
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
 
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
     def __neg__(self) -> "Size":
         return self.tape.assign(f"-{self.name}", -self.value)
 
@@ -154,9 +184,29 @@ def derive(function: Callable[..., _Result], *arguments: Any) -> _Result:
         return function(*arguments)
     tape = next(each.tape for each in arguments if type(each) is Size)
     call = f"{tape.name(function)}({', '.join(map(tape.name, arguments))})"
-    return cast(_Result, tape.assign(call, function(*map(_value_of, arguments))))
+    return cast(_Result, tape.assign(call, function(*map(value_of, arguments))))
 
 
 def pack(layout: str, *values: Any) -> bytes:
     """Do as `struct.pack`, for a kernel's parameters."""
     return derive(struct.pack, layout, *values)
+
+
+def sliced(size: Any, item: slice) -> tuple[Any, Any, Any]:
+    """Return the first place that a slice picks on an axis, how many it picks, and their step."""
+    if Size not in map(type, (size, item.start, item.stop)):
+        picked = range(size)[item]
+        return picked.start, len(picked), picked.step
+    step = range(0)[:: item.step].step
+    first, last = (0, size) if step > 0 else (size - 1, -1)
+    low, high = (first, last) if step > 0 else (last, first)
+
+    def place(end: Any, default: Any) -> Any:
+        if end is None:
+            return default
+        end = end if type(end) is Size else operator.index(end)
+        return max(end + size, low) if end < 0 else min(end, high)
+
+    start, stop = place(item.start, first), place(item.stop, last)
+    length = stop - start if step == 1 else -((start - stop) // step)
+    return start, max(length, 0), step

@@ -13,7 +13,7 @@ import numpy as np
 
 from clarray.onnx._graphs import Port
 from clarray.onnx._model import Model, read
-from clarray.onnx._running import RUNS_BEFORE_TRACE
+from clarray.onnx._segments import RUNS_BEFORE_TRACE
 from clarray.onnx._session import to_numpy
 from clarray.onnx._values import is_float
 

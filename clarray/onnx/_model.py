@@ -30,7 +30,7 @@ class Model:
         self.outputs = parsed.graph.declared
         self.device = xp.default_device()
         rewrite(parsed)
-        self._program = Program(parsed)
+        self._program = Program(parsed, inputs)
 
     def __call__(self, /, *ordered: Any, **named: Any) -> dict[str, Any]:
         """Run the model."""

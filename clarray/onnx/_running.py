@@ -1,22 +1,20 @@
-"""Running a graph: node by node, or as traces between the nodes that must wait for values."""
+"""Running a graph: its nodes bound to operators, and cut up where they must wait for values."""
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import clarray as xp
 from clarray.onnx import _values
-from clarray.onnx._graphs import ABSENT, Graph, Node, Parsed, Slot
+from clarray.onnx._graphs import ABSENT, Graph, Node, Parsed, Port, Slot
 from clarray.onnx._operators import OPERATORS
 from clarray.onnx._operators.table import Body
-from clarray.onnx._values import MOST_ON_HOST, to_device
-
-# A trace costs several plain runs, so shapes must recur before they get one.
-RUNS_BEFORE_TRACE = 2
-_MOST_SHAPES = 64
+from clarray.onnx._outlining import Varying, results_on_host
+from clarray.onnx._segments import Segment, keep
+from clarray.onnx._values import MOST_ON_HOST, kept_on_device, to_device
 
 _Values = dict[Slot, Any]
 
@@ -43,9 +41,9 @@ class Step:
     def run(self, values: _Values) -> None:
         """Put the node's results among `values`."""
         for slot, result in zip(self.node.outputs, self.results(values), strict=False):
-            is_large = type(result) is np.ndarray and result.size > MOST_ON_HOST
+            is_large = type(result) in (np.ndarray, Varying) and result.size > MOST_ON_HOST
             if slot != ABSENT:
-                values[slot] = to_device(result) if is_large else result
+                values[slot] = kept_on_device(result) if is_large else result
         for slot in self.last_uses:
             del values[slot]
 
@@ -54,7 +52,10 @@ class Step:
         node, inputs = self.node, [values[slot] for slot in self.node.inputs]
         try:
             results: Any = NotImplemented
-            if self._operator:
+            if Varying in map(type, inputs) and self._is_of_host(inputs):
+                to = node.attributes.get("to")
+                results = (*results_on_host(node.op, self._on_host, inputs, to),)
+            elif self._operator:
                 keywords = self._keywords
                 for name, (graph, steps) in self._bodies.items():
                     run = functools.partial(_run_graph, graph, steps, values)
@@ -73,13 +74,24 @@ class Step:
             raise kind(f"onnx: the {name}, given {shapes or 'no tensors'}: {error}") from error
         return results
 
+    def _is_of_host(self, inputs: list[Any]) -> bool:
+        """Tell whether the node works out values on the host, given some that vary."""
+        if not (self._operator and self._operator.folds) or self.node.op in ("Shape", "Size"):
+            return False
+        return not any(isinstance(each, xp.CLArray) for each in inputs)
+
+    def _on_host(self, inputs: list[Any]) -> tuple[Any, ...]:
+        assert self._operator is not None
+        results = self._operator.call(inputs, self._keywords, self._uploaded)
+        return results if type(results) is tuple else (results,)
+
     def _uploaded(self, place: int, value: Any) -> Any:
         slot = self.node.inputs[place]
         if slot not in self._constants:
-            return to_device(value)
-        if slot not in self._twins and not _values.is_tracing():
-            self._twins[slot] = to_device(value)
-        return self._twins[slot] if slot in self._twins else to_device(value)
+            return kept_on_device(value)
+        if slot not in self._twins:
+            self._twins[slot] = kept_on_device(value)
+        return self._twins[slot]
 
     def _by_definition(self, inputs: list[Any]) -> tuple[Any, ...]:
         key = tuple(None if x is None else (x.dtype, x.shape) for x in inputs)
@@ -87,14 +99,19 @@ class Step:
         if program is None:
             program = Program(self.node.definition(inputs))
             if not _values.is_tracing():
-                _keep(self._definitions, key, program)
+                keep(self._definitions, key, program)
         return tuple(program.interpret(inputs))
 
 
 class Program:
     """A graph that is ready to run on the default device."""
 
-    def __init__(self, parsed: Parsed) -> None:
+    def __init__(self, parsed: Parsed, ports: Sequence[Port] = ()) -> None:
+        # The axes of each input that are declared to have no fixed size.
+        self._free = {
+            slot: {axis for axis, size in enumerate(port.shape or ()) if type(size) is not int}
+            for slot, port in zip(parsed.graph.inputs, ports, strict=False)
+        }
         nodes = (x for graph in parsed.graph.walk() for x in graph.nodes if x.op in OPERATORS)
         on_host = {slot for node in nodes for slot in OPERATORS[node.op].read_on_host(node)}
         self.constants = dict(parsed.constants)
@@ -134,71 +151,9 @@ class Program:
                 self._segments = self._split()
         return [values[slot] for slot in self._graph.outputs]
 
-    def _split(self) -> list["_Segment"]:
+    def _split(self) -> list[Segment]:
         groups = itertools.groupby(self._steps, self._waiting.__contains__)
-        return [_Segment([*steps], self.constants, waits) for waits, steps in groups]
-
-
-class _Segment:
-    """Neighbouring steps, with a trace for each set of shapes and host values that recurs."""
-
-    def __init__(self, steps: list[Step], constants: _Values, waits: bool) -> None:
-        self._steps, self._constants, self._waits = steps, constants, waits
-        made = {slot for step in steps for slot in step.node.outputs} - {ABSENT}
-        dropped = {slot for step in steps for slot in step.last_uses}
-        used = {slot for step in steps for slot in step.uses}
-        self._inputs = sorted(used - made - constants.keys())
-        self._outputs = sorted(made - dropped)
-        self._dropped = dropped - made
-        # For each key, how often it has run, or else its trace.
-        self._seen: dict[Any, int | Callable[[list[Any]], _Values]] = {}
-
-    def run(self, values: _Values, waiting: set[Step]) -> None:
-        """Run the steps, and add to `waiting` those that wait."""
-        key = None if self._waits else _key_of([values[slot] for slot in self._inputs])
-        seen = self._seen.pop(key, 0)
-        if isinstance(seen, int) and seen < RUNS_BEFORE_TRACE:
-            start = _values.waits.get()
-            for step in self._steps:
-                before = _values.waits.get()
-                step.run(values)
-                if _values.waits.get() != before:
-                    waiting.add(step)
-            has_key = key is not None and _key_of([values[x] for x in self._outputs]) is not None
-            if has_key and _values.waits.get() == start:
-                _keep(self._seen, key, seen + 1)
-            return
-        traced = self._traced(values) if isinstance(seen, int) else seen
-        _keep(self._seen, key, traced)
-        arrays = [values[slot] for slot in self._inputs if isinstance(values[slot], xp.CLArray)]
-        values.update(traced(arrays))
-        for slot in self._dropped:
-            del values[slot]
-
-    def _traced(self, values: _Values) -> Callable[[list[Any]], _Values]:
-        slots = [slot for slot in self._inputs if isinstance(values[slot], xp.CLArray)]
-        on_host = {slot: values[slot] for slot in {*self._inputs} - {*slots}}
-        walk = _Walk(self._steps, self._constants | on_host, slots, self._outputs)
-        compiled = xp.compile(walk.run)
-        return lambda arrays: compiled(arrays) | walk.on_host
-
-
-class _Walk:
-    """The function that is traced. Its results that are on the host are the same at each call."""
-
-    def __init__(
-        self, steps: list[Step], known: _Values, inputs: list[Slot], outputs: list[Slot]
-    ) -> None:
-        self._steps, self._known, self._inputs, self._outputs = steps, known, inputs, outputs
-        self.on_host: _Values = {}
-
-    def run(self, arrays: list[Any]) -> _Values:
-        values = self._known | dict(zip(self._inputs, arrays, strict=True))
-        for step in self._steps:
-            step.run(values)
-        results = {x: values[x] for x in self._outputs if isinstance(values[x], xp.CLArray)}
-        self.on_host = {slot: values[slot] for slot in self._outputs if slot not in results}
-        return results
+        return [Segment([*steps], self.constants, self._free, waits) for waits, steps in groups]
 
 
 def _run_graph(graph: Graph, steps: list[Step], outer: _Values, inputs: Sequence[Any]) -> list[Any]:
@@ -208,19 +163,3 @@ def _run_graph(graph: Graph, steps: list[Step], outer: _Values, inputs: Sequence
     for step in steps:
         step.run(values)
     return [values[slot] for slot in graph.outputs]
-
-
-def _key_of(values: list[Any]) -> tuple[Any, ...] | None:
-    """Return all that a trace of some values depends on, or None if one is a sequence."""
-    if list in map(type, values):
-        return None
-    return tuple(
-        None if x is None else (x.dtype, x.shape, x.tobytes() if type(x) is np.ndarray else None)
-        for x in values
-    )
-
-
-def _keep(recent: dict[Any, Any], key: Any, value: Any) -> None:
-    recent[key] = value
-    if len(recent) > _MOST_SHAPES:
-        recent.pop(next(iter(list(recent))), None)

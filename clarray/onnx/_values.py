@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 
 import clarray as xp
+from clarray._graph import modes
 from clarray._graph.trace import current_trace
+from clarray._graph.unplanned import outlining
+from clarray.onnx._outlining import Varying
 
 # A value with more elements than this is never worked on by the host once a model is loaded.
 MOST_ON_HOST = 1024
@@ -17,12 +20,22 @@ waits: ContextVar[int] = ContextVar("waits", default=0)
 
 def note_wait() -> None:
     """Say that the running node cannot be part of a trace."""
+    if outlining.get():
+        raise RuntimeError("an outline cannot wait")
     waits.set(waits.get() + 1)
 
 
 def is_tracing() -> bool:
-    """Tell whether a trace is being made. What is uploaded then is its own, and cannot be kept."""
+    """Tell whether a trace is being made."""
     return current_trace() is not None
+
+
+def kept_on_device(value: Any) -> Any:
+    """Do as `to_device` outside any trace, whose runs then read the array and do not copy it."""
+    if type(value) is not np.ndarray or not is_tracing():
+        return to_device(value)
+    with modes.using(modes.AUTOMATIC):
+        return to_device(value)
 
 
 def to_host(value: Any) -> Any:
@@ -35,7 +48,7 @@ def to_host(value: Any) -> Any:
 def to_device(value: Any) -> Any:
     """Return a value on the device, with its axes in the same order in memory."""
     if type(value) is not np.ndarray:
-        return value
+        return value.on_device(to_device) if type(value) is Varying else value
     if 0 in value.strides and value.size > 1:
         distinct = value[tuple(slice(None if stride else 1) for stride in value.strides)]
         return xp.broadcast_to(to_device(distinct.copy()), value.shape)

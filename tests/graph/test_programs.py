@@ -41,7 +41,7 @@ def run(program, module=xp, decorate=lambda function: function, turns=TURNS):
 
 
 def pretend_to_be_large(patch):
-    patch.setattr(inlining, "LEAST_LARGE_SIZE", 16)
+    patch.setattr(kernel, "_LEAST_LARGE_SIZE", 16)
     patch.setattr(inlining, "_LEAST_SPLIT_ROW", 2)
     patch.setattr(costs, "launches_worth", lambda traits, nbytes: 100)
 

@@ -19,64 +19,95 @@ _Planner = TypeVar("_Planner", bound=Callable[..., Any])
 
 # Writing a function takes about as long as planning so many times.
 _LEAST_PLANNED = 8
+# Where sizes are known to vary, the first call gets a function, and later ones wait less.
+_LEAST_PLANNED_AHEAD = 3
+_MOST_RESULTS_AHEAD = 512
 _MOST_FUNCTIONS = 24
 _MOST_FAMILIES = 1024
 # A loop over a triangle makes thousands of shapes.
 _MOST_RESULTS = 1 << 15
 
 
+class _Numbers(tuple[Any, ...]):
+    """An argument that is nothing but sizes."""
+
+    __slots__ = ()
+
+
 class _Family:
     """The calls whose arguments are equal but for the sizes and strides of their layouts."""
 
-    def __init__(self) -> None:
+    def __init__(self, least_planned: int) -> None:
         self.functions: list[Callable[..., Any]] = []
         # The numbers of the first call, and the places at which others have differed.
         self.first: Sequence[int] = ()
         self.varying: set[int] = set()
         # The calls that were planned, and served by a function, since the last one was written.
         self.planned = self.served = 0
-        self.patience = _LEAST_PLANNED
+        self.patience = self._least_planned = least_planned
 
-    def is_due(self, numbers: Sequence[int]) -> bool:
+    def plan(
+        self, planner: Callable[..., Any], arguments: Sequence[Any], numbers: Sequence[int]
+    ) -> Any:
+        """Return `planner(*arguments)`, whose sizes and strides are `numbers`."""
+        for function in self.functions:
+            if (result := function(*numbers)) is not None:
+                self.served += 1
+                return result
+        result = planner(*arguments)
+        is_due = result is not None and self._is_due(numbers)
+        if is_due and (written := _write_function(planner, arguments, self.varying, result)):
+            self.functions = [written, *self.functions[: _MOST_FUNCTIONS - 1]]
+        return result
+
+    def _is_due(self, numbers: Sequence[int]) -> bool:
         """Count a call that was planned, and tell whether to write a function for its like."""
         self.first = self.first or numbers
         self.varying.update(at for at, each in enumerate(numbers) if each != self.first[at])
         self.planned += 1
-        has_paid = self.served >= _LEAST_PLANNED
-        if self.planned < (_LEAST_PLANNED if has_paid else self.patience):
+        least = self._least_planned
+        has_paid = self.served >= least
+        if self.planned < (least if has_paid else self.patience):
             return False
         # Where functions do not pay, as for shapes at random, they become ever rarer.
-        self.patience = _LEAST_PLANNED if has_paid else 2 * self.patience
+        self.patience = least if has_paid else 2 * self.patience
         self.planned = self.served = 0
         return True
 
 
 def cached_for_any_size(planner: _Planner) -> _Planner:
     """Cache a pure function of layouts and other hashable values, and be quick for new sizes."""
-    family_of = functools.lru_cache(maxsize=_MOST_FAMILIES)(lambda *outline: _Family())
+    family_of = functools.lru_cache(maxsize=_MOST_FAMILIES)(lambda *others: _Family(_LEAST_PLANNED))
 
     @functools.lru_cache(maxsize=_MOST_RESULTS)
     @functools.wraps(planner)
     def plan(*arguments: Any) -> Any:
         numbers: list[int] = []
-        outline = [*arguments]
+        others = [*arguments]
         for at, each in enumerate(arguments):
             if type(each) is Layout:
                 numbers += each.shape + each.strides
-                outline[at] = (len(each.shape), each.dtype, each.alignment)
+                others[at] = (len(each.shape), each.dtype, each.alignment)
         # Within a traced planner, the outer tape must see all.
         if Size in map(type, numbers):
             return planner(*arguments)
-        family = family_of(*outline)
-        for function in family.functions:
-            if (result := function(*numbers)) is not None:
-                family.served += 1
-                return result
-        result = planner(*arguments)
-        is_due = result is not None and family.is_due(numbers)
-        if is_due and (written := _write_function(planner, arguments, family.varying, result)):
-            family.functions = [written, *family.functions[: _MOST_FUNCTIONS - 1]]
-        return result
+        return family_of(*others).plan(planner, arguments, numbers)
+
+    return cast(_Planner, plan)
+
+
+def cached_for_any_numbers(planner: _Planner) -> _Planner:
+    """Do as `cached_for_any_size` for a function of numbers, all of which are expected to vary."""
+    family = _Family(_LEAST_PLANNED_AHEAD)
+
+    def spread(numbers: _Numbers) -> Any:
+        return planner(*numbers)
+
+    @functools.lru_cache(maxsize=_MOST_RESULTS_AHEAD)
+    def plan(*numbers: Any) -> Any:
+        if not family.varying:
+            family.varying, family.planned = {*range(len(numbers))}, family.patience
+        return family.plan(spread, [_Numbers(numbers)], numbers)
 
     return cast(_Planner, plan)
 
@@ -101,12 +132,12 @@ def _write_function(
             tape.guard(f"{size.name} == {tape.name(stands_for)}", True)
         return stands_for
 
-    given = [
-        Layout((*map(traced, x.shape),), (*map(traced, x.strides),), x.dtype, x.alignment)
-        if type(x) is Layout
-        else x
-        for x in arguments
-    ]
+    given = [*arguments]
+    for at, x in enumerate(arguments):
+        if type(x) is Layout:
+            given[at] = Layout((*map(traced, x.shape),), (*map(traced, x.strides),), *x[2:])
+        elif type(x) is _Numbers:
+            given[at] = _Numbers(map(traced, x))
     try:
         result = _Builder(tape).text(planner(*given), expected)
     except (TypeError, AttributeError, RecursionError, _UnlikeError):

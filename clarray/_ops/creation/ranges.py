@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from clarray._graph.unplanned import put_off
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
 from clarray._kernels.codegen.planning import cached
@@ -137,7 +138,7 @@ def _line(position: Expression) -> Expression:
 
 
 def _ramp(label: str, out: A, expression: Expression, scalars: dict[str, Any]) -> A:
-    plan = plan_ramp(out._device._traits, expression, out.size, label)
+    plan = put_off(plan_ramp, out._device._traits, expression, out.size, label)
     run(out._device, plan, scalars | {"out": out})
     return out
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from clarray._graph.operation import Operation, elementwise_operation
 from clarray._graph.trace import Deferred
+from clarray._graph.unplanned import is_at_least
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
 from clarray._kernels.codegen.planning import cached
@@ -285,7 +286,10 @@ def _prepare(op: ScalarOp, device: Device, out: Layout | None, *kinds: _Kind) ->
     layouts = [kind for kind in kinds if type(kind) is Layout]
     if any(isinstance(x.dtype, QuantizedDType) for x in (*layouts, out) if x is not None):
         return None
-    given = [(x.dtype, x.size < LEAST_MIXED_SIZE) if isinstance(x, Layout) else x for x in kinds]
+    given = [
+        (x.dtype, not is_at_least(x.size, LEAST_MIXED_SIZE)) if isinstance(x, Layout) else x
+        for x in kinds
+    ]
     loop = _loop(op, device, *given)
     inputs = {name: x for name, x in zip(_NAMES, kinds, strict=False) if isinstance(x, Layout)}
     for name, dtype in loop.conversions:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from clarray._graph.modes import modes
 from clarray._graph.trace import Deferred
+from clarray._graph.unplanned import outlining
 from clarray._ops.core import bounds, copying, host
 from clarray._ops.core.base import A, Array, check_writeable, same_device
 from clarray._ops.core.delivery import warn_of_lost_parts
@@ -18,6 +20,7 @@ from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import LEAST_PARTLY_ALIGNED_SIZE, MAX_ALIGNMENT, MAX_RANK, Layout, Shape
 from clarray._types.records import record_of
+from clarray._types.sizes import sliced
 
 _BASIC_TYPES = frozenset({int, slice, type(None), type(Ellipsis)})
 _SCALARS = (Deferred, int, float, complex, np.generic)
@@ -85,6 +88,8 @@ def _quick_view(x: A, key: Any) -> A | int | None:
 
     Return None for any other key. This is `basic_view` and `_view` written out for speed.
     """
+    if modes and outlining.get():
+        return None
     sizes, steps, dtype, alignment = x._layout
     if type(key) is not tuple:
         key = (key,)
@@ -179,10 +184,10 @@ def basic_view(x: A, items: tuple[Any, ...]) -> A:
             strides += steps[axis:end]
             axis = end
         elif isinstance(item, slice):
-            picked = range(sizes[axis])[item]
-            shape.append(len(picked))
-            strides.append(steps[axis] * (picked.step if len(picked) > 1 else 1))
-            offset += picked.start * steps[axis] if picked else 0
+            start, length, skip = sliced(sizes[axis], item)
+            shape.append(length)
+            strides.append(steps[axis] * (skip if skip != 1 and length > 1 else 1))
+            offset += start * steps[axis] if length else 0
             axis += 1
         else:
             offset += _position(item, axis, sizes[axis]) * steps[axis]

@@ -5,6 +5,7 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from clarray._graph.trace import current_trace
+from clarray._graph.unplanned import put_off
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import apply, constant, variable
 from clarray._kernels.indexing.visit import NOWHERE, plan_move
@@ -20,6 +21,7 @@ from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import broadcast_shapes, ceil_div, to_axis, to_shape
 from clarray._types.records import record_of
+from clarray._types.sizes import derive
 
 _INDEX = variable("x0", dtypes.INT64)
 # How far an index is from the end of the axis that it counts from.
@@ -109,7 +111,7 @@ class Selection(NamedTuple, Generic[A]):
         lowest, more = check or (None, {})
         layouts = x._layout, self.picks._layout, out._layout
         steps = self.wrap, self.pitch, self.reach
-        plan = plan_move(x._device._traits, scatters, *layouts, *steps, in_order, lowest)
+        plan = put_off(plan_move, x._device._traits, scatters, *layouts, *steps, in_order, lowest)
         run(x._device, plan, {"x0": x, "picks": self.picks, "out": out, **more})
 
 
@@ -236,13 +238,17 @@ def picks_and_check(indices: A, axis: int, size: int, prefix: str = "") -> tuple
     """
     is_unsigned, check = indices.dtype == dtypes.UINT64, None
     if indices.size and late_errors.are_wanted():
-        complaint = Complaint(IndexError, str(out_of_range("{}", axis, size, prefix)), is_unsigned)
+        complaint = derive(_complaint, axis, size, prefix, is_unsigned)
         check = late_errors.check_for(indices._device, complaint, 0 if is_unsigned else -size)
     elif indices.size:
         check_now(indices, axis, size, prefix)
     if indices.dtype in PICK_DTYPES:
         return indices, check
     return indices._as(dtypes.INT64) if is_unsigned else copying.cast(indices, dtypes.INT64), check
+
+
+def _complaint(axis: int, size: int, prefix: str, is_unsigned: bool) -> Complaint:
+    return Complaint(IndexError, str(out_of_range("{}", axis, size, prefix)), is_unsigned)
 
 
 def check_now(indices: Array, axis: int, size: int, prefix: str = "") -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from clarray._graph import modes
 from clarray._graph.trace import current_trace
+from clarray._graph.unplanned import put_off
 from clarray._kernels.indexing.visit import plan_check
 from clarray._ops.core import copying, host
 from clarray._ops.core.base import A, Array
@@ -13,6 +14,7 @@ from clarray._ops.core.running import run
 from clarray._runtime.device import Device
 from clarray._runtime.queue import Queue
 from clarray._types import dtypes
+from clarray._types.sizes import derive
 
 _NO_FAULT = np.zeros(4, np.uint32)
 
@@ -45,8 +47,9 @@ class _Faults:
             self.words = host.upload_table(_NO_FAULT, device)
         self._sites: dict[Complaint, int] = {}
 
-    def site(self, complaint: Complaint) -> np.uint32:
-        """Return the number that stands for a complaint."""
+    def site(self, complaint: Complaint, line: str) -> np.uint32:
+        """Return the number that stands for a complaint about a line of the user's."""
+        complaint = complaint._replace(message=f"{complaint.message}, in a compiled function{line}")
         with self._queue.lock:
             return np.uint32(self._sites.setdefault(complaint, len(self._sites)))
 
@@ -75,8 +78,7 @@ def check_for(device: Device, complaint: Complaint, lowest: int) -> Check:
     assert trace is not None
     faults = _faults.get(queue) or _faults.setdefault(queue, _Faults(device))
     trace.late_checks[faults] = None
-    message = f"{complaint.message}, in a compiled function{modes.users_line()}"
-    site = faults.site(complaint._replace(message=message))
+    site = derive(faults.site, complaint, modes.users_line())
     return Check(lowest, {"faults": faults.words, "site": site})
 
 
@@ -86,7 +88,7 @@ def checked(picks: A, size: int, check: Check | None) -> A:
         return copying.cast(picks, dtypes.INT64)
     device = picks._device
     out = copying.empty(type(picks), picks.shape, dtypes.INT64, device)
-    plan = plan_check(device._traits, picks._layout, check.lowest, size)
+    plan = put_off(plan_check, device._traits, picks._layout, check.lowest, size)
     run(device, plan, {"picks": picks, "out": out, **check.operands})
     return out
 

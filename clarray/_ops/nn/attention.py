@@ -2,6 +2,7 @@
 
 import math
 
+from clarray._graph.unplanned import put_off
 from clarray._kernels.attention.attention import plan_attention
 from clarray._ops.core import copying
 from clarray._ops.core.base import A, Array
@@ -58,9 +59,9 @@ def attention(
     factor = 1 / math.sqrt(max(width, 1)) if scale is None else scale
     scalar, device = kernel_scalar("attention", factor, held), q._device
     options = (named, causal, scalar.item() > 0)
-    plan = plan_attention(device._traits, *options)
+    plan = put_off(plan_attention, device._traits, *options)
     if not all(methods.builds(device, x.source, x.kernel, x.options) for x in plan.launches):
-        plan = plan_attention(device._traits._replace(ptx_capability=0), *options)
+        plan = put_off(plan_attention, device._traits._replace(ptx_capability=0), *options)
     run(device, plan, {**arrays, "scale": scalar})
     return out
 

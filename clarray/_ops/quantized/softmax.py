@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from clarray._graph.unplanned import put_off
 from clarray._kernels.softmax.quantized_softmax import Counts, plan_quantized_softmax, walks_as_one
 from clarray._ops.core import copying, host, remembering
 from clarray._ops.core.base import A, Array
@@ -47,7 +48,9 @@ def softmax(x: A, dtype: QuantizedDType, axes: Shape, beta: float) -> A:
     table = remembering.table(_table, x._device, rate, 256**dtype.itemsize, precision)
     counts = Counts(bits, result.zero_point, result.max_code, pipeline, descending=rate < 0)
     traits = x._device._traits
-    plan = plan_quantized_softmax(traits, x._layout.stored, out._layout.stored, axes, counts)
+    plan = put_off(
+        plan_quantized_softmax, traits, x._layout.stored, out._layout.stored, axes, counts
+    )
     run(x._device, plan, {"x": x, "out": out, "table": table})
     return out
 

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from clarray._graph.operation import Operation, Recipe, operation_of, reduction_engine
+from clarray._graph.unplanned import Unplanned
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.expression import Expression, apply, cast, variable
 from clarray._kernels.codegen.planning import cached
@@ -56,10 +57,13 @@ def reduce(
 
 def _small_first_pass(operation: Operation) -> Shape:
     """Return the axes of the first pass, if a small reduction leaves other axes to later ones."""
-    orders: Any = operation.plan.order
-    if len(orders) < 2 or orders[0].parts > 1 or operation.layouts[0].size > _MOST_STEPPED_SIZE:
+    recipe, x = operation.recipe, operation.layouts[0]
+    assert recipe is not None
+    if [x.shape[axis] > 1 for axis in recipe.axes].count(True) < 2 or x.size > _MOST_STEPPED_SIZE:
         return ()
-    return tuple(orders[0].axes)
+    # The bits depend on the answer, so an outline cannot put this plan off.
+    orders: Any = (recipe.plan() if isinstance(operation.plan, Unplanned) else operation.plan).order
+    return () if len(orders) < 2 or orders[0].parts > 1 else tuple(orders[0].axes)
 
 
 @cached

@@ -1,5 +1,6 @@
 """Running sums and products."""
 
+from clarray._graph.unplanned import put_off
 from clarray._kernels.codegen import scalar_ops
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.scan.scan import plan_scan
@@ -67,5 +68,5 @@ def scan_into(function: str, op: ScalarOp, initial: int, x: A, out: A, axis: int
             x_layout = x_layout._replace(dtype=out_layout.dtype)
     # Adding +0 would turn a -0 into +0.
     neutral = -0.0 if initial == 0 and record_of(dtype).is_float else initial
-    plan = plan_scan(x._device._traits, op, neutral, x_layout, out_layout, axis, function)
+    plan = put_off(plan_scan, x._device._traits, op, neutral, x_layout, out_layout, axis, function)
     run(x._device, plan, {"x0": x, "out": out})

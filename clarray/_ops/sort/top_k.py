@@ -1,5 +1,6 @@
 """top_k."""
 
+from clarray._graph.unplanned import put_off
 from clarray._kernels.codegen.scalar_ops import SUBTRACT
 from clarray._kernels.sort.top_k import beats_sorting, plan_top_k
 from clarray._ops.core import bounds, copying
@@ -38,7 +39,7 @@ def _selected(x: A, k: int, largest: bool) -> tuple[A, A]:
     values = copying.empty(type(x), (*leading, k), x.dtype, x._device)
     indices = copying.empty(type(x), values.shape, dtypes.INT64, x._device)
     stored, rows = dtypes.storage_dtype(x.dtype), x.size // max(length, 1)
-    plan = plan_top_k(x._device._traits, stored, rows, length, k, largest)
+    plan = put_off(plan_top_k, x._device._traits, stored, rows, length, k, largest)
     run(x._device, plan, {"x": x, "values": values, "indices": indices})
     return values, indices
 

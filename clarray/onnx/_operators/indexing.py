@@ -7,7 +7,7 @@ import numpy as np
 import clarray as xp
 from clarray import nn
 from clarray.onnx._operators.table import Number, Tensor, Value, operator
-from clarray.onnx._values import along, is_float, note_wait, to_axis, to_device, widened
+from clarray.onnx._values import along, is_float, kept_on_device, note_wait, to_axis, widened
 
 _REDUCTIONS = {"none": None, "add": xp.add, "mul": xp.multiply, "max": xp.maximum}
 _REDUCTIONS |= {"min": xp.minimum, "mean": xp.add}
@@ -20,7 +20,7 @@ def gather(x: Tensor, indices: Value, *, axis: int, ns: Any) -> Any:
         return x[(*before, int(indices), ...)]
     if ns is np and type(indices) is np.ndarray:
         return x[(*before, indices)]
-    return to_device(x)[(*before, to_device(indices))]
+    return kept_on_device(x)[(*before, kept_on_device(indices))]
 
 
 def _element_index(x: Any, indices: Any, axis: int) -> tuple[Any, ...]:

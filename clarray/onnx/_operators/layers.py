@@ -233,7 +233,7 @@ def spelled_out_attention(
         and axis in (-1, q.ndim - 1)
         and (
             mask is None
-            or (is_float(mask.dtype) and np.broadcast_shapes(mask.shape, shape) == shape)
+            or (is_float(mask.dtype) and xp.broadcast_shapes(mask.shape, shape) == shape)
         )
     ):
         return nn.attention(q, keys.mT, v, mask=mask, scale=scale)

@@ -9,7 +9,15 @@ import clarray as xp
 from clarray.onnx import _narrow
 from clarray.onnx._operators.convolution import AUTO_PADS, Window, convolve
 from clarray.onnx._operators.table import Host, Tensor, Value, operator
-from clarray.onnx._values import along, is_float, is_tracing, to_axis, to_device, widened
+from clarray.onnx._values import (
+    along,
+    is_float,
+    is_tracing,
+    kept_on_device,
+    to_axis,
+    to_device,
+    widened,
+)
 
 _FAMILIES: dict[Any, Any] = {np.dtype(np.uint8): xp.qasymm8, np.dtype(np.int8): xp.qasymm8_signed}
 _TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
@@ -161,9 +169,8 @@ def _viewed(codes: Any, scale: Any, zero: Any, axis: int, state: dict[str, Any])
         # Constant scales are uploaded once, so that products can keep what they derive from them.
         known, scales = state.get("scales", (None, None))
         if known is not scale:
-            scales = xp.asarray(scale.astype(np.float32))
-            if not is_tracing():
-                state["scales"] = scale, scales
+            scales = kept_on_device(scale.astype(np.float32))
+            state["scales"] = scale, scales
         return codes.view(unit), scales
     scale = scale.astype(np.float32)
     if scale.ndim > 1:

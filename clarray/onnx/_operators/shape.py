@@ -8,6 +8,7 @@ import numpy as np
 
 import clarray as xp
 from clarray.onnx._operators.table import Host, Ints, Number, Tensor, Value, operator
+from clarray.onnx._outlining import of_sizes
 from clarray.onnx._values import MOST_ON_HOST, is_float, to_axis, widened
 
 
@@ -18,12 +19,12 @@ def identity(x: Value, *, ns: Any) -> Any:
 
 @operator("Shape")
 def shape_of(x: Value, *, start: int = 0, end: int | None = None, ns: Any) -> Any:
-    return np.array(x.shape[start:end], np.int64)
+    return of_sizes(x.shape[start:end])
 
 
 @operator("Size")
 def size_of(x: Value, *, ns: Any) -> Any:
-    return np.array(x.size, np.int64)
+    return of_sizes(x.size, ())
 
 
 @operator("ConstantOfShape")
@@ -77,7 +78,7 @@ def transpose(x: Tensor, *, perm: Any = None, ns: Any) -> Any:
 
 @operator("Expand")
 def expand(x: Tensor, shape: Ints, *, ns: Any) -> Any:
-    return ns.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape)))
+    return ns.broadcast_to(x, xp.broadcast_shapes(x.shape, tuple(shape)))
 
 
 @operator("Tile")

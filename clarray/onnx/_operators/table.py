@@ -21,7 +21,8 @@ import numpy as np
 
 import clarray as xp
 from clarray.onnx._graphs import Node, Port, Slot
-from clarray.onnx._values import to_host
+from clarray.onnx._outlining import Varying
+from clarray.onnx._values import to_device, to_host
 
 # An array of the namespace that the operator runs in.
 Tensor: TypeAlias = Annotated[Any, "tensor"]
@@ -37,8 +38,8 @@ Value: TypeAlias = Annotated[Any, "value"]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _READERS: dict[str, Callable[[Any], Any]] = {
-    "ints": lambda value: [*map(int, to_host(value).flat)],
-    "number": lambda value: to_host(value).item(),
+    "ints": lambda x: [*x.items.flat] if type(x) is Varying else [*map(int, to_host(x).flat)],
+    "number": lambda x: (x.items if type(x) is Varying else to_host(x)).item(),
     "host": to_host,
 }
 _SUPPLIED = ("ns", "outputs", "parts", "version", "state")
@@ -103,6 +104,8 @@ class Operator:
                 arguments[place] = _READERS[kind](value)
             elif type(value) is np.ndarray:
                 hosted.append(place)
+            elif type(value) is Varying:
+                arguments[place], rank = to_device(value), max(rank, value.ndim)
             elif type(value) is list:
                 raise TypeError(f"input {place} must be a tensor, not a sequence")
             else:
