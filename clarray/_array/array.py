@@ -28,9 +28,22 @@ from clarray._ops.io import dlpack, pickling
 from clarray._ops.linalg import products
 from clarray._types.dtypes import BOOL
 from clarray._types.records import record_of
+from clarray._types.sizes import Size
 
 _Operator = Callable[["CLArray", Any], "CLArray"]
-_OPERAND_TYPES = (Array, Deferred, int, float, complex, np.generic, np.ndarray, list, tuple, range)
+_OPERAND_TYPES = (
+    Array,
+    Deferred,
+    Size,
+    int,
+    float,
+    complex,
+    np.generic,
+    np.ndarray,
+    list,
+    tuple,
+    range,
+)
 _SEQUENCES = (list, tuple)
 
 

@@ -7,7 +7,7 @@ for, so that an operand which is used once holds no more memory than its own.
 
 import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import add, call
 from typing import TYPE_CHECKING, Any
 
@@ -120,15 +120,17 @@ def _submit(
     return result
 
 
-def hoist(trace: Trace) -> tuple[list[Node], list[Node], list[int]]:
+def hoist(trace: Trace, changing: Iterable[Loan] = ()) -> tuple[list[Node], list[Node], list[int]]:
     """Take from a trace the derivations whose sources it never writes, as far as they can be kept.
 
-    Return them, the other nodes, and the lengths of those at which statements end.
+    Return them, the other nodes, and the lengths of those at which statements end. Loans that are
+    `changing` count as written.
     """
     assert trace.window is not None
     if not any(node[0].is_derivation for node in trace.nodes):
         return [], trace.nodes, trace.ends
-    written = {loan for node in trace.nodes for loan in bounds.written_by(node)} | trace.made
+    written = {loan for node in trace.nodes for loan in bounds.written_by(node)}
+    written.update(trace.made, changing)
     room = trace.window.pool.most_kept
     hoisted: dict[Any, Node] = {}
     # What stands for the result of each, and for those of its repeats.

@@ -4,7 +4,9 @@ import functools
 
 import numpy as np
 
+from clarray._types.dtypes import DType
 from clarray._types.layout import Layout
+from clarray._types.sizes import Size, derive
 
 # NumPy's solver says "perhaps" once it has tried this many candidates.
 _MOST_WORK = 256
@@ -29,7 +31,16 @@ def clash(first: Layout, second: Layout, distance: int) -> bool:
     (low, high), (other_low, other_high) = _byte_range(first), _byte_range(second)
     if low >= distance + other_high or distance + other_low >= high:
         return False
+    if Size in map(type, numbers := (*first[0], *first[1], *second[0], *second[1], distance)):
+        return bool(derive(_interleave_at, len(first.shape), first.dtype, second.dtype, *numbers))
     return _interleave(first, second, distance)
+
+
+def _interleave_at(rank: int, first: DType, second: DType, *numbers: int) -> bool:
+    """Do as `_interleave`, given the shape and the strides of each view, and then the distance."""
+    rest, other_rank = numbers[2 * rank : -1], len(numbers) // 2 - rank
+    own = Layout(numbers[:rank], numbers[rank : 2 * rank], first)
+    return _interleave(own, Layout(rest[:other_rank], rest[other_rank:], second), numbers[-1])
 
 
 @functools.lru_cache(maxsize=4096)

@@ -3,14 +3,18 @@
 Arithmetic on a `Size` adds an assignment to its `Tape`. Whatever could steer the code, such as a
 comparison or a use as a plain int, adds a guard. Where the guards hold, the same code would take
 the same path, and the assignments give its numbers.
+
+Whole multiples and products are kept in one form, so that a size which comes back by another way,
+as the length of a padded convolution's result does, is the very same `Size`.
 """
 
 import contextlib
 import operator
 import re
 import struct
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 _Result = TypeVar("_Result")
 
@@ -20,10 +24,13 @@ _variables_in = re.compile(r"value\d+").findall
 class Tape:
     """Lines of Python that redo some work for other sizes, or return None at a guard that fails."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_pin: bool = True) -> None:
+        # Whether a size may be required to stay as it is.
+        self.may_pin = may_pin
         self.lines: list[str] = []
         # The objects that the lines name.
         self.constants: dict[str, Any] = {}
+        self.variables: dict[str, Size] = {}
         self._values: dict[str, Size] = {}
         self._guards: set[str] = set()
         # Whether any use of its sizes is an error.
@@ -73,7 +80,7 @@ class Tape:
                 needed.update(_variables_in(line))
         body = "\n    ".join(reversed(kept))
         exec(f"def sized({', '.join(parameters)}):\n    {body}", self.constants)
-        self.lines, self._values, self._guards = [], {}, set()
+        self.lines, self._values, self._guards, self.variables = [], {}, set(), {}
         function: Callable[..., Any] = self.constants["sized"]
         return function
 
@@ -91,16 +98,61 @@ def _is_number(each: Any) -> bool:
     return type(each) in (Size, int, bool, float)
 
 
-def _arithmetic(function: Callable[[Any, Any], Any], sign: str, neutral: int | None = None) -> Any:
+class _Term(NamedTuple):
+    """`scale` times the product of the variables `factors`, plus `shift`."""
+
+    scale: int
+    factors: tuple[str, ...]
+    shift: int
+
+    def on(self, tape: Tape, value: int) -> Any:
+        """Return it as a size, or as an int if it has no variable."""
+        if not (self.scale and self.factors):
+            return value
+        if self == (1, self.factors[:1], 0):
+            return tape.variables[self.factors[0]]
+        product = " * ".join([str(self.scale)] * (self.scale != 1) + [*self.factors])
+        size = tape.assign(f"{product} + {self.shift}" if self.shift else product, value)
+        size.term = self
+        return size
+
+
+def _term_of(each: Any) -> _Term:
+    return each.term if type(each) is Size else _Term(0, (), each)
+
+
+def _simplified(sign: str, left: Any, right: Any) -> _Term | None:
+    """Return the result of some arithmetic on integers, if it is a term."""
+    (a, x, b), (c, y, d) = _term_of(left), _term_of(right)
+    if sign in "+-" and (x == y or not (x and y)):
+        return _Term(a + c, x or y, b + d) if sign == "+" else _Term(a - c, x or y, b - d)
+    if sign == "*" and not (x and y):
+        return _Term(a * d + c * b, x or y, b * d)
+    if sign == "*" and b == d == 0:
+        return _Term(a * c, (*sorted(x + y),), 0)
+    if sign in ("//", "%") and not y and a % d == 0:
+        return _Term(a // d, x, b // d) if sign == "//" else _Term(0, (), b % d)
+    if sign in ("//", "%") and y and b == d == 0 and a % c == 0:
+        rest = Counter(x)
+        rest.subtract(y)
+        # The last test adds the guard against dividing by 0.
+        if min(rest.values()) >= 0 and right:
+            return _Term(a // c * (sign == "//"), (*rest.elements(),), 0)
+    return None
+
+
+def _arithmetic(function: Callable[[Any, Any], Any], sign: str) -> Any:
     """Return an operator's method and its reflection."""
 
     def forward(left: Any, right: Any) -> Any:
         if not (_is_number(left) and _is_number(right)):
             return NotImplemented
-        if type(right) is int and right == neutral:
-            return left
         tape = (left if type(left) is Size else right).tape
         value = function(value_of(left), value_of(right))
+        if type(value_of(left)) is int is type(value_of(right)) and (
+            term := _simplified(sign, left, right)
+        ):
+            return term.on(tape, value)
         return tape.assign(f"{tape.name(left)} {sign} {tape.name(right)}", value)
 
     def reflected(right: Any, left: Any) -> Any:
@@ -112,7 +164,8 @@ def _arithmetic(function: Callable[[Any, Any], Any], sign: str, neutral: int | N
 def _comparison(function: Callable[[Any, Any], bool], sign: str) -> Any:
     def compare(size: "Size", other: Any) -> Any:
         if not _is_number(other):
-            return function(size.pinned(), other)
+            is_numeric = hasattr(other, "__float__")
+            return function(size.pinned(), other) if is_numeric else NotImplemented
         outcome = function(size.value, value_of(other))
         if other is size:
             return outcome
@@ -128,15 +181,17 @@ class Size:
     never gives it what was worked out for a plain number; do not use a set to tell sizes apart.
     """
 
-    __slots__ = ("name", "tape", "value")
+    __slots__ = ("name", "tape", "term", "value")
     __hash__ = object.__hash__
 
     def __init__(self, tape: Tape, name: str, value: Any) -> None:
         self.tape, self.name, self.value = tape, name, value
+        self.term = _Term(1, (name,), 0)
+        tape.variables[name] = self
 
-    __add__, __radd__ = _arithmetic(operator.add, "+", 0)
-    __sub__, __rsub__ = _arithmetic(operator.sub, "-", 0)
-    __mul__, __rmul__ = _arithmetic(operator.mul, "*", 1)
+    __add__, __radd__ = _arithmetic(operator.add, "+")
+    __sub__, __rsub__ = _arithmetic(operator.sub, "-")
+    __mul__, __rmul__ = _arithmetic(operator.mul, "*")
     __floordiv__, __rfloordiv__ = _arithmetic(operator.floordiv, "//")
     __truediv__, __rtruediv__ = _arithmetic(operator.truediv, "/")
     __mod__, __rmod__ = _arithmetic(operator.mod, "%")
@@ -153,10 +208,10 @@ class Size:
     def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
         return other // self, other % self
 
-    def __neg__(self) -> "Size":
-        return self.tape.assign(f"-{self.name}", -self.value)
+    def __neg__(self) -> Any:
+        return self * -1
 
-    def __abs__(self) -> "Size":
+    def __abs__(self) -> Any:
         return self if self >= 0 else -self
 
     def __bool__(self) -> bool:
@@ -170,10 +225,14 @@ class Size:
 
     def bit_length(self) -> int:
         """Do as an int does. The result is a plain one, since it mostly picks a program."""
-        return int(self.tape.assign(f"{self.name}.bit_length()", self.value.bit_length()))
+        bits: int = self.value.bit_length()
+        self.tape.guard(f"{self.name}.bit_length() == {bits}", True)
+        return bits
 
     def pinned(self) -> Any:
         """Return the plain value, and require it to stay the same."""
+        if not self.tape.may_pin:
+            raise TypeError("this needs a size that never changes")
         self.tape.guard(f"{self.name} == {self.tape.name(self.value)}", True)
         return self.value
 

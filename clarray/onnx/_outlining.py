@@ -55,10 +55,7 @@ class Varying:
         return self._items
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        """Return its values, which must then stay as they are."""
-        name, sample = self.variable.name, self.variable.value
-        _trace().require(f"({name}.shape, {name}.tobytes())", (sample.shape, sample.tobytes()))
-        return sample
+        raise TypeError("this needs values that never change")
 
     def on_device(self, upload: Callable[[Any], Any]) -> Any:
         """Return a stand-in for what `upload` will make of it."""
@@ -76,6 +73,14 @@ def numbers_of(value: Any) -> tuple[Any, ...]:
     return (*value.shape, *(value.flat if _is_like_shape(value) else [value.tobytes()]))
 
 
+def varying_in(value: Any) -> set[int]:
+    """Return the places, among the `numbers_of` a value in an outline, of those that vary."""
+    numbers = [*getattr(value, "shape", ())]
+    if type(value) is Varying:
+        numbers += [value._variable] * LONGEST_SHAPE if value._items is None else value._items.flat
+    return {at for at, number in enumerate(numbers) if type(number) is Size}
+
+
 def stand_in(trace: Outlining, value: Any, varying: Collection[int]) -> Any:
     """Return what stands for the next input, whose numbers at the places `varying` may differ."""
     variable = trace.parameter(value)
@@ -91,10 +96,12 @@ def stand_in(trace: Outlining, value: Any, varying: Collection[int]) -> Any:
         return trace.array(variable, shape)
     trace.require(f"{name}.shape", shape)
     whole = Varying(shape, value.dtype, variable)
-    if any(at < rank for at in varying) or (varying and not _is_like_shape(value)):
+    is_free = [at in varying for at in range(len(numbers_of(value)))]
+    if any(is_free[:rank]) or (any(is_free) and not _is_like_shape(value)):
         return whole
-    if not varying:
-        return np.asarray(whole)
+    if not any(is_free):
+        trace.require(f"{name}.tobytes()", value.tobytes())
+        return value
     samples = enumerate(value.ravel().tolist())
     items = [number(rank + at, f"{name}.item({at})", each) for at, each in samples]
     trace.require(f"{name}.ravel().tolist()", derive(_listed, *items))

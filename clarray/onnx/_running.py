@@ -2,18 +2,21 @@
 
 import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import clarray as xp
+from clarray._graph.unplanned import outlining
 from clarray.onnx import _values
 from clarray.onnx._graphs import ABSENT, Graph, Node, Parsed, Port, Slot
 from clarray.onnx._operators import OPERATORS
 from clarray.onnx._operators.table import Body
 from clarray.onnx._outlining import Varying, results_on_host
-from clarray.onnx._segments import Segment, keep
+from clarray.onnx._segments import Segment
+from clarray.onnx._stretches import Free, keep
 from clarray.onnx._values import MOST_ON_HOST, kept_on_device, to_device
 
 _Values = dict[Slot, Any]
@@ -67,6 +70,8 @@ class Step:
             if any(node.outputs[len(results) :]):
                 raise NotImplementedError(f"only its first {len(results)} outputs are supported")
         except (ValueError, TypeError, LookupError, ArithmeticError, NotImplementedError) as error:
+            if outlining.get():
+                raise
             kinds = (NotImplementedError, TypeError, ValueError, IndexError)
             kind = next((each for each in kinds if isinstance(error, each)), ValueError)
             name = f"{node.op.removeprefix('clarray.')} node {node.name!r}".removesuffix(" ''")
@@ -107,11 +112,10 @@ class Program:
     """A graph that is ready to run on the default device."""
 
     def __init__(self, parsed: Parsed, ports: Sequence[Port] = ()) -> None:
-        # The axes of each input that are declared to have no fixed size.
-        self._free = {
-            slot: {axis for axis, size in enumerate(port.shape or ()) if type(size) is not int}
-            for slot, port in zip(parsed.graph.inputs, ports, strict=False)
-        }
+        self._free: Free = defaultdict(set)
+        for slot, port in zip(parsed.graph.inputs, ports, strict=False):
+            sizes = enumerate(port.shape or ())
+            self._free[slot] = {axis for axis, size in sizes if type(size) is not int}
         nodes = (x for graph in parsed.graph.walk() for x in graph.nodes if x.op in OPERATORS)
         on_host = {slot for node in nodes for slot in OPERATORS[node.op].read_on_host(node)}
         self.constants = dict(parsed.constants)

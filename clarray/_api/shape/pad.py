@@ -18,6 +18,7 @@ from clarray._ops.core.remembering import remembered
 from clarray._ops.shape import padding, views
 from clarray._types.layout import to_axis
 from clarray._types.records import record_of
+from clarray._types.sizes import Size
 
 _STATISTICS: dict[str, Callable[..., CLArray]] = {
     "maximum": CLArray.max,
@@ -79,6 +80,8 @@ def _padded(x: CLArray, widths: list[list[int]], mode: str, settings: list[Any])
 
 
 def _widths(pad_width: Any, rank: int) -> list[list[int]]:
+    if type(pad_width) is list and [*map(_is_width_pair, pad_width)] == [True] * rank:
+        return [*map(list, pad_width)]
     if isinstance(pad_width, dict):
         named = {to_axis("pad", axis, rank): width for axis, width in pad_width.items()}
         pad_width = [_pairs("pad_width", named.get(axis, 0), 1)[0] for axis in range(rank)]
@@ -88,6 +91,11 @@ def _widths(pad_width: Any, rank: int) -> list[list[int]]:
     if (given < 0).any():
         raise ValueError(f"pad: pad_width {pad_width!r} has a negative width")
     return given.tolist() if rank else []
+
+
+def _is_width_pair(pair: Any) -> bool:
+    is_pair = type(pair) is tuple and len(pair) == 2
+    return is_pair and all(type(width) in (int, Size) and width >= 0 for width in pair)
 
 
 def _pairs(what: str, given: Any, rank: int) -> Any:
@@ -128,8 +136,8 @@ def _edge(line: CLArray, size: int, _: None = None) -> None:
 
 
 def _wrap(line: CLArray, size: int, _: None) -> None:
-    while size < len(line):
-        _set(line[size : 2 * size], line[: min(size, len(line) - size)])
+    while size < line.shape[0]:
+        _set(line[size : 2 * size], line[: min(size, line.shape[0] - size)])
         size *= 2
 
 
@@ -140,16 +148,16 @@ def _mirror(skipped: int, line: CLArray, size: int, kind: str) -> None:
     if size == 1:
         _edge(line, size)
         return
-    while size < len(line):
-        image = line[: size - skipped][::-1][: len(line) - size]
+    while size < line.shape[0]:
+        image = line[: size - skipped][::-1][: line.shape[0] - size]
         if kind == "odd":
             image = 2 * copying.dequantized(line[size - 1 : size]) - copying.dequantized(image)
-        _set(line[size : size + len(image)], image)
-        size += len(image)
+        _set(line[size : size + image.shape[0]], image)
+        size += image.shape[0]
 
 
 def _ramp(line: CLArray, size: int, end: Any) -> None:
-    width, is_whole = len(line) - size, record_of(line.dtype).is_whole
+    width, is_whole = line.shape[0] - size, record_of(line.dtype).is_whole
     edge = copying.dequantized(line[size - 1 : size])
     rise = (edge.astype(default_float(line.device)) if is_whole else edge) - end
     counts = (

@@ -21,6 +21,7 @@ from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.layout import Layout, ceil_div, round_up
 from clarray._types.records import record_of
+from clarray._types.sizes import derive
 
 _CPU_TILE_KEYS = 96
 _CPU_SPLIT_KEYS = 64
@@ -84,7 +85,7 @@ def plan_attention(
     operands = _operands(traits, nest, layouts, problem, form.lanes)
     groups, share = tiles * parts, 1
     if traits.is_cpu:
-        work = min(form.tile_rows, problem.rows) * nest.length(0) // parts
+        work = derive(min, form.tile_rows, problem.rows) * nest.length(0) // parts
         groups, share = cpu_shares(traits, groups, work // _WORK_PER_ELEMENT)
     sizes = {"partial": records, "work": groups * form.room * form.lanes}
     scratch = {name: size * held.itemsize for name, size in sizes.items() if size}
@@ -160,7 +161,7 @@ def _cpu_form(traits: Traits, problem: Problem) -> Form:
     most = max(1, _CPU_TILE_BYTES // (panel_room * lanes * problem.held.itemsize))
     wanted = ceil_div(_CPU_TASKS_PER_CORE * traits.compute_units, problem.heads)
     # Keys are copied once for each tile, so a tile should have a few panels.
-    tiles = max(ceil_div(panels, most), min(wanted, panels // 4))
+    tiles = derive(max, ceil_div(panels, most), derive(min, wanted, panels // 4))
     each = ceil_div(panels, tiles)
     room = round_up(_CPU_TILE_KEYS * (2 + widths) + each * panel_room, 2)
     files = ("attention_cpu_tiles.cl", "attention_cpu.cl")
@@ -201,7 +202,7 @@ def _count_parts(traits: Traits, problem: Problem, form: Form, tiles: int) -> in
         if tiles >= _CPU_TASKS_PER_CORE * cores:
             return 1
         wanted = cores // math.gcd(cores, tiles)
-        work = min(form.tile_rows, problem.rows) * (problem.width + problem.value_width)
+        work = derive(min, form.tile_rows, problem.rows) * (problem.width + problem.value_width)
         most = min(problem.keys * work // _LEAST_CPU_PART_WORK, problem.keys // form.block_keys)
     else:
         wanted = form.tasks_per_unit * traits.compute_units // tiles

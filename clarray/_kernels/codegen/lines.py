@@ -12,6 +12,7 @@ from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.planning import Params, cpu_shares
 from clarray._runtime.traits import Traits
 from clarray._types.layout import ceil_div, ceil_power_of_two, round_up
+from clarray._types.sizes import derive
 
 # In a line that is cut into parts, no accumulator takes more than this many values in sequence, so
 # rounding errors grow as in a tree.
@@ -106,7 +107,8 @@ def split_among_cores(traits: Traits, nest: Nest, strip_width: int, part_length:
     parts = max(1, ceil_div(nest.length(0), part_length))
     strips = ceil_div(nest.length(1), strip_width)
     tasks = parts * strips * math.prod(nest.shape[2:])
-    elements = min(part_length, max(nest.length(0), 1)) * min(strip_width, nest.length(1))
+    elements = derive(min, part_length, max(nest.length(0), 1))
+    elements *= derive(min, strip_width, nest.length(1))
     groups, share = cpu_shares(traits, tasks, elements)
     params = {
         "count": tasks,

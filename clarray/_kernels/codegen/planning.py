@@ -11,7 +11,7 @@ from clarray._types import dtypes
 from clarray._types.dtypes import DType
 from clarray._types.layout import ceil_div
 from clarray._types.records import record_of
-from clarray._types.sizes import pack
+from clarray._types.sizes import derive, pack
 
 Params = Mapping[str, int | tuple[int, ...] | list[int]]
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -57,12 +57,15 @@ def _vector_lanes(
 
 def cpu_shares(traits: Traits, tasks: int, elements_per_task: int = 1) -> tuple[int, int]:
     """Split `tasks` among CPU work-items; return how many there are, and the tasks of each."""
+    share = derive(_cpu_share, traits.compute_units, tasks, elements_per_task)
+    return ceil_div(tasks, share), share
+
+
+def _cpu_share(cores: int, tasks: int, elements_per_task: int) -> int:
     worthwhile = max(1, tasks * elements_per_task // _LEAST_CPU_SHARE)
-    cores = traits.compute_units
     # With a share more than the cores have each, all but one would idle for it.
     even = cores * min(worthwhile // cores, _CPU_SHARES_PER_CORE)
-    share = ceil_div(tasks, even or worthwhile)
-    return ceil_div(tasks, share), share
+    return ceil_div(tasks, even or worthwhile)
 
 
 def launch(
@@ -89,7 +92,7 @@ def launch(
     the width of `index_t`. `bind` gives an array's name in the plan, where it is not the kernel's.
     `positions` counts the turns of the innermost loop, if they are more than `reach`.
     """
-    work = max(reach, positions) // (1 if traits.is_cpu else _GPU_OVER_CPU_SPEED)
+    work = derive(max, reach, positions) // (1 if traits.is_cpu else _GPU_OVER_CPU_SPEED)
     values: list[int] = []
     fields = []
     for name, value in params.items():
@@ -100,7 +103,7 @@ def launch(
             values.append(value)
             fields.append(name)
     # A value past the reach, such as the stride of a window that never moves, needs the width too.
-    largest = max(map(abs, (reach, *values)))
+    largest = derive(_largest, reach, *values)
     wide = largest >= traits.wide_index_from
     if largest > _LARGEST_INDEX:
         raise ValueError(f"{label or kernel}: the operands or the result have too many elements")
@@ -116,10 +119,18 @@ def launch(
         # The last item pads the struct to the alignment of its offsets.
         params=pack(f"{len(values)}{'q' if wide else 'i'}0q", *values),
         scalars=tuple(scalars),
-        work=work if work >= _LEAST_COUNTED_WORK else 0,
+        work=derive(_counted, work),
         reach=reach,
     )
     return Plan((launched,))
+
+
+def _largest(*values: int) -> int:
+    return max(map(abs, values))
+
+
+def _counted(work: int) -> int:
+    return work if work >= _LEAST_COUNTED_WORK else 0
 
 
 @cached

@@ -7,6 +7,8 @@ sums go to the scratch array `partials`, and a second kernel adds them up and ap
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import getitem
+from typing import Any
 
 from clarray._kernels.codegen import c_types, templates
 from clarray._kernels.codegen.cursor import Nest, Operands
@@ -118,7 +120,7 @@ def plan_tiles(
     spec = problem.spec(traits, describe(nest, tiling), tiling)
     size = (tiling.columns, tiling.rows, tiling.depth)
     vectors = ceil_div(columns, spec.operands.lanes) * rows * math.prod(batch)
-    team = min(ceil_power_of_two(ceil_div(parts, _PARTS_PER_MEMBER)), _LARGEST_JOIN_TEAM)
+    team = derive(_join_team, parts)
     params = {"parts": parts, "part_depth": part_depth, "vectors": vectors, "team": team}
     binding = {**(bind or {}), "partials": "partials" if parts > 1 else "out"}
 
@@ -134,6 +136,10 @@ def plan_tiles(
     return replace(plan, order=_order(problem, tiling, part_depth), loads=loads)
 
 
+def _join_team(parts: int) -> int:
+    return min(ceil_power_of_two(ceil_div(parts, _PARTS_PER_MEMBER)), _LARGEST_JOIN_TEAM)
+
+
 def _choose(traits: Traits, problem: Problem, candidates: Sequence[Tiling]) -> tuple[Tiling, int]:
     """Return the quickest tiling and depth of a part, in an order that no epilogue changes."""
     shape = problem.plain_shape
@@ -147,10 +153,18 @@ def _choose(traits: Traits, problem: Problem, candidates: Sequence[Tiling]) -> t
 def _quickest(
     traits: Traits, shape: Shape, choices: Sequence[tuple[Tiling, int]]
 ) -> tuple[Tiling, int]:
-    """Compare times only with the least, so that a plan serves all sizes that have one winner."""
+    """Look only at the winner, so that a plan serves all sizes at which its tiling wins."""
+    tilings, depths = zip(*choices, strict=True)
     times = [_time(traits, shape, tiling, part_depth) for tiling, part_depth in choices]
-    least = derive(min, math.inf, *times)
-    return min(choice for choice, time in zip(choices, times, strict=True) if time == least)
+    winner = derive(_winner, tilings, *times, *depths)
+    return tilings[derive(getitem, winner, 0)], derive(getitem, winner, 1)
+
+
+def _winner(tilings: Sequence[Tiling], *numbers: Any) -> tuple[int, int]:
+    """Take the time of each choice and then its depth; return its tiling's place, and the depth."""
+    count = len(tilings)
+    _, tiling, depth = min(zip(numbers[:count], tilings, numbers[count:], strict=True))
+    return tilings.index(tiling), depth
 
 
 def _order(problem: Problem, tiling: Tiling, part_depth: int) -> Hashable:

@@ -5,6 +5,7 @@ An array that the header indexes by itself has stride 0 in the nest.
 """
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -123,13 +124,12 @@ def plan_move(
 def _along_slices(layouts: Mapping[str, Layout]) -> Layout | None:
     """Return another dense layout for a large gather, if its result lies across its slices."""
     x, picks, out = layouts["x0"], layouts["picks"], layouts["out"]
-    if out.size < _LEAST_VECTORED_SIZE:
-        return None
     order = memory_order(out)
-    *outer, inner = (axis for axis in order if out.shape[axis] > 1)
-    for axis in outer:
+    long = [axis for axis in order if out.shape[axis] > 1]
+    for axis, inner in itertools.product(long[:-1], long[-1:]):
         is_slice = x.strides[axis] == 1 != abs(x.strides[inner]) and not picks.strides[axis]
-        if is_slice and min(out.shape[axis], out.shape[inner]) >= _LEAST_TURNED_SIDE:
+        is_large = is_slice and out.size >= _LEAST_VECTORED_SIZE
+        if is_large and min(out.shape[axis], out.shape[inner]) >= _LEAST_TURNED_SIDE:
             return dense(out.shape, out.dtype, [*(each for each in order if each != axis), axis])
     return None
 

@@ -61,7 +61,7 @@ class Outlining(Trace):
 
     def __init__(self, device: Device) -> None:
         super().__init__(window_of(device))
-        self.device, self.tape = device, Tape()
+        self.device, self.tape = device, Tape(may_pin=False)
         self.parameters: list[str] = []
         # The variable that holds each given array, and the bytes of each loan that it has made.
         self.arrays: list[Size] = []
@@ -145,13 +145,11 @@ class Outline:
         for result in results:
             trace.capture(result._memory.loan)
         lasting = {result._memory.loan for result in results}
-        hoisted, nodes, ends = hoist(trace)
+        hoisted, nodes, ends = hoist(trace, trace.given)
         derived = [loans[-1] for _, loans, _, _ in hoisted]
         self._derivations, self._sources = Derivations(hoisted), sources_of(hoisted)
-        if Form([(x.starts, *rest[1:]) for x, *rest in hoisted]).sizes or any(
-            loan in trace.given for loan in self._sources
-        ):
-            raise TypeError("what is derived from an operand that changes cannot be kept")
+        if Form([(x.starts, *rest[1:]) for x, *rest in hoisted]).sizes:
+            raise TypeError("what is derived from weights must not depend on sizes that change")
         with self._window.queue.lock:
             outside = {*lasting, *trace.given, *trace.captured}
             nodes = fused_nodes(self._window.fuser, nodes, ends, outside)

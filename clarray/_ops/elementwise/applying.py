@@ -29,6 +29,7 @@ from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Layout, broadcast_shapes, broadcasts_to, dense_like
 from clarray._types.quantized import QuantizedDType
 from clarray._types.records import record_of
+from clarray._types.sizes import Size
 
 # An array's layout, or a host scalar's type.
 _Kind: TypeAlias = Layout | type
@@ -96,6 +97,8 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
             kinds.append(type(operand))
         elif issubclass(type(operand), Deferred):
             kinds.append(type(operand.sample))
+        elif type(operand) is Size:
+            kinds.append(type(operand.value))
         else:
             near = next((x._device for x in (*operands, out) if isinstance(x, Array)), None)
             return elementwise(cls, op, *uploaded(cls, op.name, operands, near), out=out)
@@ -126,6 +129,8 @@ def elementwise(cls: type[A], op: ScalarOp, *operands: Any, out: A | None = None
         if op not in scalar_ops.COMPARISONS:
             raise
         return elementwise(cls, op, *map(_beyond_every_integer, operands), out=out)
+    if op is scalar_ops.POW and type(operands[1]) is Size:
+        operands[1].pinned()
     if op is scalar_ops.POW and isinstance(bound["x1"], np.signedinteger) and bound["x1"] < 0:
         raise ValueError(
             f"pow: integers cannot be raised to the negative integer power {bound['x1']}; "

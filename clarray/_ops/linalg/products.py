@@ -33,6 +33,7 @@ from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import Layout, Shape, broadcast_shapes, broadcasts_to, to_real
 from clarray._types.quantized import QuantizedDType
 from clarray._types.records import record_of
+from clarray._types.sizes import derive
 
 # A result this small, or a vector, goes to the reduction engine as a sum of products.
 _LARGEST_UNTILED = 32
@@ -199,7 +200,9 @@ class _Product:
             return False
         rows, columns = self.shape[-2:]
         is_tiny = are_many_and_tiny(math.prod(self.shape), columns, self.a.shape[-1])
-        return min(rows, columns) == 1 or (rows * columns <= _LARGEST_UNTILED and not is_tiny)
+        return derive(min, rows, columns) == 1 or (
+            rows * columns <= _LARGEST_UNTILED and not is_tiny
+        )
 
     def chosen_dtype(self, out: Array | None, out_dtype: DTypeLike, default: DType) -> DType:
         """Check `out` and `out_dtype`, and return the dtype of the result."""
