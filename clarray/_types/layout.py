@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from clarray._types.dtypes import DType, storage_dtype
-from clarray._types.sizes import Size
+from clarray._types.sizes import Size, derive
 
 Shape: TypeAlias = tuple[int, ...]
 Axes: TypeAlias = int | Sequence[int] | None
@@ -97,10 +97,8 @@ class Layout(NamedTuple):
     ) -> "Layout":
         """Return the layout of other elements, of which the first lies `distance` further on."""
         alignment = self.alignment
-        if distance % MAX_ALIGNMENT:
-            # Small views go by two alignments, so that a loop over them repeats its operations.
-            is_small = math.prod(shape) < LEAST_PARTLY_ALIGNED_SIZE
-            alignment = 1 if is_small else math.gcd(alignment, distance % MAX_ALIGNMENT)
+        if type(rest := distance % MAX_ALIGNMENT) is Size or rest:
+            alignment = derive(_alignment_after, alignment, rest, math.prod(shape))
         return _new(Layout, (shape, strides, self.dtype if dtype is None else dtype, alignment))
 
     def select(self, axes: Iterable[int]) -> "Layout":
@@ -118,6 +116,11 @@ class Layout(NamedTuple):
         own = zip(self.shape, self.strides, strict=True)
         strides = (0,) * added + tuple(0 if size == 1 else stride for size, stride in own)
         return Layout(shape, strides, self.dtype, self.alignment)
+
+
+def _alignment_after(alignment: int, distance: int, size: int) -> int:
+    # Small views go by two alignments, so that a loop over them repeats its operations.
+    return 1 if distance and size < LEAST_PARTLY_ALIGNED_SIZE else math.gcd(alignment, distance)
 
 
 def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:

@@ -223,6 +223,11 @@ class Size:
     def __repr__(self) -> str:
         return repr(self.pinned())
 
+    @property
+    def dtype(self) -> Any:
+        """That of a NumPy scalar."""
+        return self.value.dtype
+
     def bit_length(self) -> int:
         """Do as an int does. The result is a plain one, since it mostly picks a program."""
         bits: int = self.value.bit_length()

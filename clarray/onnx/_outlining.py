@@ -21,7 +21,7 @@ LONGEST_SHAPE = 8
 
 # These work as well on arrays of objects. Only the first so many inputs are such; None is all.
 _ON_SIZES: dict[str, int | None] = dict.fromkeys(
-    ("Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Unsqueeze"), 1
+    ("Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"), 1
 )
 _ON_SIZES |= dict.fromkeys(("Add", "Concat", "Equal", "Greater", "Less", "Max", "Min", "Mul"))
 _ON_SIZES |= dict.fromkeys(("Neg", "Sub", "Where"))
@@ -145,7 +145,9 @@ def _run_each_time(run: Callable[[list[Any]], Sequence[Any]], inputs: list[Any])
     known = [
         size for each in inputs if each is not None for size in (*each.shape, *_known_items(each))
     ]
-    sizes = {value_of(size): size for size in sorted([1, *known], key=lambda x: type(x) is Size)}
+    sizes = {value_of(size): size for size in sorted(known, key=lambda x: type(x) is Size)}
+    # A short axis that has no such source is taken to be fixed, as one of coordinates is.
+    sizes = {size: size for size in range(LONGEST_SHAPE + 1)} | sizes
     results = []
     for place, sample in enumerate(made.value):  # type: ignore[attr-defined]
         variable = trace.tape.assign(f"{made.name}[{place}]", sample)  # type: ignore[attr-defined]

@@ -1,7 +1,6 @@
 """Running a graph: its nodes bound to operators, and cut up where they must wait for values."""
 
 import functools
-import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -128,7 +127,7 @@ class Program:
         self._steps = self.steps_of(parsed.graph)
         # The steps that have been seen to wait for the device.
         self._waiting: set[Step] = set()
-        self._segments = self._split()
+        self._segments = [Segment(self._steps, self.constants, self._free, do_wait=False)]
 
     def steps_of(self, graph: Graph) -> list[Step]:
         """Return a graph's steps, each of which drops the values that it is the last to use."""
@@ -152,12 +151,8 @@ class Program:
                 segment.run(values, self._waiting)
         finally:
             if len(self._waiting) != known:
-                self._segments = self._split()
+                self._segments = [x for each in self._segments for x in each.split(self._waiting)]
         return [values[slot] for slot in self._graph.outputs]
-
-    def _split(self) -> list[Segment]:
-        groups = itertools.groupby(self._steps, self._waiting.__contains__)
-        return [Segment([*steps], self.constants, self._free, waits) for waits, steps in groups]
 
 
 def _run_graph(graph: Graph, steps: list[Step], outer: _Values, inputs: Sequence[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Runs of nodes that never wait, with a trace for each set of shapes that recurs."""
 
+import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ class Segment:
 
     def __init__(self, steps: list["Step"], constants: Values, free: Free, do_wait: bool) -> None:
         self._whole, self._do_wait = Stretch(steps, constants, free, not do_wait), do_wait
+        self._shared = constants, free
         # The same steps, cut on each side of those that no outline can hold.
         self._stretches = [self._whole]
         self._is_outlined = False
@@ -33,6 +35,18 @@ class Segment:
         self._seen: dict[Any, int | Callable[[list[Any]], Values]] = {}
         # The latest key, and how often it has come in a row.
         self._streak: tuple[Any, int] = None, 0
+
+    def split(self, waiting: set["Step"]) -> list["Segment"]:
+        """Return segments for the same steps, now that those `waiting` are known to wait."""
+        if self._do_wait or waiting.isdisjoint(self._whole.steps):
+            return [self]
+        segments = []
+        for do_wait, group in itertools.groupby(self._whole.steps, waiting.__contains__):
+            segments.append(segment := Segment(steps := [*group], *self._shared, do_wait))
+            within = [x for x in self._stretches if {*steps}.issuperset(x.steps)]
+            if not do_wait and sum(len(each.steps) for each in within) == len(steps):
+                segment._stretches = within
+        return segments
 
     def run(self, values: Values, waiting: set["Step"]) -> None:
         """Run the steps, and add to `waiting` those that wait."""

@@ -7,7 +7,7 @@ from clarray._graph import modes
 from clarray._ops.core.outline import MISFITS, Outline, Outlining
 from clarray._ops.linalg.methods import precision
 from clarray.onnx._graphs import ABSENT, Slot
-from clarray.onnx._outlining import Varying, numbers_of, stand_in, varying_in
+from clarray.onnx._outlining import LONGEST_SHAPE, Varying, numbers_of, stand_in, varying_in
 from clarray.onnx._values import waits
 
 if TYPE_CHECKING:
@@ -93,7 +93,8 @@ class Stretch:
             return None
         shapes = ((slot, getattr(values[slot], "shape", ())) for slot in step.uses)
         sizes = ((slot, *pair) for slot, shape in shapes for pair in enumerate(shape))
-        return {1, *(size for slot, axis, size in sizes if axis not in self._free[slot])}
+        fixed = {size for slot, axis, size in sizes if axis not in self._free[slot]}
+        return fixed.union(range(LONGEST_SHAPE + 1))
 
     def run_outline(self, values: Values) -> bool:
         """Run the steps if an outline serves their inputs, or can be made; tell whether."""

@@ -27,7 +27,7 @@ from clarray._runtime.forking import refuse_if_forked
 from clarray._runtime.launch import Plan
 from clarray._runtime.pool import Block, Loan, Memory
 from clarray._runtime.traits import Traits
-from clarray._types.layout import Layout, Shape, dense, memory_order
+from clarray._types.layout import MAX_ALIGNMENT, Layout, Shape, dense, memory_order
 from clarray._types.sizes import Size, Tape, derive, value_of
 
 # What code raises that does with a size what only an int can do, or that meets bad sizes.
@@ -112,7 +112,12 @@ class Outlining(Trace):
         sample, name = variable.value, variable.name
         own = sample._layout
         self.require(f"{name}._layout[::2]", (shape, own.dtype))
-        self.require(f"{name}._layout.alignment", own.alignment)
+        start = sample._offset, own.alignment
+        texts = f"{name}._offset", f"{name}._layout.alignment"
+        if start == (0, MAX_ALIGNMENT):
+            self.require(f"({', '.join(texts)})", start)
+        else:
+            start = (*map(self.tape.assign, texts, start),)
         strides = [*dense(shape, own.dtype, memory_order(own)).strides]
         for axis, stride in enumerate(own.strides):
             text = f"{name}._layout.strides[{axis}]"
@@ -122,9 +127,10 @@ class Outlining(Trace):
                 strides[axis] = stride if abs(stride) <= 1 else self.size(text, stride)
             self.require(text, strides[axis])
         self.arrays.append(variable)
-        twin = sample._on(self.device, Layout(shape, (*strides,), *own[2:]), self.stand_in())
-        twin._offset = sample._offset and self.tape.assign(f"{name}._offset", sample._offset)
-        self.require(f"{name}._offset", twin._offset)
+        twin = sample._on(
+            self.device, Layout(shape, (*strides,), own.dtype, start[1]), self.stand_in()
+        )
+        twin._offset = start[0]
         return twin._as_container()
 
     def allocate(self, window: Window, nbytes: int) -> Memory:

@@ -117,7 +117,7 @@ class Selection(NamedTuple, Generic[A]):
 
 def add_offsets(out: A, picks: A, wrap: int, pitch: int, earlier: A | np.int64) -> None:
     """Set `out` to `earlier` plus the offsets of `picks`, or to NOWHERE where either is that."""
-    scalars = {"wrap": np.int64(wrap), "pitch": np.int64(pitch)}
+    scalars = {"wrap": derive(np.int64, wrap), "pitch": derive(np.int64, pitch)}
     evaluate("offsets", _ADD_OFFSET, out, x0=picks, x1=earlier, **scalars)
 
 

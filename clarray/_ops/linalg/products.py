@@ -199,10 +199,10 @@ class _Product:
         if is_vector_product(self.device._traits, self.a._layout, self.b._layout):
             return False
         rows, columns = self.shape[-2:]
-        is_tiny = are_many_and_tiny(math.prod(self.shape), columns, self.a.shape[-1])
-        return derive(min, rows, columns) == 1 or (
-            rows * columns <= _LARGEST_UNTILED and not is_tiny
-        )
+        if derive(min, rows, columns) == 1:
+            return True
+        sizes = math.prod(self.shape), columns, self.a.shape[-1]
+        return rows * columns <= _LARGEST_UNTILED and not are_many_and_tiny(*sizes)
 
     def chosen_dtype(self, out: Array | None, out_dtype: DTypeLike, default: DType) -> DType:
         """Check `out` and `out_dtype`, and return the dtype of the result."""

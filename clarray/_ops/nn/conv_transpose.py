@@ -9,7 +9,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from clarray._kernels.codegen.expression import variable
@@ -28,6 +28,7 @@ from clarray._runtime.traits import Traits
 from clarray._types.dtypes import DTypeLike, bits_dtype
 from clarray._types.layout import Layout, Shape, ceil_div, dense, to_integer, to_shape
 
+_GIVEN = "x of shape {} and w of shape {} in layout {}"
 _CHANNELS_LAST = {1: "NWC", 2: "NHWC", 3: "NDHWC"}
 # Depthwise filters have a quicker kernel, which is worth a launch for each of so many phases.
 _MOST_SEPARATE_PHASES = 16
@@ -72,9 +73,9 @@ def conv_transpose(
     """Return the transposed convolution. `method` only keeps the two precisions' plans apart."""
     channels_first = geometry.is_channels_first(function, layout, rank)
     groups = to_integer(function, "groups", groups)
-    given = f"x of shape {x.shape} and w of shape {w.shape} in layout {layout}"
+    given = functools.partial(_GIVEN.format, x.shape, w.shape, layout)
     if x.ndim != rank + 2 or w.ndim != rank + 2:
-        raise ValueError(f"{function}: x and w need {rank + 2} axes each, not {given}")
+        raise ValueError(f"{function}: x and w need {rank + 2} axes each, not {given()}")
     x = geometry.channels_to_last(x) if channels_first else x
     w = _grouped(function, w, x.shape[-1], groups, channels_first, given)
     kernel, filters = (
@@ -94,7 +95,7 @@ def conv_transpose(
     image = tuple((n - 1) * step + span - sum(pad) + extra for n, step, span, pad, extra in axes)
     if min(image) < 0:
         raise ValueError(
-            f"{function}: padding {padding!r} leaves a result of size {image} for {given}"
+            f"{function}: padding {padding!r} leaves a result of size {image} for {given()}"
         )
     shape = to_shape(function, (x.shape[0], *image, filters))
 
@@ -132,14 +133,16 @@ def conv_transpose(
     return geometry.channels_to_first(out) if channels_first else out
 
 
-def _grouped(function: str, w: A, channels: int, groups: int, first: bool, given: str) -> A:
+def _grouped(
+    function: str, w: A, channels: int, groups: int, first: bool, given: Callable[[], str]
+) -> A:
     """Return the view (*kernel, Cin / groups, groups, Cout / groups) of the filters."""
     whole = w.shape[0] if first else w.shape[-1]
     if groups < 1 or whole % groups or channels != (whole if first else groups * w.shape[-2]):
         wanted = "(Cin, Cout / groups, *kernel)" if first else "(*kernel, Cin / groups, Cout)"
         raise ValueError(
             f"{function}: with groups={groups}, w needs the shape {wanted}, where x has Cin "
-            f"channels; they are {given}"
+            f"channels; they are {given()}"
         )
     if not first:
         return views.reshape(function, w, (*w.shape[:-1], groups, whole // groups))
