@@ -1,12 +1,16 @@
 """Run ONNX's own node tests through clarray.onnx, at ONNX's own tolerances.
 
-    python -m conformance.run_onnx [PATTERN ...] [--quick-builds] [--verbose]
+    python -m conformance.run_onnx [PATTERN ...] [--free-sizes] [--quick-builds] [--verbose]
 
 A case passes, is refused with NotImplementedError, or fails. Any failure makes the exit status 1.
+With --free-sizes, a case is run on inputs of several sizes, by outlines and node by node, and
+passes if both give the same bits or the same kind of error.
 """
 
 import argparse
 import contextlib
+import copy
+import math
 import re
 import sys
 import warnings
@@ -23,6 +27,7 @@ from tests.quick_builds import quick_builds
 
 # The expected values of these are one draw from NumPy's generator, so only types are compared.
 RANDOM = {"Bernoulli", "RandomUniformLike"}
+MOST_RESIZED_ELEMENTS = 200_000
 
 
 def by_onnx_runtime(case, feeds):
@@ -106,6 +111,52 @@ def check(case, runs=1):
             compare(found, expected, case, is_random(case))
 
 
+def with_free_sizes(case):
+    """Return a case's model with short vectors as constants and other sizes free, and its inputs."""
+    model, inputs = copy.deepcopy(case.model), []
+    given = [*map(np.asarray, to_numpy(list(case.data_sets[0][0])))]
+    for port, x in zip([*model.graph.input], given, strict=True):
+        is_short = x.ndim < 2 and x.size <= 8
+        if inputs and is_short and (x.dtype == np.int64 or x.shape != inputs[0].shape[-1:]):
+            model.graph.initializer.append(onnx.numpy_helper.from_array(x, port.name))
+            model.graph.input.remove(port)
+            continue
+        inputs.append(x)
+        for axis in port.type.tensor_type.shape.dim:
+            axis.dim_param = "free"
+    return model, inputs
+
+
+def resized(inputs):
+    """Yield the inputs, and then others in which all the axes of some size have another."""
+    yield inputs
+    generator = np.random.default_rng(0)
+    for old in sorted({size for x in inputs for size in x.shape if size > 1})[:4]:
+        for new in (old + 1, 2 * old + 30, old - 1):
+            shapes = [[new if size == old else size for size in x.shape] for x in inputs]
+            if max(map(math.prod, shapes)) <= MOST_RESIZED_ELEMENTS:
+                yield [*map(np.resize, (generator.permutation(x.ravel()) for x in inputs), shapes)]
+
+
+def bits_or_error(session, inputs):
+    feeds = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
+    try:
+        return [(x.dtype, x.shape, x.tobytes()) for x in session.run(None, feeds)]
+    except (ValueError, TypeError, IndexError, NotImplementedError) as error:
+        return type(error)
+
+
+def check_free_sizes(case, runs):
+    if is_random(case) or not is_plain(case):
+        raise NotImplementedError("random numbers and sequences have no outlines")
+    model, given = with_free_sizes(case)
+    outlined, plain = xp.onnx.InferenceSession(model), xp.onnx.InferenceSession(model)
+    for inputs in [*resized(given)] * runs:
+        with xp.fusion(False):
+            expected = bits_or_error(plain, inputs)
+        assert bits_or_error(outlined, inputs) == expected, [x.shape for x in inputs]
+
+
 def is_random(case):
     return any(node.op_type in RANDOM for node in case.model.graph.node)
 
@@ -115,10 +166,10 @@ def is_plain(case):
     return all(each.type.HasField("tensor_type") for each in (*graph.input, *graph.output))
 
 
-def outcome(case, runs):
+def outcome(case, options):
     """Return what became of a case, and why."""
     try:
-        check(case, runs)
+        (check_free_sizes if options.free_sizes else check)(case, options.runs)
     except NotImplementedError as error:
         return "refused", str(error).rpartition(": ")[2]
     except Exception as error:
@@ -130,6 +181,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("patterns", nargs="*", help="run the cases whose names match one of these")
     parser.add_argument("--runs", type=int, default=1, help="from 3 on, traces are checked too")
+    parser.add_argument("--free-sizes", action="store_true", help="check outlines at other sizes")
     parser.add_argument("--quick-builds", action="store_true", help="do not optimise on PoCL")
     parser.add_argument("--verbose", action="store_true", help="print every case")
     parser.add_argument(
@@ -147,7 +199,7 @@ def main():
     with quick_builds() if options.quick_builds else contextlib.nullcontext():
         for case in cases[options.part[0] :: options.part[1]]:
             if re.search("|".join(options.patterns), case.name):
-                result, why = outcome(case, options.runs)
+                result, why = outcome(case, options)
                 counts[is_plain(case)][result] += 1
                 reasons[why] += result == "refused"
                 if options.verbose or result == "failed":

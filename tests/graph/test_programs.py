@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clarray as xp
-from clarray._graph import costs, inlining, modes, schedule
+from clarray._graph import costs, inlining, kernel, modes, schedule
 from clarray._graph.sequence import Guards
 from tests.graph.interpreter import check_fusion_on_the_host
 from tests.graph.programs import QUANTUM, TURNS, Program, write_program

@@ -219,10 +219,10 @@ class Outline:
             block_at, operations = [loan.block for loan in loans].__getitem__, sized.operations
             for number, places, offsets, scalars in sized.nodes:
                 operation, blocks = operations[number], [*map(block_at, places)]
-                if operation.scratch:
-                    held = self._scratch(operation, loans, places, blocks, offsets)
-                    offsets += (0,) * len(held)
-                _start(window, operation.starts, blocks, offsets, scalars)
+                held = operation.scratch and self._scratch(
+                    operation, loans, places, blocks, offsets
+                )
+                _start(window, operation.starts, blocks, offsets + (0,) * len(held), scalars)
             queue.drain()
         results = []
         for kind, (place, layout, *rest) in zip(self._kinds, sized.results, strict=True):
@@ -275,7 +275,7 @@ def _share_memory(
     derived: set[Loan],
     places: dict[Loan, int],
 ) -> list[int]:
-    """Give the trace's own loans `places`, which temporaries share, and return the bytes of each."""
+    """Give the trace's own loans `places`, which temporaries share; return the bytes of each."""
     brief = trace.made - lasting - derived
     homes = find_homes(nodes, brief.__contains__, lambda _: False)
     homes |= {loan: loan.block for loan in lasting & trace.made - derived}

@@ -8,6 +8,7 @@ import clarray as xp
 from clarray import nn, special
 from clarray.onnx import _narrow
 from clarray.onnx._operators.table import Operand, Tensor, Value, operator
+from clarray.onnx._outlining import Varying
 from clarray.onnx._values import is_float, to_device, widened
 
 _SAME_NAME = "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Expm1 Floor IsNaN Log Log1p"
@@ -253,4 +254,4 @@ def output(x: Value) -> Any:
     """Give the caller an array of its own, in C order."""
     if isinstance(x, list):
         return [output(each) for each in x]
-    return None if x is None else xp.array(x, order="C")
+    return None if x is None else xp.array(to_device(x) if type(x) is Varying else x, order="C")
