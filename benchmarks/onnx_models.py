@@ -33,6 +33,7 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 # Kokoro takes sines of thousands of radians, and then the phases of bins that hold only rounding.
 SOURCE_SPECTRUM = "/decoder/decoder/generator/Concat_3_output_0"
+NEW_LENGTHS = range(8, 128)
 Feeds = dict[str, Any]
 
 
@@ -183,8 +184,8 @@ def measure(name: str, options: argparse.Namespace) -> bool:
         seconds = race(contestants, options.repeats) if options.repeats else {}
         for who, taken in seconds.items():
             print(f"  {who}: {1000 * taken:.3f} ms ({taken / seconds['clarray']:.2f})", flush=True)
-        if case.feeds is _text and options.repeats:
-            _time_new_lengths(model, batch)
+        if case.feeds is _text and options.repeats and batch == 1:
+            _time_new_lengths(model)
         if options.profile:
             with xp.profile() as launched:
                 call()
@@ -192,14 +193,25 @@ def measure(name: str, options: argparse.Namespace) -> bool:
     return agrees
 
 
-def _time_new_lengths(model: Any, batch: int) -> None:
-    seconds = []
-    for length in range(119, 128):
-        feeds, start = _text(batch, np.random.default_rng(0), length), time.perf_counter()
+def _time_new_lengths(model: Any) -> None:
+    """Time the first call at each of some lengths, and then calls that repeat those lengths."""
+
+    def milliseconds(feeds: Feeds) -> float:
+        start = time.perf_counter()
         model(feeds)
         xp.synchronize()
-        seconds.append(time.perf_counter() - start)
-    print(f"  a new length: {1000 * np.median(seconds):.2f} ms")
+        return 1000 * (time.perf_counter() - start)
+
+    generator, builds = np.random.default_rng(0), xp.cache_info().builds
+    texts = [_text(1, generator, length) for length in generator.permutation(NEW_LENGTHS)[:40]]
+    new = np.array([*map(milliseconds, texts)])
+    builds = xp.cache_info().builds - builds
+    known = np.array([np.median([*map(milliseconds, [feeds] * 8)][3:]) for feeds in texts])
+    print(
+        f"  {len(texts)} new lengths, with {builds} builds: median {np.median(new):.2f} ms, mean "
+        f"{new.mean():.2f} ms; once known, {np.median(known):.2f} ms; median of new over known "
+        f"{np.median(new / known):.2f}"
+    )
 
 
 def main() -> int:

@@ -112,7 +112,7 @@ def check(case, runs=1):
 
 
 def with_free_sizes(case):
-    """Return a case's model with short vectors as constants and other sizes free, and its inputs."""
+    """Return a case's model, with short vectors as constants and free sizes, and its inputs."""
     model, inputs = copy.deepcopy(case.model), []
     given = [*map(np.asarray, to_numpy(list(case.data_sets[0][0])))]
     for port, x in zip([*model.graph.input], given, strict=True):

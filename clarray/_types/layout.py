@@ -97,7 +97,8 @@ class Layout(NamedTuple):
     ) -> "Layout":
         """Return the layout of other elements, of which the first lies `distance` further on."""
         alignment = self.alignment
-        if type(rest := distance % MAX_ALIGNMENT) is Size or rest:
+        rest: Any = distance % MAX_ALIGNMENT
+        if type(rest) is Size or rest:
             alignment = derive(_alignment_after, alignment, rest, math.prod(shape))
         return _new(Layout, (shape, strides, self.dtype if dtype is None else dtype, alignment))
 
@@ -265,7 +266,7 @@ def to_shape(function: str, shape: Any) -> Shape:
     sizes = to_integers(function, "shape", shape)
     if len(sizes) > MAX_RANK:
         raise ValueError(f"{function}: {len(sizes)} dimensions are more than the limit, {MAX_RANK}")
-    if sizes and min(sizes) < 0:
+    if sizes and derive(min, 0, *sizes) < 0:
         raise ValueError(f"{function}: shape {sizes} has a negative size")
     if math.prod(filter(None, sizes)) > _MAX_SIZE:
         raise ValueError(f"{function}: shape {sizes} has too many elements")

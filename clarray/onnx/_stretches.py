@@ -77,7 +77,7 @@ class Stretch:
     def run_steps(self, values: Values, waiting: set["Step"]) -> None:
         """Run the steps one by one, and add to `waiting` those that wait."""
         for step in self.steps:
-            fixed = None if self._may_fit or self._has_run else self._fixed_sizes(step, values)
+            fixed = set() if self._may_fit or self._has_run else self._fixed_sizes(step, values)
             before = waits.get()
             step.run(values)
             if waits.get() != before:
@@ -87,10 +87,10 @@ class Stretch:
                 self._free[slot].update(axis for axis, size in sizes if size not in fixed)
         self._has_run = True
 
-    def _fixed_sizes(self, step: "Step", values: Values) -> set[int] | None:
+    def _fixed_sizes(self, step: "Step", values: Values) -> set[int]:
         """Return the sizes that a step's results may take from its inputs, if any inputs vary."""
         if not any(self._free.values()):
-            return None
+            return set()
         shapes = ((slot, getattr(values[slot], "shape", ())) for slot in step.uses)
         sizes = ((slot, *pair) for slot, shape in shapes for pair in enumerate(shape))
         fixed = {size for slot, axis, size in sizes if axis not in self._free[slot]}

@@ -6,7 +6,6 @@ import pytest
 
 import clarray as xp
 from clarray.__main__ import main
-from clarray.onnx import _running
 from clarray.onnx._command import difference
 from tests.onnx.support import check, expected, model_of, normal
 from tools import onnx_table
@@ -19,15 +18,6 @@ FLATTENS = """(float[n, m] x) => (float[?, ?] y) {
     row = Reshape(x, flat)
     y = Add(row, row)
 }"""
-
-
-@pytest.fixture
-def nodes_run(monkeypatch):
-    ops, run = [], _running.Step.run
-    monkeypatch.setattr(
-        _running.Step, "run", lambda step, values: (ops.append(step.node.op), run(step, values))
-    )
-    return ops
 
 
 def test_shapes_that_recur_are_replayed_with_no_node_run(nodes_run):

@@ -152,7 +152,7 @@ def _section(problem: Problem, k: Layout) -> int:
 def _cpu_form(traits: Traits, problem: Problem) -> Form:
     lanes = vector_lanes(traits, [problem.held])
     widths = ceil_div(problem.width, lanes) + ceil_div(problem.value_width, lanes)
-    if problem.rows <= lanes:
+    if problem.has_few_rows(lanes):
         files = ("attention_cpu_split.cl", "attention_cpu.cl")
         room = problem.rows * (2 + widths)
         return Form(files, lanes, problem.rows, problem.value_width, _CPU_SPLIT_KEYS, room=room)
@@ -180,7 +180,7 @@ def _gpu_form(traits: Traits, problem: Problem) -> Form:
         if group > traits.max_group_size or (stack > 1 and not has_registers):
             continue
         macros = (("STRIPS", strips), ("STACK", stack))
-        if problem.rows <= _MOST_GPU_SPLIT_ROWS:
+        if problem.has_few_rows(_MOST_GPU_SPLIT_ROWS):
             file, rows, keys = "attention_gpu_split.cl", _GPU_LANES, group
             vectors = (2 + strips * _GPU_LANES) * group
         else:

@@ -64,11 +64,11 @@ def form_for(
     warpgroups = traits.ptx_capability == WARPGROUP_CAPABILITY
     q, k, v = (layouts[name].dtype for name in "qkv")
     own_type = record_of(q).tensor_type if q == k == v else ""
-    splits = warpgroups and problem.rows > _MOST_UNSPLIT_ROWS
+    splits = warpgroups and not problem.has_few_rows(_MOST_UNSPLIT_ROWS)
     if problem.width > _DEPTHS[-1] or not (own_type or splits):
         return None
     depth, columns = _room_for(problem.width, _DEPTHS), _room_for(problem.value_width, _SIDES)
-    is_few = problem.rows <= _MOST_FEW_ROWS
+    is_few = problem.rows <= _MOST_FEW_ROWS if own_type else problem.has_few_rows(_MOST_FEW_ROWS)
     kind = ("few" if is_few else "many") + ("" if own_type else " float32")
     if warpgroups and kind == "many" and "mask" in layouts:
         kind = "many masked"
@@ -79,7 +79,7 @@ def form_for(
     parts = 1 if own_type else _PARTS[part_type]
     weight_parts = _PARTS[part_type] if is_few else parts
     copies = parts == 1 and scale_is_positive and all(_is_in_chunks(layouts[x]) for x in "qkv")
-    sizes = (depth, columns, problem.rows > _UPPER_ROWS)
+    sizes = (depth, columns, not is_few or problem.rows > _UPPER_ROWS)
     spec = TensorSpec(tiling, warpgroups, part_type, parts, weight_parts, *sizes, copies)
     return Form(
         _FILES,

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from clarray._types.dtypes import DType
 
+_FEW_HEADS = 128
+
 
 class Problem(NamedTuple):
     """The sizes of a call. Each of the `heads` of keys serves `rows` queries."""
@@ -14,6 +16,14 @@ class Problem(NamedTuple):
     width: int
     value_width: int
     held: DType
+
+    def has_few_rows(self, most: int) -> bool:
+        """Tell whether a form for at most so many rows is worth its program.
+
+        A few short sequences that attend to themselves take no time in any form. So they get that
+        of long ones, and a model needs no build for a new length.
+        """
+        return self.rows <= most and not (1 < self.rows == self.keys and self.heads <= _FEW_HEADS)
 
 
 class TensorTiling(NamedTuple):

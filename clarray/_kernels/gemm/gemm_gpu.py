@@ -7,7 +7,7 @@ sums go to the scratch array `partials`, and a second kernel adds them up and ap
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from operator import getitem
+from operator import itemgetter
 from typing import Any
 
 from clarray._kernels.codegen import c_types, templates
@@ -156,8 +156,9 @@ def _quickest(
     """Look only at the winner, so that a plan serves all sizes at which its tiling wins."""
     tilings, depths = zip(*choices, strict=True)
     times = [_time(traits, shape, tiling, part_depth) for tiling, part_depth in choices]
-    winner = derive(_winner, tilings, *times, *depths)
-    return tilings[derive(getitem, winner, 0)], derive(getitem, winner, 1)
+    winner: Any = derive(_winner, tilings, *times, *depths)
+    place, depth = (derive(each, winner) for each in (itemgetter(0), itemgetter(1)))
+    return tilings[place], depth
 
 
 def _winner(tilings: Sequence[Tiling], *numbers: Any) -> tuple[int, int]:

@@ -89,7 +89,7 @@ class Outlining(Trace):
         self.parameters.append(f"given{len(self.parameters)}")
         return Size(self.tape, self.parameters[-1], sample)
 
-    def size(self, expression: str, sample: int) -> Size:
+    def size(self, expression: str, sample: int) -> Any:
         """Return the size that `expression` is. Those that are equal now must stay so."""
         size = self.tape.assign(expression, sample)
         first = self._sizes.setdefault(sample, size)
@@ -112,13 +112,13 @@ class Outlining(Trace):
         sample, name = variable.value, variable.name
         own = sample._layout
         self.require(f"{name}._layout[::2]", (shape, own.dtype))
-        start = sample._offset, own.alignment
+        start: Any = sample._offset, own.alignment
         texts = f"{name}._offset", f"{name}._layout.alignment"
         if start == (0, MAX_ALIGNMENT):
             self.require(f"({', '.join(texts)})", start)
         else:
             start = (*map(self.tape.assign, texts, start),)
-        strides = [*dense(shape, own.dtype, memory_order(own)).strides]
+        strides: list[Any] = [*dense(shape, own.dtype, memory_order(own)).strides]
         for axis, stride in enumerate(own.strides):
             text = f"{name}._layout.strides[{axis}]"
             if own.shape[axis] == 1:
@@ -147,7 +147,7 @@ class Outline:
         """`extras` are further results, of the host, which may hold variables of the tape."""
         self._device, self._window = trace.device, window_of(trace.device)
         self._late_checks = trace.late_checks
-        self._kinds = [*map(type, results)]
+        self._kinds = [type(result) for result in results]
         for result in results:
             trace.capture(result._memory.loan)
         lasting = {result._memory.loan for result in results}
@@ -225,9 +225,10 @@ class Outline:
                 _start(window, operation.starts, blocks, offsets + (0,) * len(held), scalars)
             queue.drain()
         results = []
-        for kind, (place, layout, *rest) in zip(self._kinds, sized.results, strict=True):
-            results.append(array := kind._on(self._device, layout, memories[place]))
-            array._offset, array._marks, array._writeable = rest
+        for kind, (place, layout, *fields) in zip(self._kinds, sized.results, strict=True):
+            array: Any = kind._on(self._device, layout, memories[place])
+            array._offset, array._marks, array._writeable = fields
+            results.append(array)
         return results
 
     def _scratch(

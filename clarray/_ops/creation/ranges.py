@@ -20,7 +20,7 @@ from clarray._types.dtypes import DType, DTypeLike
 from clarray._types.layout import ceil_div, to_integer, to_shape
 from clarray._types.quantized import QuantizedDType
 from clarray._types.records import record_of
-from clarray._types.sizes import Size
+from clarray._types.sizes import Size, derive
 
 _WHOLE = (np.integer, np.bool_)
 
@@ -51,7 +51,7 @@ def iota(
 def arange(cls: type[A], start: Any, stop: Any, step: Any, dtype: DTypeLike, device: Device) -> A:
     """Return the values `step` apart from `start` up to, but not including, `stop`."""
     if type(start) is Size and (stop, step, dtype) == (None, 1, None):
-        return iota(cls, max(start, 0), device)
+        return iota(cls, derive(max, start, 0), device)
     given = (0, start, step) if stop is None else (start, stop, step)
     numbers = [to_number("arange", each) for each in given]
     if any(isinstance(each, complex | np.complexfloating) for each in numbers):

@@ -103,7 +103,7 @@ def dynamic_quantize_linear(x: Tensor) -> Any:
     lows = highs = x if x.size else xp.zeros(1, dtype=x.dtype)
     if is_tracing() and x.ndim > 1 and x.size and x.shape[-1] >= _LEAST_ROW:
         # A trace finds both ends of long rows in one pass, or in the kernel that makes them.
-        lows, highs = x.min(axis=-1), x.max(axis=-1)
+        lows, highs = x.min(axis=-1).reshape(-1), x.max(axis=-1).reshape(-1)
     scale, shift, code = _spanning(lows.min(), highs.max())
     return xp.clip(x / scale + _ROUNDER + shift, 0, 255).astype(np.uint8), scale, code
 
