@@ -1,5 +1,7 @@
 """Measure one row on one device: check it, race it, and relate it to the device's ceilings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -12,7 +14,7 @@ from benchmarks.checking import check
 from benchmarks.inputs import Inputs
 from benchmarks.libraries import count_threads, open_clarray, open_peers
 from benchmarks.rows import Row
-from benchmarks.timing import Contestant, race
+from benchmarks.timing import Contestant, race, time_in_a_row
 from benchmarks.workloads import Peer, Workload, copy_in_place, matmul
 
 OURS = "clarray"
@@ -31,6 +33,19 @@ class Result:
     error: str | None = None
     # The seconds of other OpenCL libraries, or why one failed. They have no part in the ratio.
     opencl_peers: dict[str, float | str] = field(default_factory=dict)
+
+    def compare(self) -> float:
+        """Set `peer` and `ratio` from the seconds, and return the ratio."""
+        self.peer = min(self.seconds.keys() - {OURS}, key=self.seconds.__getitem__)
+        self.ratio = self.seconds[self.peer] / self.seconds[OURS]
+        return self.ratio
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.error = f"{type(error).__name__}: {error}"
 
 
 class Runner:
@@ -61,13 +76,41 @@ class Runner:
     def run(self, row: Row) -> Result:
         """Measure `row`. A wrong result or an exception is recorded, not raised."""
         result = Result(row.workload.name, row.first, row.tuned)
-        try:
+        with result.noting_errors():
             self._measure(row.workload, result)
-        except Exception as error:
-            result.error = f"{type(error).__name__}: {error}"
         if not self._brief:
             xp.empty_cache()
         return result
+
+    def run_together(self, rows: list[Row]) -> list[Result]:
+        """Find the ratios of rows on a CPU, where a library takes all of them in its one turn.
+
+        So its threads are waited for once, which can take longer than all the calls.
+        """
+        results = [Result(row.workload.name, row.first, row.tuned) for row in rows]
+        turns: dict[str, list[tuple[Result, Contestant]]] = {}
+        for row, result in zip(rows, results, strict=True):
+            with result.noting_errors():
+                inputs = self.inputs.of(row.workload)
+                ours = self._ours(row.workload, inputs)
+                self._check(ours, row.workload, inputs)
+                for name, each in {OURS: ours, **self._rivals(row.workload, inputs)}.items():
+                    turns.setdefault(name, []).append((result, each))
+        for name, turn in turns.items():
+            for number, (result, each) in enumerate(turn):
+                with result.noting_errors():
+                    result.seconds[name] = time_in_a_row(each, self._repeats, follows=number > 0)
+        for result in results:
+            if not result.error:
+                result.compare()
+        return results
+
+    def _check(self, ours: Contestant, workload: Workload, inputs: list[np.ndarray]) -> np.ndarray:
+        """Return our result, if it is right."""
+        stored = ours.call()
+        output = np.asarray(stored)
+        check(output, workload, inputs, self.peers, stored.dtype.scale if workload.quantized else 0)
+        return output
 
     def _measure(self, workload: Workload, result: Result) -> None:
         inputs = self.inputs.of(workload)
@@ -75,15 +118,10 @@ class Runner:
         if not self.peers:
             result.seconds, result.status = race({OURS: ours}, self._repeats), "unchecked"
             return
-        stored = ours.call()
-        output = np.asarray(stored)
-        check(output, workload, inputs, self.peers, stored.dtype.scale if workload.quantized else 0)
-        del stored
-
+        output = self._check(ours, workload, inputs)
         seconds = race({OURS: ours, **self._rivals(workload, inputs)}, self._repeats, self._brief)
         result.seconds = seconds
-        result.peer = min(seconds.keys() - {OURS}, key=seconds.__getitem__)
-        result.ratio = seconds[result.peer] / seconds[OURS]
+        ratio = result.compare()
         if not workload.is_tiny and not self._brief:
             moved = output.nbytes + sum(array.nbytes for array in inputs)
             if workload.quantized:
@@ -92,12 +130,12 @@ class Runner:
 
         if workload.peers[0].library not in self._libraries:
             result.status = f"target needs {workload.peers[0].library}"
-        elif result.ratio >= result.tuned:
+        elif ratio >= result.tuned:
             result.status = "tuned"
         elif result.first is None:
             result.status = "below tuned"
         else:
-            result.status = "first" if result.ratio >= result.first else "BELOW FIRST"
+            result.status = "first" if ratio >= result.first else "BELOW FIRST"
 
     def _ours(self, workload: Workload, inputs: list[np.ndarray]) -> Contestant:
         library = open_clarray()

@@ -2,11 +2,19 @@
 
 import itertools
 import json
+import multiprocessing
+import os
 import statistics
 import sys
 import time
+from argparse import Namespace
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 import clarray as xp
 from benchmarks.cli import (
@@ -17,13 +25,15 @@ from benchmarks.cli import (
     progress,
     resolve_device,
 )
+from benchmarks.libraries import count_threads, keep_freed_memory
 from benchmarks.rows import Row
-from benchmarks.runner import OURS, Runner
+from benchmarks.runner import OURS, Result, Runner
 from benchmarks.shapes import LIMITS, OPERATIONS, draw_shapes
 from benchmarks.workloads import Workload
 
 FLOOR = 0.4  # No shape should fall below this ratio.
 _WORST_SHOWN = 5
+_SHAPES_PER_TURN = 10
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -41,7 +51,14 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument(
         "--autotune", action="store_true", help="let cuDNN search on each shape, which is slow"
     )
+    parser.add_argument(
+        "--jobs",
+        type=positive,
+        default=max(1, count_threads() - 1),
+        help="processes that build a CPU's programs, before anything is timed (%(default)s)",
+    )
     options = parser.parse_args(arguments)
+    keep_freed_memory()
     device = resolve_device(parser, options.device)
     chosen = [name for name in OPERATIONS if any(part in name for part in options.only or [""])]
     if not chosen:
@@ -49,15 +66,16 @@ def main(arguments: list[str] | None = None) -> int:
 
     summaries: dict[str, dict[str, Any]] = {}
     with xp.use_device(device):
-        runner = Runner(device, options.repeats, brief=True)
+        with _building(device, chosen, options):
+            runner = Runner(device, options.repeats, brief=True)
         setting = {**runner.describe(), "seed": options.seed}
         if any(peer.on_gpu for peer in runner.peers.values()):
             import torch
 
             setting["cuDNN autotuning"] = torch.backends.cudnn.benchmark = options.autotune
         for name in chosen:
-            drawn = draw_shapes(name, LIMITS[device.kind], options.seed, options.dtype)
-            summaries[name] = _sweep(runner, name, [*itertools.islice(drawn, options.shapes)])
+            drawn = _draw(device.kind, name, options)
+            summaries[name] = _sweep(runner, name, drawn, together=device.kind == "cpu")
             if options.json:
                 report = {**setting, "operations": summaries}
                 options.json.write_text(json.dumps(report, indent=2) + "\n")
@@ -70,17 +88,59 @@ def main(arguments: list[str] | None = None) -> int:
     return 1 if failures else 0
 
 
-def _sweep(runner: Runner, operation: str, drawn: list[tuple[str, Workload]]) -> dict[str, Any]:
+def _draw(device_kind: str, operation: str, options: Namespace) -> list[tuple[str, Workload]]:
+    drawn = draw_shapes(operation, LIMITS[device_kind], options.seed, options.dtype)
+    return [*itertools.islice(drawn, options.shapes)]
+
+
+@contextmanager
+def _building(device: Any, operations: list[str], options: Namespace) -> Iterator[None]:
+    """Have other processes fill the cache of programs meanwhile, a class of shapes at a time."""
+    classes = [(name, kind) for name in operations for kind in OPERATIONS[name][1]]
+    if device.kind != "cpu" or options.jobs == 1 or options.shapes <= _SHAPES_PER_TURN:
+        yield
+        return
+    start, context = time.perf_counter(), multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(options.jobs, context) as pool:
+        # The last take longest. The sweep itself reports whatever fails.
+        for operation, kind in reversed(classes):
+            pool.submit(_build, operation, kind, options)
+        yield
+    progress(f"built in {time.perf_counter() - start:.1f} s")
+
+
+def _build(operation: str, kind: str, options: Namespace) -> None:
+    # Pinned, the threads that compile would all be on the first cores.
+    os.environ["POCL_AFFINITY"] = "0"
+    with xp.use_device(options.device):
+        for each, workload in _draw("cpu", operation, options):
+            if each == kind:
+                inputs = (np.zeros(shape, workload.dtype) for shape in workload.shapes)
+                np.asarray(workload.ours(*map(xp.asarray, inputs)))
+
+
+def _measure(runner: Runner, rows: list[Row], together: bool) -> Iterator[Result]:
+    if not together:
+        yield from map(runner.run, rows)
+        return
+    for first in range(0, len(rows), _SHAPES_PER_TURN):
+        yield from runner.run_together(rows[first : first + _SHAPES_PER_TURN])
+
+
+def _sweep(
+    runner: Runner, operation: str, drawn: list[tuple[str, Workload]], together: bool
+) -> dict[str, Any]:
     progress(f"{operation} ", end="")
     start = time.perf_counter()
     runner.inputs.reserve([workload for _, workload in drawn])
-    shapes, failures = [], []
-    for kind, workload in drawn:
+    rows, shapes, failures = [], [], []
+    for _, workload in drawn:
         peers = workload.peers
         if operation == "conv3d" and "PyTorch" in runner.peers:
             # NumPy has no convolution, and unfolding one would take most of the sweep's time.
             peers = tuple(peer for peer in peers if peer.library != "NumPy")
-        result = runner.run(Row(None, FLOOR, replace(workload, peers=peers)))
+        rows.append(Row(None, FLOOR, replace(workload, peers=peers)))
+    for (kind, _), result in zip(drawn, _measure(runner, rows, together), strict=True):
         shape = {"name": result.name, "class": kind}
         if result.error:
             failures.append({**shape, "error": result.error})

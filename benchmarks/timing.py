@@ -12,6 +12,9 @@ _BRIEF_BATCH_SECONDS = 0.001
 _LONGEST_BATCH = 1000
 _TRIALS = 4
 _TINY_WARM_SECONDS = 0.3
+# A CPU's threads take this long to wake and spread over the cores, and its caches to fill.
+_WAKING_SECONDS = 0.02
+_STEADY_SECONDS = 0.002
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,29 @@ def race(contestants: dict[str, Contestant], repeats: int, brief: bool = False) 
         for name, contestant in contestants.items():
             if contestant.on_cpu:
                 let_threads_settle()
-            time_batch(contestant, 1)  # Wake its threads and give it the caches.
+            # Wake its threads and give it the caches.
+            _repeat(contestant, 1, _WAKING_SECONDS if contestant.on_cpu and not brief else 0)
             samples[name] += [time_batch(contestant, batch_sizes[name]) for _ in range(in_a_row)]
     return {name: statistics.median(seconds) for name, seconds in samples.items()}
+
+
+def time_in_a_row(contestant: Contestant, repeats: int, follows: bool) -> float:
+    """Return the median seconds of a CPU's steady calls: `repeats`, or more if they are brief.
+
+    Unless it `follows` a contestant with the same threads, it first waits for the others'.
+    """
+    time_batch(contestant, 1)
+    if not follows:
+        let_threads_settle()
+    _repeat(contestant, 0, _STEADY_SECONDS if follows else _WAKING_SECONDS)
+    return statistics.median(_repeat(contestant, repeats, _STEADY_SECONDS))
+
+
+def _repeat(contestant: Contestant, least: int, seconds: float) -> list[float]:
+    samples: list[float] = []
+    while len(samples) < least or sum(samples) < seconds:
+        samples.append(time_batch(contestant, 1))
+    return samples
 
 
 def _warm_up(contestant: Contestant, batch_seconds: float) -> int:

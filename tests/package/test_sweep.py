@@ -10,6 +10,7 @@ import pytest
 import clarray as xp
 from benchmarks import runner, shapes, sweep, timing, workloads
 from benchmarks.libraries import open_peers
+from benchmarks.rows import Row
 
 
 @pytest.fixture
@@ -18,6 +19,7 @@ def numpy_alone(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     monkeypatch.setattr(runner, "open_peers", lambda device: {"NumPy": open_peers(device)["NumPy"]})
     monkeypatch.setattr(timing, "let_threads_settle", lambda: None)
+    monkeypatch.setattr(sweep, "keep_freed_memory", lambda: None)
     monkeypatch.setitem(shapes.LIMITS, xp.default_device().kind, shapes.Limits(2**18, 2**27))
 
 
@@ -47,6 +49,25 @@ def test_reports_the_mean_the_worst_and_wrong_results(tmp_path, monkeypatch, cap
     assert report["argmax"]["worst"] == worse <= better
     assert report["argmax"]["geometric mean"] == pytest.approx(math.sqrt(worse * better))
     assert capsys.readouterr().out.count("Failed: softmax") == 2
+
+
+@pytest.mark.usefixtures("numpy_alone")
+def test_a_library_takes_all_the_rows_in_one_turn(monkeypatch):
+    log = []
+    monkeypatch.setattr(timing, "let_threads_settle", lambda: log.append("settle"))
+
+    def row(number):
+        def side(name):
+            return lambda x: (log.append((name, number)), x + x)[1]
+
+        peers = (workloads.Peer("NumPy", side("peer")),)
+        return Row(None, 0, workloads.Workload("", ((9,),), "float32", side("ours"), peers))
+
+    results = runner.Runner(xp.default_device(), 1).run_together([row(0), row(1)])
+    assert all(each.ratio == each.seconds["NumPy"] / each.seconds["clarray"] for each in results)
+    checks = [(name, number) for number in (0, 1) for name in ("ours", "peer")]
+    turns = [[(name, 0), "settle", (name, 0), (name, 1)] for name in ("ours", "peer")]
+    assert [each for each, _ in itertools.groupby(log)] == checks + turns[0] + turns[1]
 
 
 @pytest.mark.usefixtures("numpy_alone")
