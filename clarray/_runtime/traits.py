@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from clarray._runtime.drivers import extensions
 from clarray._runtime.drivers.habits import is_nvidias_own, suits_cpu_loops, vendor_of
-from clarray._runtime.drivers.pocl_cpu import usable_vnni
+from clarray._runtime.drivers.pocl_cpu import obtain_amx, usable_vnni
 from clarray._runtime.launch import Launch
 
 GROUP_LIMIT_VARIABLE = "CLARRAY_MAX_GROUP_SIZE"
@@ -40,6 +40,8 @@ class Traits(NamedTuple):
     multiplies_pairs: bool = False
     # Whether one does so for four bytes, and which: "avx512", "avx", Arm's "udot", or "".
     vnni: str = ""
+    # Whether the "avx512" one also has Intel's matrix registers, and this process may use them.
+    has_amx: bool = False
     # Whether a GPU's driver offers the like, as DOT_OF_BYTES.
     dots_bytes: bool = False
     # Whether float32 arithmetic keeps subnormal numbers, and does not take them for zero.
@@ -48,6 +50,11 @@ class Traits(NamedTuple):
     group_limit: Callable[[Launch], int] | None = None
     # While the tuner tries a tiling: its kind of kernel, and its fields.
     trial: tuple[str, tuple[Any, ...]] | None = None
+
+    @property
+    def has_wide_registers(self) -> bool:
+        """Whether it is a CPU with the 32 registers of AVX-512."""
+        return self.is_cpu and self.vector_bytes == 64
 
     @property
     def group_size(self) -> int:
@@ -78,7 +85,8 @@ def read_traits(device: cl.Device) -> Traits:
         # Half the range of an int, so that a loop may step past the end without overflow.
         wide_index_from=0 if is_cpu else 2**30,
         multiplies_pairs=is_cpu and is_x86 and device.native_vector_width_int >= 8,
-        vnni=usable_vnni(device),
+        vnni=(vnni := usable_vnni(device)),
+        has_amx=vnni == "avx512" and obtain_amx(),
         dots_bytes=bool(extensions.offered(extensions.DOT, device)),
         has_subnormals=bool(device.single_fp_config & cl.device_fp_config.DENORM),
     )

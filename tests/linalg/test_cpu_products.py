@@ -1,10 +1,13 @@
 """The CPU's products: each way of multiplying 8-bit elements, and each block of registers."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import clarray as xp
 from clarray._runtime.drivers.pocl_cpu import choose_vnni
+from tests.support import random
 
 # A width or an instruction that the processor lacks gets the portable form of the multiply-add.
 _WAYS = {
@@ -98,6 +101,92 @@ def test_many_rows_and_few_columns(cpu):
     (x, a), (y, b) = _centred(_bytes((1101, 130)), 7), _centred(_bytes((130, 7)), 201)
     _assert_exact(x, y, a @ b)
     _assert_exact(x.astype(xp.float32), y.astype(xp.float32), a @ b)
+
+
+# Under Arm's name, the matrix registers get their portable form on any processor.
+@pytest.mark.parametrize(
+    "traits",
+    [{}, {"has_amx": False}, {"has_amx": True, "vnni": "udot", "vector_bytes": 64}],
+    ids=["the device's own", "no AMX", "portable AMX"],
+)
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(70, 203, 45), (9, 1091, 77)])
+def test_matrix_registers_take_ragged_strips_panels_and_depths(traits, rows, depth, columns):
+    with _cpu(**traits):
+        for a_zero, b_zero in _ZERO_POINTS[2:]:
+            x, a = _centred(_bytes((rows, depth)), a_zero)
+            y, b = _centred(_bytes((depth, columns)), b_zero)
+            _assert_exact(x, y, a @ b)
+
+
+@pytest.mark.parametrize("vector_bytes", [32, 64])
+@pytest.mark.parametrize("columns", [5, 41, 150])
+def test_b_has_the_same_bits_read_in_place_as_packed(vector_bytes, columns):
+    batch = 1 + 200 // columns
+    a, b = random((batch, 11, 300)), random((batch, 300, columns), seed=1)
+    with _cpu(vector_bytes=vector_bytes):
+        x, y = xp.asarray(a), xp.asarray(b)
+        packed = np.asarray(x @ y.mT.copy().mT)
+        np.testing.assert_allclose(packed, a.astype(float) @ b, atol=1e-4)
+        # Spare lanes meet what lies beside the columns.
+        beside = xp.asarray(np.pad(b, [(0, 0), (0, 0), (0, 2)], constant_values=np.nan))
+        for view in (y, beside[..., :columns]):
+            np.testing.assert_array_equal(np.asarray(x @ view), packed)
+
+
+def _in_parts(compute):
+    """Return the result of `compute`, which must join the parts of a product."""
+    xp.synchronize()
+    with xp.profile() as profile:
+        result = np.asarray(compute())
+    assert any(each.name.endswith("(of parts)") for each in profile.kernels)
+    return result
+
+
+@pytest.fixture
+def many_cores():
+    with _cpu(compute_units=16):
+        yield
+
+
+@pytest.mark.usefixtures("many_cores")
+@pytest.mark.parametrize("shape", [(13, 9001, 21), (2, 7, 12_345, 70), (150, 4099, 9)])
+def test_cores_share_a_long_depth(shape):
+    *batch, rows, depth, columns = shape
+    a, b = (_bytes((*batch, *x), np.int8) // 8 for x in ((rows, depth), (depth, columns)))
+    c = _bytes((*batch, rows, columns))
+    expected = 2 * (a.astype(float) @ b) + c
+    x, y = xp.asarray(a, dtype=xp.float32), xp.asarray(b, dtype=xp.float32)
+    for left, right in ((x, y), (x.mT.copy().mT, y.mT.copy().mT)):
+        out = xp.asarray(c, dtype=xp.float32)
+        result = _in_parts(partial(xp.addmm, out, left, right, alpha=2, out=out))
+        np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.usefixtures("many_cores")
+def test_codes_and_convolutions_share_a_long_depth():
+    (x, a), (y, b) = _centred(_bytes((19, 30_001)), 7), _centred(_bytes((30_001, 37)), 201)
+    result = _in_parts(lambda: xp.matmul(x, y, out_dtype=xp.float32))
+    np.testing.assert_array_equal(result, (a @ b).astype(np.float32))
+
+    image, taps = _bytes((1, 21, 2050), np.int8) // 8, _bytes((5, 2050, 19), np.int8) // 8
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(image[0], [(2, 2), (0, 0)]), 5, 0)
+    x, w = xp.asarray(image, dtype=xp.float32), xp.asarray(taps, dtype=xp.float32)
+    result = _in_parts(lambda: xp.conv1d(x, w, padding=2))
+    np.testing.assert_array_equal(result[0], np.einsum("xct,tcf->xf", windows.astype(int), taps))
+
+
+@pytest.mark.usefixtures("many_cores")
+@pytest.mark.parametrize("phase", [1, 1j])
+def test_parts_have_the_same_bits_fused_or_not(phase):
+    def layer(x, w, bias):
+        return ((x * x) @ w + bias) * phase
+
+    hosts = random((13, 9001)), random((9001, 21), seed=1), random(21, seed=2)
+    arrays = [*map(xp.asarray, hosts)]
+    with xp.fusion(False):
+        apart = _in_parts(lambda: layer(*arrays))
+    np.testing.assert_allclose(apart, layer(*(x.astype(float) for x in hosts)), atol=1e-3)
+    np.testing.assert_array_equal(_in_parts(lambda: xp.fuse(layer)(*arrays)), apart)
 
 
 @pytest.mark.parametrize("columns", [17, 33, 40, 72, 300])

@@ -29,7 +29,13 @@ _LEAST_GPU_CHAIN = 16
 # A work-item folds a line this short in less time than a team joins.
 _LONGEST_LONE_LINE = 4
 _LEAST_CPU_CHAIN = 64
-_LEAST_CPU_TASK = 1 << 13
+# In vectors.
+_LEAST_STRIP = 4
+_LEAST_SHARED_SIZE = 1 << 16
+_TASKS_PER_CORE = 3
+_LEAST_CPU_TASK = 1 << 12
+# Starting and finishing a line takes as long as so many elements do.
+_CPU_LINE_COST = 16
 
 
 class Split(NamedTuple):
@@ -48,14 +54,15 @@ def runs_across(traits: Traits, nest: Nest, names: Sequence[str], lanes: int) ->
     if not traits.is_cpu:
         return neighbours > 1 and across < along
     if length < lanes:
-        return neighbours > length
+        return neighbours > length or (across < along and neighbours > 1)
     return across < along and 2 * neighbours >= lanes
 
 
 def split_lines(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
     """Share out the lines of `nest`, cutting them into parts where that helps."""
     if traits.is_cpu:
-        width, part_length = cpu_strip(nest, across, lanes), cpu_part(traits, nest, across, lanes)
+        part_length = cpu_part(traits, nest, across, lanes)
+        width = cpu_strip(traits, nest, across, lanes, part_length)
         return split_among_cores(traits, nest, width, part_length)
     team, part_length = gpu_team(traits, nest, across, lanes)
     slots = count_slots(nest, across, lanes)
@@ -102,14 +109,19 @@ def split_among_teams(
     return Split(blocks * parts, group_size, parts, params)
 
 
-def split_among_cores(traits: Traits, nest: Nest, strip_width: int, part_length: int) -> Split:
-    """Give CPU work-items their tasks: each is one part of `strip_width` neighbouring lines."""
+def split_among_cores(
+    traits: Traits, nest: Nest, strip_width: int, part_length: int, effort: int = 1
+) -> Split:
+    """Give CPU work-items their tasks: each is one part of `strip_width` neighbouring lines.
+
+    An element takes `effort` times as long as it would to move.
+    """
     parts = max(1, ceil_div(nest.length(0), part_length))
     strips = ceil_div(nest.length(1), strip_width)
     tasks = parts * strips * math.prod(nest.shape[2:])
-    elements = derive(min, part_length, max(nest.length(0), 1))
-    elements *= derive(min, strip_width, nest.length(1))
-    groups, share = cpu_shares(traits, tasks, elements)
+    per_line = derive(min, part_length, max(nest.length(0), 1)) + _CPU_LINE_COST
+    elements = per_line * derive(min, strip_width, nest.length(1))
+    groups, share = cpu_shares(traits, tasks, effort * elements)
     params = {
         "count": tasks,
         "share": share,
@@ -121,9 +133,19 @@ def split_among_cores(traits: Traits, nest: Nest, strip_width: int, part_length:
     return Split(groups, 1, parts, params)
 
 
-def cpu_strip(nest: Nest, across: bool, lanes: int) -> int:
+def cpu_strip(traits: Traits, nest: Nest, across: bool, lanes: int, part_length: int) -> int:
     """Return how many neighbouring lines a CPU's task takes."""
-    return STRIP * lanes if across else max(1, _LEAST_CPU_TASK // max(nest.length(0), 1))
+    length = max(nest.length(0), 1)
+    if not across:
+        return max(1, _LEAST_CPU_TASK // length)
+    sheets = ceil_div(length, part_length) * math.prod(nest.shape[2:])
+    cores = traits.compute_units
+    # Narrower strips give every core a task; and each of many cores several, to even them out.
+    tasks = cores if cores <= 2 else _TASKS_PER_CORE * cores
+    if sheets >= tasks or nest.size < _LEAST_SHARED_SIZE:
+        return STRIP * lanes
+    strips = round_up(ceil_div(nest.length(1), STRIP * lanes), tasks // sheets)
+    return max(_LEAST_STRIP * lanes, round_up(ceil_div(nest.length(1), strips), lanes))
 
 
 def cpu_part(traits: Traits, nest: Nest, across: bool, lanes: int) -> int:
@@ -131,5 +153,6 @@ def cpu_part(traits: Traits, nest: Nest, across: bool, lanes: int) -> int:
     if not across:
         return CHAIN * lanes
     # Shorter parts give a small array enough tasks for every core.
-    part_length = ceil_div(nest.size, traits.compute_units * min(STRIP * lanes, nest.length(1)))
+    width = min(_LEAST_STRIP * lanes, nest.length(1))
+    part_length = ceil_div(nest.size, traits.compute_units * width)
     return max(_LEAST_CPU_CHAIN, min(CHAIN, part_length))

@@ -9,7 +9,7 @@ from clarray._runtime.launch import Launch, Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.layout import ceil_div
+from clarray._types.layout import Layout, ceil_div
 from clarray._types.records import record_of
 from clarray._types.sizes import derive, pack
 
@@ -22,7 +22,10 @@ _MOST_CPU_LANES = 16
 _MOST_GPU_LANES = 8
 # Below this many elements, waking another core costs more than it saves.
 _LEAST_CPU_SHARE = 1 << 15
+# More than two wake each other, and need small shares to end together.
+_LEAST_FURTHER_SHARE = 1 << 13
 _CPU_SHARES_PER_CORE = 16
+_CACHE_PER_CORE = 512 << 10
 _LEAST_COUNTED_WORK = 1 << 18
 _GPU_OVER_CPU_SPEED = 256
 
@@ -63,9 +66,16 @@ def cpu_shares(traits: Traits, tasks: int, elements_per_task: int = 1) -> tuple[
 
 def _cpu_share(cores: int, tasks: int, elements_per_task: int) -> int:
     worthwhile = max(1, tasks * elements_per_task // _LEAST_CPU_SHARE)
+    if cores > 2 and worthwhile > 1:
+        worthwhile = tasks * elements_per_task // _LEAST_FURTHER_SHARE
     # With a share more than the cores have each, all but one would idle for it.
     even = cores * min(worthwhile // cores, _CPU_SHARES_PER_CORE)
     return ceil_div(tasks, even or worthwhile)
+
+
+def fits_caches(traits: Traits, layout: Layout) -> bool:
+    """Tell whether a CPU's cores can hold an array between them, each in a cache of its own."""
+    return layout.span <= traits.compute_units * _CACHE_PER_CORE
 
 
 def launch(

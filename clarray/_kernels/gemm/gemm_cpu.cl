@@ -2,72 +2,14 @@
 // rows. For each TILE_DEPTH of the sum it packs b into a private block, takes a p.slab rows at a
 // time, and sweeps a ITEM_ROWS x ITEM_COLUMNS block of registers over them. What stays in the
 // first-level cache is a thin slab while the panels of b pass by, or else a panel.
+// If there are several p.parts, a tile sums only p.part_depth, and `out` has room for each part's sums.
 // A multiply-add takes STEP places of the depth: see gemm_cpu_rows.h.
 //
 // gemm_cpu_packed.h, gemm_cpu_in_place.h or conv_cpu_patch.h supplies the way to a:
 //   Rows, open_tile, open_slab   what is kept of a, and the work at the start of a tile and a slab
 //   Strip, strip_at              ITEM_ROWS rows of that slab; those past its end may hold anything
 //   factor_in                    one step of one of them, in every lane
-
-#if STEP == 4
-// What the zero points take off the sums: see gemm_cpu_quads.h.
-INLINE void start_columns(Panel *panels, const Params *p, int columns, int depth)
-{
-    const int steps = packed_zero ? (depth + STEP - 1) / STEP : 0;
-    const acc_lanes zeros = IN_EACH_BYTE(packed_zero);
-    for (Panel *panel = panels; columns > 0; panel++, columns -= PANEL_COLUMNS) {
-        PanelRow sums = {0};
-        ROLLED
-        for (int step = 0; step < steps; step++) {
-            UNROLLED
-            for (int vector = 0; vector < ITEM_COLUMNS; vector++)
-                sums[vector] = multiply_step(zeros, panel->steps[step][vector], sums[vector]);
-        }
-        UNROLLED
-        for (int vector = 0; vector < ITEM_COLUMNS; vector++)
-            panel->start[vector] = -sums[vector];
-    }
-}
-
-#define START(strip, row, panel, vector) ((panel)->start[vector] + (strip)[row].start)
-#else
-#define START(strip, row, panel, vector) 0
-#endif
-
-#define FOR_EACH_REGISTER(row, vector) \
-    UNROLLED \
-    for (int row = 0; row < ITEM_ROWS; row++) \
-        UNROLLED \
-        for (int vector = 0; vector < ITEM_COLUMNS; vector++) \
-            if (row < height && vector < vectors)
-
-// Takes `height` rows of a strip and `vectors` of a panel, numbers that must be known at build time.
-INLINE void multiply_strip(Strip strip, int height, const Panel *panel, int vectors, int depth,
-                           bool is_first, PanelRow *sums)
-{
-    acc_lanes block[ITEM_ROWS][ITEM_COLUMNS];
-    FOR_EACH_REGISTER(row, vector)
-        block[row][vector] = START(strip, row, panel, vector);
-    // Unrolled, sums of integers get regrouped, and no longer fit the registers.
-#if STEP == 2
-    ROLLED
-#else
-    _Pragma("unroll 4")
-#endif
-    for (index_t step = 0; step < (depth + STEP - 1) / STEP; step++) {
-        FOR_EACH_REGISTER(row, vector) {
-            const acc_lanes factor = factor_in(&strip, row, step);
-            block[row][vector] = multiply_step(factor, panel->steps[step][vector], block[row][vector]);
-        }
-    }
-    if (is_first) {
-        FOR_EACH_REGISTER(row, vector)
-            sums[row][vector] = block[row][vector];
-    } else {
-        FOR_EACH_REGISTER(row, vector)
-            sums[row][vector] = add(sums[row][vector], block[row][vector]);
-    }
-}
+// gemm_cpu_strips.h or gemm_cpu_amx.h supplies multiply_strip.
 
 // Asks for what the epilogue will read and write of a block.
 INLINE void fetch_block(Cursor at, const Params *p)
@@ -113,14 +55,15 @@ INLINE void fetch_ahead(Ahead *ahead, const Params *p)
 }
 
 // `corner` is on the slab's first row, first column and first place of the depth.
-INLINE void multiply_slab(const Rows *rows, const Panel *panels, Cursor corner, const Params *p,
-                          int height, int columns, index_t k, int depth, PanelRow *sums,
-                          Ahead *ahead)
+INLINE void multiply_slab(const Rows *rows, const Panel *panels, bool is_packed, Cursor corner,
+                          const Params *p, int height, int columns, int depth, bool is_first,
+                          bool is_last, PanelRow *sums, Ahead *ahead)
 {
     const int count = (columns + PANEL_COLUMNS - 1) / PANEL_COLUMNS;
-    const bool fetches_blocks = p->fetches_blocks && k + depth == p->shape[DEPTH];
+    const bool fetches_blocks = p->fetches_blocks && is_last;
     for (int panel = 0; panel < count; panel++, sums += p->tile_size[ROWS]) {
         const bool is_narrow = columns - panel * PANEL_COLUMNS <= LAST_VECTORS * LANES;
+        const Steps steps = steps_of(panels + panel, is_packed, corner.b + panel * PANEL_COLUMNS, p);
         ROLLED
         for (int row = 0, taken; row < height; row += taken) {
             const int left = height - row;
@@ -133,11 +76,11 @@ INLINE void multiply_slab(const Rows *rows, const Panel *panels, Cursor corner, 
             fetch_ahead(ahead, p);
             const Strip strip = strip_at(rows, p, row);
             if (LAST_VECTORS < ITEM_COLUMNS && is_narrow)
-                multiply_strip(strip, ITEM_ROWS, panels + panel, LAST_VECTORS, depth, k == 0, sums + row);
+                multiply_strip(strip, ITEM_ROWS, panels + panel, steps, LAST_VECTORS, depth, is_first, sums + row);
             else if (taken < ITEM_ROWS)
-                multiply_strip(strip, SHORT_ROWS, panels + panel, ITEM_COLUMNS, depth, k == 0, sums + row);
+                multiply_strip(strip, SHORT_ROWS, panels + panel, steps, ITEM_COLUMNS, depth, is_first, sums + row);
             else
-                multiply_strip(strip, ITEM_ROWS, panels + panel, ITEM_COLUMNS, depth, k == 0, sums + row);
+                multiply_strip(strip, ITEM_ROWS, panels + panel, steps, ITEM_COLUMNS, depth, is_first, sums + row);
         }
     }
 }
@@ -201,37 +144,53 @@ CPU_KERNEL(gemm)
     PanelRow sums[TILE_COLUMNS / PANEL_COLUMNS * TILE_ROWS] __attribute__((aligned(64)));
     const Cursor origin = ORIGIN;
     const index_t first = group * p.share;
+#if AMX
+    claim_matrices();
+#endif
     // Tiles that take one turn of the depth, and lie under one another, share their panels.
     const bool shares_panels = p.tiles[COLUMNS] == 1 && p.shape[DEPTH] <= p.tile_size[DEPTH];
-    for (index_t number = first; number < LESSER(first + p.share, p.count); number++) {
-        const Tile tile = find_tile(origin, &p, number);
+    for (index_t number = first; number < LESSER(first + p.share, p.count * p.parts); number++) {
+        const index_t part = p.parts > 1 ? QUOTIENT(number, p.count) : 0;
+        const index_t first_k = part * p.part_depth;
+        const index_t end_k = LESSER(first_k + p.part_depth, p.shape[DEPTH]);
+        Tile tile = find_tile(origin, &p, number - part * p.count);
+        tile.matrix.out += part * p.part_size;
         const int tile_rows = LESSER(p.shape[ROWS] - tile.row, p.tile_size[ROWS]);
         const int columns = LESSER(p.shape[COLUMNS] - tile.column, p.tile_size[COLUMNS]);
         open_tile(&rows, tile, &p, tile_rows);
         // A product with no depth still takes one turn, which zeroes the sums.
-        for (index_t k = 0; k == 0 || k < p.shape[DEPTH]; k += p.tile_size[DEPTH]) {
-            const int depth = LESSER(p.shape[DEPTH] - k, p.tile_size[DEPTH]);
+        for (index_t k = first_k; k == 0 || k < end_k; k += p.tile_size[DEPTH]) {
+            const int depth = LESSER(end_k - k, p.tile_size[DEPTH]);
+            const bool is_first = k == first_k;
+            const bool is_last = k + depth == end_k;
             const Cursor corner = advance(advance(tile.matrix, &p, DEPTH, k), &p, COLUMNS, tile.column);
-            if (!shares_panels || number == first || tile.row == 0) {
+            const bool is_packed = needs_packing(corner, &p, columns, depth, origin.b + p.b_end);
+            if (is_packed && (!shares_panels || number == first || tile.row == 0)) {
                 pack_columns(panels, corner, &p, columns, depth, origin.b + p.b_end);
 #if STEP == 4
                 start_columns(panels, &p, columns, depth);
 #endif
+#if AMX
+                pad_columns(panels, columns, depth);
+#endif
             }
-            const Cursor next = k + depth < p.shape[DEPTH]
-                ? advance(corner, &p, DEPTH, depth)
-                : advance(tile.matrix, &p, COLUMNS, tile.column + columns);
+            const Cursor next = is_last ? advance(tile.matrix, &p, COLUMNS, tile.column + columns)
+                                        : advance(corner, &p, DEPTH, depth);
             Ahead ahead = {next.b, p.tile_size[DEPTH]};
             for (int top = 0; top < tile_rows; top += p.slab) {
                 const int height = LESSER(tile_rows - top, p.slab);
                 // Sums that take one turn are stored at once, so every slab can use the same place.
-                PanelRow *slab_sums = sums + (depth < p.shape[DEPTH] ? top : 0);
+                PanelRow *slab_sums = sums + (is_first && is_last ? 0 : top);
                 open_slab(&rows, tile, &p, top, height, k, depth);
                 const Cursor first_row = advance(corner, &p, ROWS, tile.row + top);
-                multiply_slab(&rows, panels, first_row, &p, height, columns, k, depth, slab_sums, &ahead);
-                if (k + depth == p.shape[DEPTH])
+                multiply_slab(&rows, panels, is_packed, first_row, &p, height, columns, depth, is_first,
+                              is_last, slab_sums, &ahead);
+                if (is_last)
                     store_slab(tile, &p, top, height, columns, slab_sums);
             }
         }
     }
+#if AMX
+    release_matrices();
+#endif
 }

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import cast, variable
-from clarray._kernels.codegen.planning import cached, cpu_shares, vector_lanes
+from clarray._kernels.codegen.planning import cached, cpu_shares, fits_caches, vector_lanes
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.conv.conv_cpu import (
     DEPTHWISE_TILING,
@@ -17,18 +17,23 @@ from clarray._kernels.conv.conv_cpu import (
     patch_of,
     rows_for_patch,
 )
+from clarray._kernels.gemm.gemm_cpu_cuts import HANDOVER, MOVE, Depths, Rules, cut_depth, cut_tiles
 from clarray._kernels.gemm.gemm_problem import COLUMNS, DEPTH, ROWS, Problem, Spec
 from clarray._kernels.gemm.tuning import Tiling, tilings
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
 from clarray._types import dtypes
 from clarray._types.dtypes import DType
-from clarray._types.layout import ceil_div, round_up
+from clarray._types.layout import ceil_div, dense, round_up
 from clarray._types.records import record_of
 
-# A CPU does about this many multiply-adds in the time that it takes to move one element.
-_MULTIPLY_ADDS_PER_MOVE = 16
-_LEAST_WORK_PER_CORE = 1 << 19
+# Packing b pays for tiles with more rows than this; or with AVX-512, than that.
+_FEW_ROWS = 18
+_FEW_WIDE_ROWS = 96
+# Rows that lie a multiple of this apart crowd into a few sets of the cache.
+_CACHE_SET_BYTES = 1024
+# Rows this near one another are fetched ahead unasked.
+_MOST_NEAR_BYTES = 512
 # A block of b this small stays in the second-level cache while it passes a few strips of a.
 _MOST_STREAMED_BYTES = 256 << 10
 # With fewer, there is no work to hide the wait behind.
@@ -42,6 +47,7 @@ _MOST_STRETCH = 4
 _LEAST_SPECIAL_WORK = 1 << 19
 # Rows and vectors of the blocks for columns that would leave the tiling's own partly idle.
 _OTHER_BLOCKS = ((4, 3), (8, 1))
+_OTHER_WIDE_BLOCKS = ((8, 3), (8, 1))
 _OTHER_BLOCK_GAIN = 1.08
 # A multiply-add takes so many cycles, and a core starts two of them and two loads in each.
 _LATENCY = 4
@@ -49,6 +55,10 @@ _LATENCY = 4
 _LEAST_THIN_WORK_PER_CORE = 1 << 18
 _THIN_TILING = Tiling(bytes=8, rows=1, columns=4096, depth=4096, item_rows=1, item_columns=1)
 _CACHE_LINE = 64
+_AMX_TILING = Tiling(bytes=4, rows=256, columns=512, depth=1024, item_rows=32, item_columns=2)
+_LEAST_AMX_ROWS = 8
+# How many times as quickly it multiplies as vectors do.
+_AMX_GAIN = 4
 
 _Loader: TypeAlias = Literal["packed", "in place", "patch"]
 
@@ -64,10 +74,56 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
     if plan := _plan_depthwise(traits, as_depthwise(problem)):
         return plan
     convolves, problem = problem.image is not None, as_matrix(problem)
+    step = _step(traits, problem)
+    most = _tiling(traits, problem, _lanes(traits, problem), step).depth
+    depths = cut_depth(traits, problem, step, most)
+    is_whole = depths.parts == 1
+    plan = (_plan_tiles if is_whole else _plan_in_parts)(traits, problem, depths, convolves)
+    order = min(depths.block, nest.shape[DEPTH]), 0 if is_whole else depths.part
+    return replace(plan, order=problem.order("cpu", *order))
+
+
+def _plan_in_parts(traits: Traits, problem: Problem, depths: Depths, convolves: bool) -> Plan:
+    """Plan the sums of each part of the depth, and a launch that adds them for the epilogue."""
+    layouts, shape, accumulator = problem.nest.layouts, problem.nest.shape, problem.accumulator
+    padded = round_up(shape[COLUMNS], _CACHE_LINE // accumulator.itemsize)
+    room = dense(
+        (padded, shape[ROWS], 1, *shape[DEPTH + 1 :]), accumulator, range(len(shape))[::-1]
+    )
+    partials = room._replace(shape=shape, strides=(1, padded, 0, *room.strides[DEPTH + 1 :]))
+    reach = max(problem.reach, depths.parts * room.size)
+
+    factors = {name: layouts[name] for each in "ab" for name in problem.arrays_of(each)}
+    summing = problem._replace(
+        nest=Nest({**factors, "out": partials}),
+        epilogue=variable("product", accumulator),
+        reach=reach,
+    )
+    sums = _plan_tiles(traits, summing, depths, convolves, room.size)
+
+    read = {"a", "b", "out", *problem.epilogue.variables()}
+    nest = Nest({**{name: x for name, x in layouts.items() if name in read}, "partials": partials})
+    joining = Problem(nest, shape, problem.epilogue, problem.label, reach, {})
+    lanes = _lanes(traits, joining)
+    spec = joining.spec(traits, nest.operands(traits, lanes, scalars=joining.scalars), _THIN_TILING)
+    moves = depths.parts * lanes * HANDOVER // MOVE
+    groups, share = cpu_shares(traits, joining.count_tiles(lanes, 1), moves)
+    params = {"share": share, "parts": depths.parts, "part_size": room.size}
+    # It never reads the factors, which need not be stored.
+    source, bind = _join_source(spec), dict.fromkeys("ab", "partials")
+    join = joining.launch(traits, spec, source, "join_parts", (groups, 1), (lanes, 1), params, bind)
+    scratch = {"partials": depths.parts * room.size * accumulator.itemsize}
+    return Plan(sums.launches + join.launches, scratch, loads=sums.loads)
+
+
+def _plan_tiles(
+    traits: Traits, problem: Problem, depths: Depths, convolves: bool, part_size: int = 0
+) -> Plan:
+    """Plan gemm_cpu.cl. With several parts, it writes their sums `part_size` apart in scratch."""
     step, lanes = _step(traits, problem), _lanes(traits, problem)
     tiling = _tiling(traits, problem, lanes, step)
     loader, tiling, largest = _choose_loader(problem, tiling, lanes, step)
-    nest = problem.nest
+    nest, itemsize = problem.nest, problem.accumulator.itemsize
     deep = dict.fromkeys(problem.arrays_of("a"), DEPTH)
     operands = nest.with_gathers(nest.operands(traits, lanes, scalars=problem.scalars), **deep)
     for factor, axis in (("a", DEPTH), ("b", COLUMNS)):
@@ -75,29 +131,36 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
             if nest.stride(name, axis) == 0:
                 operands = operands.accessed("repeated", name)
     spec = problem.spec(traits, operands, tiling)
-    size = _tile_size(traits, problem, largest, loader, lanes, step)
-    moves = size[COLUMNS] * size[ROWS] * max(1, nest.shape[DEPTH] // _MULTIPLY_ADDS_PER_MOVE)
-    groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
-    source = _source(spec, step, traits.vnni, loader, step > 1 and _goes_by_columns(problem))
-    is_narrow = size[COLUMNS] * size[DEPTH] * accumulator.itemsize <= _MOST_STREAMED_BYTES * step
+    move = MOVE * (_AMX_GAIN if tiling == _AMX_TILING else 1)
+    times = move, move if loader == "packed" else move // 2
+    rules = Rules(tiling.item_columns * lanes, tiling.item_rows, *times)
+    size, groups, share = cut_tiles(traits, problem, depths, largest, rules, step)
+    few_rows = lanes > 1 and _reads_b_in_place(traits, problem, size[ROWS])
+    by_columns = step > 1 and _goes_by_columns(problem)
+    source = _source(spec, step, traits.vnni, loader, by_columns, few_rows)
+    is_narrow = size[COLUMNS] * size[DEPTH] * itemsize <= _MOST_STREAMED_BYTES * step
     is_wide = size[COLUMNS] >= _LEAST_FETCHED_VECTORS * lanes
-    panels = ceil_div(size[COLUMNS], tiling.item_columns * lanes)
-    strips = panels * ceil_div(size[ROWS], tiling.item_rows)
+    slab = _THIN_STRIPS[loader] * tiling.item_rows if is_narrow else tiling.rows
+    strips = ceil_div(size[COLUMNS], rules.panel) * ceil_div(size[ROWS], tiling.item_rows)
+    streams_b = not few_rows and _streams_b(problem, tiling)
     params: dict[str, int | tuple[int, ...] | list[int]] = {
         "share": share,
-        "slab": _THIN_STRIPS[loader] * tiling.item_rows if is_narrow else tiling.rows,
+        "parts": depths.parts,
+        "part_depth": depths.part,
+        "part_size": part_size,
+        "slab": tiling.item_rows if tiling == _AMX_TILING else slab,
         "b_end": nest.layouts["b"].extent[1] + 1,
         "fetches_strips": is_wide and is_narrow and nest.stride("a", DEPTH) == 1,
-        "fetched_rows": ceil_div(size[DEPTH], strips) if _streams_b(problem, tiling) else 0,
+        "fetched_rows": ceil_div(size[DEPTH], strips) if streams_b else 0,
         "fetches_blocks": is_wide and is_narrow and nest.stride("out", COLUMNS) == 1,
     }
     if problem.image and problem.windows:
         params["image_extent"] = problem.image.extent
         if loader == "patch":
             params |= patch_of(problem.windows, problem.image.shape[-1], size[ROWS]).params()
-    plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, params)
-    order = problem.order("cpu", min(size[DEPTH], nest.shape[DEPTH]))
-    return replace(plan, order=order, loads=_loads(problem, loader, size, convolves))
+    bind = {"out": "partials"} if part_size else {}
+    plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, params, bind)
+    return replace(plan, loads=_loads(problem, loader, size, convolves))
 
 
 def _loads(
@@ -148,7 +211,7 @@ def _plan_thin(traits: Traits, problem: Problem, bind: dict[str, str]) -> Plan:
     least_across = ceil_div(columns, _THIN_TILING.columns)
     across = round_up(least_across, ceil_div(cores, rows * problem.batches))
     size = (round_up(ceil_div(columns, across), _CACHE_LINE), 1, _THIN_TILING.depth)
-    moves = size[COLUMNS] * max(1, depth // _MULTIPLY_ADDS_PER_MOVE)
+    moves = size[COLUMNS] * max(1, depth // MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
     source = _thin_source(spec, step, runs_deep)
     plan = problem.launch(traits, spec, source, "gemm", (groups, 1), size, {"share": share}, bind)
@@ -201,6 +264,8 @@ def _tiling(traits: Traits, problem: Problem, lanes: int, step: int) -> Tiling:
     tiling = tiling._replace(depth=step * tiling.depth)
     if problem.nest.size < _LEAST_SPECIAL_WORK or lanes == 1 or traits.trial:
         return tiling
+    if traits.has_amx and (step, lanes) == (4, 16) and problem.nest.shape[ROWS] >= _LEAST_AMX_ROWS:
+        return _AMX_TILING
     across = ceil_div(problem.nest.shape[COLUMNS], lanes)
 
     def cycles(block: tuple[int, int]) -> float:
@@ -214,7 +279,8 @@ def _tiling(traits: Traits, problem: Problem, lanes: int, step: int) -> Tiling:
 
     # Three vectors leave no register for the products of integers.
     has_room = step == 4 or record_of(problem.accumulator).is_float
-    other = min((each for each in _OTHER_BLOCKS if has_room or each[1] < 3), key=cycles)
+    blocks = _OTHER_WIDE_BLOCKS if traits.has_wide_registers else _OTHER_BLOCKS
+    other = min((each for each in blocks if has_room or each[1] < 3), key=cycles)
     if cycles(other) * _OTHER_BLOCK_GAIN > cycles((tiling.item_rows, tiling.item_columns)):
         return tiling
     height, vectors = other
@@ -235,6 +301,19 @@ def _short_rows(tiling: Tiling, step: int) -> int:
     """Return the height of the lower block, for the last rows. Bytes gain nothing by one."""
     least = max(_LATENCY, ceil_div(2 * _LATENCY, tiling.item_columns))
     return min(tiling.item_rows, least) if step == 1 else tiling.item_rows
+
+
+def _reads_b_in_place(traits: Traits, problem: Problem, rows: int) -> bool:
+    """Tell whether tiles of so many `rows` are quicker if they do not pack b."""
+    b = problem.nest.layouts["b"]
+    is_plain = b.dtype == problem.accumulator and "b_zero" not in problem.params
+    if not (is_plain and problem.arrays_of("b") == ["b"] and b.strides[COLUMNS] == 1):
+        return False
+    apart = b.strides[DEPTH] * b.dtype.itemsize
+    most_rows = _FEW_WIDE_ROWS if traits.has_wide_registers else _FEW_ROWS
+    if problem.nest.size < _LEAST_SPECIAL_WORK or rows > most_rows or apart <= 0:
+        return False
+    return apart <= _MOST_NEAR_BYTES or (fits_caches(traits, b) and apart % _CACHE_SET_BYTES > 0)
 
 
 def _streams_b(problem: Problem, tiling: Tiling) -> bool:
@@ -272,48 +351,12 @@ def _choose_loader(
     return loader, tiling, largest._replace(rows=tiling.rows * stretch)
 
 
-def _tile_size(
-    traits: Traits, problem: Problem, largest: Tiling, loader: _Loader, lanes: int, step: int
-) -> tuple[int, ...]:
-    """Return even tiles, no larger than `largest`'s, that keep every core equally busy."""
-    columns, rows, depth = problem.nest.shape[:3]
-    cores = min(traits.compute_units, max(1, problem.nest.size // _LEAST_WORK_PER_CORE))
-    # The blocks of the depth decide the sums' bits, so the epilogue has no say in them.
-    run = step * vector_lanes(traits, [problem.accumulator])
-    even_depth = round_up(ceil_div(depth, ceil_div(depth, largest.depth)), run) if depth else run
-    sides = _tile_sides(columns, rows, problem.batches, cores, largest, lanes, loader == "packed")
-    return (*sides, even_depth)
-
-
 @cached
-def _tile_sides(
-    columns: int, rows: int, batches: int, cores: int, tiling: Tiling, lanes: int, packs_rows: bool
-) -> tuple[int, int]:
-    panel = tiling.item_columns * lanes
-    least_across = ceil_div(columns, tiling.columns)
-    least_down = ceil_div(rows, tiling.rows)
-
-    def time(size: tuple[int, int]) -> int:
-        width, height = size
-        rounds = ceil_div(ceil_div(columns, width) * ceil_div(rows, height) * batches, cores)
-        moves = width + height // (1 if packs_rows else 2)
-        return rounds * (width * height + _MULTIPLY_ADDS_PER_MOVE * moves)
-
-    more = [count for count in (0, 1, 2, 3, 5, 7, 11, 15, 31, 63) if count < cores]
-    sizes = (
-        (
-            round_up(ceil_div(columns, least_across + across), panel),
-            round_up(ceil_div(rows, least_down + down), tiling.item_rows),
-        )
-        for across in more
-        for down in (*more, -least_down % cores)
-    )
-    return min(sizes, key=time)
-
-
-@cached
-def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool) -> str:
+def _source(
+    spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool, few_rows: bool
+) -> str:
     source = _start_source(spec, step, vnni)
+    source.define(AMX=spec.tiling == _AMX_TILING, FEW_ROWS=few_rows)
     source.define(LAST_VECTORS=_last_vectors(spec.tiling.item_columns))
     source.define(SHORT_ROWS=_short_rows(spec.tiling, step))
     if loader == "in place":
@@ -332,7 +375,16 @@ def _source(spec: Spec, step: int, vnni: str, loader: _Loader, by_columns: bool)
         source.define(BY_COLUMNS=True)
     source.include("store_cpu.h")
     source.include("gemm_cpu_panels.h")
+    source.include("gemm_cpu_amx.h" if spec.tiling == _AMX_TILING else "gemm_cpu_strips.h")
     source.include("gemm_cpu.cl")
+    return source.text()
+
+
+@cached
+def _join_source(spec: Spec) -> str:
+    source = spec.start_source(band=1)
+    source.include("store_cpu.h")
+    source.include("gemm_cpu_join.cl")
     return source.text()
 
 

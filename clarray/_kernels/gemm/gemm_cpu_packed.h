@@ -20,6 +20,8 @@ INLINE void pad_rows(PackedRow *packed, const Params *p, int rows, int depth)
 }
 
 #if STEP == 4
+#define ROWS_AT_ONCE (AMX ? 8 : ITEM_ROWS)
+
 // What the zero points take off the sums: see gemm_cpu_quads.h.
 INLINE void start_rows(PackedRow *packed, const Params *p, int rows, int depth)
 {
@@ -30,18 +32,18 @@ INLINE void start_rows(PackedRow *packed, const Params *p, int rows, int depth)
         return;
     }
     const int runs = (depth + RUN - 1) / RUN;
-    for (PackedRow *strip = packed; strip < packed + rows; strip += ITEM_ROWS) {
-        acc_lanes sums[ITEM_ROWS] = {0};
+    for (PackedRow *strip = packed; strip < packed + rows; strip += ROWS_AT_ONCE) {
+        acc_lanes sums[ROWS_AT_ONCE] = {0};
         ROLLED
         for (int run = 0; run < runs; run++) {
             UNROLLED
-            for (int row = 0; row < ITEM_ROWS; row++) {
+            for (int row = 0; row < ROWS_AT_ONCE; row++) {
                 const acc_lanes quads = ((const Factors *)strip[row].at)[run].all;
                 sums[row] = multiply_step(quads, IN_EACH_BYTE(1), sums[row]);
             }
         }
         UNROLLED
-        for (int row = 0; row < ITEM_ROWS; row++)
+        for (int row = 0; row < ROWS_AT_ONCE; row++)
             strip[row].start = (runs * RUN * packed_zero - sum_of_lanes(sums[row])) * b_packed_zero;
     }
 }

@@ -17,6 +17,41 @@ INLINE int vectors_in(uint columns)
     return columns / PANEL_COLUMNS * ITEM_COLUMNS + last;
 }
 
+// Where the steps of a panel are read: in the private block, or if the planner has found FEW_ROWS,
+// in b itself. That takes a compiler for which all memory has one kind of address.
+#if FEW_ROWS && defined(__clang__) && HOST_CODE
+#define READS_B_IN_PLACE 1
+typedef struct {
+    const acc_value *first;
+    index_t stride;
+} Steps;
+typedef struct __attribute__((packed, may_alias)) { acc_lanes all; } LooseVector;
+
+// Spare lanes read on past the columns, but no element of b lies at or past `end`.
+INLINE bool needs_packing(Cursor corner, const Params *p, int columns, int depth, global const b_t *end)
+{
+    return end - corner.b < (depth - 1) * p->b_strides[DEPTH] + vectors_in(columns) * LANES;
+}
+
+INLINE Steps steps_of(const Panel *panel, bool is_packed, global const b_t *in_b, const Params *p)
+{
+    const Steps packed = {(const acc_value *)panel->steps, PANEL_COLUMNS};
+    const Steps in_place = {(const acc_value *)(size_t)in_b, p->b_strides[DEPTH]};
+    return is_packed ? packed : in_place;
+}
+
+INLINE acc_lanes vector_of(Steps steps, index_t step, int vector)
+{
+    return ((const LooseVector *)(steps.first + step * steps.stride))[vector].all;
+}
+#else
+#define READS_B_IN_PLACE 0
+typedef const PanelRow *Steps;
+#define needs_packing(corner, p, columns, depth, end) true
+#define steps_of(panel, is_packed, in_b, p) ((panel)->steps)
+#define vector_of(steps, step, vector) (steps)[step][vector]
+#endif
+
 // Packs the whole steps of the first `vectors` of a b whose columns adjoin, and counts those steps.
 INLINE int pack_across(Panel *panels, Cursor corner, const Params *p, int vectors, int depth)
 {
@@ -161,3 +196,28 @@ INLINE void pack_columns(Panel *panels, Cursor corner, const Params *p, int colu
 #endif
     pack_rest(panels, corner, p, columns, depth, vectors, steps);
 }
+
+#if STEP == 4
+// What the zero points take off the sums: see gemm_cpu_quads.h.
+INLINE void start_columns(Panel *panels, const Params *p, int columns, int depth)
+{
+    const int steps = packed_zero ? (depth + STEP - 1) / STEP : 0;
+    const acc_lanes zeros = IN_EACH_BYTE(packed_zero);
+    for (Panel *panel = panels; columns > 0; panel++, columns -= PANEL_COLUMNS) {
+        PanelRow sums = {0};
+        ROLLED
+        for (int step = 0; step < steps; step++) {
+            UNROLLED
+            for (int vector = 0; vector < ITEM_COLUMNS; vector++)
+                sums[vector] = multiply_step(zeros, panel->steps[step][vector], sums[vector]);
+        }
+        UNROLLED
+        for (int vector = 0; vector < ITEM_COLUMNS; vector++)
+            panel->start[vector] = -sums[vector];
+    }
+}
+
+#define START(strip, row, panel, vector) ((panel)->start[vector] + (strip)[row].start)
+#else
+#define START(strip, row, panel, vector) 0
+#endif

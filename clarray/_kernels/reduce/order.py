@@ -19,7 +19,8 @@ _MOST_STEP_SIZE = 1 << 15
 _LONGEST_CPU_ROW = 8192
 # argmax counts the positions in a part with 20 bits.
 _LONGEST_EXACT_PART = 1 << 19
-_LEAST_EXACT_SHARE = 1 << 18
+# A core folds so many in the time of a second pass.
+_SECOND_PASS_ELEMENTS = 1 << 17
 _LONGEST_UNSPLIT_CHAIN = 96
 _SHORT_CHAIN = 4
 _ACROSS_CHAIN = 8
@@ -88,8 +89,11 @@ def _exact_part(traits: Traits, nest: Nest, lanes: int) -> int:
     """Return the longest parts that keep the cores busy, since a second pass costs a launch."""
     length = max(nest.length(0), 1)
     count = max(nest.size // length, 1)
-    cores = min(traits.compute_units, max(1, nest.size // _LEAST_EXACT_SHARE))
-    parts = 1 if cores == 1 or count >= 2 * cores or count == cores else ceil_div(2 * cores, count)
+    cores = traits.compute_units
+    spared = ceil_div(count, cores) * length - nest.size // cores
+    parts = (
+        ceil_div(2 * cores, count) if spared >= _SECOND_PASS_ELEMENTS and count < 2 * cores else 1
+    )
     parts = max(parts, ceil_div(length, _LONGEST_EXACT_PART))
     return round_up(ceil_div(length, parts), lanes)
 
@@ -161,7 +165,7 @@ def split_in_order(
     """Share out the lines of `nest` so that they are folded in `order`; a CPU takes `together`."""
     part_length = max(order.part_length, 1)
     if traits.is_cpu:
-        width = together * lines.cpu_strip(nest, order.across, lanes)
+        width = together * lines.cpu_strip(traits, nest, order.across, lanes, part_length)
         return lines.split_among_cores(traits, nest, width, part_length)
     slots = lines.count_slots(nest, order.across, lanes)
     fits = order.team <= lines.largest_team(traits.group_size, slots, order.across)

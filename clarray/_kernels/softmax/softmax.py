@@ -17,7 +17,7 @@ from clarray._kernels.codegen import c_types, lines
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, apply, cast, constant, variable
 from clarray._kernels.codegen.fitting import fitted
-from clarray._kernels.codegen.planning import cached, vector_lanes
+from clarray._kernels.codegen.planning import cached, fits_caches, vector_lanes
 from clarray._kernels.codegen.scalar_ops import ScalarOp
 from clarray._kernels.codegen.source import Access, Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
@@ -50,7 +50,11 @@ _HELD_ALONG = 64
 _HELD_ACROSS = 4096
 # A core may have to sweep columns this short alone.
 _LONGEST_UNSHARED_COLUMN = 64
-_CPU_TASK_ELEMENTS = 1 << 14
+_CPU_TASK_ELEMENTS = 1 << 11
+# An element takes a CPU as long as moving so many does.
+_CPU_EFFORT = 4
+# Along lines, it fetches at least so many elements ahead.
+_FETCHED_AHEAD = 512
 _HELD_PER_ITEM = 16
 _LEAST_TURNS = 4
 # What one GPU work-item may sweep, if the lines of all those at work are to stay in the cache.
@@ -290,7 +294,11 @@ def _plan_whole_lines(traits: Traits, hooks: _Hooks, nest: Nest, log: bool, orde
         operands = nest.with_gathers(operands, **dict.fromkeys(nest.layouts, int(across)))
         step = lanes if across else 1
         strip = max(1, _CPU_TASK_ELEMENTS // (length * step)) * step
-        split = lines.split_among_cores(traits, nest, strip, length)
+        split = lines.split_among_cores(traits, nest, strip, length, _CPU_EFFORT)
+        ahead = 2 * lanes if across else 1 + _FETCHED_AHEAD // length
+        # The next long line is often another core's, and must not be drawn out of its cache.
+        is_cached = not across and fits_caches(traits, out)
+        split = split._replace(params={**split.params, "lines_ahead": 0 if is_cached else ahead})
     else:
         slots = lines.count_slots(nest, across, lanes)
         if order.parts:

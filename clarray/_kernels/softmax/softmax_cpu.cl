@@ -20,7 +20,7 @@
     if (ACROSS) \
         PREFETCH(at.name + ROWS_AHEAD * p.name##_strides[0] + LANES - 1);
 #define ROWS_AHEAD 12
-#define FETCH_AHEAD(name) PREFETCH(at.name + lines_ahead * p.name##_strides[1]);
+#define FETCH_AHEAD(name) PREFETCH(at.name + p.lines_ahead * p.name##_strides[1]);
 
 // Three sweeps over a line, or a vector of lines, of which the last two find it in the cache.
 // A line of up to HELD vectors is read once, and waits in private memory, as do its exponentials.
@@ -32,7 +32,6 @@ CPU_KERNEL(softmax)
 #if HELD
     acc_lanes held[HELD];
 #endif
-    const index_t lines_ahead = ACROSS ? 2 * LANES : 1 + QUOTIENT(512, p.shape[0]);
     FOR_EACH_TASK(number) {
         const Task task = find_task(origin, &p, number);
         for (index_t index = 0; index < task.lines; index += ACROSS ? LANES : 1) {

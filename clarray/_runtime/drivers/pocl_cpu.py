@@ -23,6 +23,8 @@ _TRIPLE = b"x86_64-unknown-linux-gnu"
 _TRIPLE_FIELD = 79
 _CPU_FIELD = 80
 _UNSUITABLE = (b"generic", b"znver")
+# The system call arch_prctl, with ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA.
+_AMX_REQUEST = (158, 0x1023, 18)
 
 
 def is_bundled_pocl(device: cl.Device) -> bool:
@@ -84,6 +86,13 @@ def choose_vnni(float_lanes: int, cpuinfo: str) -> str:
     if float_lanes == 16 and {"avx512_vnni", "avx512bw", "avx512vl"} <= flags:
         return "avx512"
     return "avx" if float_lanes == 8 and {"avx_vnni", "avx2"} <= flags else ""
+
+
+def obtain_amx() -> bool:
+    """Ask Linux to let this process use the CPU's AMX registers, and tell whether it may."""
+    if not {"amx_tile", "amx_int8"} <= set(_cpuinfo().split()):
+        return False
+    return bool(ctypes.CDLL(None).syscall(*map(ctypes.c_long, _AMX_REQUEST)) == 0)
 
 
 @functools.cache
