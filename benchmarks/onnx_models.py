@@ -194,7 +194,7 @@ def measure(name: str, options: argparse.Namespace) -> bool:
 
 
 def _time_new_lengths(model: Any) -> None:
-    """Time the first call at each of some lengths, and then calls that repeat those lengths."""
+    """Time the first call at each of some lengths, beside the calls that follow its trace."""
 
     def milliseconds(feeds: Feeds) -> float:
         start = time.perf_counter()
@@ -202,15 +202,16 @@ def _time_new_lengths(model: Any) -> None:
         xp.synchronize()
         return 1000 * (time.perf_counter() - start)
 
-    generator, builds = np.random.default_rng(0), xp.cache_info().builds
-    texts = [_text(1, generator, length) for length in generator.permutation(NEW_LENGTHS)[:40]]
-    new = np.array([*map(milliseconds, texts)])
-    builds = xp.cache_info().builds - builds
-    known = np.array([np.median([*map(milliseconds, [feeds] * 8)][3:]) for feeds in texts])
+    generator, rows = np.random.default_rng(0), []
+    for length in generator.permutation(NEW_LENGTHS)[:40]:
+        feeds, before = _text(1, generator, length), xp.cache_info().builds
+        first, built = milliseconds(feeds), xp.cache_info().builds - before
+        rows.append((first, built, np.median([*map(milliseconds, [feeds] * 7)][2:])))
+    new, builds, known = np.transpose(rows)
     print(
-        f"  {len(texts)} new lengths, with {builds} builds: median {np.median(new):.2f} ms, mean "
-        f"{new.mean():.2f} ms; once known, {np.median(known):.2f} ms; median of new over known "
-        f"{np.median(new / known):.2f}"
+        f"  {len(rows)} new lengths, with {builds.sum():.0f} builds: median {np.median(new):.2f} "
+        f"ms, mean {new.mean():.2f} ms; once known, {np.median(known):.2f} ms; median of new over "
+        f"known {np.median(new / known):.2f}"
     )
 
 
