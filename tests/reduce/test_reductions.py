@@ -133,3 +133,12 @@ def test_rounding_errors_do_not_grow_with_length(device, shape, axis):
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_columns_of_an_odd_width_as_nvidia_loads_them():
+    real = xp.default_device()
+    traits = real._traits._replace(is_cpu=False, vendor="nvidia", wide_index_from=2**30)
+    with xp.use_device(real._posing_as(traits)):
+        for rows in (3, 4, 7, 8, 13, 16, 1001):
+            values = random((rows, 37), "int32") >> 12
+            assert_equal(xp.asarray(values).sum(axis=0, dtype="int32"), values.sum(0, "int32"))

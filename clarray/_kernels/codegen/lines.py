@@ -69,12 +69,17 @@ def split_lines(traits: Traits, nest: Nest, across: bool, lanes: int) -> Split:
     return split_among_teams(nest, slots, traits.group_size, team, part_length)
 
 
-def gpu_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[int, int]:
-    """Return the size of a GPU's teams, and the length of the part that each takes."""
+def gpu_team(
+    traits: Traits, nest: Nest, across: bool, lanes: int, fills: int = 1
+) -> tuple[int, int]:
+    """Return the size of a GPU's teams, and the length of the part that each takes.
+
+    Lines are cut until their work-items would fill the device `fills` times.
+    """
     length = max(nest.length(0), 1)
     steps = length if across else ceil_div(length, lanes)
     slots = count_slots(nest, across, lanes)
-    full = traits.compute_units * _RESIDENT_ITEMS_PER_UNIT
+    full = fills * traits.compute_units * _RESIDENT_ITEMS_PER_UNIT
     largest = largest_team(traits.group_size, slots, across)
     # Along a line a warp reads neighbours together; a larger team only serves to fill the device.
     team = 1 if across else min(ceil_power_of_two(ceil_div(steps, 2)), WARP, largest)

@@ -22,6 +22,7 @@ _LONGEST_EXACT_PART = 1 << 19
 # A core folds so many in the time of a second pass.
 _SECOND_PASS_ELEMENTS = 1 << 17
 _LONGEST_UNSPLIT_CHAIN = 96
+_MOST_PARTS_TO_DOUBLE = 16
 _SHORT_CHAIN = 4
 _ACROSS_CHAIN = 8
 # A group reads at least this many neighbours from each row.
@@ -102,6 +103,9 @@ def _choose_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[
     """Do as `gpu_team`, but keep lines whole if larger teams finish before a launch would."""
     team, part_length = lines.gpu_team(traits, nest, across, lanes)
     length, slots = nest.length(0), lines.count_slots(nest, across, lanes)
+    may_cut_more = nest.size > _MOST_UNSPLIT_SIZE and length <= part_length * _MOST_PARTS_TO_DOUBLE
+    if may_cut_more and loads_little(traits, across, lanes):
+        team, part_length = lines.gpu_team(traits, nest, across, lanes, fills=2)
     if length <= part_length and not across:
         # While one group holds all the lines, its time is that of its longest chain of loads.
         while slots * team < traits.group_size and length > team * max(lanes, _SHORT_CHAIN):
@@ -119,6 +123,14 @@ def _choose_team(traits: Traits, nest: Nest, across: bool, lanes: int) -> tuple[
     while across and length > largest * _ACROSS_CHAIN and widest // largest > least_slots:
         largest *= 2
     return largest, length
+
+
+def loads_little(traits: Traits, across: bool, lanes: int) -> bool:
+    """Tell whether loads are of single elements, of which more must be in flight to use memory.
+
+    That is so down columns whose rows are no whole vectors. Only NVIDIA's GPUs have been measured.
+    """
+    return across and lanes == 1 and traits.vendor == "nvidia"
 
 
 def _widest_group(traits: Traits) -> int:

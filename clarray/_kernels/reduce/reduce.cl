@@ -307,6 +307,12 @@ INLINE void fold_part(const Seat seat, const Params *p, local Joined *shared)
     State state = start();
     for (; position + (TURNS - 1) * stride < seat.end; position += TURNS * stride)
         state = fold_turns(state, &seat, p, position, TURNS);
+#if TURNS > 4
+    if (position + 3 * stride < seat.end) {
+        state = fold_turns(state, &seat, p, position, 4);
+        position += 4 * stride;
+    }
+#endif
 #if BRIEF && !ACROSS
     // A large team leaves each member few vectors, which should not wait for each other.
     if (position + stride < seat.end) {

@@ -25,6 +25,7 @@ from clarray._kernels.reduce.order import (
     choose_order,
     goes_against_memory,
     joins_own_parts,
+    loads_little,
     split_in_order,
 )
 from clarray._runtime.launch import Plan
@@ -408,7 +409,9 @@ def _source(
 ) -> str:
     lanes, is_cpu = operands.lanes, traits.is_cpu
     source = Source()
-    source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=_LOADS_IN_FLIGHT)
+    has_room = load.is_brief() and fold.dtype.itemsize <= 4
+    turns = _LOADS_IN_FLIGHT * (2 if has_room and loads_little(traits, across, lanes) else 1)
+    source.define(CPU=is_cpu, ACROSS=across, GROUP=group_size, STRIP=STRIP, TURNS=turns)
     source.define(BRIEF=load.is_brief() and (fold.partner is None or (is_cpu and fold.ordered)))
     shares = any(is_shared for _, _, is_shared in steps)
     if is_cpu:
