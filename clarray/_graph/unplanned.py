@@ -110,7 +110,6 @@ class Unplanned:
         self.call = call
         self.launches, self.scratch, self.order = sample.launches, sample.scratch, sample.order
         self.only_read, self.loads = sample.only_read, sample.loads
-        self.recorded: list[Any] = []
 
 
 def put_off(planner: Callable[..., _Planned], *arguments: Any) -> _Planned:

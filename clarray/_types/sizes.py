@@ -72,17 +72,25 @@ class Tape:
         return outcome
 
     def to_function(self, parameters: Sequence[str], result: str) -> Callable[..., Any]:
-        """Return the lines as a function. They are dropped, since caches may keep the tape."""
+        """Return the lines as a function, and clear the tape."""
         kept, needed = [], set()
         for line in reversed([*self.lines, f"return {result}"]):
             if not line.startswith("value") or line[: line.index(" ")] in needed:
                 kept.append(line)
                 needed.update(_variables_in(line))
         body = "\n    ".join(reversed(kept))
-        exec(f"def sized({', '.join(parameters)}):\n    {body}", self.constants)
-        self.lines, self._values, self._guards, self.variables = [], {}, set(), {}
-        function: Callable[..., Any] = self.constants["sized"]
+        exec(f"def sized({', '.join(parameters)}):\n    {body}", scope := self.constants)
+        self.clear()
+        function: Callable[..., Any] = scope.pop("sized")
         return function
+
+    def clear(self) -> None:
+        """Let go of all but numbers, since caches keep its sizes and so the tape itself."""
+        for variable in self.variables.values():
+            if not _is_number(variable.value):
+                variable.value = None
+        self.lines, self._guards = [], set()
+        self.constants, self.variables, self._values = {}, {}, {}
 
     def _check_open(self) -> None:
         if self.is_closed:

@@ -25,10 +25,12 @@ _ON_SIZES: dict[str, int | None] = dict.fromkeys(
 )
 _ON_SIZES |= dict.fromkeys(("Add", "Concat", "Equal", "Greater", "Less", "Max", "Min", "Mul"))
 _ON_SIZES |= dict.fromkeys(("Neg", "Sub", "Where"))
+# Python's integers do not wrap round, as these do in int64.
+_MAY_OVERFLOW = ("Add", "Mul", "Neg", "Sub")
 
 
 class Varying:
-    """An array of the host's. It has a `variable` on the tape, or else `items` that are sizes."""
+    """An array of the host's. It has a `variable` on the tape, or int64 `items` that are sizes."""
 
     def __init__(self, shape: Any, dtype: Any, variable: Any = None, items: Any = None) -> None:
         self.shape, self.dtype = shape, dtype
@@ -46,13 +48,19 @@ class Varying:
     @property
     def items(self) -> Any:
         """Its elements, in an array of objects."""
-        if self._items is None:
-            trace, name = _trace(), self.variable.name
-            make = trace.size if self.dtype.kind in "iu" else trace.tape.assign
-            samples = enumerate(self.variable.value.ravel().tolist())
-            self._items = np.empty([*map(int, self.shape)], object)
-            self._items.flat = [make(f"{name}.item({at})", each) for at, each in samples]
-        return self._items
+        if self._items is not None:
+            return self._items
+        trace, name = _trace(), self.variable.name
+        make = trace.size if self.dtype.kind in "iu" else trace.tape.assign
+        samples = enumerate(self.variable.value.ravel().tolist())
+        flat = [make(f"{name}.item({at})", each) for at, each in samples]
+        items = np.array(flat, object).reshape([*map(int, self.shape)])
+        self._items = items if self.dtype == np.int64 else None
+        return items
+
+    def item(self) -> Any:
+        """Return its one element, without tying that to a size that happens to equal it."""
+        return derive(np.ndarray.item, self.variable) if self._items is None else self._items.item()
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         raise TypeError("this needs values that never change")
@@ -121,7 +129,7 @@ def results_on_host(
 ) -> Sequence[Any]:
     """Return the results of a node whose inputs are the host's. `to` is the dtype of a Cast."""
     varying = [value for value in inputs if type(value) is Varying]
-    if op == "Cast" and to == varying[0].dtype:
+    if op in ("Cast", "CastLike") and to == varying[0].dtype:
         return varying
     count = _ON_SIZES.get(op, 0)
     moved, others = inputs[:count], inputs[count:] if count is not None else []
@@ -132,7 +140,9 @@ def results_on_host(
     objects = [
         x.items if type(x) is Varying else x if x.dtype == bool else x.astype(object) for x in moved
     ]
-    results = (np.asarray(each, getattr(each, "dtype", object)) for each in run(objects + others))
+    results = [np.asarray(each, getattr(each, "dtype", object)) for each in run(objects + others)]
+    if op in _MAY_OVERFLOW and not all(-(2**63) <= each < 2**63 for each in results[0].flat):
+        return _run_each_time(run, inputs)
     return [of_sizes(each, each.shape) if each.dtype == object else each for each in results]
 
 

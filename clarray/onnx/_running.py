@@ -54,9 +54,9 @@ class Step:
         node, inputs = self.node, [values[slot] for slot in self.node.inputs]
         try:
             results: Any = NotImplemented
-            if Varying in map(type, inputs) and self._is_of_host(inputs):
-                to = node.attributes.get("to")
-                results = (*results_on_host(node.op, self._on_host, inputs, to),)
+            if Varying in map(type, inputs) and (hosted := self._all_on_host(inputs)):
+                to = hosted[1].dtype if node.op == "CastLike" else node.attributes.get("to")
+                results = (*results_on_host(node.op, self._on_host, hosted, to),)
             elif self._operator:
                 keywords = self._keywords
                 for name, (graph, steps) in self._bodies.items():
@@ -78,11 +78,14 @@ class Step:
             raise kind(f"onnx: the {name}, given {shapes or 'no tensors'}: {error}") from error
         return results
 
-    def _is_of_host(self, inputs: list[Any]) -> bool:
-        """Tell whether the node works out values on the host, given some that vary."""
+    def _all_on_host(self, inputs: list[Any]) -> list[Any] | None:
+        """Return the inputs that matter, if the host works out results from values that vary."""
         if not (self._operator and self._operator.folds) or self.node.op in ("Shape", "Size"):
-            return False
-        return not any(isinstance(each, xp.CLArray) for each in inputs)
+            return None
+        if self.node.op == "CastLike":
+            inputs = [inputs[0], np.empty(0, inputs[1].dtype)]
+        is_on_device = any(isinstance(each, xp.CLArray) for each in inputs)
+        return inputs if Varying in map(type, inputs) and not is_on_device else None
 
     def _on_host(self, inputs: list[Any]) -> tuple[Any, ...]:
         assert self._operator is not None

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import clarray as xp
 from clarray._graph import modes
+from clarray._graph.trace import TooLongError
 from clarray._ops.core.outline import MISFITS, Outline, Outlining
 from clarray._ops.linalg.methods import precision
 from clarray.onnx._graphs import ABSENT, Slot
@@ -114,14 +115,17 @@ class Stretch:
             self._free[slot].update(at for at, x in enumerate(now) if (x,) != first[at : at + 1])
         if family.credit < 1 or not any(self._free[slot] for slot in self.inputs):
             return False
+        # Bad input ends in a misfit each time, so that is paid for too.
+        family.credit -= 1
+        trace = Outlining(xp.default_device())
         try:
-            made = self._outline(inputs)
+            made = trace.within(self._outline, trace, inputs)
         except MISFITS:
             family.credit = 0
             return False
         if made is None:
+            family.credit += 1
             return False
-        family.credit -= 1
         family.outlines = [made, *family.outlines[: _MOST_OUTLINES - 1]]
         return self._run(*made, inputs, values)
 
@@ -131,27 +135,25 @@ class Stretch:
         self.finish(values, dict(zip(slots, outline.run(sized), strict=True)) | sized.extras)
         return True
 
-    def _outline(self, inputs: list[Any]) -> tuple[Outline, list[Slot]] | None:
+    def _outline(self, trace: Outlining, inputs: list[Any]) -> tuple[Outline, list[Slot]] | None:
         """Return a new outline, unless no size of these inputs can vary."""
-        trace = Outlining(xp.default_device())
-        with trace.recording():
-            with modes.using(trace):
-                pairs = zip(self.inputs, inputs, strict=True)
-                given = [stand_in(trace, value, self._free[slot]) for slot, value in pairs]
-                if not any(map(varying_in, given)):
-                    return None
-                values = self.values_of(given)
-                for step in self.steps:
-                    self._trace(step, values)
-            arrays = {x: values[x] for x in self.outputs if isinstance(values[x], xp.CLArray)}
-            on_host = {slot: values[slot] for slot in self.outputs if slot not in arrays}
-            on_host |= {slot: x.variable for slot, x in on_host.items() if type(x) is Varying}
-            return Outline(trace, [*arrays.values()], on_host), [*arrays]
+        with modes.using(trace):
+            pairs = zip(self.inputs, inputs, strict=True)
+            given = [stand_in(trace, value, self._free[slot]) for slot, value in pairs]
+            if not any(map(varying_in, given)):
+                return None
+            values = self.values_of(given)
+            for step in self.steps:
+                self._trace(step, values)
+        arrays = {x: values[x] for x in self.outputs if isinstance(values[x], xp.CLArray)}
+        on_host = {slot: values[slot] for slot in self.outputs if slot not in arrays}
+        on_host |= {slot: x.variable for slot, x in on_host.items() if type(x) is Varying}
+        return Outline(trace, [*arrays.values()], on_host), [*arrays]
 
     def _trace(self, step: "Step", values: Values) -> None:
         try:
             step.run(values)
-        except MISFITS as error:
+        except (*MISFITS, TooLongError) as error:
             raise MisfitError(step) from error
         for slot in filter(values.__contains__, step.node.outputs):
             if type(values[slot]) is list:

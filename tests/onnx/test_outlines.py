@@ -1,10 +1,14 @@
 """Sizes that a model has not met run by outlines, with the bits of running node by node."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
 import clarray as xp
-from clarray.onnx import _segments
+from clarray._graph import trace
+from clarray.onnx import _segments, _stretches
 from tests.onnx.support import expected, model_of, normal
 from tests.support import assert_equal
 
@@ -96,6 +100,15 @@ def test_bad_input_gets_its_error_and_spoils_no_later_run(nodes_run):
     assert nodes_run == []
 
 
+def test_bad_input_is_not_traced_again_and_again(nodes_run):
+    model = xp.onnx.load(model_of("(float[n] a, float[m] b) => (float[n] y) { y = Add(a, b) }"))
+    for length in range(3, 5 + _stretches._FIRST_OUTLINES):
+        nodes_run.clear()
+        with pytest.raises(ValueError, match="the Add node"):
+            model(normal(length), normal(2))
+    assert nodes_run == ["Add"]
+
+
 def test_a_shape_is_traced_when_it_comes_in_a_row_or_often(nodes_run):
     model = xp.onnx.load(model_of("(float[n] x) => (float[n] y) { y = Add(x, x) }"))
 
@@ -132,6 +145,88 @@ def test_values_of_the_host_follow_the_sizes_and_can_be_results():
     # Equal sizes part, and the range grows too large for the host.
     for shape in (4, 4), (6, 6), (3, 5), (2, 9), (40, 30), (50, 31), (1, 3), (0, 3), (7, 3):
         compare(proto, model(normal(*shape)), normal(*shape))
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "f = CastLike(n, x) sine = Sin(f) y = Mul(x, sine)",
+        "y = Pow(x, n)",
+        "last = Sub(n, one) row = Gather(x, last) y = Expand(row, shape)",
+        "end = Add(shape, most) y = Slice(x, zeros, end)",
+        """is_long = GreaterOrEqual(n, four)
+        z = If(is_long) <then_branch = a () => (float[n, m] u) { u = Add(x, x) },
+                         else_branch = b () => (float[n, m] v) { v = Identity(x) }>
+        flag = Unsqueeze(is_long, zeros)
+        y = Where(flag, z, x)
+        marked = Identity(flag)""",
+    ],
+    ids=["cast like", "exponent", "index", "overflow", "bool"],
+)
+def test_values_that_follow_from_sizes_are_used_as_known_ones_are(nodes):
+    outputs = "float[?, ?] y, bool[1, 1] marked" if "marked" in nodes else "float[?, ?] y"
+    first = "shape = Shape(x) n = Gather(shape, zero)"
+    graph = f"(float[n, m] x) => ({outputs}) {{ {first} {nodes} }}"
+    zeros = [0, 1] if "marked" in nodes else [0, 0]
+    proto = model_of(graph, zero=0, one=1, four=4, zeros=zeros, most=[2**63 - 5, 0])
+    model, plain = xp.onnx.load(proto), xp.onnx.load(proto)
+    for rows in (9, 3, 2, 4, 5):
+        results = model(x := normal(rows, 50))
+        with xp.fusion(False):
+            for name, wanted in plain(x).items():
+                assert_equal(results[name], wanted.get())
+
+
+def test_an_index_that_follows_from_a_size_is_checked_at_the_call():
+    graph = "(float[n] x, float[m] at) => (float y) { m = Size(at) y = Gather(x, m) }"
+    model = xp.onnx.load(model_of(graph))
+    assert model(normal(9), normal(4))["y"].item() == normal(9)[4]
+    with pytest.raises(IndexError, match=r"the Gather node.* index 8"):
+        model(normal(7), normal(8))
+
+
+def test_a_trace_may_have_the_very_operations_of_an_outline():
+    graph = """(float[n, 64] x) => (float[64] y) {
+        a = Gather(x, last)
+        b = Gather(x, first)
+        y = Add(a, b)
+    }"""
+    model = xp.onnx.load(model_of(graph, last=-1, first=0))
+    for rows in (5, 6, 6, 6, 6, 1, 9):
+        x = normal(rows, 64)
+        assert_equal(model(x)["y"], x[-1] + x[0])
+
+
+@pytest.mark.parametrize("last", ["Identity(b)", "Resize(b, , scales)"])
+def test_no_input_is_kept_and_no_weight_outlives_its_model(last):
+    graph = f"""(float[n, 2000] x) => (float[?, 2000] y) {{
+        size = Size(x)
+        f = Cast <to = 1> (size)
+        a = Add(x, w)
+        b = Add(a, f)
+        y = {last}
+    }}"""
+    model = xp.onnx.load(model_of(graph, w=normal(2000), scales=F([2, 1])))
+    x, weights = xp.asarray(normal(5, 2000)), model._program.constants.values()
+    (w,) = (weakref.ref(each._memory) for each in weights if isinstance(each, xp.CLArray))
+    model(x)["y"].get()
+    x = weakref.ref(x._memory)
+    gc.collect()
+    assert x() is None
+    del model, weights
+    gc.collect()
+    assert w() is None
+
+
+def test_a_loop_that_is_too_long_for_an_outline_runs_node_by_node(monkeypatch):
+    graph = """(float[n] x) => (float[n] y) {
+        y = Loop(trips, , x) <body = turn (int64 i, bool c, float[n] a) => (bool d, float[n] b) {
+            d = Identity(c)
+            b = Add(a, a)
+        }>
+    }"""
+    monkeypatch.setattr(trace, "MOST_NODES", 8)
+    assert_equal(xp.onnx.load(model_of(graph, trips=10))(normal(5))["y"], 1024 * normal(5))
 
 
 @pytest.mark.parametrize(

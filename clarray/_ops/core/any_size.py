@@ -83,13 +83,15 @@ def cached_for_any_size(planner: _Planner) -> _Planner:
     @functools.wraps(planner)
     def plan(*arguments: Any) -> Any:
         numbers: list[int] = []
+        alignments: list[int] = []
         others = [*arguments]
         for at, each in enumerate(arguments):
             if type(each) is Layout:
                 numbers += each.shape + each.strides
                 others[at] = (len(each.shape), each.dtype, each.alignment)
+                alignments.append(each.alignment)
         # Within a traced planner, the outer tape must see all.
-        if Size in map(type, numbers):
+        if Size in map(type, numbers + alignments):
             return planner(*arguments)
         return family_of(*others).plan(planner, arguments, numbers)
 

@@ -5,12 +5,13 @@ A function is traced on arrays whose sizes are `Size`s, with its planners put of
 each distinct operation planned. What is left of a run is to hand out memory and start launches.
 """
 
-import contextlib
+import contextvars
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from clarray._graph import bounds, modes
+from clarray._graph import bounds, costs, modes
+from clarray._graph.fusing import Fuser
 from clarray._graph.keeping import Derivations, hoist, obtain, sources_of
 from clarray._graph.launching import find_homes
 from clarray._graph.operation import Node, Operation, Recipe, Start
@@ -29,6 +30,8 @@ from clarray._runtime.pool import Block, Loan, Memory
 from clarray._runtime.traits import Traits
 from clarray._types.layout import MAX_ALIGNMENT, Layout, Shape, dense, memory_order
 from clarray._types.sizes import Size, Tape, derive, value_of
+
+_Result = TypeVar("_Result")
 
 # What code raises that does with a size what only an int can do, or that meets bad sizes.
 MISFITS = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError)
@@ -68,21 +71,17 @@ class Outlining(Trace):
         self.nbytes: dict[Loan, Any] = {}
         self._sizes: dict[int, Size] = {}
 
-    @contextlib.contextmanager
-    def recording(self) -> Iterator[None]:
-        """Put planners off, until the outline has been made."""
-        token = outlining.set(self.tape)
+    def within(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
+        """Call the function that makes the outline, with planners put off; then end the trace."""
+        # Not even Ctrl-C can leave a copy of the context in force.
+        context = contextvars.copy_context()
+        context.run(outlining.set, self.tape)
         try:
-            yield
+            return context.run(function, *arguments)
         finally:
-            outlining.reset(token)
             self.thread, self.tape.is_closed = None, True
+            self.tape.clear()
             modes.current()
-
-    @property
-    def has_sizes(self) -> bool:
-        """Whether any size is free."""
-        return bool(self._sizes)
 
     def parameter(self, sample: Any) -> Size:
         """Return the variable for the next of the values that the outline will be given."""
@@ -121,7 +120,7 @@ class Outlining(Trace):
         strides: list[Any] = [*dense(shape, own.dtype, memory_order(own)).strides]
         for axis, stride in enumerate(own.strides):
             text = f"{name}._layout.strides[{axis}]"
-            if own.shape[axis] == 1:
+            if shape[axis] == 1:
                 continue
             if stride != value_of(strides[axis]):
                 strides[axis] = stride if abs(stride) <= 1 else self.size(text, stride)
@@ -156,9 +155,9 @@ class Outline:
         self._derivations, self._sources = Derivations(hoisted), sources_of(hoisted)
         if Form([(x.starts, *rest[1:]) for x, *rest in hoisted]).sizes:
             raise TypeError("what is derived from weights must not depend on sizes that change")
-        with self._window.queue.lock:
-            outside = {*lasting, *trace.given, *trace.captured}
-            nodes = fused_nodes(self._window.fuser, nodes, ends, outside)
+        # The window's fuser would keep these offsets, and compare later ones with them.
+        fuser = Fuser(self._window.queue, costs.Allowance())
+        nodes = fused_nodes(fuser, nodes, ends, {*lasting, *trace.given, *trace.captured})
         self._captured = [*trace.captured.values()]
         places = {loan: at for at, loan in enumerate((*trace.given, *trace.captured))}
         borrowed = _share_memory(trace, nodes, lasting, {*derived}, places)
@@ -248,14 +247,15 @@ class Outline:
                 at < len(places) and places[at] in self._steady for at in sources
             ):
                 read = [loans[places[at]] for at in sources]
-                memory, is_kept = obtain(window, derivation, read, starts, ())
-                if not is_kept:
-                    window.flush()
+                memory, derivation = obtain(window, derivation, read, starts, ())[0], None
             else:
                 memory = window.pool.allocate(nbytes)
-                if derivation:
-                    used = [*map(blocks.__getitem__, sources), memory.block]
-                    _start(window, derivation.starts, used, [*starts, 0], ())
+            # What waits may fill this block, or be another thread's and still need what it holds.
+            if window.latest():
+                window.flush()
+            if derivation:
+                used = [*map(blocks.__getitem__, sources), memory.block]
+                _start(window, derivation.starts, used, [*starts, 0], ())
             held.append(memory)
             blocks.append(memory.block)
         return held
@@ -291,7 +291,8 @@ def _share_memory(
 def _planned(trace: Outlining, operation: Operation) -> Any:
     """Return what a run needs of an operation, or the variable that will hold that."""
     if not isinstance(plan := operation.plan, Unplanned):
-        return _Planned(operation.starts, operation.scratch, operation.derivations)
+        # Its nodes have their scratch already.
+        return _Planned(operation.starts, (), {})
     layouts = dict(zip(operation.arrays, operation.layouts, strict=True))
     described = plan.call, operation.traits, layouts, operation.scalars, operation.recipe
     form = Form(functools.partial(_plan, *described))

@@ -6,6 +6,7 @@ from typing import Any
 from clarray._graph.keeping import obtain
 from clarray._graph.modes import modes
 from clarray._graph.operation import Operation, derivation_of
+from clarray._graph.unplanned import outlining
 from clarray._graph.window import window_of
 from clarray._ops.core.base import A
 from clarray._runtime.device import Device
@@ -45,12 +46,14 @@ def submit(
 
 def run(device: Device, plan: Plan, operands: Mapping[str, Any]) -> None:
     """Do as `submit` with a plan that fusion cannot see into."""
-    if not plan.recorded:
+    # The layouts of an outline must not stay with a plan that other calls share.
+    recorded = [] if modes and outlining.get() else plan.recorded
+    if not recorded:
         used = (name for launch in plan.launches for name in launch.arrays)
         layouts = {name: operands[name]._layout.stored for name in used if name not in plan.scratch}
         scalars = dict.fromkeys(name for launch in plan.launches for name in launch.scalars)
-        plan.recorded.append(Operation(device._traits, layouts, tuple(scalars), plan))
-    submit(device, plan.recorded[0], operands)
+        recorded.append(Operation(device._traits, layouts, tuple(scalars), plan))
+    submit(device, recorded[0], operands)
 
 
 def derived(plan: Plan, operands: Mapping[str, A], out: Layout, **scalars: Any) -> A:

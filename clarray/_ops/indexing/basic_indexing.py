@@ -20,9 +20,9 @@ from clarray._ops.shape import views
 from clarray._types import dtypes
 from clarray._types.layout import LEAST_PARTLY_ALIGNED_SIZE, MAX_ALIGNMENT, MAX_RANK, Layout, Shape
 from clarray._types.records import record_of
-from clarray._types.sizes import sliced
+from clarray._types.sizes import Size, sliced
 
-_BASIC_TYPES = frozenset({int, slice, type(None), type(Ellipsis)})
+_BASIC_TYPES = frozenset({int, Size, slice, type(None), type(Ellipsis)})
 _SCALARS = (Deferred, int, float, complex, np.generic)
 _USUAL_NUMBERS = frozenset({int, float, np.float64, np.float32})
 _NUMPY_INTEGERS = frozenset({np.int64, np.int32})
@@ -251,7 +251,7 @@ def _split_key(x: A, items: tuple[Any, ...]) -> tuple[A, list[ArrayIndex[A]], in
     axis = view_axis = 0
     for number, (item, group) in enumerate(zip(items, stand_ins, strict=True)):
         width = skipped if item is Ellipsis else len(group)
-        if isinstance(item, Array | int):
+        if isinstance(item, Array | int | Size):
             places[number] = view_axis
         if isinstance(item, Array):
             array: Any = item

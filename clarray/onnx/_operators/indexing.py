@@ -16,8 +16,8 @@ _REDUCTIONS |= {"min": xp.minimum, "mean": xp.add}
 @operator("Gather")
 def gather(x: Tensor, indices: Value, *, axis: int, ns: Any) -> Any:
     before = (slice(None),) * to_axis(axis, x.ndim)
-    if type(indices) is np.ndarray and indices.ndim == 0:
-        return x[(*before, int(indices), ...)]
+    if not isinstance(indices, xp.CLArray) and indices.ndim == 0:
+        return x[(*before, indices.item(), ...)]
     if ns is np and type(indices) is np.ndarray:
         return x[(*before, indices)]
     return kept_on_device(x)[(*before, kept_on_device(indices))]

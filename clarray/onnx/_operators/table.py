@@ -22,7 +22,7 @@ import numpy as np
 import clarray as xp
 from clarray.onnx._graphs import Node, Port, Slot
 from clarray.onnx._outlining import Varying
-from clarray.onnx._values import to_device, to_host
+from clarray.onnx._values import to_host
 
 # An array of the namespace that the operator runs in.
 Tensor: TypeAlias = Annotated[Any, "tensor"]
@@ -102,10 +102,8 @@ class Operator:
                 continue
             if kind in _READERS:
                 arguments[place] = _READERS[kind](value)
-            elif type(value) is np.ndarray:
+            elif type(value) in (np.ndarray, Varying):
                 hosted.append(place)
-            elif type(value) is Varying:
-                arguments[place], rank = to_device(value), max(rank, value.ndim)
             elif type(value) is list:
                 raise TypeError(f"input {place} must be a tensor, not a sequence")
             else:
