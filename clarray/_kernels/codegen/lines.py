@@ -29,7 +29,7 @@ _LEAST_GPU_CHAIN = 16
 # A work-item folds a line this short in less time than a team joins.
 _LONGEST_LONE_LINE = 4
 _LEAST_CPU_CHAIN = 64
-# In vectors.
+# Strips may be narrowed to so many vectors, in an array of at least so many elements.
 _LEAST_STRIP = 4
 _LEAST_SHARED_SIZE = 1 << 16
 _TASKS_PER_CORE = 3
@@ -144,13 +144,16 @@ def cpu_strip(traits: Traits, nest: Nest, across: bool, lanes: int, part_length:
     if not across:
         return max(1, _LEAST_CPU_TASK // length)
     sheets = ceil_div(length, part_length) * math.prod(nest.shape[2:])
-    cores = traits.compute_units
+    return derive(_strip_across, traits.compute_units, lanes, nest.length(1), sheets, nest.size)
+
+
+def _strip_across(cores: int, lanes: int, neighbours: int, sheets: int, size: int) -> int:
     # Narrower strips give every core a task; and each of many cores several, to even them out.
     tasks = cores if cores <= 2 else _TASKS_PER_CORE * cores
-    if sheets >= tasks or nest.size < _LEAST_SHARED_SIZE:
+    if sheets >= tasks or size < _LEAST_SHARED_SIZE:
         return STRIP * lanes
-    strips = round_up(ceil_div(nest.length(1), STRIP * lanes), tasks // sheets)
-    return max(_LEAST_STRIP * lanes, round_up(ceil_div(nest.length(1), strips), lanes))
+    strips = round_up(ceil_div(neighbours, STRIP * lanes), tasks // sheets)
+    return max(_LEAST_STRIP * lanes, round_up(ceil_div(neighbours, strips), lanes))
 
 
 def cpu_part(traits: Traits, nest: Nest, across: bool, lanes: int) -> int:

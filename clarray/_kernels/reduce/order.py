@@ -92,9 +92,8 @@ def _exact_part(traits: Traits, nest: Nest, lanes: int) -> int:
     count = max(nest.size // length, 1)
     cores = traits.compute_units
     spared = ceil_div(count, cores) * length - nest.size // cores
-    parts = (
-        ceil_div(2 * cores, count) if spared >= _SECOND_PASS_ELEMENTS and count < 2 * cores else 1
-    )
+    pays = spared >= _SECOND_PASS_ELEMENTS and count < 2 * cores
+    parts = ceil_div(2 * cores, count) if pays else 1
     parts = max(parts, ceil_div(length, _LONGEST_EXACT_PART))
     return round_up(ceil_div(length, parts), lanes)
 
