@@ -13,8 +13,26 @@
 #define WITHIN_LINE(values, count) (values)
 #endif
 
-// Folds the array `each` into its first lane by halves, which compilers turn into shuffles.
-#ifdef MESA_GPU
+#if CPU
+// Folds the variable `lanes` by halves, with a `fold` of whole vectors, and gives its first lane.
+// The shuffles are spelled out, since LLVM 16 leaves a loop over the lanes in memory.
+#if LANES == 16
+#define FOLD_LANES(lanes, fold) \
+    (lanes = fold(lanes, lanes.s89abcdef89abcdef), lanes = fold(lanes, lanes.s4567456745674567), \
+     lanes = fold(lanes, lanes.s2323232323232323), lanes = fold(lanes, lanes.s1111111111111111), lanes.s0)
+#elif LANES == 8
+#define FOLD_LANES(lanes, fold) \
+    (lanes = fold(lanes, lanes.s45674567), lanes = fold(lanes, lanes.s23232323), \
+     lanes = fold(lanes, lanes.s11111111), lanes.s0)
+#elif LANES == 4
+#define FOLD_LANES(lanes, fold) (lanes = fold(lanes, lanes.s2323), lanes = fold(lanes, lanes.s1111), lanes.s0)
+#elif LANES == 2
+#define FOLD_LANES(lanes, fold) (lanes = fold(lanes, lanes.s11), lanes.s0)
+#else
+#define FOLD_LANES(lanes, fold) (lanes)
+#endif
+// A GPU folds the array `each` into its first element, in the same order.
+#elif defined(MESA_GPU)
 // It unrolls no loop whose length changes from one use to the next.
 #define FOLD_BY_HALVES(each, fold) \
     UNROLLED \

@@ -75,18 +75,15 @@ INLINE bool may_matter(Cursor at, const Params *p, const State *state)
         extreme = EXTREME(extreme, values);
         sum += values;
     }
-    State lanes;
-    lanes.step.all = (LARGEST ? extreme > state->bar : extreme < state->bar) | (sum != sum);
-    FOLD_BY_HALVES(lanes.step.each, EITHER)
-    return lanes.step.each[0];
+    acc_mask passes = (LARGEST ? extreme > state->bar : extreme < state->bar) | (sum != sum);
+    return FOLD_LANES(passes, EITHER);
 }
 
 INLINE void raise_bar(State *state)
 {
-    State lanes = *state;
-    FOLD_BY_HALVES(lanes.best.each, EXTREME)
+    acc_lanes best = state->best.all;
     // Once a NaN has been met, nothing can win, whatever the bar is.
-    state->bar = lanes.best.each[0];
+    state->bar = FOLD_LANES(best, EXTREME);
 }
 
 #define MERGES_LANES
@@ -95,12 +92,11 @@ INLINE Result merge_lanes(const State *state, index_t first)
 {
     const int tier = 1 << 20;
     const acc_lanes best = state->best.all;
-    State lanes = {{best == best ? best : NEUTRAL}};
-    FOLD_BY_HALVES(lanes.best.each, EXTREME)
-    const acc_mask behind = best == lanes.best.each[0] ? (acc_mask)(tier) : (acc_mask)(2 * tier);
-    lanes.step.all = state->step.all + LANE_NUMBERS + (best == best ? behind : (acc_mask)(0));
-    FOLD_BY_HALVES(lanes.step.each, LESSER)
-    const int step = lanes.step.each[0] & (tier - 1);
+    acc_lanes numbers = best == best ? best : NEUTRAL;
+    const acc_value extreme = FOLD_LANES(numbers, EXTREME);
+    const acc_mask behind = best == extreme ? (acc_mask)(tier) : (acc_mask)(2 * tier);
+    acc_mask ranks = state->step.all + LANE_NUMBERS + (best == best ? behind : (acc_mask)(0));
+    const int step = FOLD_LANES(ranks, LESSER) & (tier - 1);
     const Result result = {state->best.each[step & (LANES - 1)], first + step};
     return result;
 }

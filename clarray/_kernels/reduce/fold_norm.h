@@ -30,12 +30,8 @@ INLINE State absorb(State state, acc_lanes values, Cursor at, const Params *p, i
 #if CPU
     // Beside a sum of this size, a square that underflows does not count.
     const acc_lanes plain = state.middle.all + values * values;
-    union {
-        acc_mask all;
-        acc_step each[LANES];
-    } fits = {(plain > 1 / (LIMIT * LIMIT)) & (plain < LIMIT * LIMIT)};
-    FOLD_BY_HALVES(fits.each, BOTH)
-    if (p->first_pass && fits.each[0]) {
+    acc_mask fits = (plain > 1 / (LIMIT * LIMIT)) & (plain < LIMIT * LIMIT);
+    if (p->first_pass && FOLD_LANES(fits, BOTH)) {
         state.middle.all = plain;
         return state;
     }
@@ -68,10 +64,12 @@ INLINE Result merge(Result a, Result b, Cursor at)
 INLINE Result merge_lanes(const State *state, index_t first)
 {
     State lanes = *state;
-    FOLD_BY_HALVES(lanes.small.each, PLUS)
-    FOLD_BY_HALVES(lanes.middle.each, PLUS)
-    FOLD_BY_HALVES(lanes.large.each, PLUS)
-    return lane_result(&lanes, 0, first);
+    const Result result = {
+        FOLD_LANES(lanes.small.all, PLUS),
+        FOLD_LANES(lanes.middle.all, PLUS),
+        FOLD_LANES(lanes.large.all, PLUS),
+    };
+    return result;
 }
 #endif
 

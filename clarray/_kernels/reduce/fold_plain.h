@@ -30,9 +30,8 @@ INLINE Result merge(Result a, Result b, Cursor at)
 #define MERGES_LANES
 INLINE Result merge_lanes(const State *state, index_t first)
 {
-    State lanes = *state;
-    FOLD_BY_HALVES(lanes.each, combine)
-    return lanes.each[0];
+    acc_lanes lanes = state->all;
+    return FOLD_LANES(lanes, combine_lanes);
 }
 #endif
 

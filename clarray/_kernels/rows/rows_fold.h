@@ -28,9 +28,13 @@ INLINE T NAME_absorb(T running, T values, index_t count)
 
 INLINE LANE NAME_fold_lanes(T running)
 {
+#if CPU && !IN_SEQUENCE
+    return FOLD_LANES(running, NAME_combine_lanes);
+#else
     SPLIT(T, LANE) lanes = {running};
 #if !IN_SEQUENCE
     FOLD_BY_HALVES(INDEXED(lanes), NAME_combine)
 #endif
     return LANE_AT(lanes, 0);
+#endif
 }

@@ -13,6 +13,10 @@ INLINE acc_lanes fold_lanes(acc_lanes values, bool largest)
 {
 #if ACROSS
     return values;
+#elif CPU
+#define FOLD(own, other) (largest ? LARGER(other, own) : (other) + (own))
+    const acc_value folded = FOLD_LANES(values, FOLD);
+    return (acc_lanes)(folded);
 #else
     Lanes lanes = {values};
     UNROLLED
