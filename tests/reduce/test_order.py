@@ -158,3 +158,13 @@ def test_rows_in_place(device, shape):
     assert_equal(x, hosts[1] - (hosts[0] + hosts[2]).sum(1, keepdims=True))
     assert_equal(y, hosts[0] ** 2)
     assert_equal(z, hosts[2] * 2)
+
+
+@pytest.mark.parametrize("cores", [2, 16])
+@pytest.mark.parametrize("shape", [(1024, 37), (300, 700), (1025, 90), (900, 5, 3), (40, 13, 6)])
+def test_columns_are_shared_among_any_number_of_cores(cores, shape):
+    real, host, axis = xp.default_device(), random(shape), len(shape) - 2
+    with xp.use_device(real._posing_as(real._traits._replace(compute_units=cores))):
+        x = xp.asarray(host)
+        np.testing.assert_allclose(np.asarray(x.sum(axis)), wide(host).sum(axis), atol=3e-4)
+        assert_equal(x.argmax(axis), host.argmax(axis))

@@ -19,10 +19,11 @@ _MOST_STEP_SIZE = 1 << 15
 _LONGEST_CPU_ROW = 8192
 # A small array's columns are left whole up to this length, which spares a second pass.
 _LONGEST_CPU_COLUMN = 1024
+_SMALL_SIZE_PER_CORE = 1 << 17
 # argmax counts the positions in a part with 20 bits.
 _LONGEST_EXACT_PART = 1 << 19
-# A core folds so many in the time of a second pass.
-_SECOND_PASS_ELEMENTS = 1 << 17
+# A core searches so many in the time of a second pass.
+_SECOND_PASS_ELEMENTS = 1 << 18
 _LONGEST_UNSPLIT_CHAIN = 96
 _MOST_PARTS_TO_DOUBLE = 16
 _SHORT_CHAIN = 4
@@ -76,7 +77,7 @@ def choose_order(
         # One lane alone would take too many values in sequence.
         is_whole = is_row and lanes > 1
         if across and (as_rows or is_exact):
-            is_small = nest.size <= traits.compute_units * _SECOND_PASS_ELEMENTS
+            is_small = nest.size <= traits.compute_units * _SMALL_SIZE_PER_CORE
             is_whole = is_small and length <= _LONGEST_CPU_COLUMN
         team, part_length = 1, length if is_whole else lines.cpu_part(traits, nest, across, lanes)
         if is_exact and not across:
