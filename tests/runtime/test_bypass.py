@@ -13,7 +13,8 @@ import pytest
 import clarray as xp
 from clarray._runtime import bypass, scripts
 from clarray._runtime.crew import Crew, crew_of
-from clarray._runtime.drivers.pocl_direct import WorkGroup
+from clarray._runtime.drivers.pocl_cache import bitcode_path
+from clarray._runtime.drivers.pocl_direct import WorkGroup, names_local_arrays
 from clarray._runtime.prepared import PreparedLaunch
 from clarray._runtime.queue import Queue
 from tests.processes import output_of
@@ -226,6 +227,18 @@ def test_the_driver_serves_where_no_function_is_found(given, monkeypatch):
     x = xp.asarray([1, 2])
     assert [(x + 40).tolist() for _ in range(9)] == [[41, 42]] * 9
     assert (len(given), len(looks)) == (9, bypass._LOOKS)
+
+
+def test_local_arrays_are_found_in_the_bitcode(given):
+    device, x = xp.default_device(), xp.asarray(random((5000, 3, 3)))
+    for result in (xp.linalg.eigvalsh(x), x.sum(1), xp.argmax(x.ravel())):
+        result.get()
+    found = {
+        (name, names_local_arrays(bitcode_path(each.program, device._cl_device).read_bytes(), name))
+        for (_, _, name), each in device._queue.programs._kernels.items()
+    }
+    assert {name for name, has_some in found if has_some} == {"jacobi"}
+    assert ("reduce", False) in found
 
 
 def test_a_thread_with_a_small_stack_uses_the_driver(given):

@@ -19,6 +19,7 @@ import pyopencl as cl
 
 from clarray._runtime.drivers.discovery import is_pocl
 from clarray._runtime.drivers.pocl_cache import bitcode_path
+from clarray._runtime.drivers.pocl_cpu import is_bundled_pocl
 
 # The major versions that are known to call a work-group so.
 _KNOWN_VERSION = re.compile(r"PoCL [3-7]\.")
@@ -38,6 +39,11 @@ def is_callable(device: cl.Device) -> bool:
     """Tell whether `WorkGroup.find` is worth trying for the kernels of a CPU."""
     is_known = is_pocl(device) and _KNOWN_VERSION.search(device.platform.version) is not None
     return is_known and sys.platform == "linux" and device.address_bits == 64
+
+
+def names_local_arrays(bitcode: bytes, kernel: str) -> bool:
+    """Tell whether a program has a symbol `<kernel>.<array>`. PoCL 5 reports no local memory."""
+    return re.search(rb"(?<!\.)%b\.[a-z]" % kernel.encode(), bitcode) is not None
 
 
 class WorkGroup:
@@ -81,6 +87,8 @@ class WorkGroup:
         if local or bitcode is None or kernel.num_args != arrays + 1 + len(scalars):
             return None
         try:
+            if not is_bundled_pocl(device) and names_local_arrays(bitcode.read_bytes(), name):
+                return None
             path = bitcode.parent / name / _VARIANT / f"{name}.so"
             # This keeps it loaded, even once PoCL has let go of it.
             library = ctypes.CDLL(str(path), os.RTLD_NOLOAD)
