@@ -168,3 +168,13 @@ def separate_memory():
     """Run the test on a device whose memory the host reaches only by copying, as a GPU's."""
     with xp.use_device(_device_with_separate_memory()) as chosen:
         yield chosen
+
+
+@pytest.fixture
+def two_cores():
+    """Plan for two cores at most, since more cut products into other tiles, with other programs."""
+    real = xp.default_device()
+    traits = real._traits
+    units = min(traits.compute_units, 2) if traits.is_cpu else traits.compute_units
+    with xp.use_device(real._posing_as(traits._replace(compute_units=units))):
+        yield

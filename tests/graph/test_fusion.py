@@ -71,7 +71,7 @@ def test_patterns(hot, source, count):
     assert len(fused_kernels(source, squares(), scale=scale)) == count
 
 
-def test_a_product_computes_its_factor_unless_it_is_on_tensor_cores(hot):
+def test_a_product_computes_its_factor_unless_it_is_on_tensor_cores(hot, two_cores):
     traits = xp.default_device()._traits
     # The portable tiles are narrow, and each across the result would compute the factor again.
     part = "" if traits.is_cpu or traits.ptx_capability >= 80 else "[..., :64]"

@@ -10,11 +10,10 @@ from tests.support import random, wide
 
 
 @pytest.fixture(autouse=True)
-def _no_tensor_cores_and_few_tiles(device):
-    """Factors are stored for tensor cores, and for the many small tiles of a CPU's many cores."""
-    traits = device._traits
-    units = min(traits.compute_units, 2) if traits.is_cpu else traits.compute_units
-    with xp.use_device(device._posing_as(traits._replace(ptx_capability=0, compute_units=units))):
+def _no_tensor_cores(device, two_cores):
+    """Their operands come by asynchronous copies, and so are stored."""
+    traits = xp.default_device()._traits
+    with xp.use_device(device._posing_as(traits._replace(ptx_capability=0))):
         yield
 
 

@@ -119,7 +119,7 @@ def test_matrix_registers_take_ragged_strips_panels_and_depths(traits, rows, dep
 
 
 @pytest.mark.parametrize("vector_bytes", [32, 64])
-@pytest.mark.parametrize("columns", [5, 41, 150])
+@pytest.mark.parametrize("columns", [5, 41, 123])
 def test_b_has_the_same_bits_read_in_place_as_packed(vector_bytes, columns):
     batch = 1 + 200 // columns
     a, b = random((batch, 11, 300)), random((batch, 300, columns), seed=1)

@@ -313,7 +313,10 @@ def _reads_b_in_place(traits: Traits, problem: Problem, rows: int) -> bool:
     most_rows = _FEW_WIDE_ROWS if traits.has_wide_registers else _FEW_ROWS
     if problem.nest.size < _LEAST_SPECIAL_WORK or rows > most_rows or apart <= 0:
         return False
-    return apart <= _MOST_NEAR_BYTES or (fits_caches(traits, b) and apart % _CACHE_SET_BYTES > 0)
+    if apart <= _MOST_NEAR_BYTES:
+        return True
+    # Rows that lie further apart pay only if a panel takes several lines of each.
+    return traits.has_wide_registers and fits_caches(traits, b) and apart % _CACHE_SET_BYTES > 0
 
 
 def _streams_b(problem: Problem, tiling: Tiling) -> bool:

@@ -1,6 +1,6 @@
 """Tile sizes for the product kernels.
 
-Those that the user's tuner saved come first; then tuning.json, by device, family and default.
+Those that the user's tuner saved come first; then tuning.json, by device, vendor and default.
 """
 
 import functools
@@ -73,8 +73,8 @@ def is_wanted(traits: Traits, kind: str, pays: bool = True) -> bool:
 
 def shipped(traits: Traits, kind: str, itemsize: int) -> list[Tiling]:
     """Return the tilings of a device that has not been tuned."""
-    family = "avx512" if traits.has_wide_registers else traits.vendor
-    for key in (traits.name, family, "default"):
+    registers = "avx512" if traits.has_wide_registers else ""
+    for key in (traits.name, traits.vendor, registers, "default"):
         listed = (Tiling(**entry) for entry in _table("tuning").get(key, {}).get(kind, ()))
         if usable := [each for each in listed if _fits(traits, each, itemsize)]:
             return usable
