@@ -142,7 +142,7 @@ def bits_or_error(session, inputs):
     feeds = {port.name: x for port, x in zip(session.get_inputs(), inputs, strict=True)}
     try:
         return [(x.dtype, x.shape, x.tobytes()) for x in session.run(None, feeds)]
-    except (ValueError, TypeError, IndexError, NotImplementedError) as error:
+    except (ValueError, TypeError, IndexError, NotImplementedError, MemoryError) as error:
         return type(error)
 
 
