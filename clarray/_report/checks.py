@@ -120,6 +120,11 @@ def _attention(queries: Array, keys: Array, values: Array) -> Array:
     return numpy_softmax(queries @ keys.mT / np.sqrt(keys.shape[-1])) @ values
 
 
+def _sampled(x: Array, points: Array) -> Array:
+    places = np.linspace(-1, 1, x.shape[1])
+    return np.stack([np.interp(points[..., 0], places, channel) for channel in x[0].T], axis=-1)
+
+
 def _relaxed(x: Any) -> Any:
     y = x.copy()
     for _ in range(4):
@@ -241,6 +246,12 @@ FAMILIES: dict[str, tuple[Check, ...]] = {
             # Whole multiples would be a plain copy.
             lambda x: xp.nn.resize(x, (43, 47), layout="NHWC"),
             lambda x: x[:, np.arange(43) * 29 // 43][:, :, np.arange(47) * 31 // 47],
+        ),
+        Check(
+            "grid_sample",
+            (real(1, 9, 8), real(1, 301, 1)),
+            lambda x, points: xp.nn.grid_sample(x, points, padding="border", align_corners=True),
+            _sampled,
         ),
         Check(
             "4-bit weights",

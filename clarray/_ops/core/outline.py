@@ -28,13 +28,21 @@ from clarray._runtime.forking import refuse_if_forked
 from clarray._runtime.launch import Plan
 from clarray._runtime.pool import Block, Loan, Memory
 from clarray._runtime.traits import Traits
-from clarray._types.layout import MAX_ALIGNMENT, Layout, Shape, dense, memory_order
+from clarray._types.layout import (
+    MAX_ALIGNMENT,
+    Layout,
+    Shape,
+    ceil_power_of_two,
+    dense,
+    memory_order,
+)
 from clarray._types.sizes import Size, Tape, derive, value_of
 
 _Result = TypeVar("_Result")
 
 # What code raises that does with a size what only an int can do, or that meets bad sizes.
 MISFITS = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError)
+_MOST_ROUNDED_BYTES = 1 << 24
 
 
 class _Planned(NamedTuple):
@@ -249,7 +257,7 @@ class Outline:
                 read = [loans[places[at]] for at in sources]
                 memory, derivation = obtain(window, derivation, read, starts, ())[0], None
             else:
-                memory = window.pool.allocate(nbytes)
+                memory = window.pool.allocate(_room_for(nbytes))
             # What waits may fill this block, or be another thread's and still need what it holds.
             if window.latest():
                 window.flush()
@@ -285,7 +293,16 @@ def _share_memory(
         tenants.setdefault(home, []).append(loan)
     for place, loans in enumerate(tenants.values(), len(places)):
         places.update(dict.fromkeys(loans, place))
-    return [derive(max, 0, *{trace.nbytes[x]: 0 for x in loans}) for loans in tenants.values()]
+    return [
+        derive(_room_for if loans[0] in brief else max, 0, *{trace.nbytes[x]: 0 for x in loans})
+        for loans in tenants.values()
+    ]
+
+
+def _room_for(*sizes: int) -> int:
+    """Return the bytes to borrow for temporaries, in few steps, since new blocks are slow."""
+    nbytes = max(sizes)
+    return ceil_power_of_two(nbytes) if nbytes <= _MOST_ROUNDED_BYTES else nbytes
 
 
 def _planned(trace: Outlining, operation: Operation) -> Any:
