@@ -14,7 +14,14 @@ from clarray._graph import schedule
 from clarray._runtime.queue import Queue
 from tests.device_needs import held_dtype
 from tests.processes import output_of
+from clarray._kernels.steps import steps
 from tests.support import assert_close, assert_equal, random, wide
+
+
+@pytest.fixture
+def tanh_fuses(monkeypatch):
+    """Most CPU drivers' `tanh` is left unfused, in case its last bit depends on the vector."""
+    monkeypatch.setattr(steps, "_STEADY_DRIVER", "")
 
 
 def gelu(x, module=xp):
@@ -56,7 +63,7 @@ def check(function, *args, kernels=None):
     assert kernels in (None, launched)
 
 
-def test_gelu_is_one_kernel(device):
+def test_gelu_is_one_kernel(device, tanh_fuses):
     host = random((33, 100))
     result, kernels = run(gelu, xp.asarray(host))
     assert kernels == 1
@@ -313,7 +320,7 @@ def test_many_operands_stay_within_the_limit_on_arguments(launches):
         assert 16 * len(launch.arrays) + len(launch.params) + scalar_bytes <= 1024
 
 
-def test_intermediates_take_no_memory():
+def test_intermediates_take_no_memory(tanh_fuses):
     (x,) = arrays(1 << 16)
     xp.empty_cache()
     before = xp.memory_info()

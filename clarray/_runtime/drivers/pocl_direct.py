@@ -53,7 +53,7 @@ class WorkGroup:
     the bytes of each scalar, and the number of groups.
     """
 
-    _library: ctypes.c_void_p | None = None
+    _close: Callable[[], object] | None = None
     # The one that keeps the library loaded, if that is another.
     _original: "WorkGroup | None" = None
 
@@ -96,7 +96,10 @@ class WorkGroup:
         except (AttributeError, OSError):
             return None
         found = cls(ctypes.c_void_p.from_buffer(function).value or 0, arrays, params, scalars)
-        found._library = ctypes.c_void_p(library._handle)
+        # Bound now, since modules may be gone by the time that it is called.
+        found._close = functools.partial(
+            ctypes.CDLL(None).dlclose, ctypes.c_void_p(library._handle)
+        )
         return found
 
     def with_own_room(self) -> "WorkGroup":
@@ -112,5 +115,5 @@ class WorkGroup:
         return [functools.partial(function, *arguments, place, _ZERO, _ZERO) for place in places]
 
     def __del__(self) -> None:
-        if self._library is not None:
-            ctypes.CDLL(None).dlclose(self._library)
+        if self._close is not None:
+            self._close()
