@@ -11,10 +11,10 @@ import pytest
 
 import clarray as xp
 from clarray._graph import schedule
+from clarray._kernels.steps import steps
 from clarray._runtime.queue import Queue
 from tests.device_needs import held_dtype
 from tests.processes import output_of
-from clarray._kernels.steps import steps
 from tests.support import assert_close, assert_equal, random, wide
 
 
