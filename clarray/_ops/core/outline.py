@@ -293,10 +293,11 @@ def _share_memory(
         tenants.setdefault(home, []).append(loan)
     for place, loans in enumerate(tenants.values(), len(places)):
         places.update(dict.fromkeys(loans, place))
-    return [
-        derive(_room_for if loans[0] in brief else max, 0, *{trace.nbytes[x]: 0 for x in loans})
-        for loans in tenants.values()
-    ]
+    sizes = []
+    for loans in tenants.values():
+        largest: Callable[..., int] = _room_for if loans[0] in brief else max
+        sizes.append(derive(largest, 0, *dict.fromkeys(trace.nbytes[x] for x in loans)))
+    return sizes
 
 
 def _room_for(*sizes: int) -> int:
