@@ -120,6 +120,13 @@ def test_rounding_errors_do_not_grow_with_length(device, shape, axis):
     assert_close(xp.mean(x, axis), expected, "float32", ulps=64)
 
 
+@pytest.mark.parametrize("shape", [(1000, 16), (1024, 200)])
+def test_a_small_array_s_columns_are_not_summed_in_one_chain(device, shape):
+    # One chain of a thousand is off by 80 roundings, as in NumPy.
+    expected = np.full(shape[1:], float(np.float32(0.1)))
+    assert_close(xp.mean(xp.full(shape, 0.1, xp.float32), 0), expected, "float32", ulps=32)
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

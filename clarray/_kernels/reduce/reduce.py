@@ -15,7 +15,7 @@ from clarray._kernels.codegen.expression import Expression, apply, cast, variabl
 from clarray._kernels.codegen.fitting import fitted
 from clarray._kernels.codegen.lines import STRIP, runs_across
 from clarray._kernels.codegen.planning import cached, vector_lanes
-from clarray._kernels.codegen.scalar_ops import ScalarOp
+from clarray._kernels.codegen.scalar_ops import MAXIMUM, MINIMUM, ScalarOp
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.codegen.team_join import can_shuffle, declare_join
 from clarray._kernels.reduce.order import (
@@ -67,11 +67,14 @@ class Fold(NamedTuple):
     ordered: bool = False
     # Functions of `scalar/` that the header calls as `<name>` and `<name>_lanes`.
     functions: tuple[str, ...] = ()
+    # Whether rounding errors must grow as in a tree, even where one long chain would be quicker.
+    needs_tree: bool = True
 
 
 def plain_fold(op: ScalarOp, dtype: DType, neutral: float) -> Fold:
     """Return the fold of a commutative operation."""
-    return Fold("fold_plain.h", dtype, neutral, op)
+    rounds = record_of(dtype).is_inexact and op not in (MAXIMUM, MINIMUM)
+    return Fold("fold_plain.h", dtype, neutral, op, needs_tree=rounds)
 
 
 def argmax_fold(dtype: DType, largest: bool) -> Fold:
@@ -239,7 +242,9 @@ class _Pass:
         else:
             lanes = self.lanes if traits.is_cpu else self._operands(nest, across, {}).lanes
             as_rows = fold.op is not None
-            self.order = choose_order(traits, nest, run, across, lanes, as_rows, fold.ordered)
+            self.order = choose_order(
+                traits, nest, run, across, lanes, as_rows, fold.ordered, fold.needs_tree
+            )
         self.across, self.parts = self.order.across, self.order.parts
         self.lines = math.prod(nest.shape[1:])
         if not self.across:

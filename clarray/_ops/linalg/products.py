@@ -268,7 +268,8 @@ class _Product:
         a = views.broadcast_to(self.function, views.insert_axes(self.a, (self.a.ndim,)), shape)
         b = views.insert_axes(self.b, (self.b.ndim - 2,))
         load = apply(scalar_ops.MULTIPLY, *factors)
-        fold = plain_fold(scalar_ops.ADD, load.dtype, 0)
+        # The kernels for larger products also add along the depth in one chain.
+        fold = plain_fold(scalar_ops.ADD, load.dtype, 0)._replace(needs_tree=False)
         axes = (len(shape) - 2,)
         total = reductions.reduce(
             self.function,
