@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from clarray._runtime.drivers import extensions
 from clarray._runtime.drivers.habits import is_nvidias_own, suits_cpu_loops, vendor_of
-from clarray._runtime.drivers.pocl_cpu import obtain_amx, usable_vnni
+from clarray._runtime.drivers.pocl_cpu import obtain_amx, prefers_one_stream, usable_vnni
 from clarray._runtime.launch import Launch
 
 GROUP_LIMIT_VARIABLE = "CLARRAY_MAX_GROUP_SIZE"
@@ -42,6 +42,8 @@ class Traits(NamedTuple):
     vnni: str = ""
     # Whether the "avx512" one also has Intel's matrix registers, and this process may use them.
     has_amx: bool = False
+    # Whether a CPU reads long rows faster one after another than several in turns.
+    prefers_one_stream: bool = False
     # Whether a GPU's driver offers the like, as DOT_OF_BYTES.
     dots_bytes: bool = False
     # Whether float32 arithmetic keeps subnormal numbers, and does not take them for zero.
@@ -87,6 +89,7 @@ def read_traits(device: cl.Device) -> Traits:
         multiplies_pairs=is_cpu and is_x86 and device.native_vector_width_int >= 8,
         vnni=(vnni := usable_vnni(device)),
         has_amx=vnni == "avx512" and obtain_amx(),
+        prefers_one_stream=is_cpu and prefers_one_stream(),
         dots_bytes=bool(extensions.offered(extensions.DOT, device)),
         has_subnormals=bool(device.single_fp_config & cl.device_fp_config.DENORM),
     )

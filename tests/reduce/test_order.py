@@ -168,3 +168,15 @@ def test_columns_are_shared_among_any_number_of_cores(cores, shape):
         x = xp.asarray(host)
         np.testing.assert_allclose(np.asarray(x.sum(axis)), wide(host).sum(axis), atol=3e-4)
         assert_equal(x.argmax(axis), host.argmax(axis))
+
+
+@pytest.mark.parametrize("shape", [(2100, 1001), (3, 700_001)])
+def test_rows_past_the_cache_give_the_same_bits_in_one_stream_or_several(shape):
+    real, host, sums = xp.default_device(), random(shape), []
+    for in_one in (False, True):
+        with xp.use_device(real._posing_as(real._traits._replace(prefers_one_stream=in_one))):
+            x = xp.asarray(host)
+            sums.append(np.asarray(x.sum(1)))
+            assert_equal(x.argmax(1), host.argmax(1))
+    np.testing.assert_allclose(sums[0], wide(host).sum(1), atol=1e-5 * shape[1] ** 0.5)
+    np.testing.assert_array_equal(*sums)

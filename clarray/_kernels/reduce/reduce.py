@@ -355,7 +355,7 @@ class _Pass:
         itemsize = self.leader.dtype.itemsize
         is_cached = self.leader.size * itemsize < _LEAST_STREAMED_BYTES
         if not self.across:
-            if is_cached:
+            if is_cached or self.traits.prefers_one_stream:
                 return self.order.part_length or 1
             return _BLOCK_VECTORS * self.lanes if self.fold.ordered else _BURST_BYTES // itemsize
         if is_cached:

@@ -11,6 +11,7 @@ built-ins were compiled for, so LLVM would inline none of those, not even `fabs`
 import ctypes
 import functools
 import itertools
+import re
 from pathlib import Path
 
 import pyopencl as cl
@@ -93,6 +94,11 @@ def obtain_amx() -> bool:
     if not {"amx_tile", "amx_int8"} <= set(_cpuinfo().split()):
         return False
     return bool(ctypes.CDLL(None).syscall(*map(ctypes.c_long, _AMX_REQUEST)) == 0)
+
+
+def prefers_one_stream() -> bool:
+    """Tell whether a core reads one run of memory faster than several in turns, as Zen 5 does."""
+    return re.search(r"AuthenticAMD\ncpu family\s*: 26\n", _cpuinfo()) is not None
 
 
 @functools.cache
