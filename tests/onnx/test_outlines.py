@@ -74,7 +74,7 @@ def test_a_new_length_runs_no_node_and_gives_the_same_bits(device, nodes_run):
 
 
 @pytest.mark.parametrize("device", ["cpu"], indirect=True)
-def test_no_length_makes_a_build_on_a_cpu(device, two_cores):
+def test_no_length_makes_a_build_on_a_cpu(device):
     proto = encoder()
     # More cores share out long sequences in other ways.
     with xp.use_device(device._posing_as(device._traits._replace(compute_units=2))):

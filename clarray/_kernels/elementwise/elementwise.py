@@ -5,7 +5,13 @@ from collections.abc import Mapping
 from clarray._kernels.codegen.cursor import Nest, Operands
 from clarray._kernels.codegen.expression import Expression, cast
 from clarray._kernels.codegen.fitting import fitted
-from clarray._kernels.codegen.planning import cached, cpu_shares, vector_lanes
+from clarray._kernels.codegen.planning import (
+    CACHE_LINE,
+    LEAST_UNCACHED_BYTES,
+    cached,
+    cpu_shares,
+    vector_lanes,
+)
 from clarray._kernels.codegen.source import Source
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -15,10 +21,8 @@ from clarray._types.layout import Layout, ceil_div, memory_order, round_up
 # The bytes of output that one GPU work-item has in flight, and the most turns it takes for them.
 _BYTES_IN_FLIGHT = 16
 _MOST_TURNS = 4
-# A CPU's cache keeps little of a result this large, whose rows must fill many lines or whole ones.
-_LEAST_UNCACHED_BYTES = 16 << 20
+# Rows that go past the cache must fill many of its lines, or whole ones.
 _LEAST_UNCACHED_ROW_BYTES = 1024
-_CACHE_LINE = 64
 # From here on, narrow dtypes whose rows fit only half-length vectors are worth another program.
 _LEAST_HALVED_SIZE = 1 << 20
 _LEAST_TRANSPOSED_SIZE = 4096
@@ -96,12 +100,12 @@ def _known_steps(nest: Nest, expression: Expression) -> str:
 def bypasses_cache(nest: Nest, name: str) -> bool:
     """Tell whether a CPU should store the result `name` past its cache."""
     _, strides, dtype, alignment = nest.layouts[name]
-    if nest.stride(name, 0) != 1 or nest.size * dtype.itemsize < _LEAST_UNCACHED_BYTES:
+    if nest.stride(name, 0) != 1 or nest.size * dtype.itemsize < LEAST_UNCACHED_BYTES:
         return False
     if nest.length(0) * dtype.itemsize >= _LEAST_UNCACHED_ROW_BYTES:
         return True
     steps = (alignment, nest.length(0), *strides[1:])
-    return not any(step * dtype.itemsize % _CACHE_LINE for step in steps)
+    return not any(step * dtype.itemsize % CACHE_LINE for step in steps)
 
 
 def _turned_axis(nest: Nest) -> int | None:

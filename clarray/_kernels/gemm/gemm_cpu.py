@@ -6,7 +6,13 @@ from typing import Literal, TypeAlias
 
 from clarray._kernels.codegen.cursor import Nest
 from clarray._kernels.codegen.expression import cast, variable
-from clarray._kernels.codegen.planning import cached, cpu_shares, fits_caches, vector_lanes
+from clarray._kernels.codegen.planning import (
+    CACHE_LINE,
+    cached,
+    cpu_shares,
+    fits_caches,
+    vector_lanes,
+)
 from clarray._kernels.codegen.source import Source
 from clarray._kernels.conv.conv_cpu import (
     DEPTHWISE_TILING,
@@ -54,7 +60,6 @@ _LATENCY = 4
 # For a vector and a matrix of bytes.
 _LEAST_THIN_WORK_PER_CORE = 1 << 18
 _THIN_TILING = Tiling(bytes=8, rows=1, columns=4096, depth=4096, item_rows=1, item_columns=1)
-_CACHE_LINE = 64
 _AMX_TILING = Tiling(bytes=4, rows=256, columns=512, depth=1024, item_rows=32, item_columns=2)
 _LEAST_AMX_ROWS = 8
 # How many times as quickly it multiplies as vectors do.
@@ -86,7 +91,7 @@ def plan_on_cpu(traits: Traits, problem: Problem) -> Plan:
 def _plan_in_parts(traits: Traits, problem: Problem, depths: Depths, convolves: bool) -> Plan:
     """Plan the sums of each part of the depth, and a launch that adds them for the epilogue."""
     layouts, shape, accumulator = problem.nest.layouts, problem.nest.shape, problem.accumulator
-    padded = round_up(shape[COLUMNS], _CACHE_LINE // accumulator.itemsize)
+    padded = round_up(shape[COLUMNS], CACHE_LINE // accumulator.itemsize)
     room = dense(
         (padded, shape[ROWS], 1, *shape[DEPTH + 1 :]), accumulator, range(len(shape))[::-1]
     )
@@ -210,7 +215,7 @@ def _plan_thin(traits: Traits, problem: Problem, bind: dict[str, str]) -> Plan:
     cores = min(traits.compute_units, max(1, nest.size // _LEAST_THIN_WORK_PER_CORE))
     least_across = ceil_div(columns, _THIN_TILING.columns)
     across = round_up(least_across, ceil_div(cores, rows * problem.batches))
-    size = (round_up(ceil_div(columns, across), _CACHE_LINE), 1, _THIN_TILING.depth)
+    size = (round_up(ceil_div(columns, across), CACHE_LINE), 1, _THIN_TILING.depth)
     moves = size[COLUMNS] * max(1, depth // MOVE)
     groups, share = cpu_shares(traits, problem.count_tiles(*size[:2]), moves)
     source = _thin_source(spec, step, runs_deep)

@@ -76,15 +76,15 @@ def choose_order(
     """Return the quickest order for the lines of `nest`, taken in vectors of `lanes`.
 
     With `as_rows`, a line that the kernel for rows could hold gets an order that it can follow.
-    If `is_exact`, nothing is rounded, so a CPU cuts lines only to share them out. Otherwise it
-    leaves a small array's columns whole only if the fold does not say that it `needs_tree`.
+    If `is_exact`, nothing is rounded, so a CPU cuts lines only to share them out.
+    Unless the fold `needs_tree`, a CPU leaves a small array's columns whole.
     """
     length = nest.length(0)
     is_row = as_rows and not across and length <= longest_row(traits)
     if traits.is_cpu:
         # One lane alone would take too many values in sequence.
         is_whole = is_row and lanes > 1
-        if across and (is_exact or not needs_tree):
+        if across and not needs_tree:
             is_small = nest.size <= traits.compute_units * _SMALL_SIZE_PER_CORE
             is_whole = is_small and length <= _LONGEST_CPU_COLUMN
         team, part_length = 1, length if is_whole else lines.cpu_part(traits, nest, across, lanes)

@@ -84,7 +84,15 @@ def argmax_fold(dtype: DType, largest: bool) -> Fold:
     held = dtypes.INT32 if is_narrow else dtypes.value_dtype(dtype)
     neutral = dtypes.lowest(held) if largest else dtypes.highest(held)
     macros = (("LARGEST", largest),)
-    return Fold("fold_argmax.h", held, neutral, macros=macros, partner=dtypes.INT64, ordered=True)
+    return Fold(
+        "fold_argmax.h",
+        held,
+        neutral,
+        macros=macros,
+        partner=dtypes.INT64,
+        ordered=True,
+        needs_tree=False,
+    )
 
 
 def norm_fold(dtype: DType) -> Fold:

@@ -7,7 +7,13 @@ import numpy as np
 import numpy.typing as npt
 
 from clarray._kernels.codegen.fitting import fitted
-from clarray._kernels.codegen.planning import cached, cpu_shares, launch, vector_lanes
+from clarray._kernels.codegen.planning import (
+    LEAST_UNCACHED_BYTES,
+    cached,
+    cpu_shares,
+    launch,
+    vector_lanes,
+)
 from clarray._kernels.codegen.source import Access, Source
 from clarray._runtime.launch import Plan
 from clarray._runtime.traits import Traits
@@ -20,7 +26,6 @@ TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
 CUBIC_SLOPE = -0.75
 # A table has so many spare entries, for the lanes of a last vector.
 _SPARE_ENTRIES = 16
-_LEAST_UNCACHED_BYTES = 16 << 20
 # The ends of such a line go through the cache.
 _LEAST_RAGGED_LINE_BYTES = 2048
 _LEAST_COPIED_CPU_ROW = 64
@@ -102,7 +107,7 @@ def plan_resize(traits: Traits, x: Layout, out: Layout, taps: int) -> Plan:
         count = outer * (ceil_div(size, lanes) if gathers else size * ceil_div(inner, lanes))
         (groups, params["share"]), group_size = cpu_shares(traits, count, lanes * taps), 1
         suits_lines = inner % lanes == 0 or inner * out.dtype.itemsize >= _LEAST_RAGGED_LINE_BYTES
-        params["bypasses_cache"] = suits_lines and out.span >= _LEAST_UNCACHED_BYTES
+        params["bypasses_cache"] = suits_lines and out.span >= LEAST_UNCACHED_BYTES
     else:
         lanes = math.gcd(lanes, inner, x.alignment)
         macros["ROWS"] = rows = min(ceil_div(_GPU_LOADED, lanes * taps), _MOST_GPU_ROWS)

@@ -291,10 +291,9 @@ def _share_memory(
     tenants: dict[Block, list[Loan]] = {}
     for loan, home in homes.items():
         tenants.setdefault(home, []).append(loan)
+    sizes = []
     for place, loans in enumerate(tenants.values(), len(places)):
         places.update(dict.fromkeys(loans, place))
-    sizes = []
-    for loans in tenants.values():
         largest: Callable[..., int] = _room_for if loans[0] in brief else max
         sizes.append(derive(largest, 0, *dict.fromkeys(trace.nbytes[x] for x in loans)))
     return sizes
